@@ -1,0 +1,1 @@
+"""Photographs pieces, works out the puzzle and drives the arm."""

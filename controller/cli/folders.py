@@ -1,0 +1,44 @@
+"""Where a command writes."""
+
+import itertools
+import tempfile
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from config.errors import InputError
+from controller.cli.terminal import say
+
+OutOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Folder for the results.", show_default="a new one under runs/")
+]
+
+
+def output_folder(out: Path | None, command: str) -> Path:
+    """Make the folder that `--out` names, or a new one under `runs/`, and check that it takes files."""
+    try:
+        folder = out or _new_folder(command)
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {out or 'runs'}: {error.strerror}. Give another folder with --out."
+        ) from None
+    if out is None:
+        say(f"Writing to {folder}")
+    return folder
+
+
+def _new_folder(command: str) -> Path:
+    stem = f"{command}-{datetime.now():%Y%m%d-%H%M%S}"
+    Path("runs").mkdir(exist_ok=True)
+    for attempt in itertools.count(1):
+        folder = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            continue
+        break
+    return folder

@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=50)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder with `puzzles/`, `cuts/` and `protocols/`, which are not part of the repository."""
+    folder = os.environ.get("JIGCELL_DATA")
+    if not folder:
+        pytest.skip("set JIGCELL_DATA to the folder of real photos, cuts and firmware transcripts")
+    return Path(folder)
+
+
+@pytest.fixture
+def jigcell(capsys):
+    """Runs the command line in this process, and returns its exit status, output and errors."""
+    from controller.cli import main
+
+    def run(*args):
+        with pytest.raises(SystemExit) as ended:
+            main([str(arg) for arg in args])
+        printed = capsys.readouterr()
+        return ended.value.code, printed.out, printed.err
+
+    return run
