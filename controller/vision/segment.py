@@ -1,0 +1,105 @@
+"""From a picture to the outlines of whatever lies on its background."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from controller.vision.background import find_background
+from controller.vision.edges import edge_colours, evenly, ring_of, snap_to_edge
+from controller.vision.foreground import foreground
+from controller.vision.piece import Points
+from controller.vision.raster import Floats, Image, Mask, enlarged, shrink
+
+WORKING_PIECE_PX = 130
+"""Larger pieces are traced in a reduced copy, and only their edges are measured at full size."""
+SMALLEST_PX = 20
+"""The square root of the least area worth an outline."""
+DUST = 0.25
+"""Anything under this share of a piece's size is dust."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    points_px: Points
+    """Sub-pixel, with pixel centres at integers and positive signed area."""
+    frame_contact_px: float
+    """How much of the outline runs along the picture's frame."""
+    colours: Floats | None
+    """CIELAB just inside each point; None for a silhouette."""
+    gaps_px: tuple[Points, ...] = ()
+    """Rings round the background that shows inside the outline, as between pieces that touch twice."""
+
+    @property
+    def cut_off(self) -> bool:
+        return self.frame_contact_px > 0
+
+
+def find_outlines(image: Image) -> list[Outline]:
+    """Outline everything bigger than dust on a plain background of any colour, from top to bottom."""
+    if min(image.shape[:2]) < SMALLEST_PX:
+        return []
+    silhouettes = _silhouettes(image)
+    found = _photographed(image) if silhouettes is None else _drawn(silhouettes)
+    return sorted(found, key=lambda outline: tuple(outline.points_px.mean(axis=0)[::-1]))
+
+
+def _silhouettes(image: Image) -> Mask | None:
+    """The mask, if the picture is one already: two grey levels, of which the frame has mostly the background's."""
+    if image.ndim == 3 or np.count_nonzero(np.bincount(image[::16, ::16].ravel())) > 2:
+        return None
+    low, high, _, _ = cv2.minMaxLoc(image)
+    if high - low > 1 and cv2.countNonZero(cv2.inRange(image, np.array(low + 1), np.array(high - 1))):
+        return None
+    frame = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+    return np.asarray(image != (low if frame.mean() <= (low + high) / 2 else high)).view(np.uint8)
+
+
+def _drawn(mask: Mask) -> Iterator[Outline]:
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    for contour in contours:
+        size_px = np.sqrt(cv2.contourArea(contour))
+        if size_px >= SMALLEST_PX:
+            ring = evenly(ring_of(contour, max(1.5, size_px / 300)), max(1.0, size_px / WORKING_PIECE_PX / 1.5))
+            yield Outline(ring, _frame_contact(contour, mask), None)
+
+
+def _photographed(image: Image) -> Iterator[Outline]:
+    background = find_background(image)
+    piece_px = background.piece_px or min(image.shape[:2]) / 6
+    factor = max(1, int(piece_px / WORKING_PIECE_PX))
+    mask = foreground(shrink(image, factor), background, piece_px / factor)
+    least_px = max(SMALLEST_PX, DUST * (background.piece_px or 0)) / factor
+    for contour, gaps in _blobs(mask, least_px, background.seen):
+        ring = enlarged(ring_of(contour), factor)
+        contact_px = factor * _frame_contact(contour, mask)
+        if contact_px < piece_px:  # What is well past the frame cannot be matched, so its edge need not be exact.
+            ring = snap_to_edge(image, ring, factor)
+        ring = evenly(ring, factor)
+        gap_rings = tuple(enlarged(ring_of(gap), factor) for gap in gaps)
+        yield Outline(ring, contact_px, edge_colours(image, ring), gap_rings)
+
+
+def _blobs(mask: Mask, least_px: float, bare: Mask) -> Iterator[tuple[cv2.typing.MatLike, list[cv2.typing.MatLike]]]:
+    """Each outermost blob and its holes, looking inside those that surround the surface, as a table does a mat."""
+    contours, tree = cv2.findContours(mask, cv2.RETR_TREE, cv2.CHAIN_APPROX_NONE)
+    inside: dict[int, list[int]] = {}
+    for index, contour in enumerate(contours):
+        if cv2.contourArea(contour) > (least_px / 4) ** 2:
+            inside.setdefault(int(tree[0, index, 3]), []).append(index)
+    spots = np.argwhere(bare)[:, ::-1] * (mask.shape[1] / bare.shape[1])
+    probes = spots[np.linspace(0, len(spots) - 1, 15).astype(int)].tolist()
+    waiting = inside.get(-1, [])
+    while waiting:
+        index = waiting.pop()
+        contour, holes = contours[index], inside.get(index, [])
+        if holes and np.mean([cv2.pointPolygonTest(contour, probe, False) > 0 for probe in probes]) > 0.5:
+            waiting += [blob for hole in holes for blob in inside.get(hole, [])]
+        elif cv2.contourArea(contour) >= least_px**2:
+            yield contour, [contours[hole] for hole in holes]
+
+
+def _frame_contact(contour: cv2.typing.MatLike, mask: Mask) -> float:
+    x, y = contour.reshape(-1, 2).T
+    return float(np.count_nonzero((x == 0) | (y == 0) | (x == mask.shape[1] - 1) | (y == mask.shape[0] - 1)))
