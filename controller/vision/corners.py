@@ -47,19 +47,18 @@ def with_corners(piece: Piece, corners: Iterable[int]) -> Piece:
     return replace(piece, corners=ordered, kinds=_kinds(as_curve(piece.outline), ordered))
 
 
-def relief(side: Curve) -> float:
-    """How far a side rises and falls about its own line, as a share of its length: positive outwards.
+def relief(sides: Curve) -> NDArray[np.float64]:
+    """How far each side rises and falls about its own line, as a share of its length: positive for a tab.
 
     The ends are left out, because real corners are rounded or crushed.
     """
-    trim = round(0.07 * len(side))
-    inner = side[trim : len(side) - trim]
-    chord = side[-1] - side[0]
-    local = (inner - side[0]) / chord
-    x, y = local.real - local.real.sum() / len(local), -local.imag
-    level = y.sum() / len(y)
-    off = y - level - x * (x @ y) / max(x @ x, 1e-30)
-    return float(np.copysign(off.max() - off.min(), y.max() + y.min()))
+    count = sides.shape[-1]
+    trim = round(0.07 * count)
+    start = sides[..., :1]
+    local = (sides[..., trim : count - trim] - start) / (sides[..., -1:] - start)
+    x, y = local.real - local.real.mean(axis=-1, keepdims=True), -local.imag
+    off = y - x * (x * y).sum(axis=-1, keepdims=True) / np.maximum((x * x).sum(axis=-1, keepdims=True), 1e-30)
+    return np.asarray(np.copysign(np.ptp(off, axis=-1), y.max(axis=-1) + y.min(axis=-1)))
 
 
 def _even_ring(outline: Points, colours: NDArray[np.float32] | None) -> tuple[Curve, NDArray[np.float32] | None]:
@@ -106,7 +105,10 @@ def _ranked_quads(ring: Curve) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     # A corner does all its turning at once, where a knob goes on bending along both arms.
     bending = np.abs(np.angle((at(-arm // 2) - at(-arm)) * (at(-arm) - at(-2 * arm)).conj()))
     bending += np.abs(np.angle((at(2 * arm) - at(arm)) * (at(arm) - at(arm // 2)).conj()))
-    own = (np.maximum(1.3 - turn[peaks], 0) / 0.5) ** 2 + (bending / 0.9) ** 2
+    tip = max(1, arm // 2)
+    sudden = np.max([np.angle((at(k + tip) - at(k)) * (at(k) - at(k - tip)).conj()) for k in (-1, 0, 1)], axis=0)
+    own = (np.maximum(1.3 - turn[peaks], 0) / 0.5) ** 2 + (np.maximum(1.3 - sudden, 0) / 0.4) ** 2
+    own += (bending / 0.9) ** 2
     keep = np.sort(np.argsort(own, kind="stable")[:_CANDIDATES])
     peaks, own, arriving, leaving = peaks[keep], own[keep], arriving[keep], leaving[keep]
 
@@ -142,8 +144,7 @@ def _ascending(corners: Iterable[int], count: int) -> tuple[int, int, int, int]:
 
 
 def _kinds(ring: Curve, corners: tuple[int, int, int, int]) -> tuple[SideKind, SideKind, SideKind, SideKind]:
-    twice = np.concatenate([ring, ring])
-    ends = (*corners[1:], corners[0] + len(ring))
-    reliefs = (relief(twice[start : end + 1]) for start, end in zip(corners, ends, strict=True))
+    at = np.linspace(corners, (*corners[1:], corners[0] + len(ring)), 64, axis=1)
+    reliefs = relief(ring.take(np.rint(at).astype(np.intp), mode="wrap"))
     a, b, c, d = (SideKind.FLAT if abs(r) < FLAT_BELOW else SideKind(int(np.sign(r))) for r in reliefs)
     return a, b, c, d
