@@ -1,0 +1,102 @@
+"""Whether a pressed piece drops in beside its neighbours. Outlines alone decide."""
+
+import cmath
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+
+from sim.body import EDGE_SPACING_MM, Body
+from sim.curves import as_points
+from sim.physics import Physics
+
+Vector = NDArray[np.float64]
+
+_REACH_MM = 1.2
+"""Edges further apart than this cannot meet within a nudge, and edges this deep in each other cannot part."""
+_HOPELESS_MM = 0.4
+"""A least-squares fit that leaves this much more overlap than allowed has no passable fit near it."""
+
+
+def seat(body: Body, neighbours: Sequence[Body], physics: Physics) -> tuple[complex, complex] | None:
+    """The position and turn in which the piece settles, or None when it rides on top."""
+    allowed_mm = physics.overlap_mm + 2 * physics.clearance_mm
+    nudge = np.zeros(3)
+    depths, slopes = _depths(body, neighbours, nudge, physics)
+    if not len(depths) or depths.max() <= 0:
+        return body.position, body.turn
+    for _ in range(2):
+        nudge = _snuggest(depths, slopes, nudge)
+        depths, slopes = _depths(body, neighbours, nudge, physics)
+    if allowed_mm < depths.max(initial=0) < allowed_mm + _HOPELESS_MM:
+        nudge = _shallowest(depths, slopes, nudge)
+        depths, _ = _depths(body, neighbours, nudge, physics)
+    return _nudged(body, nudge, physics) if depths.max(initial=0) <= allowed_mm else None
+
+
+def _nudged(body: Body, nudge: Vector, physics: Physics) -> tuple[complex, complex]:
+    """A nudge is (x, y, turn), each as a fraction of its limit."""
+    shift = physics.nudge_mm * complex(nudge[0], nudge[1])
+    return body.position + shift, body.turn * cmath.rect(1, math.radians(physics.nudge_deg) * nudge[2])
+
+
+def _depths(body: Body, neighbours: Sequence[Body], nudge: Vector, physics: Physics) -> tuple[Vector, Vector]:
+    """How deep each nearby point of the cut lies in a neighbour's cut, and how a further nudge changes that."""
+    position, turn = _nudged(body, nudge, physics)
+    arms = turn * body.edge[0][::2]
+    depths, slopes = [np.empty(0)], [np.empty((0, 3))]
+    for other in neighbours:
+        local = other.from_table(position + arms)
+        near = np.flatnonzero(np.abs(local) < other.radius_mm + _REACH_MM)
+        ring, normals, index = other.edge
+        distance, nearest = index.query(as_points(local[near]), distance_upper_bound=_REACH_MM)
+        found = np.isfinite(distance)
+        near, nearest = near[found], np.asarray(nearest)[found]
+        offsets = (ring[nearest] - local[near]) * normals[nearest].conj()
+        # A point beside its nearest sample, not before or behind it, has passed the neighbour's corner.
+        facing = np.abs(offsets.imag) < 0.6 * EDGE_SPACING_MM + 0.3 * np.abs(offsets.real)
+        near, nearest = near[facing], nearest[facing]
+        depths.append(offsets.real[facing])
+        inward = -other.turn * normals[nearest]
+        swing = (1j * arms[near] * inward.conj()).real * math.radians(physics.nudge_deg)
+        slopes.append(np.column_stack([physics.nudge_mm * as_points(inward), swing]))
+    return np.concatenate(depths), np.vstack(slopes)
+
+
+def _within_limits(nudge: Vector) -> Vector:
+    return np.array([1 - nudge[0] ** 2 - nudge[1] ** 2, 1 - nudge[2] ** 2])
+
+
+def _snuggest(depths: Vector, slopes: Vector, start: Vector) -> Vector:
+    """The nudge that squeezes the card least."""
+
+    def squeeze(nudge: Vector) -> tuple[float, Vector]:
+        pressed = np.maximum(depths + slopes @ (nudge - start), 0)
+        return float(pressed @ pressed), 2 * pressed @ slopes
+
+    fit = minimize(
+        squeeze, start, jac=True, method="SLSQP", tol=1e-9, constraints={"type": "ineq", "fun": _within_limits}
+    )
+    return _limited(fit.x)
+
+
+def _shallowest(depths: Vector, slopes: Vector, start: Vector) -> Vector:
+    """The nudge whose deepest overlap is least. The fourth unknown is that depth."""
+    deepest = np.argsort(depths)[-200:]
+    depths, slopes = depths[deepest], slopes[deepest]
+
+    def room(x: Vector) -> Vector:
+        return np.concatenate([x[3] - depths - slopes @ (x[:3] - start), _within_limits(x)])
+
+    def depth(x: Vector) -> float:
+        return float(x[3])
+
+    fit = minimize(depth, np.append(start, depths.max()), method="SLSQP", constraints={"type": "ineq", "fun": room})
+    return _limited(fit.x[:3])
+
+
+def _limited(nudge: Vector) -> Vector:
+    """The optimiser may end a little outside its constraints."""
+    return np.append(nudge[:2] / max(1.0, math.hypot(nudge[0], nudge[1])), np.clip(nudge[2], -1, 1))
