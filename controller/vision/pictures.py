@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from controller.vision.curves import as_curve, as_points
+from controller.vision.curves import Curve, as_curve, as_points
 from controller.vision.piece import Points
 from controller.vision.raster import Image, as_bgr
 
@@ -30,13 +30,19 @@ class Tile:
     """Its modulus is the assembly's units a pixel."""
     shift: complex
     doubtful: bool = False
+    skew: complex = 0
+    """Adds skew * conj(z), for a photo taken at a slant."""
+
+    def placed(self) -> Curve:
+        ring = as_curve(self.outline_px)
+        return self.turn * ring + self.skew * ring.conj() + self.shift
 
 
 def draw_assembly(tiles: Sequence[Tile], notes: Sequence[tuple[complex, str]] = ()) -> Image:
     """Draw the pieces where they belong, y down, with the doubtful ones ringed and each note centred on its place."""
     if not tiles:
         return np.full((200, 300, 3), TABLE, np.uint8)
-    rings = [tile.turn * as_curve(tile.outline_px) + tile.shift for tile in tiles]
+    rings = [tile.placed() for tile in tiles]
     points = as_points(np.concatenate([*rings, np.array([place for place, _ in notes], np.complex128)]))
     piece = float(np.median([np.ptp(ring.real) for ring in rings]))
     low, high = points.min(axis=0) - 0.45 * piece, points.max(axis=0) + 0.45 * piece
@@ -47,7 +53,7 @@ def draw_assembly(tiles: Sequence[Tile], notes: Sequence[tuple[complex, str]] = 
 
     canvas = _table_with_shadows(width, height, outlines, piece_px)
     for tile, outline in zip(tiles, outlines, strict=True):
-        _paste(canvas, tile, outline, tile.turn * scale, (tile.shift - origin) * scale)
+        _paste(canvas, tile, outline, scale, origin)
     draw_lines(canvas, outlines, SEAM, 1)
     doubtful = [outline for tile, outline in zip(tiles, outlines, strict=True) if tile.doubtful]
     draw_lines(canvas, doubtful, ALERT, max(2, round(piece_px / 40)))
@@ -88,15 +94,16 @@ def _table_with_shadows(width: int, height: int, outlines: Sequence[Points], pie
     return np.asarray(cv2.resize(cv2.GaussianBlur(small, (0, 0), piece_px / 100), (width, height)), np.uint8)
 
 
-def _paste(canvas: Image, tile: Tile, outline: Points, turn: complex, shift: complex) -> None:
+def _paste(canvas: Image, tile: Tile, outline: Points, scale: float, origin: complex) -> None:
     if tile.image is None:
         cv2.fillPoly(canvas, [_sixteenths(outline)], (226, 234, 238), shift=4)
         return
     x, y = np.floor(outline.min(axis=0)).astype(int)
     right, bottom = np.ceil(outline.max(axis=0)).astype(int) + 1
     patch = canvas[y:bottom, x:right]
-    shift -= complex(x, y)
-    matrix = np.array([[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag]])
+    turn, skew = tile.turn * scale, tile.skew * scale
+    columns = np.array([turn + skew, 1j * (turn - skew), (tile.shift - origin) * scale - complex(x, y)])
+    matrix = np.stack([columns.real, columns.imag])
     source = cv2.GaussianBlur(tile.image, (0, 0), 0.35 / abs(turn)) if abs(turn) < 0.7 else tile.image
     turned = cv2.warpAffine(source, matrix, patch.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
     mask = np.zeros(patch.shape[:2], np.uint8)

@@ -1,0 +1,92 @@
+"""From the paths a user gives to one list of pieces, each once and all at one scale."""
+
+import multiprocessing
+import os
+import signal
+from collections import Counter
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from config.errors import InputError
+from controller.vision.files import list_photos, megapixels
+from controller.vision.photo import Photo, Reason, Sighting, examine
+from controller.vision.positions import merge_views, read_positions
+from controller.vision.repeats import find_repeats
+
+MOST_PIECES = 20_000
+MEGAPIXELS_AT_ONCE = 200
+PROCESSES_FROM = 100
+"""With this many photos the work is mostly Python's, and processes repay the time they take to start."""
+
+
+@dataclass(frozen=True, eq=False)
+class Haul:
+    photos: list[Photo]
+    repeats: list[tuple[str, str]]
+    """The name of each photo that was left out as a copy, and of the photo it copies."""
+
+    @property
+    def pieces(self) -> list[Sighting]:
+        """A piece's id is its index here."""
+        return [sighting for photo in self.photos for sighting in photo.sightings]
+
+
+def find_pieces(
+    paths: Sequence[Path],
+    positions: Path | None = None,
+    report: Callable[[int, int], None] = lambda done, total: None,
+) -> Haul:
+    """Find the pieces in photos and folders of photos. `positions` is a moving camera's CSV file."""
+    files = list_photos(paths)
+    if len(files) > MOST_PIECES:
+        raise InputError(f"{len(files):,} photos are over the limit of {MOST_PIECES:,}. Solve one puzzle at a time.")
+    largest = max(megapixels(file) for file in files)
+    cameras_mm = read_positions(positions, files) if positions else None
+    photos: list[Photo] = []
+    views = 0
+    report(0, len(files))
+    with closing(_examined(files, largest)) as examined:
+        for photo in examined:
+            photos.append(photo)
+            views += len(photo.sightings)
+            _check_count(0 if positions else views)
+            report(len(photos), len(files))
+
+    repeats = find_repeats(photos)
+    for index in repeats:
+        photos[index] = photos[index].without(photos[index].sightings, Reason.REPEATED)
+    if cameras_mm is not None:
+        photos = merge_views(photos, cameras_mm)
+        _check_count(sum(len(photo.sightings) for photo in photos))
+    return Haul(photos, [(photos[copy].name, photos[first].name) for copy, first in sorted(repeats.items())])
+
+
+def _check_count(pieces: int) -> None:
+    if pieces > MOST_PIECES:
+        raise InputError(f"The photos hold over {MOST_PIECES:,} pieces, the limit. Solve one puzzle at a time.")
+
+
+def _examined(files: list[Path], largest_megapixels: float) -> Generator[Photo, None, None]:
+    shared = Counter(file.name for file in set(files))
+    names = [file.name if shared[file.name] == 1 else str(file) for file in files]
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    workers = max(1, min(cores, 8, int(MEGAPIXELS_AT_ONCE / max(largest_megapixels, 1))))
+    pool: Executor
+    if workers > 1 and len(files) >= PROCESSES_FROM:
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+    else:
+        pool = ThreadPoolExecutor(workers)
+    try:
+        yield from pool.map(examine, files, names, chunksize=max(1, min(16, int(16 / max(largest_megapixels, 1)))))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    cv2.setNumThreads(1)

@@ -1,0 +1,149 @@
+"""Splitting the outline of pieces that touch.
+
+Two pieces that meet leave a sharp notch on each side of the contact, where a die leaves only rounded ones.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from controller.vision.corners import NotAPiece, describe
+from controller.vision.curves import Curve, arc_lengths, as_curve, as_points, resample_curve, signed_area, unit
+from controller.vision.piece import Points
+
+STEPS = 120
+"""Points in a piece's size, the root of its area."""
+ARM = 5
+"""How many points away a notch's two arms are measured."""
+MOST_PIECES = 12
+LONGEST_CONTACT = 0.9
+"""In piece sizes."""
+AREAS = (0.55, 1.6)
+"""The least and the most of a typical piece's area that a part may have."""
+TRIES = 40
+"""How many cuts are tried for one outline before it is given up."""
+
+Ring = tuple[Curve, NDArray[np.bool_]]
+"""Points in piece sizes, and which of them lie on a cut."""
+
+
+def split_touching(outline: Points, gaps: Sequence[Points], piece_size: float) -> list[Points]:
+    """The outlines of the pieces in a clump, or none if it does not come apart into pieces of about that size.
+
+    `gaps` are rings round the background enclosed by pieces that touch more than once.
+    """
+    if signed_area(outline) > MOST_PIECES * piece_size**2:
+        return []
+    whole = _ring(outline / piece_size)
+    opened = whole
+    for gap in gaps:
+        opened = _opened(opened, _ring(gap[::-1] / piece_size))
+    # A gap may also be print in the background's colour, so the clump is tried without them too.
+    for ring in [whole] if opened is whole else [opened, whole]:
+        parts = _parts(ring, iter(range(TRIES)))
+        if len(parts) > 1:
+            return [as_points(part) * piece_size for part in parts]
+    return []
+
+
+def _ring(points: Points) -> Ring:
+    closed = as_curve(np.vstack([points, points[:1]]))
+    curve = resample_curve(closed, max(4 * ARM, round(arc_lengths(closed)[-1] * STEPS)) + 1)[:-1]
+    return curve, np.zeros(len(curve), bool)
+
+
+def _parts(ring: Ring, tries: Iterator[int]) -> list[Curve]:
+    area = signed_area(as_points(ring[0]))
+    if area < AREAS[1]:
+        healed = _healed(ring)
+        try:
+            describe(as_points(healed))
+        except NotAPiece:
+            pass
+        else:
+            return [healed]
+    for (start, end), _ in zip(_cuts(ring, area)[:5], tries, strict=False):
+        first = _parts(_closed(ring, start, end), tries)
+        second = first and _parts(_closed(ring, end, start), tries)
+        if second:
+            return first + second
+    return []
+
+
+def _notches(ring: Ring) -> tuple[NDArray[np.intp], NDArray[np.float64], Curve]:
+    """Where the ring turns inwards most, by how many radians, and the direction in which each notch points."""
+    curve = ring[0]
+    ahead, behind = unit(np.roll(curve, -ARM) - curve), unit(curve - np.roll(curve, ARM))
+    turn = -np.angle(ahead * behind.conj() * 1j) + np.pi / 2  # The quarter turn keeps a closed-up notch positive.
+    around = turn.take(np.arange(len(curve))[:, None] + np.arange(-ARM, ARM + 1), mode="wrap")
+    at = np.flatnonzero((around.argmax(axis=1) == ARM) & (turn > 0.3))
+    return at, np.minimum(turn[at], 2.2), unit(behind - ahead)[at]
+
+
+def _contact_costs(one: Ring, other: Ring) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.float64]]:
+    """The notches of two rings, and how unlike a contact each pair is: short, between sharp notches, face to face."""
+    (first, first_turn, first_way), (second, second_turn, second_way) = _notches(one), _notches(other)
+    chords = other[0][second] - one[0][first, None]
+    facing = np.minimum((unit(chords) * first_way[:, None].conj()).real, -(unit(chords) * second_way.conj()).real)
+    costs = np.abs(chords) - 0.15 * (first_turn[:, None] + second_turn) - 0.15 * facing
+    return first, second, np.where((facing > 0) & (np.abs(chords) < LONGEST_CONTACT), costs, np.inf)
+
+
+def _cuts(ring: Ring, area: float) -> list[tuple[int, int]]:
+    """Pairs of points between which the ring may be cut, the likeliest first."""
+    curve = ring[0]
+    at, _, costs = _contact_costs(ring, ring)
+    swept = np.concatenate([[0], np.cumsum((curve[:-1].conj() * curve[1:]).imag)])[at]
+    part = (swept - swept[:, None] + (curve[at].conj() * curve[at, None]).imag) / 2
+    costs[(part < AREAS[0]) | (area - part < AREAS[0]) | (at <= at[:, None])] = np.inf
+    rows, cols = np.nonzero(np.isfinite(costs))
+    return [(int(at[rows[k]]), int(at[cols[k]])) for k in np.argsort(costs[rows, cols])]
+
+
+def _chord(start: complex, end: complex) -> Ring:
+    points = np.linspace(start, end, max(3, round(abs(end - start) * STEPS) + 1))[1:-1]
+    return np.asarray(points, np.complex128), np.ones(len(points), bool)
+
+
+def _arc(ring: Ring, start: int, end: int) -> Ring:
+    """From one point to another, both included; all the way round if they are the same."""
+    indices = (start + np.arange((end - start - 1) % len(ring[0]) + 2)) % len(ring[0])
+    return ring[0][indices], ring[1][indices]
+
+
+def _joined(*stretches: Ring) -> Ring:
+    return np.concatenate([curve for curve, _ in stretches]), np.concatenate([cut for _, cut in stretches])
+
+
+def _closed(ring: Ring, start: int, end: int) -> Ring:
+    return _joined(_arc(ring, start, end), _chord(ring[0][end], ring[0][start]))
+
+
+def _opened(ring: Ring, gap: Ring) -> Ring:
+    """The ring, cut through one contact and led round the gap behind it."""
+    outer, inner, costs = _contact_costs(ring, gap)
+    if not costs.size or costs.min() > -0.1:
+        return ring
+    row, col = np.unravel_index(costs.argmin(), costs.shape)
+    here, there = int(outer[row]), int(inner[col])
+    mouth, back = ring[0][here], gap[0][there]
+    return _joined(_arc(ring, here, here), _chord(mouth, back), _arc(gap, there, there), _chord(back, mouth))
+
+
+def _healed(ring: Ring) -> Curve:
+    """Replace each cut, and the blur that fills its notches, by a curve that continues the edge on both sides."""
+    curve, cut = ring
+    lost = cut.take(np.arange(len(cut))[:, None] + np.arange(-3, 4), mode="wrap").any(axis=1)
+    if lost.all():
+        return curve
+    first_kept = int(lost.argmin())
+    curve, lost = np.roll(curve, -first_kept), np.roll(lost, -first_kept)
+    for before, last in np.flatnonzero(lost != np.roll(lost, -1)).reshape(-1, 2):
+        far_start, start, end, far_end = curve.take([before - ARM, before, last + 1, last + 1 + ARM], mode="wrap")
+        leaving, arriving = unit(np.array([start - far_start, far_end - end])) * abs(end - start) * 0.4
+        t = np.linspace(0, 1, last - before + 2)[1:-1]
+        curve[before + 1 : last + 1] = (
+            (1 - t) ** 3 * start + 3 * t * (1 - t) * ((1 - t) * (start + leaving) + t * (end - arriving)) + t**3 * end
+        )
+    return curve
