@@ -40,8 +40,7 @@ def list_photos(paths: Sequence[Path]) -> list[Path]:
             raise InputError(f"{path} holds no photos. Give {KINDS} files, or a folder of them.")
         photos += found
     # A shell's `folder/*` brings the stray files along too.
-    photos = [photo for photo in photos if photo.suffix.lower() in SUFFIXES or _is_picture(photo)] or photos
-    return photos
+    return [photo for photo in photos if photo.suffix.lower() in SUFFIXES or _is_picture(photo)] or photos
 
 
 def megapixels(path: Path) -> float:

@@ -39,6 +39,10 @@ class Reason(StrEnum):
     REPEATED = "repeated photo"
 
 
+HARMLESS = {Reason.MARKER, Reason.SEEN_BETTER, Reason.REPEATED}
+"""Reasons that lose no piece."""
+
+
 @dataclass(frozen=True, eq=False)
 class Sighting:
     """A piece in a photo."""

@@ -35,6 +35,11 @@ class Haul:
         """A piece's id is its index here."""
         return [sighting for photo in self.photos for sighting in photo.sightings]
 
+    @property
+    def photo_numbers(self) -> list[int]:
+        """For each piece, the index of its photo."""
+        return [number for number, photo in enumerate(self.photos) for _ in photo.sightings]
+
 
 def find_pieces(
     paths: Sequence[Path],

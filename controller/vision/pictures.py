@@ -14,6 +14,7 @@ Colour = tuple[int, int, int]
 """Blue, green, red."""
 
 TABLE: Colour = (52, 46, 42)
+CARD: Colour = (226, 234, 238)
 SEAM: Colour = (30, 28, 26)
 ALERT: Colour = (0, 150, 255)
 LARGEST_PX = 3000
@@ -67,6 +68,11 @@ def draw_lines(canvas: Image, lines: Sequence[Points], colour: Colour, width_px:
     cv2.polylines(canvas, [_sixteenths(line) for line in lines], closed, colour, width_px, cv2.LINE_AA, 4)
 
 
+def draw_plain(canvas: Image, outlines: Sequence[Points]) -> None:
+    for outline in outlines:
+        cv2.fillPoly(canvas, [_sixteenths(outline)], CARD, shift=4)
+
+
 def draw_label(canvas: Image, text: str, centre: tuple[float, float], height_px: float, colour: Colour) -> None:
     """Write on a dark plate, so that it reads on any print, and keep it inside the picture."""
     font, size, weight = cv2.FONT_HERSHEY_SIMPLEX, height_px / 22, max(1, round(height_px / 14))
@@ -96,7 +102,7 @@ def _table_with_shadows(width: int, height: int, outlines: Sequence[Points], pie
 
 def _paste(canvas: Image, tile: Tile, outline: Points, scale: float, origin: complex) -> None:
     if tile.image is None:
-        cv2.fillPoly(canvas, [_sixteenths(outline)], (226, 234, 238), shift=4)
+        draw_plain(canvas, [outline])
         return
     x, y = np.floor(outline.min(axis=0)).astype(int)
     right, bottom = np.ceil(outline.max(axis=0)).astype(int) + 1

@@ -1,0 +1,68 @@
+"""`jigcell solve`: from photos to a layout, with no rig."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from config.errors import InputError
+from controller.cli.folders import OutOption, output_folder
+from controller.cli.terminal import Exit, progress, say
+from controller.options import Metric, Strategy
+
+
+def solve(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="Photos, or folders of photos.", readable=False)
+    ],
+    out: OutOption = None,
+    metric: Annotated[
+        Metric, typer.Option(help="How joins are scored; auto weighs the others by what the photos show.")
+    ] = Metric.AUTO,
+    strategy: Annotated[
+        Strategy, typer.Option(help="How the layout is searched for; rows and inward are greedy baselines.")
+    ] = Strategy.BEAM,
+    positions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="Merge a moving camera's overlapping photos. Columns: image,x_mm,y_mm."),
+    ] = None,
+) -> None:
+    """Solve a puzzle from photos of its pieces, laid apart on a plain background.
+
+    Writes solution.json, assembled.png and an annotated copy of each photo.
+    Exits 1 if pieces are missing or left over, or any place is in doubt.
+    """
+    from controller import matching, solver
+    from controller.cli.solve_pictures import write_annotated, write_pictures
+    from controller.cli.solve_report import Solved, summary, write_solution
+    from controller.vision.photos import find_pieces
+
+    folder = output_folder(out, "solve")
+    try:
+        with progress() as report:
+            started = time.perf_counter()
+            haul = find_pieces(paths, positions, lambda done, total: report("Reading photos", done, total))
+            if not haul.pieces:
+                write_annotated(folder, haul)
+                raise InputError(
+                    "No pieces found. Lay them apart, wholly in view, on a plain background of another colour; "
+                    f"{folder / 'annotated'} shows what was seen."
+                )
+            seen = time.perf_counter()
+            report(f"Matching {len(haul.pieces)} pieces", 0, 0)
+            matches = matching.match([sighting.piece for sighting in haul.pieces], metric, photos=haul.photo_numbers)
+            matched = time.perf_counter()
+            report("Solving", 0, 0)
+            solution = solver.solve(matches, strategy)
+            motions = [solver.lay_out(matches, layout) for layout in solution.layouts]
+            timings_s = {"vision": seen - started, "matching": matched - seen, "solving": time.perf_counter() - matched}
+            solved = Solved(haul, matches.pieces, solution, motions)
+            write_solution(folder / "solution.json", solved, timings_s)
+            report("Drawing", 0, 0)
+            write_pictures(folder, solved)
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Give another folder with --out.") from None
+    for line in summary(solved, folder):
+        say(line)
+    raise typer.Exit(Exit.DONE if solution.complete else Exit.INCOMPLETE)

@@ -1,0 +1,96 @@
+"""What `jigcell solve` shows: assembled.png, and an annotated copy of each photo."""
+
+import itertools
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from config.files import write_atomically
+from controller.cli.solve_report import Solved
+from controller.vision.annotate import annotated, cut_out, preview
+from controller.vision.curves import Curve, as_curve, signed_area
+from controller.vision.photos import Haul
+from controller.vision.pictures import LARGEST_PX, Tile, draw_assembly, encoded
+
+Note = tuple[complex, str]
+
+
+def write_annotated(folder: Path, haul: Haul) -> None:
+    """For photos in which no piece was found."""
+    for photo, path in zip(haul.photos, _annotated_paths(folder, haul), strict=True):
+        path.write_bytes(encoded(annotated(photo, preview(photo), [], 0), ".jpg"))
+
+
+def write_pictures(folder: Path, solved: Solved) -> None:
+    photos, paths = solved.haul.photos, list(_annotated_paths(folder, solved.haul))
+    first_ids = [0, *itertools.accumulate(len(photo.sightings) for photo in photos)]
+    placed, notes = _arranged(solved)
+    places, doubtful = solved.places(), set(solved.solution.doubtful)
+    most_px = 2.5 * LARGEST_PX / np.sqrt(len(placed))
+
+    def draw(index: int) -> list[Tile]:
+        photo, first = photos[index], first_ids[index]
+        picture = preview(photo)
+        marked = annotated(photo, picture, solved.pieces[first : first_ids[index + 1]], first)
+        paths[index].write_bytes(encoded(marked, ".jpg"))
+        return [
+            replace(
+                cut_out(sighting, picture, photo.preview_scale, placed[number], most_px),
+                doubtful=places.get(number) in doubtful,
+            )
+            for number, sighting in enumerate(photo.sightings, first)
+        ]
+
+    with ThreadPoolExecutor(2) as pool:
+        tiles = list(itertools.chain.from_iterable(pool.map(draw, range(len(photos)))))
+    write_atomically(folder / "assembled.png", encoded(draw_assembly(tiles, notes), ".png"))
+
+
+def _annotated_paths(folder: Path, haul: Haul) -> Iterator[Path]:
+    (folder / "annotated").mkdir(exist_ok=True)
+    taken: set[str] = set()
+    for photo in haul.photos:
+        stem = Path(photo.name).stem[:56]  # Four bytes a letter must still fit a file name.
+        names = (f"{stem}-annotated{f'-{copy}' if copy > 1 else ''}.jpg" for copy in itertools.count(1))
+        name = next(name for name in names if name.casefold() not in taken)
+        taken.add(name.casefold())
+        yield folder / "annotated" / name
+
+
+def _arranged(solved: Solved) -> tuple[dict[int, Curve], list[Note]]:
+    """Where each outline lies in the picture: the puzzles side by side, and the other pieces in rows below."""
+    outlines = [as_curve(piece.outline) for piece in solved.pieces]
+    size = float(np.median([np.sqrt(signed_area(piece.outline)) for piece in solved.pieces]))
+    placed: dict[int, Curve] = {}
+    notes: list[Note] = []
+    left = top = 0.0
+    for puzzle, motions in enumerate(solved.motions):
+        rings = {number: motion.turn * outlines[number] + motion.shift for number, motion in motions.items()}
+        holes = _hole_centres(solved, puzzle, rings)
+        points = np.concatenate([*rings.values(), holes - (0.5 + 0.5j) * size, holes + (0.5 + 0.5j) * size])
+        shift = complex(left - points.real.min(), -points.imag.min())
+        placed |= {number: ring + shift for number, ring in rings.items()}
+        notes += [(centre + shift, "missing") for centre in holes]
+        left += np.ptp(points.real) + size
+        top = max(top, np.ptp(points.imag) + size / 2)
+    loose = [number for number in range(len(outlines)) if number not in placed]
+    pitch = 1.9 * size
+    across = max(int(left / pitch), int(np.ceil(1.2 * np.sqrt(len(loose)))))
+    for slot, number in enumerate(loose):
+        centre = complex(slot % across + 0.5, slot // across + 0.5) * pitch + 1j * top
+        placed[number] = outlines[number] - outlines[number].mean() + centre
+        notes.append((centre, str(number)))
+    return placed, notes
+
+
+def _hole_centres(solved: Solved, puzzle: int, rings: dict[int, Curve]) -> Curve:
+    """Read off the grid that the placed pieces' corners form."""
+    placements = solved.solution.layouts[puzzle].placements
+    cells = [(1, placement.row, placement.col) for placement in placements]
+    centres = [rings[p.piece][list(solved.pieces[p.piece].corners)].mean() for p in placements]
+    holes = [(1, hole.row, hole.col) for hole in solved.solution.holes if hole.puzzle == puzzle]
+    grid = np.linalg.lstsq(np.array(cells, np.float64), np.array(centres))[0]
+    return np.asarray(np.reshape(holes, (-1, 3)) @ grid, np.complex128)
