@@ -27,9 +27,11 @@ def seat(body: Body, neighbours: Sequence[Body], physics: Physics) -> tuple[comp
     depths, slopes = _depths(body, neighbours, nudge, physics)
     if not len(depths) or depths.max() <= 0:
         return body.position, body.turn
-    for _ in range(2):
-        nudge = _snuggest(depths, slopes, nudge)
+    for _ in range(5):
+        nudge, before = _snuggest(depths, slopes, nudge), nudge
         depths, slopes = _depths(body, neighbours, nudge, physics)
+        if np.abs(nudge - before).max() < 0.02:
+            break
     if allowed_mm < depths.max(initial=0) < allowed_mm + _HOPELESS_MM:
         nudge = _shallowest(depths, slopes, nudge)
         depths, _ = _depths(body, neighbours, nudge, physics)

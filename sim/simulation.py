@@ -1,0 +1,128 @@
+"""Puts a simulated rig together from a seed, and reports what is really so."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from config import InputError, Rig, load_profile
+from config.table import Area
+from drivers import Port
+from sim.body import Body, make_body
+from sim.camera import SimulatedCamera
+from sim.clock import VirtualClock
+from sim.curves import as_points
+from sim.cut import Cut
+from sim.cutter import cut_puzzle
+from sim.firmware import emulate
+from sim.flaws import Flaws, draw_flaws
+from sim.head import Head
+from sim.layout import scatter, sized_gantry
+from sim.physics import Physics
+from sim.table import Table
+
+MAX_PIECES = 2_500
+JOINED_MM = 1.0
+"""Two seated pieces are joined when their shared corners are this close."""
+
+# Each part draws from a stream of its own, so that a change to one leaves the others as they were.
+_CUT, _OUTLINES, _SCATTER, _FLAWS, _HEAD, _CAMERA = range(6)
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """The controller gets `rig`, `port`, `camera` and `clock`. The rest is the hidden world."""
+
+    rig: Rig
+    port: Port
+    camera: SimulatedCamera
+    clock: VirtualClock
+    mechanism: Head
+    table: Table
+    bodies: tuple[Body, ...]
+
+    def world_report(self) -> dict[str, Any]:
+        """The content of `world.json`."""
+        head = self.mechanism
+        pieces = [
+            {
+                "puzzle": body.puzzle,
+                "row": body.row,
+                "col": body.col,
+                "seated": self._seated(body),
+                "corners": as_points(body.on_table(body.corners)).round(3).tolist(),
+            }
+            for body in self.bodies
+        ]
+        return {
+            "picks": head.picks,
+            "presses": head.presses,
+            "collisions": head.collisions,
+            "machine_time_s": round(self.clock.now_s(), 2),
+            "pieces": pieces,
+        }
+
+    def joins(self) -> tuple[int, int]:
+        """How many of the puzzles' joins are made, and how many there are."""
+        at = {(body.puzzle, body.row, body.col): body for body in self.bodies}
+        made = []
+        for (puzzle, row, col), body in at.items():
+            for place, mine, theirs in (((row, col + 1), [1, 2], [0, 3]), ((row + 1, col), [3, 2], [0, 1])):
+                if other := at.get((puzzle, *place)):
+                    apart = np.abs(body.on_table(body.corners[mine]) - other.on_table(other.corners[theirs]))
+                    made.append(bool(apart.max() < JOINED_MM) and self._seated(body) and self._seated(other))
+        return sum(made), len(made)
+
+    def _seated(self, body: Body) -> bool:
+        return body.level == 0 and body is not self.mechanism.held
+
+
+def new_cuts(sizes: Sequence[tuple[int, int]], seed: int) -> list[Cut]:
+    _check_count(sum(map(math.prod, sizes)))
+    return [cut_puzzle(*size, np.random.default_rng([seed, _CUT, n])) for n, size in enumerate(sizes)]
+
+
+def build_simulation(
+    cuts: Sequence[Cut],
+    seed: int,
+    *,
+    protocol: str = "grbl",
+    fixed_camera: bool = False,
+    rig: Rig | None = None,
+    physics: Physics | None = None,
+    flaws: Flaws | None = None,
+) -> Simulation:
+    """A rig with the pieces scattered in its supply area.
+
+    The rig is `rig`, or else the protocol's profile. Only the Grbl gantry is built to the puzzle's size; the other
+    machines come in one size. `flaws` are drawn from the seed unless given.
+    """
+
+    def stream(part: int) -> np.random.Generator:
+        return np.random.default_rng([seed, part])
+
+    _check_count(sum(len(cut.pieces) for cut in cuts))
+    physics = physics or Physics()
+    outlines = stream(_OUTLINES)
+    bodies = [make_body(piece, n, physics, outlines) for n, cut in enumerate(cuts) for piece in cut.pieces]
+    if rig is None:
+        rig = load_profile(protocol)
+        if protocol == "grbl":
+            rig = sized_gantry(rig, cuts, bodies, fixed_camera)
+    if fixed_camera and rig.camera.mount != "fixed":
+        raise InputError("This rig has its camera on the head. Only the grbl gantry can be given a fixed one.")
+    scatter(bodies, rig.table.supply, stream(_SCATTER))
+    flaws = flaws or draw_flaws(stream(_FLAWS), rig.arm.protocol)
+    extent = Area(x_mm=rig.arm.workspace.x_mm, y_mm=rig.arm.workspace.y_mm)
+    table = Table(extent, rig.table.z_mm, physics, flaws, list(bodies))
+    clock = VirtualClock()
+    head = Head(rig, table, stream(_HEAD))
+    camera = SimulatedCamera(rig.camera, head, clock.sleep, stream(_CAMERA))
+    return Simulation(rig, emulate(rig, head, clock), camera, clock, head, table, tuple(bodies))
+
+
+def _check_count(pieces: int) -> None:
+    if pieces > MAX_PIECES:
+        raise InputError(f"The simulator takes up to {MAX_PIECES} pieces, not {pieces}. Use a smaller puzzle.")
