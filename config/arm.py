@@ -1,8 +1,20 @@
 """The rig file's `arm` and `nozzle` sections."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from config.section import Positive, Section, Span
+from pydantic import Field, model_validator
+
+from config.section import Commands, Conflict, Positive, Seconds, Section, Span
+
+Letter = Literal["X", "Y", "Z", "A", "B", "C", "U", "V", "W"]
+Speed = Annotated[float, Field(ge=0.1, le=100_000)]
+
+
+class Ring(Section):
+    """The part of a ring round the origin that an arm on a turning base reaches."""
+
+    radius_mm: Span
+    bearing_deg: Span
 
 
 class Workspace(Section):
@@ -12,20 +24,81 @@ class Workspace(Section):
     y_mm: Span
     z_mm: Span
     turn_deg: Span = (-360.0, 360.0)
+    """With a ring this is the wrist's range, which turns with the base."""
+    ring: Ring | None = None
+
+
+class Axes(Section):
+    """The firmware's letter for each axis."""
+
+    x: Letter = "X"
+    y: Letter = "Y"
+    z: Letter = "Z"
+    turn: Letter = "A"
+
+    @property
+    def letters(self) -> str:
+        return self.x + self.y + self.z + self.turn
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if len(set(self.letters)) < 4:
+            raise ValueError("give each axis a letter of its own")
+        return self
+
+
+class Switch(Section):
+    """The nozzle's contact switch."""
+
+    step_mm: Annotated[float, Field(ge=0.01, le=1)] = 0.1
+    """How far the nozzle descends between readings, with `sensing: switch`."""
+    endstop: Annotated[str, Field(pattern=r"^\w+$")] = "z_probe"
+    """Marlin: its name in the answer to M119."""
+    pin: Annotated[int, Field(ge=1, le=20)] = 15
+    """Dobot: its extended I/O pin."""
+    closed_level: Literal[0, 1] = 0
+    """Dobot: what the pin reads on contact."""
 
 
 class ArmSettings(Section):
     protocol: str = "grbl"
-    port: str
-    baud: int = 115200
+    port: Annotated[str, Field(min_length=1)]
+    baud: Annotated[int, Field(ge=1200, le=12_000_000)] = 115200
     workspace: Workspace
     safe_z_mm: float
-    speed_mm_s: Positive = 500.0
-    acceleration_mm_s2: Positive = 3000.0
-    z_speed_mm_s: Positive = 100.0
-    turn_speed_deg_s: Positive = 720.0
-    press_speed_mm_s: Positive = 20.0
+    speed_mm_s: Speed = 500.0
+    acceleration_mm_s2: Speed = 3000.0
+    z_speed_mm_s: Speed = 100.0
+    turn_speed_deg_s: Speed = 720.0
+    turn_acceleration_deg_s2: Speed = 10_000.0
+    press_speed_mm_s: Speed = 20.0
     sensing: Literal["probe", "switch", "camera"] = "probe"
+    switch: Switch = Switch()
+    axes: Axes = Axes()
+    servo_s: tuple[Positive, Positive] | None = None
+    """Grbl: a servo on the spindle output turns the nozzle. The S values at the two ends of `turn_deg`."""
+    start_commands: Commands = ()
+    """Sent before each homing, such as to switch a light on."""
+    boot_s: Seconds = 2.5
+    """How long a board that resets when its port is opened takes to start."""
+    reply_timeout_s: Annotated[Seconds, Field(gt=0)] = 2.0
+    motion_timeout_s: Annotated[Seconds, Field(gt=0)] = 120.0
+    """The longest that homing, or any one move, may take."""
+    options: dict[str, str | int | float] = Field(default_factory=dict)
+    """For drivers from other packages."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        low, high = self.workspace.z_mm
+        if not low < self.safe_z_mm <= high:
+            raise Conflict("safe_z_mm", f"it must lie within workspace.z_mm, {low:g} to {high:g}")
+        if self.protocol == "dobot" and self.sensing == "probe":
+            raise Conflict("sensing", "a Dobot has no probing move, so write switch or camera")
+        if self.servo_s and self.protocol in ("marlin", "dobot"):
+            raise Conflict("servo_s", "only the grbl driver turns a servo, so remove it")
+        if self.servo_s and self.servo_s[0] == self.servo_s[1]:
+            raise Conflict("servo_s", "give two different S values")
+        return self
 
 
 class NozzleSettings(Section):

@@ -1,18 +1,23 @@
 """The rig file's `camera` section."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import PositiveInt
+from pydantic import Field, NonNegativeInt, model_validator
 
-from config.section import Positive, Section
+from config.section import Conflict, Positive, Seconds, Section
+
+Pixels = Annotated[int, Field(gt=0, le=12_000)]
 
 
 class CameraSettings(Section):
     """The camera and, as drawn, where it sits. Calibration measures where it really does."""
 
-    source: int | str = 0
+    source: NonNegativeInt | str = 0
+    """A device's number or path, or a stream's URL."""
+    command: tuple[str, ...] = ()
+    """Instead of a source: a program, and its arguments, that writes a photo to `{path}`."""
     mount: Literal["head", "fixed"] = "head"
-    resolution_px: tuple[PositiveInt, PositiveInt]
+    resolution_px: tuple[Pixels, Pixels]
     px_per_mm: Positive
     """The scale on the table's surface."""
     height_mm: Positive
@@ -23,3 +28,16 @@ class CameraSettings(Section):
     """From the arm's +x to the picture's right, turning towards +y. At 0 the arm's +y is up in the picture."""
     park_mm: tuple[float, float] | None = None
     """Where the nozzle waits, out of view, while a fixed camera takes a picture."""
+    exposure: float | None = None
+    """In the camera's own units. Without a value, it is locked where the camera's automatic setting has put it."""
+    focus: float | None = None
+    white_balance: float | None = None
+    settle_s: Seconds = 0.2
+    """From the end of a move until the picture shows it: the rig's shaking plus the camera's delay."""
+    timeout_s: Annotated[Seconds, Field(gt=0)] = 15.0
+
+    @model_validator(mode="after")
+    def _has_path(self) -> Self:
+        if self.command and not any("{path}" in word for word in self.command):
+            raise Conflict("command", 'put "{path}" where the program takes the name of the photo to write')
+        return self

@@ -1,20 +1,53 @@
 """The whole rig file."""
 
-from typing import Literal
+import re
+from typing import Literal, Self
+
+from pydantic import model_validator
 
 from config.arm import ArmSettings, NozzleSettings
+from config.calibration import CalibratingSettings
 from config.camera import CameraSettings
-from config.section import Section
+from config.section import Conflict, Section
 from config.table import CellSettings, PieceSettings, TableSettings
+from config.vacuum import VacuumSettings
+
+_SENSORS = {"grbl": (), "marlin": ("lumenpnp", "m3426"), "dobot": ("analog",)}
 
 
 class Rig(Section):
     format: Literal[1] = 1
     arm: ArmSettings
     nozzle: NozzleSettings = NozzleSettings()
+    vacuum: VacuumSettings = VacuumSettings()
     camera: CameraSettings
     table: TableSettings
     pieces: PieceSettings = PieceSettings()
     cell: CellSettings = CellSettings()
+    calibrating: CalibratingSettings = CalibratingSettings()
     calibration: str = "calibration.json"
     """The calibration file, relative to the rig file."""
+
+    @model_validator(mode="after")
+    def _heights_agree(self) -> Self:
+        if self.table.z_mm <= self.arm.workspace.z_mm[0]:
+            raise Conflict("table.z_mm", "the nozzle cannot reach it; correct it, or lower arm.workspace.z_mm")
+        lowest_mm = self.table.z_mm + 3 * self.pieces.thickness_mm
+        if self.arm.safe_z_mm <= lowest_mm:
+            raise Conflict(
+                "arm.safe_z_mm", f"a carried piece must clear two stacked ones, so raise it above {lowest_mm:g}"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _vacuum_suits_arm(self) -> Self:
+        protocol, vacuum = self.arm.protocol, self.vacuum
+        if vacuum.sensor and protocol in _SENSORS and vacuum.sensor.kind not in _SENSORS[protocol]:
+            remedy = f"write {' or '.join(_SENSORS[protocol])}" if _SENSORS[protocol] else "remove the sensor"
+            raise Conflict("vacuum.sensor.kind", f"the {protocol} driver cannot read it, so {remedy}")
+        if protocol == "dobot" and (vacuum.on_commands or self.arm.start_commands):
+            key = "vacuum.on_commands" if vacuum.on_commands else "arm.start_commands"
+            raise Conflict(key, "a Dobot takes no G-code, so remove it")
+        if self.arm.servo_s and any(re.match(r"M0?[345]\b", line) for line in vacuum.on_commands):
+            raise Conflict("vacuum.on_commands", "the servo has the spindle output, so use M8 and M9")
+        return self

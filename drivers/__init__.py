@@ -1,1 +1,27 @@
-"""."""
+"""Arms and cameras behind small interfaces, with one layer of safety. Knows nothing of puzzles."""
+
+from drivers.errors import NoContact, Refused, RigFault, Stopped
+from drivers.interfaces import Arm, Camera, Check, Clock, Port
+from drivers.link import Link
+from drivers.pose import ArmPoint, ArmPose
+from drivers.registry import open_arm
+from drivers.safety import SafeArm
+from drivers.signals import obey_signals
+
+__all__ = [
+    "Arm",
+    "ArmPoint",
+    "ArmPose",
+    "Camera",
+    "Check",
+    "Clock",
+    "Link",
+    "NoContact",
+    "Port",
+    "Refused",
+    "RigFault",
+    "SafeArm",
+    "Stopped",
+    "obey_signals",
+    "open_arm",
+]

@@ -1,5 +1,6 @@
 """Arm coordinates."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -19,3 +20,27 @@ class ArmPose:
     y_mm: float
     z_mm: float
     turn_deg: float
+
+    @property
+    def point(self) -> ArmPoint:
+        return ArmPoint(self.x_mm, self.y_mm)
+
+    @property
+    def values(self) -> tuple[float, float, float, float]:
+        return self.x_mm, self.y_mm, self.z_mm, self.turn_deg
+
+    def distance_mm(self, other: "ArmPose") -> float:
+        return math.dist(self.values[:3], other.values[:3])
+
+    def at_z(self, z_mm: float) -> "ArmPose":
+        return ArmPose(self.x_mm, self.y_mm, z_mm, self.turn_deg)
+
+    def __str__(self) -> str:
+        return f"x {self.x_mm:.2f}, y {self.y_mm:.2f}, z {self.z_mm:.2f}, turn {self.turn_deg:.1f}"
+
+
+def move_time_s(distance: float, speed: float, acceleration: float) -> float:
+    """From rest to rest."""
+    if distance < speed**2 / acceleration:
+        return 2 * math.sqrt(distance / acceleration)
+    return distance / speed + speed / acceleration

@@ -1,0 +1,41 @@
+"""The rig file's `vacuum` section."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from config.section import Commands, Conflict, Seconds, Section
+
+
+class VacuumSensor(Section):
+    kind: Literal["lumenpnp", "m3426", "analog"]
+    """The LumenPnP's I2C sensor, its older boards' M3426 converter, or a Dobot's analogue input."""
+    channel: Annotated[int, Field(ge=1, le=20)] = 1
+    """The multiplexer's value (1 is the left nozzle), the converter's channel, or the pin."""
+    open_reading: float
+    """With the vacuum on and the cup empty."""
+    sealed_reading: float
+    """With the vacuum on and a piece on the cup."""
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if self.open_reading == self.sealed_reading:
+            raise Conflict("sealed_reading", "it must differ from open_reading; jigcell jog shows both")
+        return self
+
+
+class VacuumSettings(Section):
+    on_commands: Commands = ()
+    """Empty means the driver's usual ones."""
+    off_commands: Commands = ()
+    grip_s: Seconds = 0.1
+    """How long the vacuum takes to build."""
+    release_s: Seconds = 0.1
+    sensor: VacuumSensor | None = None
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        if bool(self.on_commands) != bool(self.off_commands):
+            given = "on_commands" if self.on_commands else "off_commands"
+            raise Conflict(given, "give both on_commands and off_commands, or neither")
+        return self

@@ -1,0 +1,17 @@
+"""How a rig's work is cut short. Each message is one line: the cause, then the remedy."""
+
+
+class RigFault(Exception):
+    """The arm or the camera failed. After a fault of the arm its position is unknown until `home()`."""
+
+
+class Refused(RigFault):
+    """The safety layer would not start a move. Nothing was sent, and the position is as known as it was."""
+
+
+class NoContact(RigFault):
+    """A press reached its limit with the switch still open. The nozzle has risen, and its position is known."""
+
+
+class Stopped(Exception):
+    """The operator or a signal stopped the machine. It is not a `RigFault`, so that no recovery restarts it."""

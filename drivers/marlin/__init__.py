@@ -1,0 +1,1 @@
+"""Marlin 2, and the LumenPnP."""
