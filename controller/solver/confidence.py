@@ -1,0 +1,59 @@
+"""How sure each placement is, from how much dearer the nearest different layout would be."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from controller.solver.board import HOLE, STEPS, Board, cells_of_pieces, facing, side_towards
+from controller.solver.costs import PLACING, Costs
+from controller.solver.weak import blocks
+
+_TEMPERATURE = 2.0
+"""Neighbouring joins err together, so a margin counts for less than its nats."""
+_RIVALS = 3
+
+
+def confidences(costs: Costs, board: Board) -> NDArray[np.float64]:
+    """From 0 to 1 for each piece, and 0 for one that is not placed."""
+    where = cells_of_pieces(board)
+    margins = np.full(costs.piece_count, -np.inf)
+    margins[list(where)] = np.inf
+    trial = dict(board)
+    for piece, cell in where.items():
+        around = facing(board, cell)
+        present = costs.placing(board[cell], around)
+        options = costs.options(around, range(costs.piece_count))
+        margins[piece] = min(margins[piece], costs.placing(HOLE, around) - present)
+        for cost, rival in [option for option in options if option[1] not in (HOLE, board[cell])][:_RIVALS]:
+            other = where.get(rival >> 2, cell)
+            margin = cost - present if other == cell else _exchange(costs, trial, cell, other, rival, cost - present)
+            for moved in (piece, rival >> 2):
+                margins[moved] = min(margins[moved], margin)
+    for block in blocks(costs, board)[1:]:
+        pieces = [board[cell] >> 2 for cell in block]
+        margins[pieces] = np.minimum(margins[pieces], _hold(costs, board, block))
+    return np.asarray(expit(margins / _TEMPERATURE))
+
+
+def _exchange(costs: Costs, board: Board, cell: int, other: int, rival: int, loss_here: float) -> float:
+    """What it would cost to bring the rival from the other cell, and put this cell's piece there. Restores `board`."""
+    if loss_here > 15 * _TEMPERATURE:
+        return loss_here
+    mine, theirs = board[cell], board[other]
+    before = costs.of_cells(board, (cell, other))
+    board[cell] = rival
+    around = facing(board, other)
+    board[other] = min((side_towards(mine, way) for way in range(4)), key=lambda top: costs.placing(top, around))
+    after = costs.of_cells(board, (cell, other))
+    board[cell], board[other] = mine, theirs
+    return after - before
+
+
+def _hold(costs: Costs, board: Board, block: set[int]) -> float:
+    """What the joins round a block gain. A block can be right within itself and still be in the wrong place."""
+    gain = PLACING
+    for cell in block:
+        for way, side in enumerate(facing(board, cell)):
+            if side is not None and cell + STEPS[way] not in block:
+                gain -= costs.join(side_towards(board[cell], way), side)
+    return gain

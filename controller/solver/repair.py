@@ -1,0 +1,70 @@
+"""Improves a finished board: lifts its worst regions, refills them, and keeps each change that lowers the cost."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from controller.solver.beam import beam_fill
+from controller.solver.board import HOLE, STEPS, Board, cells_of_pieces, facing, holes_of, with_neighbours
+from controller.solver.costs import Costs
+from controller.solver.growth import grow
+from controller.solver.weak import blocks, groups, poor_cells
+
+_MOST_ROUNDS = 12
+_WIDTH = 40
+
+
+def repaired(costs: Costs, board: Board) -> Board:
+    for _ in range(_MOST_ROUNDS):
+        better = next((new for lifted in _regions(costs, board) if (new := _refilled(costs, board, lifted))), None)
+        if better is None:
+            break
+        board = better
+    return board
+
+
+def _regions(costs: Costs, board: Board) -> Iterator[set[int]]:
+    """Ever larger sets of cells to lift. All weak spots go together, because each may hold what another needs."""
+    poor = poor_cells(costs, board) | set(holes_of(board))
+    loose = poor.union(*blocks(costs, board)[1:])
+    wider = with_neighbours(board, poor)
+    tried: list[set[int]] = [set()]
+    for cells in (poor, loose, wider | loose, with_neighbours(board, wider)):
+        if cells not in tried:
+            tried.append(cells)
+            yield cells | _wanted(costs, board, cells)
+
+
+def _wanted(costs: Costs, board: Board, cells: set[int]) -> set[int]:
+    """Where the pieces lie that the sides round these cells like best."""
+    where = cells_of_pieces(board)
+    rim = (
+        side
+        for cell in cells
+        for step, side in zip(STEPS, facing(board, cell), strict=True)
+        if side is not None and side >= 0 and cell + step not in cells
+    )
+    return {where[mate >> 2] for side in rim for mate in islice(costs.mates[side], 1) if mate >> 2 in where}
+
+
+def _refilled(costs: Costs, board: Board, lifted: set[int]) -> Board | None:
+    """A cheaper board that differs only in these cells, if one is found."""
+    rest = {cell: top for cell, top in board.items() if cell not in lifted}
+    greedy = dict(rest)
+    order = grow(costs, greedy, costs.free_pieces(rest), sorted(lifted))
+    unfilled = sorted(lifted.difference(order))
+    best = _best_of_both(costs, board, greedy | dict.fromkeys(unfilled, HOLE), lifted)
+    best = _best_of_both(costs, best, beam_fill(costs, rest, order + unfilled, _WIDTH), lifted)
+    return None if best == board else best
+
+
+def _best_of_both(costs: Costs, old: Board, new: Board, cells: Iterable[int]) -> Board:
+    """Changes that neither touch nor trade pieces are independent, so each is taken or left on its own merit."""
+    changed = {cell for cell in cells if old[cell] != new[cell]}
+    came_from = {old[cell] >> 2: cell for cell in changed if old[cell] >= 0}
+    links = [(cell, cell + step) for cell in changed for step in STEPS if cell + step in changed]
+    links += [(cell, came_from[new[cell] >> 2]) for cell in changed if new[cell] >> 2 in came_from]
+    best = dict(old)
+    for group in groups(changed, links):
+        if costs.of_cells(new, group) < costs.of_cells(old, group) - 1e-3:
+            best.update({cell: new[cell] for cell in group})
+    return best

@@ -1,0 +1,60 @@
+"""The default strategy: the frame, then a beam search of the interior, then repair."""
+
+from collections.abc import Iterator
+
+from controller.solver.board import HOLE, Board, as_board, as_layouts, cells_of_pieces
+from controller.solver.costs import Costs
+from controller.solver.frames import filled, frames_of
+from controller.solver.growth import enclosed, grow_patch, seeds
+from controller.solver.layout import Layout
+from controller.solver.repair import repaired
+from controller.solver.weak import blocks
+
+_MOST_FAILED_SEEDS = 8
+_LOOSE_PIECES = 6
+"""A block up to this size is within repair's reach. A larger one may need the whole layout to be found afresh."""
+
+
+def frame_beam_repair(costs: Costs, start: Board | None = None) -> Board:
+    """The cheapest of a few attempts, which stop at the first that is sound. `start` is an earlier answer."""
+    boards = []
+    for board in _attempts(costs, start):
+        boards.append(repaired(costs, board))
+        if _is_sound(costs, boards[-1]):
+            break
+    return min(boards, key=costs.total)
+
+
+def _attempts(costs: Costs, start: Board | None) -> Iterator[Board]:
+    if start:
+        yield start
+    if frames := frames_of(costs):
+        yield filled(costs, frames)
+    yield _without_frames(costs)
+
+
+def _is_sound(costs: Costs, board: Board) -> bool:
+    spare = costs.free_pieces(board)
+    faults = len(spare) + sum(top == HOLE for top in board.values())
+    return not faults and all(len(block) <= _LOOSE_PIECES for block in blocks(costs, board)[1:])
+
+
+def _without_frames(costs: Costs) -> Board:
+    """Grows each puzzle outwards from its surest piece, and finds its borders on the way."""
+    layouts: list[Layout] = []
+    free, tried = set(range(costs.piece_count)), set[int]()
+    failures = 0
+    for seed in seeds(costs):
+        if seed not in free or seed in tried:
+            continue
+        patch = grow_patch(costs, seed, free)
+        layout, borders = enclosed(costs, patch)
+        # Leftovers always form a few chance patches, so a further puzzle has to look like one.
+        count = len(layout.placements)
+        if count >= 3 and (not layouts or (borders >= 3 and 2 * count > layout.rows * layout.cols)):
+            board = repaired(costs, as_board([*layouts, layout]))
+            layouts, free = as_layouts(board), costs.free_pieces(board)
+        elif (failures := failures + 1) == _MOST_FAILED_SEEDS:
+            break
+        tried.update(cells_of_pieces(patch))
+    return as_board(layouts)
