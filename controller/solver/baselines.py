@@ -11,7 +11,7 @@ from controller.solver.layout import Layout
 
 def row_by_row(costs: Costs) -> Board:
     """From a corner, each place takes the best free piece of its class. The first row ends at the next corner."""
-    free = set(range(costs.piece_count))
+    free = set(costs.present)
     layouts: list[Layout] = []
     for corner in _corners(costs):
         if corner >> 2 in free:
@@ -59,7 +59,7 @@ def inward(costs: Costs) -> Board:
             continue
         elsewhere = {
             mate >> 2 for mate in costs.mates[side] if mate >> 2 not in home or home[mate >> 2][0] is not patch
-        }
+        } - costs.absent
         top = costs.options(facing(patch, target), elsewhere)[0][1]
         if top == HOLE:
             continue
@@ -91,5 +91,5 @@ def _moved(patch: Board, source: int, target: int, top: int) -> Board:
 def _corners(costs: Costs) -> list[int]:
     """Each corner piece, turned to be the top left one."""
     flat = costs.table.flat.tolist()
-    tops = (top for top, is_flat in enumerate(flat) if is_flat)
+    tops = (top for top, is_flat in enumerate(flat) if is_flat and top >> 2 in costs.present)
     return [top for top in tops if [flat[side_towards(top, way)] for way in (1, 2, 3)] == [False, False, True]]

@@ -22,7 +22,7 @@ def confidences(costs: Costs, board: Board) -> NDArray[np.float64]:
     for piece, cell in where.items():
         around = facing(board, cell)
         present = costs.placing(board[cell], around)
-        options = costs.options(around, range(costs.piece_count))
+        options = costs.options(around, costs.present)
         margins[piece] = min(margins[piece], costs.placing(HOLE, around) - present)
         for cost, rival in [option for option in options if option[1] not in (HOLE, board[cell])][:_RIVALS]:
             other = where.get(rival >> 2, cell)

@@ -14,10 +14,12 @@ Facing = tuple[int | None, ...]
 
 
 class Costs:
-    def __init__(self, table: ScoreTable, findings: Iterable[Finding] = ()) -> None:
+    def __init__(self, table: ScoreTable, findings: Iterable[Finding] = (), absent: Iterable[int] = ()) -> None:
         self.table = table
         self.piece_count = len(table.flat) // 4
-        self.findings = in_force(findings)
+        self.absent = frozenset(absent)
+        self.present = frozenset(range(self.piece_count)) - self.absent
+        self.findings = [f for f in in_force(findings) if self.absent.isdisjoint(side >> 2 for side in f.join)]
         self.confirmed: dict[int, int] = {}
         """Each side's mate by a correct verdict. Where two verdicts claim one side, the later holds."""
         self.mates = list(table.mates)
@@ -104,4 +106,4 @@ class Costs:
         return self.of_cells(board, board)
 
     def free_pieces(self, board: Board) -> set[int]:
-        return set(range(self.piece_count)).difference(cells_of_pieces(board))
+        return set(self.present).difference(cells_of_pieces(board))

@@ -34,7 +34,7 @@ def frames_of(costs: Costs, deadline_s: float = DEADLINE_S) -> list[Frame]:
     flat_pieces = int(costs.table.flat.reshape(-1, 4).any(axis=1).sum())
     if not 4 <= flat_pieces <= _MOST_FRAME_PIECES:
         return []
-    matrix = matrix_of(costs.table, costs.findings)
+    matrix = matrix_of(costs)
     tours = rectangle_tours(matrix.values, matrix.is_corner, deadline_s)
     frames = [_frame(matrix, cycle) for cycle in tours.cycles]
     height = _height(len(matrix.pieces), costs.piece_count)

@@ -48,7 +48,7 @@ def seeds(costs: Costs) -> list[int]:
         best, second, *_ = (*costs.mates[side].values(), NEUTRAL, NEUTRAL)
         return min(second, NEUTRAL) - min(best, NEUTRAL)
 
-    return sorted(range(costs.piece_count), key=lambda piece: -sum(lead(4 * piece + side) for side in range(4)))
+    return sorted(sorted(costs.present), key=lambda piece: -sum(lead(4 * piece + side) for side in range(4)))
 
 
 def grow_patch(costs: Costs, seed: int, free: set[int]) -> Board:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from controller.matching import Matches, ScoreTable, turned
-from controller.solver.findings import ALMOST_INFINITY, Finding, Verdict, in_force
+from controller.matching import Matches, turned
+from controller.solver.costs import Costs
+from controller.solver.findings import ALMOST_INFINITY, Finding, Verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,19 +26,20 @@ class FrameMatrix:
 
 
 def frame_matrix(matches: Matches, findings: Iterable[Finding] = ()) -> FrameMatrix:
-    return matrix_of(matches.table, findings)
+    return matrix_of(Costs(matches.table, findings))
 
 
-def matrix_of(table: ScoreTable, findings: Iterable[Finding]) -> FrameMatrix:
-    flat = table.flat.reshape(-1, 4)
+def matrix_of(costs: Costs) -> FrameMatrix:
+    flat = costs.table.flat.reshape(-1, 4).copy()
+    flat[list(costs.absent)] = False
     first = flat & ~np.roll(flat, 1, axis=1)
     pieces = np.flatnonzero((first.sum(axis=1) == 1) & (flat.sum(axis=1) <= 2))
     flats, first_flat = flat[pieces].sum(axis=1), 4 * pieces + first[pieces].argmax(axis=1)
     right, left = turned(first_flat, flats), turned(first_flat, -1)
-    values = table.cost(right[:, None], left)
+    values = costs.table.cost(right[:, None], left)
     np.fill_diagonal(values, ALMOST_INFINITY)
     row_of, column_of = ({side: index for index, side in enumerate(sides.tolist())} for sides in (right, left))
-    for finding in in_force(findings):
+    for finding in costs.findings:
         for a, b in (finding.join, finding.join[::-1]):
             _feed_back(values, row_of.get(a), column_of.get(b), finding.verdict)
     return FrameMatrix(pieces, flats == 2, right, left, values)

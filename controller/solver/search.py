@@ -42,7 +42,7 @@ def _is_sound(costs: Costs, board: Board) -> bool:
 def _without_frames(costs: Costs) -> Board:
     """Grows each puzzle outwards from its surest piece, and finds its borders on the way."""
     layouts: list[Layout] = []
-    free, tried = set(range(costs.piece_count)), set[int]()
+    free, tried = set(costs.present), set[int]()
     failures = 0
     for seed in seeds(costs):
         if seed not in free or seed in tried:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from controller.matching import Matches
 from controller.options import Strategy
 from controller.solver.baselines import inward, row_by_row
-from controller.solver.board import Board, as_board, as_layouts, cells_of_pieces, holes_of, place_of
+from controller.solver.board import HOLE, Board, as_board, as_layouts, cells_of_pieces, holes_of, place_of
 from controller.solver.confidence import confidences
 from controller.solver.costs import Costs
 from controller.solver.findings import Finding, Verdict
@@ -53,10 +53,15 @@ def solve(
     strategy: Strategy = Strategy.BEAM,
     findings: Iterable[Finding] = (),
     previous: Sequence[Layout] = (),
+    absent: Iterable[int] = (),
 ) -> Solution:
-    """The best layouts. They start from the `previous` ones, and keep their order and their way up."""
-    costs, plain = Costs(matches.table, findings), Costs(matches.table)
-    board = _STRATEGIES[Strategy(strategy)](costs, as_board(previous))
+    """The best layouts. They start from the `previous` ones, and keep their order and their way up.
+
+    Pieces that are `absent` are left out, with the findings about them, and do not count as strays.
+    """
+    costs, plain = Costs(matches.table, findings, absent), Costs(matches.table)
+    start = {cell: HOLE if top >> 2 in costs.absent else top for cell, top in as_board(previous).items()}
+    board = _STRATEGIES[Strategy(strategy)](costs, start)
     if costs.findings:
         board = _despite_bans(costs, board)
     layouts = _aligned(as_layouts(board), previous)
@@ -79,7 +84,7 @@ def solve(
 
 def _despite_bans(costs: Costs, board: Board) -> Board:
     """Fills the holes that only a ban keeps a spare piece out of. Such a ban is probably a wrong verdict."""
-    lenient = Costs(costs.table, [finding for finding in costs.findings if finding.verdict == Verdict.CORRECT])
+    lenient = Costs(costs.table, [f for f in costs.findings if f.verdict == Verdict.CORRECT], costs.absent)
     holes = holes_of(board)
     trial = {cell: board[cell] for cell in board.keys() - holes}
     grow(lenient, trial, costs.free_pieces(board), holes)
