@@ -12,6 +12,7 @@ THUMBNAIL_PX = 400
 """The surface is looked for at about this size, where felt and card look smooth."""
 ROUGHNESS_LADDER = (1.5, 3.0, 6.0, 12.0)
 """Limits of "smooth" to try, in levels a thumbnail pixel. The one that shows the most piece-like holes wins."""
+CREEP_ROUNDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,11 @@ class Background:
     piece_px: float | None
     """The square root of a typical piece's area, if any whole piece is in view."""
 
+    def colour_at(self, share: NDArray[np.float64]) -> Floats:
+        """The surface's colour at a point given as shares of the frame's width and height."""
+        x, y = (np.clip(share, 0, 0.999) * self.colour.shape[1::-1]).astype(int)
+        return np.asarray(self.colour[y, x], np.float32)
+
 
 def find_background(image: Image) -> Background:
     """The surface is the smooth region with the most piece-shaped holes in it, whatever its colour or share."""
@@ -31,13 +37,13 @@ def find_background(image: Image) -> Background:
     smooth = np.asarray(cv2.GaussianBlur(thumbnail.astype(np.float32), (3, 3), 0), np.float32)
     slopes = [length(cv2.Sobel(smooth, -1, dx, 1 - dx, scale=1 / 8)) for dx in (0, 1)]
     roughness = cv2.magnitude(slopes[0], slopes[1])
-    best, region, holes = -1.0, np.ones(roughness.shape, np.uint8), np.empty(0)
+    best, region, holes, even = -1.0, np.ones(roughness.shape, np.uint8), np.empty(0), ROUGHNESS_LADDER[0]
     for limit in ROUGHNESS_LADDER:
         score, found, found_holes = _best_region((roughness < limit).view(np.uint8))
         if score > 1.15 * best:  # A looser limit leaks into the pieces, so it must be clearly better.
-            best, region, holes = score, found, found_holes
+            best, region, holes, even = score, found, found_holes, limit
     piece_px = typical_size(holes) if len(holes) else None
-    colour, seen = _fit_light(smooth, region, piece_px or THUMBNAIL_PX / 6)
+    colour, seen = _fit_light(smooth, region, (roughness < even).view(np.uint8), piece_px or THUMBNAIL_PX / 6)
     return Background(colour, seen, piece_px * factor if piece_px else None)
 
 
@@ -73,18 +79,26 @@ def _piece_shaped(contour: cv2.typing.MatLike) -> bool:
     return 0.5 < solidity < 0.95 and max(sides) < 2.5 * min(sides)
 
 
-def _fit_light(thumbnail: Floats, region: Mask, piece_px: float) -> tuple[Floats, Mask]:
-    """Spread the region's colour over the frame, leaving out what stands out from it, such as shadows."""
+def _fit_light(thumbnail: Floats, region: Mask, smooth: Mask, piece_px: float) -> tuple[Floats, Mask]:
+    """Spread the region's colour over the frame, leaving out what stands out from it, such as print it leaked into."""
     factor = int(np.clip(piece_px / 8, 1, 4))
-    small = shrink(thumbnail, factor)
-    bare = shrink(region * np.uint8(255), factor) == 255
-    if bare.sum() < 16:
-        factor, small, bare = 1, thumbnail, region > 0
-    kept = bare
+    if np.count_nonzero(shrink(region * np.uint8(255), factor) == 255) < 16:
+        factor = 1
+    small, piece_px = shrink(thumbnail, factor), piece_px / factor
+    bare, could_be = (shrink(mask * np.uint8(255), factor) == 255 for mask in (region, region | smooth))
+    kept, tolerance = bare, 0.0
     for reach in (2.0, 1.0, 0.5):
-        error = length(small - _spread(small, kept, reach * piece_px / factor))
-        kept = bare & (error <= 3 * np.median(error[bare]) + 2)
-    return _spread(small, kept, 0.3 * piece_px / factor), kept.view(np.uint8)
+        error = length(small - _spread(small, kept, reach * piece_px))
+        tolerance = 3 * float(np.median(error[bare])) + 2
+        kept = bare & (error <= tolerance)
+    # Then creep back into dim corners, broad shadows and the pockets between pieces.
+    for _ in range(CREEP_ROUNDS):
+        colour = _spread(small, kept, 0.2 * piece_px)
+        joining = could_be & ~kept & (length(small - colour) <= tolerance + 1)
+        if np.count_nonzero(joining) < 3:
+            break
+        kept |= joining
+    return colour, kept.view(np.uint8)
 
 
 def _spread(values: Floats, known: NDArray[np.bool_], reach_px: float) -> Floats:

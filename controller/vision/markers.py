@@ -16,6 +16,8 @@ FAMILIES = (
     cv2.aruco.DICT_ARUCO_ORIGINAL,
     cv2.aruco.DICT_APRILTAG_36h11,
 )
+FEWEST = 3
+"""One of the four may be hidden or unreadable."""
 SEARCH_PX = 1000
 WORST_FIT = 0.04
 """Markers whose corners miss equal squares by more than this share of a side are bent, unequal or misread."""
@@ -24,30 +26,47 @@ WORST_FIT = 0.04
 def find_markers(image: Image) -> NDArray[np.float64]:
     """The corners of the markers in view, as an (n, 4, 2) array, each clockwise on screen."""
     grey = image if image.ndim == 2 else np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8)
-    factor = max(1, max(grey.shape) // SEARCH_PX // 2 + (max(grey.shape) > 1.5 * SEARCH_PX))
-    small = shrink(grey, factor)
+    coarsest = max(1, round(max(grey.shape) / SEARCH_PX))
+    markers: list[Points] = []
+    # A small copy hides creases and tape, and a larger one shows small markers.
+    for factor in sorted({coarsest, (coarsest + 1) // 2}, reverse=True):
+        for found in _read(shrink(grey, factor)):
+            marker = _sharpened(grey, enlarged(found, factor), factor)
+            if not any(covers(other, marker) for other in markers):
+                markers.append(marker)
+        if len(markers) >= 4:
+            break
+    return np.reshape(markers, (-1, 4, 2))
+
+
+def covers(marker: Points, ring: Points) -> bool:
+    return bool(np.linalg.norm(ring.mean(axis=0) - marker.mean(axis=0)) < np.ptp(marker, axis=0).max() / 2)
+
+
+def _read(grey: Image) -> NDArray[np.float64]:
+    """The markers of the family that has most in view."""
     settings = cv2.aruco.DetectorParameters()
-    settings.adaptiveThreshWinSizeMin = settings.adaptiveThreshWinSizeMax = 23
+    settings.adaptiveThreshWinSizeMin = settings.adaptiveThreshWinSizeMax = 13
     best = np.empty((0, 4, 2))
     for family in FAMILIES:
         detector = cv2.aruco.ArucoDetector(cv2.aruco.getPredefinedDictionary(family), settings)
-        found, _, other_squares = detector.detectMarkers(small)
+        found, _, other_squares = detector.detectMarkers(grey)
         if len(found) > len(best):
-            best = enlarged(np.array(found, np.float64).reshape(-1, 4, 2), factor)
-        if len(best) >= 4 or len(found) + len(other_squares) < 4:
+            best = np.array(found, np.float64).reshape(-1, 4, 2)
+        if len(best) >= FEWEST or len(found) + len(other_squares) < FEWEST:
             break
-    if len(best):
-        stop = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 30, 0.01)
-        corners = cv2.cornerSubPix(
-            grey, best.reshape(-1, 1, 2).astype(np.float32), (2 * factor + 2,) * 2, (-1, -1), stop
-        )
-        best = np.asarray(corners, np.float64).reshape(-1, 4, 2)
     return best
+
+
+def _sharpened(grey: Image, marker: Points, factor: int) -> Points:
+    stop = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 30, 0.01)
+    corners = cv2.cornerSubPix(grey, marker[:, None].astype(np.float32), (2 * factor + 2,) * 2, (-1, -1), stop)
+    return np.asarray(corners, np.float64).reshape(4, 2)
 
 
 def levelling(markers: NDArray[np.float64]) -> NDArray[np.float64] | None:
     """The homography that makes the markers equal squares, keeping the size and direction of things amid them."""
-    if len(markers) < 4:
+    if len(markers) < FEWEST:
         return None
     from scipy.optimize import least_squares  # Slow to import, and most photos have no markers.
 

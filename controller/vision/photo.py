@@ -13,7 +13,7 @@ from controller.vision.corners import NotAPiece, describe
 from controller.vision.curves import centroid, resample, signed_area
 from controller.vision.edges import edge_colours
 from controller.vision.files import read_photo
-from controller.vision.markers import find_markers, levelling, warped
+from controller.vision.markers import FEWEST, covers, find_markers, levelling, warped
 from controller.vision.pictures import encoded
 from controller.vision.piece import Piece, Points, SideKind
 from controller.vision.raster import Image
@@ -98,8 +98,8 @@ def examine(path: Path, name: str) -> Photo:
     markers = find_markers(image) if outlines and not drawn else np.empty((0, 4, 2))
     level = levelling(markers)
     view = _View(image, name, np.eye(3) if level is None else level)
-    rejects = [Reject(marker, Reason.MARKER) for marker in markers] if len(markers) >= 4 else []
-    outlines = [o for o in outlines if not any(_is_marker(o, reject.outline_px) for reject in rejects)]
+    rejects = [Reject(marker, Reason.MARKER) for marker in markers] if len(markers) >= FEWEST else []
+    outlines = [o for o in outlines if not any(covers(reject.outline_px, o.points_px) for reject in rejects)]
     if drawn and len(outlines) == 1 and (np.ptp(outlines[0].points_px, axis=0) > np.array(image.shape[::-1]) - 3).all():
         outlines = [replace(outlines[0], frame_contact_px=0)]  # A mask cropped to its piece.
 
@@ -170,10 +170,6 @@ class _View:
                 return []
             sightings.append(replace(sighting, split=True))
         return sightings
-
-
-def _is_marker(outline: Outline, marker: Points) -> bool:
-    return bool(np.linalg.norm(outline.points_px.mean(axis=0) - marker.mean(axis=0)) < np.ptp(marker, axis=0).max() / 2)
 
 
 def _resized(image: Image, scale: float) -> Image:

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from controller.vision.background import find_background
-from controller.vision.edges import edge_colours, evenly, ring_of, snap_to_edge
+from controller.vision.edges import DETAIL, edge_colours, evenly, ring_of, snap_to_edge, without_hairs
 from controller.vision.foreground import foreground
 from controller.vision.piece import Points
 from controller.vision.raster import Floats, Image, Mask, enlarged, shrink
 
-WORKING_PIECE_PX = 130
+WORKING_PIECE_PX = 70
 """Larger pieces are traced in a reduced copy, and only their edges are measured at full size."""
 SMALLEST_PX = 20
 """The square root of the least area worth an outline."""
@@ -61,7 +61,7 @@ def _drawn(mask: Mask) -> Iterator[Outline]:
     for contour in contours:
         size_px = np.sqrt(cv2.contourArea(contour))
         if size_px >= SMALLEST_PX:
-            ring = evenly(ring_of(contour, max(1.5, size_px / 300)), max(1.0, size_px / WORKING_PIECE_PX / 1.5))
+            ring = evenly(ring_of(contour, max(1.5, size_px / 300)), max(1.0, size_px / DETAIL))
             yield Outline(ring, _frame_contact(contour, mask), None)
 
 
@@ -75,8 +75,12 @@ def _photographed(image: Image) -> Iterator[Outline]:
         ring = enlarged(ring_of(contour), factor)
         contact_px = factor * _frame_contact(contour, mask)
         if contact_px < piece_px:  # What is well past the frame cannot be matched, so its edge need not be exact.
-            ring = snap_to_edge(image, ring, factor)
-        ring = evenly(ring, factor)
+            ring = snap_to_edge(
+                image,
+                without_hairs(ring, piece_px),
+                background.colour_at(ring.mean(axis=0) / image.shape[1::-1]),
+                piece_px,
+            )
         gap_rings = tuple(enlarged(ring_of(gap), factor) for gap in gaps)
         yield Outline(ring, contact_px, edge_colours(image, ring), gap_rings)
 
