@@ -33,3 +33,7 @@ def unanswered(command: str) -> RigFault:
 
 def overdue(command: str) -> RigFault:
     return RigFault(f"{command} did not finish in time. Free the machine, or raise arm.motion_timeout_s.")
+
+
+def out_of_step() -> RigFault:
+    return RigFault("The firmware answered a line that was not sent. Close any other program that talks to it.")

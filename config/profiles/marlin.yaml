@@ -1,11 +1,13 @@
 # An Opulo LumenPnP, using its left nozzle. Every key is in docs/rig-file.md.
 # Set the lines marked EDIT, then run: jigcell doctor THIS_FILE
 # Positions are as M114 gives them after homing, with z up.
+# Homing lowers the left nozzle to z = 0 at x = 0, y = 0: keep the table out of that corner.
 format: 1
 
 arm:
   protocol: marlin
   port: /dev/ttyACM0          # EDIT: or COM3. jigcell doctor lists the ports.
+  boot_s: 0                   # Native USB: opening the port does not restart the board.
   workspace:                  # The nozzle never leaves it.
     x_mm: [0, 433]
     y_mm: [0, 487]

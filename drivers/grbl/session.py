@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from config.arm import ArmSettings
 from drivers.errors import RigFault
-from drivers.gcode import garbled, overdue, restarted, unanswered
+from drivers.gcode import garbled, out_of_step, overdue, restarted, unanswered
 from drivers.grbl.codes import alarm_text, error_text
 from drivers.grbl.replies import Alarm, Banner, Error, Garbled, Ok, Reply, Status, parse
 from drivers.link import Lines, Link
@@ -82,7 +82,7 @@ class Session:
             if isinstance(reply, Status):
                 return reply
             if isinstance(reply, Ok):
-                raise _out_of_step()
+                raise out_of_step()
         raise unanswered("a status request")
 
     def halt(self) -> None:
@@ -121,7 +121,7 @@ class Session:
         if not self._started:
             raise RigFault("The firmware has been reset. Home the arm.")
         if any(isinstance(reply, Ok) for reply in self._replies("an earlier line", 0)):
-            raise _out_of_step()
+            raise out_of_step()
         self._link.write(_STATUS if command is None else f"{command}\n".encode("ascii"))
 
     def _replies(self, command: str, deadline_s: float) -> Iterator[Reply]:
@@ -138,7 +138,3 @@ class Session:
                 case Status(offset=offset) if offset:
                     self.offset = offset
             yield reply
-
-
-def _out_of_step() -> RigFault:
-    return RigFault("The firmware answered a line that was not sent. Close any other program that talks to it.")

@@ -6,13 +6,17 @@ from importlib.metadata import entry_points
 from config import InputError, Rig
 from drivers import Clock
 from sim.firmware.board import Board
-from sim.firmware.machines import grbl_board
+from sim.firmware.machines import dobot_board, grbl_board, marlin_board
 from sim.firmware.port import EmulatedPort
 from sim.mechanism import Mechanism
 
 __all__ = ["Board", "EmulatedPort", "emulate"]
 
-_SHIPPED: dict[str, Callable[[Rig, Mechanism], Board]] = {"grbl": grbl_board}
+_SHIPPED: dict[str, Callable[[Rig, Mechanism], Board]] = {
+    "grbl": grbl_board,
+    "marlin": marlin_board,
+    "dobot": dobot_board,
+}
 
 
 def emulate(rig: Rig, mechanism: Mechanism, clock: Clock) -> EmulatedPort:

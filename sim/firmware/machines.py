@@ -3,7 +3,9 @@
 import re
 
 from config import Rig
+from sim.firmware.dobot import DobotBoard, DobotMachine
 from sim.firmware.grbl import GrblBoard, GrblMachine
+from sim.firmware.marlin import MarlinBoard, MarlinMachine
 from sim.mechanism import Mechanism
 
 
@@ -11,7 +13,7 @@ def grbl_board(rig: Rig, mechanism: Mechanism) -> GrblBoard:
     """grblHAL with a rotary axis, or stock Grbl if the rig has a servo. It homes to the workspace's top corner."""
     arm, space = rig.arm, rig.arm.workspace
     spans = space.x_mm, space.y_mm, space.z_mm
-    speeds = arm.speed_mm_s, arm.speed_mm_s, arm.z_speed_mm_s, arm.turn_speed_deg_s
+    speeds = _speeds(rig)
     letters = arm.axes.letters[: 3 if arm.servo_s else 4]
     settings: dict[int, float] = {10: 1, 13: 0, 22: 1, 25: 30 * arm.speed_mm_s, 30: max(arm.servo_s or [1000]), 32: 0}
     settings[20] = all(high <= 0 for _, high in spans)
@@ -30,3 +32,35 @@ def grbl_board(rig: Rig, mechanism: Mechanism) -> GrblBoard:
         servo=(arm.servo_s, space.turn_deg) if arm.servo_s else None,
     )
     return GrblBoard(machine, mechanism)
+
+
+def marlin_board(rig: Rig, mechanism: Mechanism) -> MarlinBoard:
+    """Built like a LumenPnP, with a switch and probing only if the rig senses that way."""
+    arm, space = rig.arm, rig.arm.workspace
+    outputs = {
+        (int(found[1]), int(found[2] or 0))
+        for line in rig.vacuum.on_commands
+        if (found := re.match(r"M(106|42)(?!\d)(?:.*P(\d+))?", line))
+    }
+    machine = MarlinMachine(
+        limits=(space.x_mm, space.y_mm, (min(space.z_mm[0], 0), space.z_mm[1]), space.turn_deg),
+        home=(space.x_mm[0], space.y_mm[0], arm.safe_z_mm),
+        power_up=(space.x_mm[0], space.y_mm[0], min(space.z_mm[0], 0), space.turn_deg[1]),
+        speeds=_speeds(rig),
+        accelerations=(*[arm.acceleration_mm_s2] * 3, arm.turn_acceleration_deg_s2),
+        letters=arm.axes.letters,
+        endstop=None if arm.sensing == "camera" else arm.switch.endstop,
+        probing=arm.sensing == "probe",
+        vacuum_outputs=frozenset(outputs) or MarlinMachine.vacuum_outputs,
+        sensor=rig.vacuum.sensor,
+    )
+    return MarlinBoard(machine, mechanism)
+
+
+def dobot_board(rig: Rig, mechanism: Mechanism) -> DobotBoard:
+    switch = rig.arm.switch if rig.arm.sensing == "switch" else None
+    return DobotBoard(DobotMachine(switch=switch, sensor=rig.vacuum.sensor), mechanism)
+
+
+def _speeds(rig: Rig) -> tuple[float, ...]:
+    return rig.arm.speed_mm_s, rig.arm.speed_mm_s, rig.arm.z_speed_mm_s, rig.arm.turn_speed_deg_s

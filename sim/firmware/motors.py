@@ -114,6 +114,10 @@ class Motors:
         x, y, z, _ = self._true(self.counts).values
         return abs(z - home[2]) + max(abs(x - home[0]), abs(y - home[1]))
 
+    def drag_to(self, home: Counts) -> None:
+        """Go there sideways, without lifting."""
+        self.mechanism.move_to(ArmPose(*home[:2], *self._true(self.counts).values[2:]))
+
     def home(self, home: Counts) -> None:
         """With three values the turn has no switch, and keeps its count."""
         self._error = (0.0, 0.0, 0.0, self._error[3] if len(home) == 3 else 0.0)

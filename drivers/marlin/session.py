@@ -1,0 +1,127 @@
+"""One numbered line at a time to a Marlin. A line goes again only when the firmware says that it did not run it."""
+
+import secrets
+from collections.abc import Iterable
+
+from config.arm import ArmSettings
+from drivers.errors import RigFault
+from drivers.gcode import garbled, out_of_step, overdue, restarted, unanswered
+from drivers.link import Lines, Link
+from drivers.marlin.replies import Kind, kind_of, numbered, resend_number
+
+_BUSY_EVERY_S = 2.0
+_MOST_SENDS = 4
+
+
+class Unknown(RigFault):
+    """The firmware was built without that command."""
+
+
+class Session:
+    def __init__(self, link: Link, settings: ArmSettings) -> None:
+        self.started = False
+        """Whether each `ok` can be matched with its line."""
+        self._link, self._lines, self._settings = link, Lines(link), settings
+        self._number = 0
+        self._homing = False
+
+    def start(self) -> None:
+        """Wait out whatever an earlier program left running, and start counting lines."""
+        self.started = False
+        if self._link.just_opened():  # A bootloader must not be talked to. Boards with native USB have none.
+            any(line.endswith("start") for line in self._lines.until(self._link.after(self._settings.boot_s)))
+        if not any(self._synchronise() for _ in range(3)):
+            raise RigFault(
+                f"No Marlin answers on {self._settings.port}. "
+                "Check arm.port, arm.baud and arm.protocol, and press the board's reset button if it has halted."
+            )
+        self._lines.discard()
+        self.started, self._homing, self._number = True, False, -1
+        self.send("M110 N0")
+
+    def send(self, command: str, lasts_s: float = 0.0) -> list[str]:
+        """Wait for the line's `ok`, and return the lines before it. `lasts_s` is how long it may rightly block."""
+        if not self.started:
+            raise RigFault("The firmware has been stopped. Home the arm.")
+        for line in self._lines.until(0):
+            if self._screen(line, "an earlier line") is Kind.OK:
+                raise out_of_step()
+        self._number += 1
+        self._homing = command == "G28"
+        for _ in range(_MOST_SENDS):
+            self._link.write(numbered(self._number, command))
+            if (lines := self._answer(command, lasts_s)) is not None:
+                self._homing = False
+                if any(kind_of(line) is Kind.UNKNOWN for line in lines):
+                    raise Unknown(f"The firmware does not know {command.split()[0]}. Run jigcell doctor.")
+                return lines
+        raise RigFault(
+            f"{command} reached the firmware damaged {_MOST_SENDS} times. Check the cable and its shielding."
+        )
+
+    def offer(self, command: str) -> list[str] | None:
+        """Send a command that the firmware may lack; None if it does."""
+        try:
+            return self.send(command)
+        except Unknown:
+            return None
+
+    def blurt(self, commands: Iterable[str]) -> None:
+        """Send without waiting. The newline first ends any half-sent line."""
+        self._link.write("".join(f"\n{command}\n" for command in commands).encode("ascii"))
+
+    def halt(self) -> None:
+        """M410 would only skip one of homing's moves, so homing takes M112, and then the reset button."""
+        if self.started:
+            self.started = False
+            self.blurt(["M112" if self._homing else "M410"])
+
+    def _synchronise(self) -> bool:
+        token, echoed = secrets.token_hex(4), False
+        self.blurt([f"M118 E1 {token}"])
+        limit_s, alive = self._link.after(self._settings.motion_timeout_s), True
+        while alive and not self._link.passed(limit_s):
+            alive = False
+            for line in self._lines.until(self._link.after(self._settings.reply_timeout_s + _BUSY_EVERY_S / 2)):
+                if echoed and kind_of(line) is Kind.OK:
+                    return True
+                echoed |= token in line
+                alive |= kind_of(line) is Kind.BUSY
+        return False
+
+    def _answer(self, command: str, lasts_s: float) -> list[str] | None:
+        """None if the firmware wants the line again."""
+        lines: list[str] = []
+        limit_s, again = self._link.after(self._settings.motion_timeout_s), False
+        patience_s = self._settings.reply_timeout_s + (lasts_s + _BUSY_EVERY_S if lasts_s else 0)
+        while not self._link.passed(limit_s):
+            for line in self._lines.until(min(self._link.after(patience_s), limit_s)):
+                kind = self._screen(line, command)
+                if kind is Kind.OK:
+                    return None if again else lines
+                if kind is Kind.RESEND and resend_number(line) != self._number:
+                    raise RigFault("The firmware has lost count of the lines, as after a restart. Check its power.")
+                if kind is Kind.BUSY:
+                    patience_s = self._settings.reply_timeout_s + _BUSY_EVERY_S
+                    break
+                again |= kind is Kind.RESEND
+                lines.append(line)
+            else:
+                if not self._link.passed(limit_s):
+                    raise unanswered(command)
+        raise overdue(command)
+
+    def _screen(self, line: str, command: str) -> Kind:
+        match kind := kind_of(line):
+            case Kind.START:
+                self._homing = False
+                raise restarted()
+            case Kind.GARBLED:
+                raise garbled(line)
+            case Kind.HALTED:
+                raise RigFault("The firmware has halted. Remove the cause, and press the board's reset button.")
+            case Kind.WAITING:
+                raise RigFault("The firmware is waiting for a press on its own panel. Press it, or reset the board.")
+            case Kind.ERROR:
+                raise RigFault(f"The firmware answered {command} with {line[:80]!r}. Check the machine.")
+        return kind
