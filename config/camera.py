@@ -1,12 +1,20 @@
 """The rig file's `camera` section."""
 
+import shlex
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from config.section import Conflict, Positive, Seconds, Section
 
 Pixels = Annotated[int, Field(gt=0, le=12_000)]
+
+
+def _words(command: object) -> object:
+    """A command may be one line, split as a shell would split it. No shell runs it."""
+    if isinstance(command, list):
+        return [str(word) if isinstance(word, int | float) else word for word in command]
+    return shlex.split(command) if isinstance(command, str) else command
 
 
 class CameraSettings(Section):
@@ -14,7 +22,7 @@ class CameraSettings(Section):
 
     source: NonNegativeInt | str = 0
     """A device's number or path, or a stream's URL."""
-    command: tuple[str, ...] = ()
+    command: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
     """Instead of a source: a program, and its arguments, that writes a photo to `{path}`."""
     mount: Literal["head", "fixed"] = "head"
     resolution_px: tuple[Pixels, Pixels]

@@ -1,5 +1,6 @@
 """Arms and cameras behind small interfaces, with one layer of safety. Knows nothing of puzzles."""
 
+from drivers.cameras import open_camera
 from drivers.errors import NoContact, Refused, RigFault, Stopped
 from drivers.interfaces import Arm, Camera, Check, Clock, Port
 from drivers.link import Link
@@ -24,4 +25,5 @@ __all__ = [
     "Stopped",
     "obey_signals",
     "open_arm",
+    "open_camera",
 ]

@@ -1,0 +1,20 @@
+"""Real cameras: a device, a stream, or a program that takes a photo."""
+
+import logging
+from collections.abc import Callable
+
+from config import InputError, Rig
+from drivers.errors import RigFault
+from drivers.interfaces import Camera
+
+
+def open_camera(rig: Rig, warn: Callable[[str], None] = logging.getLogger(__name__).warning) -> Camera:
+    """Raises `InputError` if it is not there. `warn` hears of each setting that the camera ignores."""
+    # OpenCV is slow to import, and commands that only move the arm do not need it.
+    from drivers.cameras.command import CommandCamera
+    from drivers.cameras.video import VideoCamera
+
+    try:
+        return CommandCamera(rig.camera) if rig.camera.command else VideoCamera(rig.camera, warn)
+    except RigFault as error:
+        raise InputError(str(error)) from None
