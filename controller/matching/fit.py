@@ -7,7 +7,7 @@ import numpy as np
 
 from controller.matching.seams import STATIONS, Singles
 from controller.matching.sides import SAMPLES, Floats
-from controller.vision.corners import relief
+from controller.vision.corners import knob
 from controller.vision.curves import Curve, as_curve, as_points, resample_curve, side_normals, unit
 from controller.vision.piece import Points
 
@@ -45,7 +45,7 @@ def fit_against(
     theirs -= centre
     turn = np.exp(1j * np.angle(np.vdot(mine - mine.mean(), theirs[:, ::-1])))
     shift = -turn * mine.mean()
-    tab_is_mine = (relief(mine) > relief(theirs))[:, None]
+    tab_is_mine = (knob(mine) > knob(theirs))[:, None]
     size = float(np.abs(theirs).mean())
     for round_ in range(_ROUNDS):
         moved = turn * mine + shift

@@ -11,12 +11,13 @@ from config.errors import InputError
 from controller.matching.candidates import Candidates, find_candidates, joining_sides
 from controller.matching.metrics import TERMS, Scorer, first_scorer
 from controller.matching.revise import flat_odds, revised_corners
-from controller.matching.schwartz_sharir import SHALLOW, nearest_mates
+from controller.matching.schwartz_sharir import nearest_mates
 from controller.matching.seams import Singles, measure_seams
 from controller.matching.sides import Floats, Ids, Sides, sample_sides, turned
 from controller.matching.systematic import better_correction, first_correction
 from controller.matching.table import MISFIT, ScoreTable, as_costs, score_table
 from controller.options import Metric
+from controller.vision.corners import side_kinds
 from controller.vision.curves import unit
 from controller.vision.piece import Piece, SideKind
 
@@ -78,7 +79,9 @@ def mate_scores(matches: Matches, piece: Piece, ignoring: Iterable[int] = ()) ->
     a, b = nearest_mates(sides, seekers, among[~np.isin(among // 4, list(ignoring))], 2 * _MATES)
     best = np.full(4, np.nan)
     best[seekers - first] = MISFIT
-    np.minimum.at(best, np.maximum(a, b) - first, as_costs(matches.scorer(measure_seams(sides, a, b))))
+    np.minimum.at(
+        best, np.maximum(a, b) - first, as_costs(matches.scorer(measure_seams(sides, a, b, matches.whitener)))
+    )
     return best
 
 
@@ -97,15 +100,14 @@ def _match(pieces: Sequence[Piece], metric: Metric, photos: Ids) -> Matches:
     before_flat, after_flat = (np.flatnonzero(flat[turned(np.arange(len(flat)), way)] & ~flat) for way in (1, -1))
     found = found.widened(before_flat, after_flat, 3 * _MATES).relearned(metric)
 
-    polarity = (np.sign(sides.reliefs) * (np.abs(sides.reliefs) > SHALLOW)).astype(np.int8)
     return Matches(
-        _with_kinds(pieces, np.where(flat, 0, np.sign(sides.reliefs))),
+        _with_kinds(pieces, side_kinds(flat, sides.knobs)),
         correction.bias,
         float(np.median(found.seams.rms[found.sure])) if len(found.sure) else 0.0,
         correction.scales,
         found.scorer,
         sides,
-        score_table(found.a, found.b, found.scores + _border_scores(found, flat), polarity, flatness),
+        score_table(found.a, found.b, found.scores + _border_scores(found, flat), sides.polarity, flatness),
     )
 
 
@@ -137,8 +139,8 @@ def _border_scores(found: Candidates, flat: NDArray[np.bool_]) -> Floats:
     return scores
 
 
-def _with_kinds(pieces: Sequence[Piece], kinds: Floats) -> tuple[Piece, ...]:
+def _with_kinds(pieces: Sequence[Piece], kinds: list[SideKind]) -> tuple[Piece, ...]:
     return tuple(
-        replace(piece, kinds=(SideKind(a), SideKind(b), SideKind(c), SideKind(d)))
-        for piece, (a, b, c, d) in zip(pieces, kinds.astype(int).reshape(-1, 4).tolist(), strict=True)
+        replace(piece, kinds=(a, b, c, d))
+        for piece, a, b, c, d in zip(pieces, *(kinds[side::4] for side in range(4)), strict=True)
     )

@@ -3,13 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.fft import dct
 from scipy.optimize import minimize
 
 from controller.matching.seams import STATIONS, Seams, Singles
-from controller.matching.sides import Floats, Ids
-from controller.matching.sure import sure_joins
-from controller.matching.table import best_mates
+from controller.matching.sides import Floats
 from controller.options import Metric
 
 TERMS = ("distance", "xor", "detail", "overhang", "colour step", "colour pattern")
@@ -23,7 +22,6 @@ _USUAL_WEIGHTS = {
 }
 _COLOUR = slice(4, 6)
 _TRUE_SPREAD = 3.0
-_RIVALS = 8
 _PRIOR_JOINS = 40
 """Learning starts from the usual, which counts for as much as this many joins."""
 _FINEST = 3e-4
@@ -62,21 +60,14 @@ def first_scorer(side_length: float) -> Scorer:
     return Scorer(weights, whitener, 0.0, 0.008 * side_length, _FINEST * side_length)
 
 
-def learn(scorer: Scorer, a: Ids, b: Ids, seams: Seams, side_count: int, metric: Metric) -> tuple[Scorer, Ids]:
-    """A better scorer, and the pairs that it took as true."""
-    scores = scorer(seams)
-    sure = sure_joins(a, b, scores, side_count)
-    if not len(sure):
-        return scorer, sure
-    true = seams[sure]
+def learn(scorer: Scorer, fresh: Seams, true: Seams, rivals: Seams, real: NDArray[np.bool_], metric: Metric) -> Scorer:
+    """A better scorer, from sure joins and a few rivals of each. `real` is (joins, few), and false for padding."""
     overhang = float(np.median(true.overhangs))
     spread = 1.5 * float(np.median(np.abs(true.overhangs - overhang))) + 5 * scorer.finest
-    scorer = replace(scorer, whitener=_whitener(true.gaps), overhang=overhang, overhang_spread=spread)
+    scorer = replace(scorer, whitener=_whitener(fresh.gaps), overhang=overhang, overhang_spread=spread)
 
-    rivals = best_mates(a, b, scores, side_count, _RIVALS)[1][a[sure]]
-    real = (rivals >= 0) & (rivals != sure[:, None])
     true_terms = scorer.terms(true)
-    leads = scorer.terms(seams[rivals.ravel()]).reshape(*rivals.shape, -1) - true_terms[:, None]
+    leads = scorer.terms(rivals).reshape(*real.shape, -1) - true_terms[:, None]
     weights = np.array(_USUAL_WEIGHTS[metric])
     if not _colour_tells(leads[real][:, _COLOUR] @ np.array(_USUAL_WEIGHTS[Metric.COLOUR][_COLOUR])):
         weights = np.array(_USUAL_WEIGHTS[Metric.SHAPE if metric is Metric.COLOUR else metric])
@@ -84,8 +75,8 @@ def learn(scorer: Scorer, a: Ids, b: Ids, seams: Seams, side_count: int, metric:
     weights = _fitted(weights, leads, real)
     # Sure joins are all but separable from their rivals, so the fit fixes the weights' ratios and not their size.
     variance = (1.48 * np.median(np.abs(true_terms @ weights - np.median(true_terms @ weights)))) ** 2
-    weights *= _TRUE_SPREAD / np.sqrt((len(sure) * variance + 20 * _TRUE_SPREAD**2) / (len(sure) + 20))
-    return replace(scorer, weights=weights, offset=float(np.median(true_terms @ weights))), sure
+    weights *= _TRUE_SPREAD / np.sqrt((len(real) * variance + 20 * _TRUE_SPREAD**2) / (len(real) + 20))
+    return replace(scorer, weights=weights, offset=float(np.median(true_terms @ weights)))
 
 
 def _colour_tells(leads: Floats) -> bool:
@@ -93,7 +84,7 @@ def _colour_tells(leads: Floats) -> bool:
     return len(leads) > 0 and float(np.mean(leads > 0.5)) > 0.7
 
 
-def _fitted(usual: Floats, leads: Floats, real: np.typing.NDArray[np.bool_]) -> Floats:
+def _fitted(usual: Floats, leads: Floats, real: NDArray[np.bool_]) -> Floats:
     """The weights under which the sure joins are likeliest to beat their rivals. A weight of 0 stays 0."""
     used = usual > 0
     leads = leads[..., used] * usual[used]
@@ -120,4 +111,4 @@ def _whitener(gaps: Singles) -> Singles:
     spectrum = (((errors @ waves) ** 2).sum(axis=0) + 2 * usual / usual.mean()) / (len(gaps) + 2)
     covariance = (errors.T @ errors + _PRIOR_JOINS * (waves * spectrum) @ waves.T) / (len(gaps) + _PRIOR_JOINS)
     variances, axes = np.linalg.eigh(covariance)
-    return np.asarray((axes / np.sqrt(variances / variances.mean() + 0.01)) @ axes.T, np.float32)
+    return np.asarray((axes / np.sqrt(variances / variances.mean() + 0.001)) @ axes.T, np.float32)

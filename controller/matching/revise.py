@@ -17,6 +17,8 @@ from controller.vision.piece import Piece
 _NO_MATE = NEUTRAL - TYPICAL + 4
 _POOR = 6.0
 _CHOICES = 5
+_LOOKS = 3.0
+"""Nats for each unit by which a choice of corners looks worse."""
 _MOST_SUSPECTS = 200
 _DEEPEST_FLAT = 0.2
 """A flat side can seem this deep where print or a shadow has bitten into its outline."""
@@ -27,34 +29,39 @@ def revised_corners(pieces: Sequence[Piece], found: Candidates, correction: Corr
     best = _best_scores(found.sides.reliefs, found.a, found.b, found.scores)
     spoiled = np.minimum(best, np.roll(best, 1, axis=1)).max(axis=1)
     suspects = np.argsort(-spoiled, kind="stable")[: min(_MOST_SUSPECTS, int((spoiled > _POOR).sum()))]
-    others = [(int(index), other) for index in suspects for other in other_corners(pieces[index], _CHOICES)]
+    others = [(int(index), *other) for index in suspects for other in other_corners(pieces[index], _CHOICES)]
     revised = list(pieces)
     if not others:
         return revised
-    owners = np.array([*range(len(pieces)), *(index for index, _ in others)])
-    sides = sample_sides([*pieces, *(other for _, other in others)], correction.bias, correction.scales[owners])
+    owners = np.array([index for index, _, _ in others])
+    tried = sample_sides([other for _, other, _ in others], correction.bias, correction.scales[owners])
+    sides, owners = found.sides.followed_by(tried), np.append(np.arange(len(pieces)), owners)
     joining = joining_sides(sides)
-    a, b = nearest_mates(sides, joining[np.isin(owners[joining // 4], suspects)], joining, 16)
+    # Two sides that are both cut wrongly match all too easily, so mates come from the sides as they stand.
+    seekers, among = joining[np.isin(owners[joining // 4], suspects)], joining[joining < len(found.sides)]
+    a, b = nearest_mates(sides, seekers, among, 16)
     apart = owners[a // 4] != owners[b // 4]
     a, b = a[apart], b[apart]
-    totals = _best_scores(sides.reliefs, a, b, found.scorer(measure_seams(sides, a, b))).sum(axis=1)
+    totals = _best_scores(sides.reliefs, a, b, found.scorer(measure_seams(sides, a, b, found.scorer.whitener))).sum(
+        axis=1
+    )
     to_beat = totals[: len(pieces)] - _POOR
-    for (index, other), total in zip(others, totals[len(pieces) :], strict=True):
-        if total < to_beat[index]:
-            revised[index], to_beat[index] = other, total - 1
+    for (index, other, worse), total in zip(others, totals[len(pieces) :], strict=True):
+        if total + _LOOKS * worse < to_beat[index]:
+            revised[index], to_beat[index] = other, total + _LOOKS * worse
     return revised
 
 
 def _best_scores(reliefs: Floats, a: NDArray[np.intp], b: NDArray[np.intp], scores: Floats) -> Floats:
-    """(pieces, 4): the score of each side's best mate. A flat side needs none."""
-    best = np.where(np.abs(reliefs) < FLAT_BELOW, 0.0, _NO_MATE)
+    """(pieces, 4): the score of each side's best mate. A flat side needs none, but is no proof of good corners."""
+    best = np.where(reliefs < FLAT_BELOW, _POOR, _NO_MATE)
     np.minimum.at(best, np.append(a, b), np.tile(scores, 2))
     return np.asarray(best.reshape(-1, 4))
 
 
 def flat_odds(found: Candidates) -> Floats:
     """The log odds that each side is flat. A shallow wave looks like a worn flat side, but runs on into no other."""
-    reliefs = np.maximum(np.abs(found.sides.reliefs), 1e-6)
+    reliefs = np.maximum(found.sides.reliefs, 1e-6)
     low = reliefs[reliefs < 2 * FLAT_BELOW]
     limit = max(FLAT_BELOW, 2.5 * float(np.median(low))) if len(low) else FLAT_BELOW
     side, mate, scores = np.append(found.a, found.b), np.append(found.b, found.a), np.tile(found.scores, 2)

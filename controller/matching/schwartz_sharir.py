@@ -11,8 +11,6 @@ SLIDES = (0, -3, 3)
 
 _WINDOW = np.arange(6, SAMPLES - 6, 4)
 _BLOCK_ENTRIES = 300_000
-SHALLOW = 0.12
-"""Below this relief, a side is a wave that may be taken for a tab on both of its pieces."""
 
 Samples = NDArray[np.complex64]
 
@@ -35,7 +33,7 @@ def windows(sides: Sides, ids: Ids, slide: int | Ids = 0, backwards: bool = Fals
 
 def nearest_mates(sides: Sides, seekers: Ids, among: Ids, count: int) -> tuple[Ids, Ids]:
     """Pairs of sides: each seeker with its `count` nearest mates on other pieces. Each pair comes once, tab first."""
-    groups = np.digitize(sides.reliefs, [-SHALLOW, SHALLOW]) - 1
+    groups = sides.polarity
     found = [
         _nearest(sides, seekers[groups[seekers] == group], among[group * groups[among] <= 0], count)
         for group in (-1, 0, 1)
@@ -45,7 +43,7 @@ def nearest_mates(sides: Sides, seekers: Ids, among: Ids, count: int) -> tuple[I
 
 def distinct_pairs(sides: Sides, a: Ids, b: Ids) -> tuple[Ids, Ids]:
     a, b = np.minimum(a, b), np.maximum(a, b)
-    swap = sides.reliefs[a] < sides.reliefs[b]
+    swap = sides.knobs[a] < sides.knobs[b]
     keys = np.sort((np.where(swap, b, a) * len(sides) + np.where(swap, a, b))[a // 4 != b // 4])
     keys = keys[np.diff(keys, prepend=-1) > 0]
     return keys // len(sides), keys % len(sides)

@@ -14,6 +14,8 @@ STATIONS = np.arange(4, SAMPLES - 4, 3)
 """The samples of the first side at which a seam is measured."""
 
 Singles = NDArray[np.float32]
+EVEN = np.eye(len(STATIONS), dtype=np.float32)
+"""The whitener of errors that are independent."""
 _ROUNDS = 3
 _BLOCK_PAIRS = 2048
 
@@ -26,9 +28,13 @@ class Seams:
     shift: NDArray[np.complex64]
     """z -> turn * z + shift lays the second side on the first, each about its own centre."""
     gaps: Singles
-    """(pairs, STATIONS): the gap after the best rigid motion. An overlap is negative."""
+    """(pairs, STATIONS): the gap after the likeliest rigid motion. An overlap is negative."""
+    rms: Singles
+    """Of the gaps after the rigid motion that makes it least."""
+    mean_xor_width: Singles
+    """The area of those gaps and overlaps together, for each unit of the seam's length."""
     rest: Singles
-    """The RMS of what is left of `gaps` when an even gap and a difference in scale are allowed too."""
+    """The RMS of what is left when an even gap and a difference in scale are allowed too."""
     even_gap: Singles
     log_scale: Singles
     """By how much the second side would have to grow."""
@@ -39,28 +45,19 @@ class Seams:
     colour_pattern: Singles
     """The difference in colour that is left without that mean, as a share of the two sides' own variation."""
 
-    @property
-    def rms(self) -> Singles:
-        return _rms(self.gaps)
-
-    @property
-    def mean_xor_width(self) -> Singles:
-        """The area of gap and overlap together, for each unit of the seam's length."""
-        return np.asarray(np.abs(self.gaps).mean(axis=1))
-
     def __getitem__(self, rows: Ids | slice) -> "Seams":
         return Seams(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
-def measure_seams(sides: Sides, a: Ids, b: Ids) -> Seams:
+def measure_seams(sides: Sides, a: Ids, b: Ids, whitener: Singles) -> Seams:
     """Quickest when the pairs are in order of `a`."""
-    return joined(in_blocks(lambda block: _measure(sides, a[block], b[block]), len(a), _BLOCK_PAIRS))
+    return joined(in_blocks(lambda block: _measure(sides, a[block], b[block], whitener), len(a), _BLOCK_PAIRS))
 
 
 def join_motions(sides: Sides, a: Ids, b: Ids, whitener: Singles) -> tuple[Curve, Curve, Floats]:
     """The turn and shift that lay each side b on its side a, and how firmly the join holds x, y and the turn."""
-    seams = measure_seams(sides, a, b)
-    moves = _moves(sides.points[a][:, STATIONS], sides.normals[a][:, STATIONS])[..., :3].astype(np.float64)
+    seams = measure_seams(sides, a, b, whitener)
+    moves = whitener @ _moves(sides.points[a][:, STATIONS], sides.normals[a][:, STATIONS])[..., :3].astype(np.float64)
     return seams.turn.astype(np.complex128), seams.shift.astype(np.complex128), moves.transpose(0, 2, 1) @ moves
 
 
@@ -68,11 +65,12 @@ def joined(parts: list[Seams]) -> Seams:
     return Seams(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Seams)))
 
 
-def _measure(sides: Sides, a: Ids, b: Ids) -> Seams:
+def _measure(sides: Sides, a: Ids, b: Ids, whitener: Singles) -> Seams:
     firsts, row = np.unique(a, return_inverse=True)
     u, normals = sides.points[firsts][:, STATIONS], sides.normals[firsts][:, STATIONS]
     moves = _moves(u, normals)
     solve_all, solve_rigid = _solvers(moves)[row], _solvers(moves[..., :3])[row]
+    solve_white = (_solvers(whitener @ moves[..., :3]) @ whitener)[row]
     u, normals, moves = u[row], normals[row], moves[row]
     turn, shift, at = _start(sides, a, b)
     step = (sides.lengths[b] / (SAMPLES - 1)).astype(np.float32)[:, None]
@@ -82,7 +80,7 @@ def _measure(sides: Sides, a: Ids, b: Ids) -> Seams:
         # Along the mean of both normals, two points of one arc are no distance apart, however far they have slid.
         offset = apart * (normals - sides.normals.take(index) * turn).conj()
         gaps = 0.5 * offset.real
-        rigid = np.einsum("pks,ps->pk", solve_rigid, gaps)
+        rigid = np.einsum("pks,ps->pk", solve_white if round_ else solve_rigid, gaps)
         nudge, slip = np.exp(-1j * rigid[:, 2:]), rigid[:, :1] + 1j * rigid[:, 1:2]
         turn, shift = turn * nudge, shift * nudge - slip
         if round_ < _ROUNDS - 1:
@@ -94,7 +92,9 @@ def _measure(sides: Sides, a: Ids, b: Ids) -> Seams:
     overhangs = (ends * normals[:, [0, -1]].conj()).imag * np.array([-1, 1], np.float32)
     rest = _rms(gaps - np.einsum("psk,pk->ps", moves, free))
     colours = _colour_differences(sides, a, index)
-    return Seams(turn[:, 0], shift[:, 0], gaps, rest, free[:, 3], -free[:, 4], overhangs, *colours)
+    least = gaps - np.einsum("psk,pk->ps", moves[..., :3], np.einsum("pks,ps->pk", solve_rigid, gaps))
+    sizes = _rms(least), np.abs(least).mean(axis=1), rest
+    return Seams(turn[:, 0], shift[:, 0], gaps, *sizes, free[:, 3], -free[:, 4], overhangs, *colours)
 
 
 def _rms(rows: Singles) -> Singles:

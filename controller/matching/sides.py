@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
-from controller.vision.corners import relief
+from controller.vision.corners import knob, relief
 from controller.vision.curves import Curve, arc_lengths, as_curve, side_normals, unit
 from controller.vision.piece import Piece
 
@@ -16,7 +16,8 @@ SAMPLES = 129
 Ids = NDArray[np.intp]
 Floats = NDArray[np.float64]
 
-_SMOOTHING_POINTS = 0.8
+_SMOOTHING_POINTS = 1.2
+_CLEAR_KNOB_RAD = 0.5
 _ARM = np.arange(4, 11)
 """The samples from a side's end that give its line into the corner: past the rounding, short of the knob."""
 
@@ -32,12 +33,17 @@ class Sides:
     """(sides, 2): where the corners would be if they were not rounded, about the side's centre."""
     lengths: Floats
     reliefs: Floats
-    """Signed: positive for a tab."""
+    knobs: Floats
     colours: NDArray[np.float32] | None
     """(sides, SAMPLES, 3)"""
 
     def __len__(self) -> int:
         return len(self.points)
+
+    @property
+    def polarity(self) -> NDArray[np.int8]:
+        """1 for a clear tab, -1 for a clear blank, 0 for a wave that may be taken for a tab on both of its pieces."""
+        return np.asarray(np.sign(self.knobs) * (np.abs(self.knobs) > _CLEAR_KNOB_RAD), np.int8)
 
     def followed_by(self, other: "Sides") -> "Sides":
         """Colours are kept only if both have them."""
@@ -73,6 +79,7 @@ def sample_sides(pieces: Sequence[Piece], bias: float = 0.0, scales: Floats | No
         ends.astype(np.complex64),
         np.abs(np.diff(compact)).sum(axis=1, dtype=np.float64),
         relief(points),
+        knob(points),
         None if colours is None else colours.reshape(-1, SAMPLES, 3),
     )
 

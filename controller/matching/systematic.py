@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.linalg import cg
 
 from controller.matching.schwartz_sharir import nearest_mates
-from controller.matching.seams import measure_seams
+from controller.matching.seams import EVEN, measure_seams
 from controller.matching.sides import Floats, Ids, Sides, sample_sides
 from controller.matching.sure import mutual_best
 from controller.vision.corners import FLAT_BELOW
@@ -32,10 +32,10 @@ def first_correction(pieces: Sequence[Piece], photos: Ids) -> Correction:
     lengths = sides.lengths
     shrink = (1 / lengths[:, None]).astype(np.float32)
     alike = replace(sides, points=sides.points * shrink, lengths=np.ones(len(sides)), colours=None)
-    tabs = np.flatnonzero(sides.reliefs > FLAT_BELOW)
+    tabs = np.flatnonzero((sides.reliefs > FLAT_BELOW) & (sides.knobs > 0))
     seekers = tabs[:: 1 + len(tabs) // max(_MOST_SEEKERS, 20 * int(photos.max()))]
-    a, b = nearest_mates(alike, seekers, np.flatnonzero(sides.reliefs < -FLAT_BELOW), 6)
-    seams = measure_seams(alike, a, b)
+    a, b = nearest_mates(alike, seekers, np.flatnonzero((sides.reliefs > FLAT_BELOW) & (sides.knobs < 0)), 6)
+    seams = measure_seams(alike, a, b, EVEN)
     best = mutual_best(a, b, np.log(seams.rest + 1e-9, dtype=np.float64), len(sides))
     best = best[: (3 * len(best) + 3) // 4]
     a, b, seams = a[best], b[best], seams[best]
@@ -45,7 +45,7 @@ def first_correction(pieces: Sequence[Piece], photos: Ids) -> Correction:
 
 def better_correction(applied: Correction, sides: Sides, a: Ids, b: Ids, photos: Ids) -> Correction:
     """From sure joins between sides that were sampled with the `applied` correction."""
-    seams = measure_seams(sides, a, b)
+    seams = measure_seams(sides, a, b, EVEN)
     before = np.log(applied.scales)
     log_scales = _log_scales(photos, a, b, seams.log_scale + before[b // 4] - before[a // 4])
     bias = _bias(seams.even_gap.astype(np.float64) - 2 * applied.bias, sides)

@@ -51,7 +51,7 @@ def _fitted(
 ) -> tuple[Curve, Curve]:
     """Gauss-Newton on each piece's turn and on the spot where its middle lies."""
     sides = matches.sides
-    swap = (sides.reliefs[joins[:, 0]] < sides.reliefs[joins[:, 1]])[:, None]
+    swap = (sides.knobs[joins[:, 0]] < sides.knobs[joins[:, 1]])[:, None]
     (a, b), (i, j) = np.where(swap, joins[:, ::-1], joins).T, np.where(swap, ends[:, ::-1], ends).T
     turn, shift, firmness = join_motions(sides, a, b, matches.whitener)
     firmness *= np.where(matches.table.cost(a, b) < NEUTRAL, 1.0, 0.05)[:, None, None] / firmness[:, 0, 0].mean()

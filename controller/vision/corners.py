@@ -6,6 +6,7 @@ from functools import cache
 from itertools import combinations
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from controller.vision.curves import Curve, arc_lengths, as_curve, as_points, signed_area, unit
@@ -17,6 +18,7 @@ FLAT_BELOW = 0.035
 
 _CANDIDATES = 14
 _WORST_COST = 12.0
+_MOST_WORSE = 4.0
 _ARM = 0.09
 """How far from a corner its two arms are measured, in piece sizes."""
 
@@ -35,20 +37,22 @@ def describe(outline: Points, colours: NDArray[np.float32] | None = None) -> Pie
     return Piece(as_points(ring), corners, _kinds(ring, corners), colours)
 
 
-def other_corners(piece: Piece, count: int) -> list[Piece]:
-    """The same outline with up to `count` other choices of corners, the likeliest first."""
+def other_corners(piece: Piece, count: int) -> list[tuple[Piece, float]]:
+    """Up to `count` other choices of corners, the likeliest first, each with how much worse than the best it looks."""
     ring = as_curve(piece.outline)
-    choices = (_sharpened(ring, quad) for quad in _ranked_quads(ring)[0][: count + 1])
-    return [with_corners(piece, corners) for corners in choices if corners != piece.corners][:count]
-
-
-def with_corners(piece: Piece, corners: Iterable[int]) -> Piece:
-    ordered = _ascending(corners, len(piece.outline))
-    return replace(piece, corners=ordered, kinds=_kinds(as_curve(piece.outline), ordered))
+    quads, costs = _ranked_quads(ring)
+    choices = (
+        (_sharpened(ring, quad), float(cost - costs[0])) for quad, cost in zip(quads[: count + 1], costs, strict=False)
+    )
+    return [
+        (replace(piece, corners=corners, kinds=_kinds(ring, corners)), worse)
+        for corners, worse in choices
+        if corners != piece.corners and worse < _MOST_WORSE
+    ][:count]
 
 
 def relief(sides: Curve) -> NDArray[np.float64]:
-    """How far each side rises and falls about its own line, as a share of its length: positive for a tab.
+    """How far each side rises and falls about its own line, as a share of its length.
 
     The ends are left out, because real corners are rounded or crushed.
     """
@@ -58,7 +62,24 @@ def relief(sides: Curve) -> NDArray[np.float64]:
     local = (sides[..., trim : count - trim] - start) / (sides[..., -1:] - start)
     x, y = local.real - local.real.mean(axis=-1, keepdims=True), -local.imag
     off = y - x * (x * y).sum(axis=-1, keepdims=True) / np.maximum((x * x).sum(axis=-1, keepdims=True), 1e-30)
-    return np.asarray(np.copysign(np.ptp(off, axis=-1), y.max(axis=-1) + y.min(axis=-1)))
+    return np.asarray(np.ptp(off, axis=-1))
+
+
+def knob(sides: Curve) -> NDArray[np.float64]:
+    """By how many radians each side's longest convex bend exceeds its longest concave one: positive for a tab.
+
+    Which way a side bulges will not do, because a blank may lie on the crest of a wave.
+    """
+    step = sides.shape[-1] // 32
+    steps = np.diff(sides[..., 2 * step : -2 * step : step])
+    heading = np.unwrap(np.angle(steps[..., 1:] + steps[..., :-1]))
+    convex = (heading - np.minimum.accumulate(heading, axis=-1)).max(axis=-1)
+    concave = (np.maximum.accumulate(heading, axis=-1) - heading).max(axis=-1)
+    return np.asarray(convex - concave, np.float64)
+
+
+def side_kinds(flat: NDArray[np.bool_], knobs: NDArray[np.float64]) -> list[SideKind]:
+    return [SideKind(kind) for kind in np.where(flat, 0, np.where(knobs > 0, 1, -1)).tolist()]
 
 
 def _even_ring(outline: Points, colours: NDArray[np.float32] | None) -> tuple[Curve, NDArray[np.float32] | None]:
@@ -66,7 +87,8 @@ def _even_ring(outline: Points, colours: NDArray[np.float32] | None) -> tuple[Cu
         raise NotAPiece("no outline")
     outline = np.asarray(outline, np.float64)
     area = signed_area(outline)
-    order = np.append(np.arange(len(outline)), 0)[:: 1 if area > 0 else -1]
+    order = _without_loops(outline)
+    order = np.append(order, order[0])[:: 1 if area > 0 else -1]
     ring = as_curve(outline)[order]
     along = arc_lengths(ring)
     # A square's perimeter is 4 times the root of its area, and a piece with four deep blanks has about 9.
@@ -76,6 +98,16 @@ def _even_ring(outline: Points, colours: NDArray[np.float32] | None) -> tuple[Cu
     if colours is not None:
         colours = np.stack([np.interp(at, along, channel) for channel in colours[order].T], 1).astype(np.float32)
     return np.asarray(np.interp(at, along, ring), np.complex128), colours
+
+
+def _without_loops(outline: Points) -> NDArray[np.intp]:
+    """The indices of the points to keep. An outline moved inwards crosses itself at a sharp corner, and hides it."""
+    every = np.arange(len(outline))
+    if shapely.is_simple(shapely.linearrings(outline)):
+        return every
+    body = max(shapely.get_parts(shapely.make_valid(shapely.Polygon(outline))), key=lambda part: part.area)
+    kept = every[np.isin(as_curve(outline), as_curve(shapely.get_coordinates(body)))]
+    return kept if 2 * len(kept) > len(outline) else every
 
 
 def _size(ring: Curve) -> tuple[float, float]:
@@ -145,6 +177,6 @@ def _ascending(corners: Iterable[int], count: int) -> tuple[int, int, int, int]:
 
 def _kinds(ring: Curve, corners: tuple[int, int, int, int]) -> tuple[SideKind, SideKind, SideKind, SideKind]:
     at = np.linspace(corners, (*corners[1:], corners[0] + len(ring)), 64, axis=1)
-    reliefs = relief(ring.take(np.rint(at).astype(np.intp), mode="wrap"))
-    a, b, c, d = (SideKind.FLAT if abs(r) < FLAT_BELOW else SideKind(int(np.sign(r))) for r in reliefs)
+    sides = ring.take(np.rint(at).astype(np.intp), mode="wrap")
+    a, b, c, d = side_kinds(relief(sides) < FLAT_BELOW, knob(sides))
     return a, b, c, d
