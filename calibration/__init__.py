@@ -1,5 +1,6 @@
 """Transforms between pixel, table and arm, and the procedures that measure them."""
 
+from calibration.errors import CalibrationRefused, CameraMoved
 from calibration.model import Calibration
 from calibration.points import PixelPoints, TablePoint, TablePoints
 from calibration.station import Station
@@ -8,6 +9,8 @@ from calibration.view import View
 
 __all__ = [
     "Calibration",
+    "CalibrationRefused",
+    "CameraMoved",
     "PixelPoints",
     "Station",
     "TablePoint",

@@ -3,18 +3,26 @@
 import cmath
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, TypeVar
 
 import numpy as np
 
 from calibration.lens import Lens
-from calibration.points import Floats, Plane, TablePoint
+from calibration.points import Floats, Pair, Plane, TablePoint, as_plane
 from calibration.surface import Surface
 from config import Rig
 from config.calibration import Step
 
-Pair = tuple[float, float]
 _Where = TypeVar("_Where", complex, Plane)
+
+
+@dataclass(frozen=True)
+class Touch:
+    """The empty cup on the bare table."""
+
+    arm_mm: Pair
+    z_mm: float
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,8 @@ class Sticker:
 
     arm_mm: Pair
     corners_px: tuple[Pair, Pair, Pair, Pair]
+    touch: Touch | None = None
+    """Where the cup met it, if the arm can reach and feel it."""
 
 
 @dataclass(frozen=True)
@@ -30,17 +40,17 @@ class References:
     """What each homing is checked against."""
 
     fiducials: tuple[Sticker, ...]
+    """The one nearest to home first."""
     head_mark: Sticker | None
     """What shows a fixed camera where the arm is."""
-    touch_mm: tuple[float, float, float] | None
-    """Where, in arm coordinates, the cup met a fiducial."""
     usual_shift_mm: Pair = (0.0, 0.0)
     """The mean over `homings` of how far the arm was from where it was when the stickers were first seen."""
     scatter_mm: float = 0.0
     """The standard deviation of that shift in each axis."""
+    usual_z_shift_mm: float = 0.0
     homings: int = 1
     repeatability_mm: float = 0.0
-    """The same for returning to one place without homing."""
+    """The standard deviation in each axis on returning to one place without homing."""
 
 
 @dataclass(frozen=True)
@@ -97,17 +107,20 @@ class Calibration:
 
     def table_z_mm(self, point: TablePoint) -> float:
         """The arm's z with the empty cup just touching the bare table."""
-        return self.datum_z_mm + float(self.surface.rise_mm(complex(*point)))
+        return self.datum_z_mm + self.surface.rise_at_mm(complex(*point))
 
     def arm_to_table(self, arm: _Where) -> _Where:
         """Where the nozzle's axis is."""
-        centre, (x_axis, y_axis) = complex(*self.surface.centre_mm), self._axes()
+        centre, (x_axis, y_axis) = complex(*self.surface.centre_mm), self._axes
         return centre + x_axis * (arm - centre).real + y_axis * (arm - centre).imag
 
     def table_to_arm(self, point: complex) -> complex:
-        centre, (x_axis, y_axis) = complex(*self.surface.centre_mm), self._axes()
+        centre, (x_axis, y_axis) = complex(*self.surface.centre_mm), self._axes
         offset = (point - centre).conjugate()
         return centre + complex((offset * y_axis).imag, -(offset * x_axis).imag) / (x_axis.conjugate() * y_axis).imag
+
+    def sticker_on_table(self, sticker: Sticker) -> Plane:
+        return self.to_table(as_plane(sticker.corners_px), complex(*sticker.arm_mm), 0.0)
 
     def lens_at(self, arm: Plane | complex) -> Plane:
         """The point under the lens with the arm there."""
@@ -126,6 +139,7 @@ class Calibration:
         drop_mm = self.lens.height_mm - height_mm - self.surface.rise_mm(points)
         return self.lens.pixels((points - self.lens_at(arm)) / drop_mm)
 
+    @cached_property
     def _axes(self) -> tuple[complex, complex]:
         """One millimetre of each axis, on the table. They share the error in squareness."""
         half = math.radians(self.squareness_deg) / 2

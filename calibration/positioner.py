@@ -8,6 +8,7 @@ from drivers.pose import ArmPoint
 
 _SPARE_MM = 0.2
 _SPARE_DEG = 0.5
+_ROUNDING = 0.01
 
 
 class Positioner:
@@ -34,8 +35,8 @@ class Positioner:
         return complex(x, y) + self.shift_mm
 
     def home(self) -> None:
-        self._arm.home()
         self.shift_mm, self.z_shift_mm, self._left_at = 0j, 0.0, np.full(3, np.nan)
+        self._arm.home()
 
     def approach(self, point: complex, turn_deg: float | None = None, *, from_above: bool = False) -> None:
         """Go there, with a run-up only in the axes that need one. `from_above` is for measuring the backlash."""
@@ -59,27 +60,32 @@ class Positioner:
         else:
             self._arm.travel(ArmPoint(*point_mm))
 
-    def reaches(self, point: complex) -> bool:
-        return all(self._arm.reaches(corner) for corner in self._run_up_box(point))
+    def reaches(self, point: complex, margin_mm: float = 0.0) -> bool:
+        """Whether `approach` can go anywhere within the margin of the point."""
+        return all(self._arm.reaches(corner) for corner in self._box(point, margin_mm))
 
-    def turn_range_deg(self, point: complex) -> tuple[float, float]:
-        lows, highs = zip(*(self._arm.turn_range_deg(corner) for corner in self._run_up_box(point)), strict=True)
-        return max(lows) + float(self._run_up[2]), min(highs)
+    def turn_range_deg(self, point: complex, margin_mm: float = 0.0) -> tuple[float, float]:
+        lows, highs = zip(*(self._arm.turn_range_deg(corner) for corner in self._box(point, margin_mm)), strict=True)
+        return max(lows) + float(self._run_up[2]) + _ROUNDING, min(highs) - _ROUNDING
 
-    def nearest(self, point: complex, inside: complex) -> complex:
-        """The point, or else about the nearest one that the arm reaches, in a workspace of any shape."""
-        best, step_mm = (point, 0.0) if self.reaches(point) else (inside, abs(point - inside))
+    def nearest(self, point: complex, inside: complex, margin_mm: float) -> complex:
+        """About the nearest place to a point out of reach, in a workspace of any shape."""
+        best, step_mm = inside, abs(point - inside)
         while step_mm > 0.05:
             around = (best + step_mm * way for way in np.exp(2j * np.pi * np.arange(16) / 16).tolist())
-            nearer = [spot for spot in around if abs(spot - point) < abs(best - point) - 1e-6 and self.reaches(spot)]
-            best, step_mm = (
-                (min(nearer, key=lambda spot: abs(spot - point)), step_mm) if nearer else (best, step_mm / 2)
-            )
+            nearer = [spot for spot in around if abs(spot - point) < abs(best - point) - step_mm / 8]
+            nearer.sort(key=lambda spot: abs(spot - point))
+            found = next((spot for spot in nearer if self.reaches(spot, margin_mm)), None)
+            best, step_mm = (best, step_mm / 2) if found is None else (found, step_mm)
         return best
 
-    def _run_up_box(self, point: complex) -> list[ArmPoint]:
-        goal, (back_x, back_y, _) = point - self.shift_mm, self._run_up.tolist()
-        return [ArmPoint(goal.real - x, goal.imag - y) for x in (0, back_x) for y in (0, back_y)]
+    def _box(self, point: complex, margin_mm: float) -> list[ArmPoint]:
+        goal, (back_x, back_y, _), margin = point - self.shift_mm, self._run_up.tolist(), margin_mm + _ROUNDING
+        return [
+            ArmPoint(goal.real + x, goal.imag + y)
+            for x in (-back_x - margin, margin)
+            for y in (-back_y - margin, margin)
+        ]
 
     def _pose(self) -> Floats:
         pose = self._arm.pose

@@ -1,13 +1,10 @@
 """The arm and the camera together, in table coordinates."""
 
-import cmath
-import math
 from functools import cached_property
 
-import numpy as np
-
+from calibration.homing import home_and_check
 from calibration.model import Calibration
-from calibration.points import TablePoint
+from calibration.points import TablePoint, turned
 from calibration.positioner import Positioner
 from calibration.view import View, field_mm, middle_offset_mm
 from config import Rig
@@ -22,8 +19,11 @@ class Station:
         self.positioner = Positioner(arm, calibration.backlash_mm, calibration.backlash_deg)
 
     def home(self) -> None:
-        """Home, and measure how far out the homing is. Raises `RigFault` if the camera has been moved."""
-        self.positioner.home()
+        """Home, and take off the homing's error, touching nothing but a fiducial.
+
+        Raises `CameraMoved` when the calibration no longer holds, and a plain `RigFault` when no fiducial is in view.
+        """
+        home_and_check(self)
 
     @property
     def field_mm(self) -> tuple[float, float]:
@@ -34,7 +34,7 @@ class Station:
         """Centre a head camera on the point, as near as the arm reaches; or park the arm out of a fixed one's way."""
         if self.calibration.mount == "head":
             nozzle = complex(*point) - complex(*self.calibration.camera_mm) - middle_offset_mm(self.calibration)
-            return self.look_from(self.positioner.nearest(self.calibration.table_to_arm(nozzle), self._inside))
+            return self.look_from(self.nearest(self.calibration.table_to_arm(nozzle)))
         self.positioner.park(self.rig.camera.park_mm)
         return self._capture()
 
@@ -48,29 +48,39 @@ class Station:
         self.positioner.approach(self.arm_for(point, turn_deg), turn_deg / self.calibration.turn_scale)
 
     def arm_for(self, point: TablePoint, turn_deg: float) -> complex:
-        runout = complex(*self.calibration.runout_mm) * cmath.rect(1, math.radians(turn_deg))
+        runout = complex(*self.calibration.runout_mm) * turned(turn_deg)
         return self.calibration.table_to_arm(complex(*point) - runout)
 
     def reaches(self, point: TablePoint) -> bool:
         """Whether `hover` can go there, whatever the turn."""
-        return all(self.positioner.reaches(self.arm_for(point, turn_deg)) for turn_deg in range(0, 360, 45))
+        return self.positioner.reaches(self.calibration.table_to_arm(complex(*point)), self._runout_mm)
 
     def turn_range_deg(self, point: TablePoint) -> tuple[float, float]:
         """The turns that `hover` takes there."""
-        ranges = np.array([self.positioner.turn_range_deg(self.arm_for(point, turn)) for turn in range(0, 360, 90)])
-        # The margin covers the runout's other directions, and rounding.
-        ends = self.calibration.turn_scale * np.array([ranges[:, 0].max() + 0.1, ranges[:, 1].min() - 0.1])
-        return float(ends.min()), float(ends.max())
+        ends = self.positioner.turn_range_deg(self.calibration.table_to_arm(complex(*point)), self._runout_mm)
+        low, high = sorted(self.calibration.turn_scale * end for end in ends)
+        return low, high
 
     def table_z_mm(self, point: TablePoint) -> float:
         """The arm's z with the empty cup just touching the bare table, since the last homing."""
         return self.calibration.table_z_mm(point) + self.positioner.z_shift_mm
 
+    def nearest(self, arm: complex, margin_mm: float = 0.0) -> complex:
+        """That arm position, or else about the nearest one within reach, with the margin to spare if it can be had."""
+        if self.positioner.reaches(arm, margin_mm):
+            return arm
+        return self.positioner.nearest(arm, self._inside, margin_mm)
+
+    @property
+    def _runout_mm(self) -> float:
+        """In the arm's millimetres, which may be a little shorter than the table's."""
+        return 1.02 * abs(complex(*self.calibration.runout_mm))
+
     @cached_property
     def _inside(self) -> complex:
         """Somewhere that the arm reaches."""
         for area in (self.rig.table.assembly, *self.rig.table.supply):
-            if self.positioner.reaches(centre := complex(*area.centre_mm)):
+            if self.positioner.reaches(centre := complex(*area.centre_mm), 2.0):
                 return centre
         raise RigFault("The arm reaches the middle of none of the table's areas. Correct them in the rig file.")
 

@@ -1,6 +1,7 @@
 """Renders what the simulated camera sees: plain card on a dark mat, blurred, noisy and unevenly lit."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -108,12 +109,14 @@ class SimulatedCamera:
         rim = self._head.position + _HEAD_RADIUS_MM * np.exp(1j * np.linspace(0, 2 * np.pi, 48, endpoint=False))
         lift_mm = min(lift_mm + _HEAD_HEIGHT_MM, self._settings.height_mm / 2)
         self._draw_rings(picture, [self._project(rim, lift_mm, lens)], [1.0], _METAL, shadow=False)
+        if mark := self._head.mark:
+            self._draw_print(picture, replace(mark, position=self._head.position + mark.position), lens, lift_mm)
 
-    def _draw_print(self, picture: Picture, sheet: Print, lens: complex) -> None:
+    def _draw_print(self, picture: Picture, sheet: Print, lens: complex, lift_mm: float = 0.0) -> None:
         rows, cols = sheet.image.shape
         across = np.linspace(-0.5, 0.5, 9)
         spots = sheet.position + sheet.turn * (cols * across + 1j * rows * across[:, None]).ravel() / sheet.px_per_mm
-        window = self._window(self._project(spots, 0, lens), 8)
+        window = self._window(self._project(spots, lift_mm, lens), 8)
         if window is None:
             return
         left, top, width, height = window
@@ -121,7 +124,7 @@ class SimulatedCamera:
         slopes = self.optics.slopes(left + xs + 1j * (top + ys[:, None]))
         points = lens + slopes * self._settings.height_mm
         for _ in range(2):
-            points = lens + slopes * (self._lens_z_mm - self._table.surface_mm(points))
+            points = lens + slopes * (self._lens_z_mm - self._table.surface_mm(points) - lift_mm)
         texels = ((points - sheet.position) / sheet.turn).conj() * sheet.px_per_mm + complex(cols - 1, rows - 1) / 2
         inner = np.s_[_MESH_PX : _MESH_PX + height, _MESH_PX : _MESH_PX + width]
         x, y = (

@@ -10,7 +10,7 @@ from config import Rig
 from drivers.pose import ArmPose
 from sim.body import Body
 from sim.curves import as_points
-from sim.table import Table
+from sim.table import Print, Table
 
 _DROP_MM = 0.5
 """A piece let go from higher than this bounces."""
@@ -24,6 +24,8 @@ class Head:
     def __init__(self, rig: Rig, table: Table, rng: np.random.Generator) -> None:
         self.table = table
         self.held: Body | None = None
+        self.mark: Print | None = None
+        """A sticker on top of the head, placed relative to the nozzle."""
         self.picks = self.presses = self.collisions = 0
         self._nozzle = rig.nozzle
         self._rng = rng
@@ -45,7 +47,11 @@ class Head:
 
     @property
     def sealed(self) -> bool:
-        return self.held is not None
+        if self.held or not (self._vacuum and self.touching) or self._under_cup():
+            return self.held is not None
+        # The mat leaks, but smooth paper closes the cup.
+        radius = self._nozzle.cup_diameter_mm / 2
+        return any(sheet.margin_mm(self.cup) > radius for sheet in self.table.prints)
 
     @property
     def position(self) -> complex:

@@ -17,7 +17,7 @@ class Mechanism(Protocol):
 
     @property
     def sealed(self) -> bool:
-        """Whether the vacuum is on with the cup closed by a piece."""
+        """Whether the vacuum is on with the cup closed by a piece or a sticker."""
 
     def move_to(self, pose: ArmPose) -> None:
         """The motors have run in a straight line to `pose`, with whatever that does to the table."""

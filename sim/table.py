@@ -24,6 +24,11 @@ class Print:
     """Of its middle."""
     turn: complex = 1 + 0j
 
+    def margin_mm(self, point: complex) -> float:
+        """How far inside its edge a point is; negative outside."""
+        local, (rows, cols) = (point - self.position) / self.turn, self.image.shape
+        return float(min(cols / self.px_per_mm / 2 - abs(local.real), rows / self.px_per_mm / 2 - abs(local.imag)))
+
 
 @dataclass
 class Table:

@@ -1,0 +1,123 @@
+"""Runs the steps in order."""
+
+import itertools
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+from calibration.bench import Bench, Operator, Progress
+from calibration.evidence import Draft, Evidence
+from calibration.model import Calibration
+from calibration.station import Station
+from calibration.steps.axes import measure_axes
+from calibration.steps.backlash import measure_backlash
+from calibration.steps.fiducials import measure_fiducials
+from calibration.steps.lens import measure_lens
+from calibration.steps.nozzle import measure_nozzle
+from calibration.steps.table import measure_table
+from calibration.steps.verify import Trial, accuracy_of, run_trials
+from config import InputError, Rig
+from config.calibration import Chore, Step
+from drivers import Camera, SafeArm
+
+_MEASURE = {
+    Step.LENS: measure_lens,
+    Step.AXES: measure_axes,
+    Step.FIDUCIALS: measure_fiducials,
+    Step.TABLE: measure_table,
+    Step.NOZZLE: measure_nozzle,
+    Step.BACKLASH: measure_backlash,
+}
+RIG_STEPS = (*_MEASURE, Step.VERIFY)
+"""The steps that use the rig."""
+_FIDUCIALS_APART_MM = 60.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    calibration: Calibration
+    trials: list[Trial]
+    """Empty unless it was verified."""
+    shortfall: str | None
+    """Why the proof failed, with the remedy."""
+
+
+def new_draft(rig: Rig) -> Draft:
+    return Draft(Calibration.nominal(rig), Evidence())
+
+
+def check_plan(rig: Rig, draft: Draft, steps: Collection[Step]) -> None:
+    """Refuse, before anything moves, what cannot succeed."""
+    fiducials = [complex(*at) for at in rig.table.fiducials_mm]
+    if len(fiducials) < 2 or any(abs(a - b) < _FIDUCIALS_APART_MM for a, b in itertools.combinations(fiducials, 2)):
+        raise InputError(
+            f"Calibration needs two or more fiducials, at least {_FIDUCIALS_APART_MM:.0f} mm apart. "
+            "List their places under table.fiducials_mm in the rig file."
+        )
+    done = set(draft.calibration.steps)
+    for step in (step for step in RIG_STEPS if step in steps):
+        if missing := [before for before in RIG_STEPS[: RIG_STEPS.index(step)] if before not in done]:
+            raise InputError(f"The step {step} needs {', '.join(missing)} first. Name those too, or leave out --step.")
+        done = set(_steps_after(step, done))
+
+
+def calibrate(
+    rig: Rig,
+    arm: SafeArm,
+    camera: Camera,
+    operator: Operator,
+    *,
+    draft: Draft | None = None,
+    steps: Collection[Step] = RIG_STEPS,
+    keep: Callable[[Draft], None] = lambda _: None,
+    progress: Progress = lambda *_: None,
+) -> Outcome:
+    """Do those steps, on top of the draft. `keep` is handed the new draft after each."""
+    draft = draft or new_draft(rig)
+    check_plan(rig, draft, steps)
+    bench = Bench(Station(rig, arm, camera, draft.calibration), draft.evidence, operator, progress)
+    if Step.FIDUCIALS in steps:
+        # New fiducials mean a new origin, which voids what was measured from the old one.
+        bench.calibration = replace(bench.calibration, references=None)
+        bench.evidence = Evidence(draft.evidence.lens, draft.evidence.axes)
+    bench.ask(Chore.PREPARE)
+    try:
+        bench.station.home()
+        for step in (step for step in _MEASURE if step in steps):
+            if step not in (Step.LENS, Step.AXES):
+                bench.take_target_away()
+            _MEASURE[step](bench)
+            bench.calibration = with_step(bench.calibration, step)
+            keep(Draft(bench.calibration, bench.evidence))
+        bench.take_target_away()
+        trials = run_trials(bench) if Step.VERIFY in steps else []
+        arm.rise()
+    finally:
+        bench.ask(Chore.FINISH)
+    if not trials:
+        return Outcome(bench.calibration, trials, None)
+    calibration = replace(with_step(bench.calibration, Step.VERIFY), accuracy=accuracy_of(trials))
+    return Outcome(calibration, trials, _shortfall(rig, calibration))
+
+
+def with_step(calibration: Calibration, step: Step) -> Calibration:
+    """After any step, the calibration has to prove itself anew."""
+    return replace(calibration, steps=_steps_after(step, calibration.steps), accuracy=None)
+
+
+def _steps_after(step: Step, done: Collection[Step]) -> tuple[Step, ...]:
+    void = RIG_STEPS[RIG_STEPS.index(step) :] if step is Step.FIDUCIALS else (Step.VERIFY,)
+    return tuple(each for each in RIG_STEPS if each is step or (each in done and each not in void))
+
+
+def _shortfall(rig: Rig, calibration: Calibration) -> str | None:
+    accuracy, limits = calibration.accuracy, rig.calibrating
+    assert accuracy
+    assert calibration.references
+    if accuracy.p95_mm <= limits.tolerance_mm and accuracy.p95_deg <= limits.tolerance_deg:
+        return None
+    return (
+        f"The trial moves missed by {accuracy.p95_mm:.2f} mm and {accuracy.p95_deg:.2f} degrees, and the limits are "
+        f"{limits.tolerance_mm:g} and {limits.tolerance_deg:g}. The arm's own scatter accounts for about "
+        f"{3.5 * calibration.references.repeatability_mm:.2f} mm. Tighten the machine and slow it down, or raise "
+        "calibrating.tolerance_mm and tolerance_deg."
+    )

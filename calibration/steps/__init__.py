@@ -1,0 +1,1 @@
+"""The measuring procedures, one module for each step."""

@@ -1,0 +1,79 @@
+"""The fiducials: where they are, and how much homing scatters, so that each later homing can be checked."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from calibration.bench import Bench
+from calibration.boards import FIDUCIAL, HEAD_MARK
+from calibration.errors import CalibrationRefused
+from calibration.feeling import feel_table
+from calibration.homing import find_sticker, measure_shift, measure_z_shift
+from calibration.model import References, Sticker, Touch
+from calibration.points import pair, table_point
+
+UNEVEN_MM = 2.0
+"""How far from `table.z_mm` the table may be."""
+_RETURNS = 6
+_HOMINGS, _FEWEST_HOMINGS = 14, 5
+_PRECISE_MM = 0.04
+"""Homing that scatters less than this needs few samples."""
+
+
+def measure_fiducials(bench: Bench) -> None:
+    station = bench.station
+    station.positioner.home()
+    home = station.positioner.position
+    spots = sorted((complex(*at) for at in bench.rig.table.fiducials_mm), key=lambda at: abs(at - home))
+    fiducials = tuple(_find_fiducial(bench, spot) for spot in bench.each("Finding fiducials", spots))
+    references = References(fiducials, _find_head_mark(bench) if bench.calibration.mount == "fixed" else None)
+    returns = [measure_shift(station, references) for _ in bench.each("Measuring repeatability", range(_RETURNS))]
+    shifts, z_shifts = [complex(np.mean(returns))], [0.0]
+    touch = next((sticker.touch for sticker in fiducials if sticker.touch), None)
+    for _ in bench.each("Measuring homing", range(1, _HOMINGS)):
+        station.positioner.home()
+        shifts.append(measure_shift(station, references))
+        z_shifts.append(measure_z_shift(station, touch) if touch else 0.0)
+        if len(shifts) >= _FEWEST_HOMINGS and _scatter(shifts) < _PRECISE_MM:
+            break
+    references = replace(
+        references,
+        usual_shift_mm=pair(complex(np.mean(shifts))),
+        scatter_mm=_scatter(shifts),
+        usual_z_shift_mm=float(np.mean(z_shifts)),
+        homings=len(shifts),
+        repeatability_mm=_scatter(returns),
+    )
+    bench.calibration = replace(bench.calibration, references=references)
+    station.home()
+
+
+def _scatter(shifts: list[complex]) -> float:
+    return float(np.std(shifts, ddof=1)) / math.sqrt(2)
+
+
+def _find_fiducial(bench: Bench, spot: complex) -> Sticker:
+    station, calibration = bench.station, bench.calibration
+    sticker = find_sticker(station.look(table_point(spot)), FIDUCIAL, spot)
+    if sticker is None:
+        raise CalibrationRefused(
+            f"The camera sees no fiducial at x {spot.real:.0f}, y {spot.imag:.0f}. Stick one there, or correct "
+            "table.fiducials_mm and camera.centre_mm in the rig file."
+        )
+    arm = calibration.table_to_arm(complex(calibration.sticker_on_table(sticker).mean()))
+    # The margin keeps it within reach after any other homing.
+    if not station.positioner.reaches(arm, 2.0):
+        return sticker
+    station.positioner.approach(arm)
+    z_mm = feel_table(bench.rig, station.arm, bench.rig.table.z_mm, UNEVEN_MM)
+    return sticker if z_mm is None else replace(sticker, touch=Touch(pair(arm), z_mm))
+
+
+def _find_head_mark(bench: Bench) -> Sticker:
+    """Straight under the lens, the mark's height makes no difference to where it seems to be."""
+    under_lens = complex(*bench.calibration.camera_mm)
+    view = bench.station.look_from(bench.station.nearest(under_lens, 5.0))
+    if mark := find_sticker(view, HEAD_MARK, view.arm, (45, 150)):
+        return mark
+    raise CalibrationRefused("The camera does not see the head mark. Stick it on top of the head, above the nozzle.")

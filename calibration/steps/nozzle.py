@@ -1,0 +1,122 @@
+"""The nozzle: where its axis is in the picture, how it turns, its runout, and the pieces' thickness."""
+
+import cmath
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from calibration.bench import Bench
+from calibration.errors import CalibrationRefused
+from calibration.evidence import Rest, Sighting
+from calibration.feeling import has_switch
+from calibration.points import pair, turned
+from calibration.spots import spread_spots
+
+_SPOTS, _SPOTS_WHEN_MORE_IS_UNKNOWN = 13, 22
+_FIRST_TURN_DEG = 40.0
+_SWING_DEG = 90.0
+_TIP_MM = 10.0
+_MOST_RUNOUT_MM = 1.5
+_ROUND_EDGE_MM = 10.0
+_EDGE_TURNS, _EDGE_HALVINGS = 3, 6
+
+
+def measure_nozzle(bench: Bench) -> None:
+    """The piece is always gripped again just where it was let go, so no calibration is needed to carry it."""
+    station, specimen = bench.station, bench.specimen(learn_offset=True)
+    arm = bench.calibration.table_to_arm(bench.piece_at)
+    low, high = station.positioner.turn_range_deg(arm)
+    if high - low < 2 * _FIRST_TURN_DEG:
+        raise CalibrationRefused("The nozzle turns too little to find its axis. Widen arm.workspace.turn_deg.")
+    plain = bench.calibration.mount == "head" and has_switch(bench.rig)
+    spots = spread_spots(station, _SPOTS if plain else _SPOTS_WHEN_MORE_IS_UNKNOWN, bench.rig.pieces.largest_mm / 2)
+    rests, heights = [_rest(bench, arm, (low + high) / 2, 0)], []
+    for count, spot in enumerate(bench.each("Measuring the nozzle", [bench.piece_at, *spots, bench.piece_at]), 1):
+        station.positioner.approach(complex(*rests[-1].arm_mm), rests[-1].turn_deg)
+        heights.append(specimen.pick())
+        goal = bench.calibration.table_to_arm(spot)
+        swing_deg = _FIRST_TURN_DEG if count == 1 else _SWING_DEG * (-1) ** (count + 1)
+        low, high = station.positioner.turn_range_deg(goal)
+        turn_deg = min(max((low + high) / 2 + swing_deg, low), high)
+        station.positioner.approach(goal, turn_deg)
+        specimen.put()
+        bench.piece_at += spot - bench.calibration.arm_to_table(complex(*rests[-1].arm_mm))
+        rests.append(_rest(bench, goal, turn_deg, count))
+        if count == 1:
+            _learn_direction(bench, *rests)
+    if has_switch(bench.rig):
+        bench.calibration = replace(bench.calibration, thickness_mm=float(np.median(np.array(heights, np.float64))))
+    bench.refit(replace(bench.evidence, rests=tuple(rests)))
+    bench.piece_at = bench.calibration.arm_to_table(complex(*rests[-1].arm_mm))
+    runout = _runout_by_feel(bench) if has_switch(bench.rig) else _runout_by_jogs(bench)
+    if abs(runout) > _MOST_RUNOUT_MM:
+        raise CalibrationRefused(f"The cup is {abs(runout):.1f} mm off the nozzle's axis. Straighten the nozzle.")
+    bench.calibration = replace(bench.calibration, runout_mm=pair(runout))
+
+
+def _rest(bench: Bench, arm: complex, turn_deg: float, count: int) -> Rest:
+    """A head camera looks from two sides, and the parallax says how near the piece's top is."""
+    aside = 0.8 * complex(1, 0.7 * (-1) ** count)
+    sightings = []
+    for side in (aside, -aside) if bench.calibration.mount == "head" else (0j,):
+        pose, view = bench.specimen().look(bench.piece_at, side)
+        points = np.array([pose.centre, pose.centre + _TIP_MM * pose.turn])
+        centre, tip = bench.calibration.to_pixels(points, view.arm, bench.calibration.thickness_mm)
+        sightings.append(Sighting(pair(view.arm), pair(centre), pair(tip)))
+        bench.piece_at = pose.centre
+    return Rest(pair(arm), turn_deg, tuple(sightings))
+
+
+def _learn_direction(bench: Bench, before: Rest, after: Rest) -> None:
+    lens = bench.calibration.lens
+    seen = [(complex(*rest.sightings[0].centre_px), complex(*rest.sightings[0].tip_px)) for rest in (before, after)]
+    first, second = np.diff(lens.slopes(np.array(seen))).ravel()
+    asked_deg, turned_deg = after.turn_deg - before.turn_deg, math.degrees(cmath.phase(second / first))
+    if not 0.4 < abs(turned_deg / asked_deg) < 2.5:
+        raise CalibrationRefused(
+            f"The test piece turned {abs(turned_deg):.0f} degrees when the nozzle turned {asked_deg:.0f}. Lay it "
+            "squarely under the cup, and check the vacuum, table.z_mm and the turn axis's steps per degree."
+        )
+    bench.calibration = replace(bench.calibration, turn_scale=turned_deg / asked_deg)
+
+
+def _runout_by_feel(bench: Bench) -> complex:
+    """Find, at several turns, how near the piece's edge the nozzle's axis is when the cup first lands on it.
+
+    Carrying cannot show runout: a held piece turns about the axis, wherever the cup is.
+    """
+    station = bench.station
+    pose = bench.find_piece()
+    outline = pose.turn * bench.specimen().shape.outline
+    tip = complex(outline[np.abs(outline).argmax()])
+    edge, outwards = pose.centre + tip, tip / abs(tip)
+    if not station.positioner.reaches(bench.calibration.table_to_arm(edge), _ROUND_EDGE_MM):
+        return 0j
+    low, high = station.positioner.turn_range_deg(bench.calibration.table_to_arm(edge), _ROUND_EDGE_MM)
+    swing_deg = min(120, (high - low) / 2)
+    rows, limits = [], []
+    for turn_deg in bench.each("Measuring runout", np.linspace(-swing_deg, swing_deg, _EDGE_TURNS) + (low + high) / 2):
+        gap_mm, step_mm = bench.rig.nozzle.cup_diameter_mm / 2, _MOST_RUNOUT_MM
+        for _ in range(_EDGE_HALVINGS):
+            station.positioner.approach(bench.calibration.table_to_arm(edge + gap_mm * outwards), turn_deg)
+            on_piece = (bench.specimen().press() or 0) > bench.calibration.thickness_mm / 2
+            gap_mm, step_mm = gap_mm + (step_mm if on_piece else -step_mm), step_mm / 2
+        along = turned(bench.calibration.turn_scale * turn_deg) / outwards
+        rows.append([1, -along.real, along.imag])
+        limits.append(gap_mm)
+    station.arm.rise()
+    # A soft cup may shove the piece, and then the measurement is void. Placing is right without it.
+    if abs(bench.find_piece().centre - pose.centre) > 0.3:
+        return 0j
+    return complex(*np.linalg.lstsq(np.array(rows), np.array(limits))[0][1:])
+
+
+def _runout_by_jogs(bench: Bench) -> complex:
+    calibration = bench.calibration
+    offsets = [
+        (calibration.sticker_on_table(jog.fiducial).mean() - calibration.arm_to_table(complex(*jog.touch.arm_mm)))
+        / turned(calibration.turn_scale * jog.turn_deg)
+        for jog in bench.evidence.jogs
+    ]
+    return complex(np.mean(offsets)) if offsets else 0j
