@@ -6,12 +6,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from controller.vision.raster import Floats, Image, Mask, length, shrink
+from controller.vision.raster import Floats, Image, Mask, length, median, shrink
+from controller.vision.shadows import muted
 
 THUMBNAIL_PX = 400
 """The surface is looked for at about this size, where felt and card look smooth."""
 ROUGHNESS_LADDER = (1.5, 3.0, 6.0, 12.0)
 """Limits of "smooth" to try, in levels a thumbnail pixel. The one that shows the most piece-like holes wins."""
+GENTLE = 3.0
+"""The steepest slope, in the same unit, that is put down to the light."""
 CREEP_ROUNDS = 10
 
 
@@ -20,7 +23,9 @@ class Background:
     colour: Floats
     """A small picture of the whole frame as it would look with nothing on the surface."""
     seen: Mask
-    """A thumbnail of where the surface is bare."""
+    """Where in that picture the surface is bare."""
+    mean: Floats
+    """The surface's mean colour."""
     piece_px: float | None
     """The square root of a typical piece's area, if any whole piece is in view."""
 
@@ -30,21 +35,35 @@ class Background:
         return np.asarray(self.colour[y, x], np.float32)
 
 
+@dataclass(frozen=True, eq=False)
+class _Region:
+    score: float
+    mask: Mask
+    holes: list[cv2.typing.MatLike]
+    """The contours of those that are shaped like pieces."""
+
+
 def find_background(image: Image) -> Background:
     """The surface is the smooth region with the most piece-shaped holes in it, whatever its colour or share."""
     factor = max(1, round(np.sqrt(image.shape[0] * image.shape[1]) / THUMBNAIL_PX))
-    thumbnail = shrink(image, factor)
-    smooth = np.asarray(cv2.GaussianBlur(thumbnail.astype(np.float32), (3, 3), 0), np.float32)
-    slopes = [length(cv2.Sobel(smooth, -1, dx, 1 - dx, scale=1 / 8)) for dx in (0, 1)]
-    roughness = cv2.magnitude(slopes[0], slopes[1])
-    best, region, holes, even = -1.0, np.ones(roughness.shape, np.uint8), np.empty(0), ROUGHNESS_LADDER[0]
-    for limit in ROUGHNESS_LADDER:
-        score, found, found_holes = _best_region((roughness < limit).view(np.uint8))
-        if score > 1.15 * best:  # A looser limit leaks into the pieces, so it must be clearly better.
-            best, region, holes, even = score, found, found_holes, limit
-    piece_px = typical_size(holes) if len(holes) else None
-    colour, seen = _fit_light(smooth, region, (roughness < even).view(np.uint8), piece_px or THUMBNAIL_PX / 6)
-    return Background(colour, seen, piece_px * factor if piece_px else None)
+    thumbnail = np.asarray(cv2.GaussianBlur(shrink(image, factor).astype(np.float32), (3, 3), 0), np.float32)
+    roughness = _roughness(thumbnail)
+    trials = [(roughness, limit) for limit in ROUGHNESS_LADDER]
+    if image.ndim == 3:  # Grain and hard shadows are smooth in hue.
+        of_hue = _roughness(muted(thumbnail, np.median(thumbnail[::8, ::8], axis=(0, 1)), 0.2))
+        trials = sorted(trials + [(of_hue, limit) for limit in ROUGHNESS_LADDER[:2]], key=lambda trial: trial[1])
+    region, smooth = _Region(-1, np.empty(0, np.uint8), []), roughness < 0
+    for measure, limit in trials:
+        found = _best_region((measure < limit).view(np.uint8))
+        if found.score > 1.15 * region.score:  # A looser limit leaks into the pieces, so it must be clearly better.
+            region, smooth = found, measure < max(limit, GENTLE)
+    piece_px = typical_size(np.array([cv2.contourArea(hole) for hole in region.holes])) if region.holes else None
+    could_be = region.mask | smooth.view(np.uint8)
+    for hole in region.holes:
+        cv2.fillPoly(could_be, [hole], 0)
+    colour, seen = _fit_light(thumbnail, region.mask, could_be, roughness, piece_px or THUMBNAIL_PX / 6)
+    mean = np.asarray(colour[seen > 0].mean(axis=0), np.float32)
+    return Background(colour, seen, mean, piece_px * factor if piece_px else None)
 
 
 def typical_size(areas: NDArray[np.float64]) -> float:
@@ -54,13 +73,18 @@ def typical_size(areas: NDArray[np.float64]) -> float:
     return float(sizes[np.searchsorted(running, running[-1] / 2)])
 
 
-def _best_region(smooth: Mask) -> tuple[float, Mask, NDArray[np.float64]]:
-    """The likeliest connected region's score, its mask and the areas of its piece-shaped holes."""
+def _roughness(picture: Floats) -> Floats:
+    across, down = (length(cv2.Sobel(picture, -1, dx, 1 - dx, scale=1 / 8)) for dx in (1, 0))
+    return np.asarray(cv2.magnitude(across, down), np.float32)
+
+
+def _best_region(smooth: Mask) -> _Region:
+    """The connected part of a mask that is most like a surface with pieces on it."""
     contours, tree = cv2.findContours(smooth, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     areas = np.array([cv2.contourArea(contour) for contour in contours])
     region = np.zeros_like(smooth)
     if not areas.any():
-        return 0.0, region + 1, np.empty(0)
+        return _Region(0, region + 1, [])
     parents = tree[0, :, 3]
     is_hole = parents >= 0
     bare = np.where(is_hole, 0, areas) - np.bincount(parents[is_hole], areas[is_hole], len(areas))
@@ -69,7 +93,7 @@ def _best_region(smooth: Mask) -> tuple[float, Mask, NDArray[np.float64]]:
     scores = np.bincount(parents[pieces], np.sqrt(areas[pieces]), len(areas)) + 20 * bare / smooth.size
     best = int(scores.argmax())
     cv2.drawContours(region, contours, best, 1, cv2.FILLED, hierarchy=tree, maxLevel=1)
-    return float(scores[best]), region & smooth, areas[pieces[parents[pieces] == best]]
+    return _Region(float(scores[best]), region & smooth, [contours[i] for i in pieces[parents[pieces] == best]])
 
 
 def _piece_shaped(contour: cv2.typing.MatLike) -> bool:
@@ -79,22 +103,29 @@ def _piece_shaped(contour: cv2.typing.MatLike) -> bool:
     return 0.5 < solidity < 0.95 and max(sides) < 2.5 * min(sides)
 
 
-def _fit_light(thumbnail: Floats, region: Mask, smooth: Mask, piece_px: float) -> tuple[Floats, Mask]:
+def _fit_light(
+    thumbnail: Floats, region: Mask, could_be: Mask, roughness: Floats, piece_px: float
+) -> tuple[Floats, Mask]:
     """Spread the region's colour over the frame, leaving out what stands out from it, such as print it leaked into."""
-    factor = int(np.clip(piece_px / 8, 1, 4))
+    factor = int(np.clip(piece_px / 12, 1, 4))
     if np.count_nonzero(shrink(region * np.uint8(255), factor) == 255) < 16:
         factor = 1
     small, piece_px = shrink(thumbnail, factor), piece_px / factor
-    bare, could_be = (shrink(mask * np.uint8(255), factor) == 255 for mask in (region, region | smooth))
-    kept, tolerance = bare, 0.0
-    for reach in (2.0, 1.0, 0.5):
-        error = length(small - _spread(small, kept, reach * piece_px))
-        tolerance = 3 * float(np.median(error[bare])) + 2
-        kept = bare & (error <= tolerance)
-    # Then creep back into dim corners, broad shadows and the pockets between pieces.
+    bare, allowed = (shrink(mask * np.uint8(255), factor) == 255 for mask in (region, could_be))
+    kept = bare
+    for reach in (2.0, 0.5):
+        error = small - _spread(small, kept, reach * piece_px)
+        tolerance = 3 * median(length(error)[bare]) + 2
+        kept = bare & (length(error) <= tolerance)
+    mean = small[kept].mean(axis=0)
+    hue_tolerance = 3 * median(length(muted(error, mean, 0))[kept]) + 3 if small.ndim == 3 else np.inf
+    # Then creep back into dim corners, broad shadows and the pockets between pieces, as far as their slope explains.
+    slack = np.minimum(shrink(roughness, factor), GENTLE) * np.float32(0.2 * piece_px * factor) * bare
     for _ in range(CREEP_ROUNDS):
-        colour = _spread(small, kept, 0.2 * piece_px)
-        joining = could_be & ~kept & (length(small - colour) <= tolerance + 1)
+        colour = _spread(small, kept, 0.12 * piece_px)
+        error = small - colour
+        joining = allowed & ~kept & (length(error) <= tolerance + 1 + slack)
+        joining &= length(muted(error, mean, 0)) <= hue_tolerance
         if np.count_nonzero(joining) < 3:
             break
         kept |= joining

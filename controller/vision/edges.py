@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from controller.vision.curves import arc_lengths, as_curve, outward_normals, resample, signed_area
-from controller.vision.foreground import unlike_shadow
 from controller.vision.piece import Points
-from controller.vision.raster import Floats, Image, crop_round, length, sample
+from controller.vision.raster import Floats, Image, crop_round, length, median, sample
+from controller.vision.shadows import muted, unlike_shadow
 
 MOST_POINTS = 8000
 DETAIL = 200
@@ -76,7 +76,7 @@ def snap_to_edge(image: Image, ring: Points, surface: Floats, piece_px: float) -
     offsets = np.linspace(-3.5, 3.5, 15, dtype=np.float32)
     profiles = _profiles(picture, ring, normals, offsets)
     shifts, strengths = _peaks(smoothed(length(profiles[:, 2:] - profiles[:, :-2]), 1.0), offsets[1:-1])
-    usual = np.median(shifts)
+    usual = median(shifts)
     # Where the steepest slope jumps about between glints and walls, only its trend is worth following.
     sigma = 1.0 + 8 * float(np.abs(shifts - usual).mean())
     shifts = smoothed(np.clip(shifts, usual - 1, usual + 1) * strengths, sigma) / smoothed(strengths, sigma)
@@ -92,7 +92,7 @@ def _likeliest_edge(picture: cv2.typing.MatLike, ring: Points, surface: Floats, 
     # Both measures saturate, so that bold print further in does not outbid a faint edge.
     foreign = unlike_shadow(profiles, surface)
     foreign /= foreign + 0.25 * float(length(profiles[:, :2] - surface).mean()) + 1
-    slopes = length(profiles[:, 2:] - profiles[:, :-2])
+    slopes = length(muted(profiles[:, 2:] - profiles[:, :-2], surface, 0.5))
     slopes /= slopes + float(slopes.max(axis=1).mean()) + 1e-3
     gains = np.maximum(foreign[:, :-2] - foreign[:, 2:], 0) + 0.5 * slopes
     gains /= float(gains.max(axis=1).mean()) + 1e-6
@@ -131,6 +131,18 @@ def _peaks(slopes: Floats, offsets: Floats) -> tuple[Floats, Floats]:
         total = weights @ np.ones_like(offsets)
         place = weights @ offsets / total
     return place, np.cbrt(total)
+
+
+def edge_contrast(image: Image, ring: Points) -> float:
+    """The step in colour across the ring that two thirds of it exceed, where it is not on the picture's frame."""
+    ring = resample(ring, 200, closed=True)
+    reach_px = max(2.0, 0.012 * np.sqrt(abs(signed_area(ring))))
+    crop, origin = crop_round(image, ring, reach_px + 1)
+    across = reach_px * np.array([[-1], [1]]) * outward_normals(ring)[:, None]
+    sides = sample(crop, (ring - origin)[:, None] + across)
+    steps = length(smoothed(sides[:, :1] - sides[:, 1:], 1.0))[:, 0]
+    in_view = ((ring > 1) & (ring < np.array(image.shape[1::-1]) - 2)).all(axis=1)
+    return float(np.sort(steps[in_view])[in_view.sum() // 3]) if in_view.any() else 0.0
 
 
 def edge_colours(image: Image, ring: Points) -> Floats:

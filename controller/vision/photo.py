@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from itertools import compress
 from pathlib import Path
 
 import cv2
@@ -11,17 +12,21 @@ from numpy.typing import NDArray
 from controller.vision.background import typical_size
 from controller.vision.corners import NotAPiece, describe
 from controller.vision.curves import centroid, resample, signed_area
-from controller.vision.edges import edge_colours
+from controller.vision.edges import edge_colours, edge_contrast, snap_to_edge
 from controller.vision.files import read_photo
 from controller.vision.markers import FEWEST, covers, find_markers, levelling, warped
 from controller.vision.pictures import encoded
 from controller.vision.piece import Piece, Points, SideKind
 from controller.vision.raster import Image
 from controller.vision.segment import Outline, find_outlines
-from controller.vision.touching import AREAS, split_touching
+from controller.vision.touching import AREAS, is_single, split_touching
 
 SIZES = (0.62, 2.2)
 """The least and the most of the typical size, the root of the area, that a piece may have."""
+FAINTEST = 0.1
+"""An outline with less than this share of the others' contrast is a stain or a patch of light."""
+LONGEST_LARGE = 7.5
+"""An oversized shape whose perimeter is more than this many times its own size is several pieces."""
 GRAZE = 0.45
 """A piece is still used if the frame clips no more of its outline than this share of its size: a tab's tip."""
 PREVIEW_PIECE_PX = 200
@@ -34,6 +39,7 @@ class Reason(StrEnum):
     SMALL = "too small"
     LARGE = "too large"
     SHAPE = "not a piece's shape"
+    FAINT = "no clear edge"
     MARKER = "marker"
     SEEN_BETTER = "seen better in another photo"
     REPEATED = "repeated photo"
@@ -103,6 +109,12 @@ def examine(path: Path, name: str) -> Photo:
     if drawn and len(outlines) == 1 and (np.ptp(outlines[0].points_px, axis=0) > np.array(image.shape[::-1]) - 3).all():
         outlines = [replace(outlines[0], frame_contact_px=0)]  # A mask cropped to its piece.
 
+    if not drawn:
+        contrasts = [edge_contrast(image, outline.points_px) for outline in outlines]
+        faint = np.less(contrasts, max(FAINTEST * np.percentile([0, *contrasts], 75), 3))
+        rejects += [Reject(resample(o.points_px, 512, closed=True), Reason.FAINT) for o in compress(outlines, faint)]
+        outlines = list(compress(outlines, ~faint))
+
     candidates = [view.sighting(outline) for outline in outlines]
     whole = [c.piece.outline for c in candidates if c and not c.clipped] or [o.points_px for o in outlines]
     size = typical_size(np.abs([signed_area(ring) for ring in whole])) if whole else float(max(image.shape))
@@ -141,11 +153,13 @@ class _View:
         """The pieces in an outline, or why there are none. With `few` in the photo, `size` may be a clump's own."""
         area = abs(signed_area(warped(outline.points_px, self.level))) / size**2
         contact = outline.frame_contact_px / size
-        if area > AREAS[1] or not candidate:
+        if not candidate or not is_single(candidate.piece, size):
             guesses = [size * np.sqrt(area / count) for count in (2, 3, 4)] if few and not contact else []
             for guess in [size, *guesses]:
-                if parts := self._split(outline, guess):
+                if parts := self._split(outline, guess, sure=area > AREAS[1]):
                     return parts
+        if candidate and area > AREAS[1] and _perimeter(outline.points_px) > LONGEST_LARGE * size * np.sqrt(area):
+            candidate = None
         if candidate and SIZES[0] ** 2 < area < SIZES[1] ** 2 and (not contact or (contact < GRAZE and area > 0.7)):
             return [candidate]
         if area > 16:
@@ -156,12 +170,14 @@ class _View:
             return Reason.SMALL
         return Reason.CLUMP if area > AREAS[1] else Reason.SHAPE
 
-    def _split(self, outline: Outline, size: float) -> list[Sighting]:
+    def _split(self, outline: Outline, size: float, sure: bool) -> list[Sighting]:
         gaps = [warped(gap, self.level) for gap in outline.gaps_px]
         last = np.array(self.image.shape[1::-1]) - 2
         sightings = []
-        for part in split_touching(warped(outline.points_px, self.level), gaps, size):
+        for part in split_touching(warped(outline.points_px, self.level), gaps, size, sure):
             ring = warped(part, np.linalg.inv(self.level))
+            if outline.surface is not None:
+                ring = snap_to_edge(self.image, ring, outline.surface, size)
             on_frame = ((ring < 1) | (ring > last)).any(axis=1)
             contact_px = float(np.linalg.norm(ring - np.roll(ring, 1, axis=0), axis=1)[on_frame].sum())
             colours = None if outline.colours is None else edge_colours(self.image, ring)
@@ -170,6 +186,10 @@ class _View:
                 return []
             sightings.append(replace(sighting, split=True))
         return sightings
+
+
+def _perimeter(ring: Points) -> float:
+    return cv2.arcLength(ring.astype(np.float32), closed=True)
 
 
 def _resized(image: Image, scale: float) -> Image:

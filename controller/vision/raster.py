@@ -41,6 +41,11 @@ def length(vectors: cv2.typing.MatLike) -> Floats:
     return np.sqrt(channel_sum(vectors * vectors) / np.float32(3))
 
 
+def median(values: Floats) -> float:
+    """The middle value, or 0 if there is none. Several times quicker than NumPy's on small arrays."""
+    return float(np.partition(values.ravel(), values.size // 2)[values.size // 2]) if values.size else 0.0
+
+
 def as_bgr(image: Image) -> Image:
     return image if image.ndim == 3 else np.asarray(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR), np.uint8)
 

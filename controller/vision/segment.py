@@ -30,6 +30,8 @@ class Outline:
     """CIELAB just inside each point; None for a silhouette."""
     gaps_px: tuple[Points, ...] = ()
     """Rings round the background that shows inside the outline, as between pieces that touch twice."""
+    surface: Floats | None = None
+    """The background's colour here, as the picture has it."""
 
     @property
     def cut_off(self) -> bool:
@@ -74,15 +76,11 @@ def _photographed(image: Image) -> Iterator[Outline]:
     for contour, gaps in _blobs(mask, least_px, background.seen):
         ring = enlarged(ring_of(contour), factor)
         contact_px = factor * _frame_contact(contour, mask)
+        surface = background.colour_at(ring.mean(axis=0) / image.shape[1::-1])
         if contact_px < piece_px:  # What is well past the frame cannot be matched, so its edge need not be exact.
-            ring = snap_to_edge(
-                image,
-                without_hairs(ring, piece_px),
-                background.colour_at(ring.mean(axis=0) / image.shape[1::-1]),
-                piece_px,
-            )
+            ring = snap_to_edge(image, without_hairs(ring, piece_px), surface, piece_px)
         gap_rings = tuple(enlarged(ring_of(gap), factor) for gap in gaps)
-        yield Outline(ring, contact_px, edge_colours(image, ring), gap_rings)
+        yield Outline(ring, contact_px, edge_colours(image, ring), gap_rings, surface)
 
 
 def _blobs(mask: Mask, least_px: float, bare: Mask) -> Iterator[tuple[cv2.typing.MatLike, list[cv2.typing.MatLike]]]:

@@ -4,13 +4,14 @@ Two pieces that meet leave a sharp notch on each side of the contact, where a di
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from controller.vision.corners import NotAPiece, describe
 from controller.vision.curves import Curve, arc_lengths, as_curve, as_points, resample_curve, signed_area, unit
-from controller.vision.piece import Points
+from controller.vision.piece import Piece, Points
 
 STEPS = 120
 """Points in a piece's size, the root of its area."""
@@ -19,8 +20,12 @@ ARM = 5
 MOST_PIECES = 12
 LONGEST_CONTACT = 0.9
 """In piece sizes."""
-AREAS = (0.55, 1.6)
+AREAS = (0.5, 1.6)
 """The least and the most of a typical piece's area that a part may have."""
+LARGEST_BODY = 1.35
+"""The most of a typical piece's area that lies between one piece's corners."""
+PLAIN_CONTACT = -0.3
+"""The cost of a cut that is short and runs between sharp notches."""
 TRIES = 40
 """How many cuts are tried for one outline before it is given up."""
 
@@ -28,10 +33,11 @@ Ring = tuple[Curve, NDArray[np.bool_]]
 """Points in piece sizes, and which of them lie on a cut."""
 
 
-def split_touching(outline: Points, gaps: Sequence[Points], piece_size: float) -> list[Points]:
+def split_touching(outline: Points, gaps: Sequence[Points], piece_size: float, sure: bool = True) -> list[Points]:
     """The outlines of the pieces in a clump, or none if it does not come apart into pieces of about that size.
 
-    `gaps` are rings round the background enclosed by pieces that touch more than once.
+    `gaps` are rings round the background enclosed by pieces that touch more than once. Unless it is `sure` to be
+    more than one piece, the outline is cut only at a plain contact, and never between two deep blanks.
     """
     if signed_area(outline) > MOST_PIECES * piece_size**2:
         return []
@@ -41,10 +47,16 @@ def split_touching(outline: Points, gaps: Sequence[Points], piece_size: float) -
         opened = _opened(opened, _ring(gap[::-1] / piece_size))
     # A gap may also be print in the background's colour, so the clump is tried without them too.
     for ring in [whole] if opened is whole else [opened, whole]:
-        parts = _parts(ring, iter(range(TRIES)))
+        parts = _parts(ring, iter(range(TRIES)), np.inf if sure else PLAIN_CONTACT)
         if len(parts) > 1:
             return [as_points(part) * piece_size for part in parts]
     return []
+
+
+def is_single(piece: Piece, piece_size: float) -> bool:
+    """Two small pieces can have a large one's area, but their corners then lie much further apart."""
+    body = signed_area(piece.outline[list(piece.corners)])
+    return signed_area(piece.outline) < AREAS[1] * piece_size**2 and body < LARGEST_BODY * piece_size**2
 
 
 def _ring(points: Points) -> Ring:
@@ -53,19 +65,16 @@ def _ring(points: Points) -> Ring:
     return curve, np.zeros(len(curve), bool)
 
 
-def _parts(ring: Ring, tries: Iterator[int]) -> list[Curve]:
+def _parts(ring: Ring, tries: Iterator[int], most_cost: float) -> list[Curve]:
     area = signed_area(as_points(ring[0]))
     if area < AREAS[1]:
         healed = _healed(ring)
-        try:
-            describe(as_points(healed))
-        except NotAPiece:
-            pass
-        else:
-            return [healed]
-    for (start, end), _ in zip(_cuts(ring, area)[:5], tries, strict=False):
-        first = _parts(_closed(ring, start, end), tries)
-        second = first and _parts(_closed(ring, end, start), tries)
+        with suppress(NotAPiece):
+            if is_single(describe(as_points(healed)), 1.0):
+                return [healed]
+    for (start, end), _ in zip(_cuts(ring, area, most_cost)[:5], tries, strict=False):
+        first = _parts(_closed(ring, start, end), tries, most_cost)
+        second = first and _parts(_closed(ring, end, start), tries, most_cost)
         if second:
             return first + second
     return []
@@ -90,14 +99,14 @@ def _contact_costs(one: Ring, other: Ring) -> tuple[NDArray[np.intp], NDArray[np
     return first, second, np.where((facing > 0) & (np.abs(chords) < LONGEST_CONTACT), costs, np.inf)
 
 
-def _cuts(ring: Ring, area: float) -> list[tuple[int, int]]:
+def _cuts(ring: Ring, area: float, most_cost: float) -> list[tuple[int, int]]:
     """Pairs of points between which the ring may be cut, the likeliest first."""
     curve = ring[0]
     at, _, costs = _contact_costs(ring, ring)
     swept = np.concatenate([[0], np.cumsum((curve[:-1].conj() * curve[1:]).imag)])[at]
     part = (swept - swept[:, None] + (curve[at].conj() * curve[at, None]).imag) / 2
     costs[(part < AREAS[0]) | (area - part < AREAS[0]) | (at <= at[:, None])] = np.inf
-    rows, cols = np.nonzero(np.isfinite(costs))
+    rows, cols = np.nonzero(costs < most_cost)
     return [(int(at[rows[k]]), int(at[cols[k]])) for k in np.argsort(costs[rows, cols])]
 
 
