@@ -23,10 +23,10 @@ from controller.vision.piece import Piece, SideKind
 
 MAX_PIECES = 20_000
 
-_FIRST_MATES = 8
-_MATES = 16
+_FIRST_MATES = 12
+_MATES = 12
 _MOST_MATES = 128
-_WIDENING_PAIRS = 250_000
+_WIDENING_PAIRS = 50_000
 _BROKEN_BORDER = 10.0
 """Added to a join where a flat side would run on into one that is not."""
 
@@ -94,7 +94,8 @@ def _match(pieces: Sequence[Piece], metric: Metric, photos: Ids) -> Matches:
     correction = better_correction(correction, sides, found.a[found.sure], found.b[found.sure], photos)
 
     sides = sample_sides(pieces, correction.bias, correction.scales)
-    found = _widened(find_candidates(sides, found.scorer, _MATES).relearned(Metric.AUTO))
+    found = found.resampled(sides).relearned(Metric.AUTO)
+    found = _widened(found.widened(joining_sides(sides), joining_sides(sides), _MATES).relearned(Metric.AUTO))
     flatness = flat_odds(found)
     flat = flatness > 0
     before_flat, after_flat = (np.flatnonzero(flat[turned(np.arange(len(flat)), way)] & ~flat) for way in (1, -1))
@@ -115,7 +116,7 @@ def _widened(found: Candidates) -> Candidates:
     """Looks further for the sides that have no sure mate, among each other, for as long as that settles many."""
     for _ in range(4):
         loose = found.unsettled()
-        count = min(_MOST_MATES, max(_MATES, _WIDENING_PAIRS // max(len(loose), 1)))
+        count = min(_MOST_MATES, max(2 * _MATES, _WIDENING_PAIRS // max(len(loose), 1)))
         found = found.widened(loose, loose, count).relearned(Metric.AUTO)
         if not _MOST_MATES < len(found.unsettled()) < 0.85 * len(loose):
             break

@@ -60,11 +60,11 @@ def first_scorer(side_length: float) -> Scorer:
     return Scorer(weights, whitener, 0.0, 0.008 * side_length, _FINEST * side_length)
 
 
-def learn(scorer: Scorer, fresh: Seams, true: Seams, rivals: Seams, real: NDArray[np.bool_], metric: Metric) -> Scorer:
+def learn(scorer: Scorer, true: Seams, rivals: Seams, real: NDArray[np.bool_], metric: Metric) -> Scorer:
     """A better scorer, from sure joins and a few rivals of each. `real` is (joins, few), and false for padding."""
     overhang = float(np.median(true.overhangs))
     spread = 1.5 * float(np.median(np.abs(true.overhangs - overhang))) + 5 * scorer.finest
-    scorer = replace(scorer, whitener=_whitener(fresh.gaps), overhang=overhang, overhang_spread=spread)
+    scorer = replace(scorer, whitener=_whitener(true.gaps), overhang=overhang, overhang_spread=spread)
 
     true_terms = scorer.terms(true)
     leads = scorer.terms(rivals).reshape(*real.shape, -1) - true_terms[:, None]

@@ -57,6 +57,15 @@ def turned(side: Ids, quarters: int | Ids) -> Ids:
     return np.asarray((side & ~3) | ((side + quarters) & 3))
 
 
+def distinct_pairs(sides: Sides, a: Ids, b: Ids) -> tuple[Ids, Ids]:
+    """Each pair once, tab first, in order, and none within one piece."""
+    a, b = np.minimum(a, b), np.maximum(a, b)
+    swap = sides.knobs[a] < sides.knobs[b]
+    keys = np.sort((np.where(swap, b, a) * len(sides) + np.where(swap, a, b))[a // 4 != b // 4])
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    return keys // len(sides), keys % len(sides)
+
+
 def sample_sides(pieces: Sequence[Piece], bias: float = 0.0, scales: Floats | None = None) -> Sides:
     """The sides as they were cut: each outline is multiplied by its scale, then moved inwards by `bias`."""
     curves = np.empty((len(pieces), 4, SAMPLES), np.complex128)
