@@ -10,3 +10,5 @@ class CalibrationRefused(InputError):
 
 class CameraMoved(RigFault):
     """The calibration no longer holds, and homing again will not mend it."""
+
+    needs_operator = True

@@ -38,8 +38,9 @@ class PieceSettings(Section):
 
 
 class CellSettings(Section):
-    search_step_mm: Positive = 0.25
-    """The spacing of the rings of offsets tried when a piece rides up."""
+    capture_mm: Annotated[float, Field(ge=0.05, le=1)] = 0.3
+    """How far out a piece may be pressed and still slide into its seat. It spaces the rings of offsets."""
+    capture_deg: Annotated[float, Field(ge=0.1, le=5)] = 1.0
     search_rings: Annotated[int, Field(ge=0, le=5)] = 2
     retries: Annotated[int, Field(ge=0, le=10)] = 2
     """How often an undecidable placement is tried again."""

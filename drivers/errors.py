@@ -4,9 +4,14 @@
 class RigFault(Exception):
     """The arm or the camera failed. After a fault of the arm its position is unknown until `home()`."""
 
+    needs_operator = False
+    """True where homing again would not help, or would not be safe."""
+
 
 class Refused(RigFault):
     """The safety layer would not start a move. Nothing was sent, and the position is as known as it was."""
+
+    needs_operator = True
 
 
 class NoContact(RigFault):

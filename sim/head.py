@@ -27,6 +27,7 @@ class Head:
         self.mark: Print | None = None
         """A sticker on top of the head, placed relative to the nozzle."""
         self.picks = self.presses = self.collisions = 0
+        self.counting_from_s = 0.0
         self._nozzle = rig.nozzle
         self._rng = rng
         self._vacuum = False
@@ -152,7 +153,7 @@ class Head:
 
     def _pinned(self, body: Body) -> bool:
         above = (other for other in self.table.near(body.position, body.radius_mm) if other.level > body.level)
-        return any(_footprint(other).intersects(_footprint(body)) for other in above)
+        return any(footprint(other).intersects(footprint(body)) for other in above)
 
     def _let_go(self, body: Body) -> None:
         if self._pose.z_mm > self.contact_z_mm() + _DROP_MM:
@@ -173,8 +174,8 @@ class Head:
         tall = [body for body in self.table.bodies if body.level > high]
         reach_mm = self.held.radius_mm + abs(self._grip[0]) if self.held else self._nozzle.cup_diameter_mm / 2
         path = shapely.LineString(as_points(np.array([start, self.cup])))
-        return any(_footprint(body).distance(path) < reach_mm for body in tall)
+        return any(footprint(body).distance(path) < reach_mm for body in tall)
 
 
-def _footprint(body: Body) -> shapely.Polygon:
+def footprint(body: Body) -> shapely.Polygon:
     return shapely.Polygon(as_points(body.on_table(body.cut)))

@@ -9,17 +9,17 @@ import numpy as np
 
 from config import InputError, Rig, load_profile
 from config.table import Area
-from drivers import Port
 from sim.body import Body, make_body
 from sim.camera import SimulatedCamera
 from sim.clock import VirtualClock
 from sim.curves import as_points
 from sim.cut import Cut
 from sim.cutter import cut_puzzle
-from sim.firmware import emulate
+from sim.faults import FaultyHead
+from sim.firmware import EmulatedPort, emulate
 from sim.flaws import Flaws, draw_flaws
-from sim.head import Head
 from sim.layout import scatter, sized_gantry
+from sim.muddle import Muddle
 from sim.physics import Physics
 from sim.table import Table
 
@@ -28,7 +28,7 @@ JOINED_MM = 1.0
 """Two seated pieces are joined when their shared corners are this close."""
 
 # Each part draws from a stream of its own, so that a change to one leaves the others as they were.
-_CUT, _OUTLINES, _SCATTER, _FLAWS, _HEAD, _CAMERA = range(6)
+_CUT, _OUTLINES, _SCATTER, _FLAWS, _HEAD, _CAMERA, _MUDDLE = range(7)
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,18 @@ class Simulation:
     """The controller gets `rig`, `port`, `camera` and `clock`. The rest is the hidden world."""
 
     rig: Rig
-    port: Port
+    port: EmulatedPort
     camera: SimulatedCamera
     clock: VirtualClock
-    mechanism: Head
+    mechanism: FaultyHead
     table: Table
     bodies: tuple[Body, ...]
+    cuts: tuple[Cut, ...]
+
+    def start_counting(self) -> None:
+        """What went before, such as calibration, is not the run's work. Its collisions still count."""
+        self.mechanism.picks = self.mechanism.presses = 0
+        self.mechanism.counting_from_s = self.clock.now_s()
 
     def world_report(self) -> dict[str, Any]:
         """The content of `world.json`."""
@@ -60,7 +66,8 @@ class Simulation:
             "picks": head.picks,
             "presses": head.presses,
             "collisions": head.collisions,
-            "machine_time_s": round(self.clock.now_s(), 2),
+            "faults": dict(sorted(head.injected.items())),
+            "machine_time_s": round(self.clock.now_s() - head.counting_from_s, 2),
             "pieces": pieces,
         }
 
@@ -76,7 +83,7 @@ class Simulation:
         return sum(made), len(made)
 
     def _seated(self, body: Body) -> bool:
-        return body.level == 0 and body is not self.mechanism.held
+        return body.level == 0 and body in self.table.bodies
 
 
 def new_cuts(sizes: Sequence[tuple[int, int]], seed: int) -> list[Cut]:
@@ -93,6 +100,7 @@ def build_simulation(
     rig: Rig | None = None,
     physics: Physics | None = None,
     flaws: Flaws | None = None,
+    muddle: Muddle | None = None,
 ) -> Simulation:
     """A rig with the pieces scattered in its supply area.
 
@@ -116,11 +124,11 @@ def build_simulation(
     scatter(bodies, rig.table.supply, stream(_SCATTER))
     flaws = flaws or draw_flaws(stream(_FLAWS), rig.arm.protocol)
     extent = Area(x_mm=rig.arm.workspace.x_mm, y_mm=rig.arm.workspace.y_mm)
-    table = Table(extent, rig.table.z_mm, physics, flaws, list(bodies))
+    table = Table(extent, rig.table.z_mm, physics, flaws, (muddle or Muddle()).apply(bodies, stream(_MUDDLE)))
     clock = VirtualClock()
-    head = Head(rig, table, stream(_HEAD))
+    head = FaultyHead(rig, table, stream(_HEAD))
     camera = SimulatedCamera(rig.camera, head, clock.sleep, stream(_CAMERA))
-    return Simulation(rig, emulate(rig, head, clock), camera, clock, head, table, tuple(bodies))
+    return Simulation(rig, emulate(rig, head, clock), camera, clock, head, table, tuple(bodies), tuple(cuts))
 
 
 def _check_count(pieces: int) -> None:

@@ -14,6 +14,7 @@ from controller.cli.terminal import say
 OutOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Folder for the results.", show_default="a new one under runs/")
 ]
+RunArgument = Annotated[Path, typer.Argument(metavar="DIR", help="The run's folder.", readable=False)]
 
 
 def output_folder(out: Path | None, command: str) -> Path:

@@ -12,6 +12,7 @@ import typer
 from config.errors import InputError
 
 if TYPE_CHECKING:
+    from sim.muddle import Muddle
     from sim.simulation import Simulation
 
 DEFAULT_SIZE = "8x13"
@@ -74,6 +75,7 @@ def make_simulation(
     protocol: Firmware = Firmware.GRBL,
     camera: Mount | None = None,
     rig_file: Path | None = None,
+    muddle: "Muddle | None" = None,
 ) -> "Simulation":
     """The world that those options describe. A rig file takes the place of the protocol's machine."""
     from config import load_rig
@@ -91,6 +93,7 @@ def make_simulation(
         fixed_camera=camera is Mount.FIXED,
         rig=load_rig(rig_file) if rig_file else None,
         physics=Physics(outline_noise_mm=outline_noise),
+        muddle=muddle,
     )
     if camera and simulation.rig.camera.mount != camera:
         raise InputError(f"This machine's camera is {simulation.rig.camera.mount}. Leave out --camera.")

@@ -1,0 +1,40 @@
+"""From the shapes in the stock to the scores of their sides."""
+
+import numpy as np
+
+from controller.matching import TYPICAL, Matches, match, mate_scores
+from controller.motion import Stock
+from controller.solver import solve
+from controller.vision.corners import NotAPiece, describe
+
+FACE_DOWN = "it lies face down"
+
+# In nats a side.
+_FITS = TYPICAL + 4
+_BETTER = 4.0
+
+
+def match_stock(stock: Stock) -> Matches:
+    return match([describe(shape.points, shape.colours) for shape in stock.shapes])
+
+
+def face_down(matches: Matches, absent: frozenset[int]) -> list[int]:
+    """The pieces that fit nowhere, and whose mirror images would. Only those that a solution has no good use for."""
+    solution = solve(matches, absent=absent)
+    costs: dict[int, list[float]] = {piece: [np.inf] for piece in solution.strays}
+    for join, cost in solution.joins.items():
+        for side in join:
+            costs.setdefault(side // 4, []).append(cost)
+    return [piece for piece, own in sorted(costs.items()) if np.mean(own) > _FITS and _mirrored(matches, piece)]
+
+
+def _mirrored(matches: Matches, piece: int) -> bool:
+    seen = matches.pieces[piece]
+    try:
+        mirror = describe(seen.outline * (1, -1))
+    except NotAPiece:
+        return False
+    as_seen, turned_over = (mate_scores(matches, each, [piece]) for each in (seen, mirror))
+    if np.isnan(as_seen).all() or np.isnan(turned_over).all():
+        return False
+    return bool(np.nanmean(turned_over) < min(_FITS, np.nanmean(as_seen) - _BETTER))

@@ -1,0 +1,129 @@
+"""Turns the ledger into the next plan: what goes where, which verdicts go, and which pieces must come out again."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from config import InputError
+from config.table import Area
+from controller.cell.ledger import Ledger, Trial
+from controller.cell.plan import Plan
+from controller.cell.sites import laid_out, pack
+from controller.cell.withdrawal import Evidence, Standing, reconsider
+from controller.matching import Matches
+from controller.motion import Job, Join, Pose, Record
+from controller.solver import Finding, Layout, Solution, Verdict, solve
+
+_CONFIDENCE_DIGITS = 2
+
+
+class Planner:
+    def __init__(self, matches: Matches, area: Area | None) -> None:
+        self.matches, self._area = matches, area
+        self._worker = ThreadPoolExecutor(1, "planner")
+        self._foreseen: tuple[Evidence, Future[tuple[Solution, list[Join]]]] | None = None
+
+    def foresee(self, ledger: Ledger, job: Job) -> None:
+        """Start on the plan that follows if this job fails, while the arm is still finding out."""
+        if ledger.feedback:
+            evidence = Evidence.of(ledger, Trial(len(ledger.trials), job.piece, job.joins, Verdict.INCORRECT))
+            self._foreseen = evidence, self._worker.submit(self._reconsider, evidence)
+
+    def revise(self, ledger: Ledger) -> Record:
+        """The fields of the next `plan` record. Raises `InputError` if the first plan does not fit the table."""
+        evidence, old = Evidence.of(ledger), ledger.plan
+        foreseen, self._foreseen = self._foreseen, None
+        solution, withdrawn = (
+            foreseen[1].result() if foreseen and foreseen[0] == evidence else self._reconsider(evidence)
+        )
+        layouts = [_as_built(layout, number, ledger) for number, layout in enumerate(solution.layouts)]
+        sites = self._sites(layouts, old, refuse=not ledger.trials)
+        layouts = layouts[: len(sites)]
+        pieces = [placement.piece for layout in layouts for placement in layout.placements]
+        confidence = {piece: round(float(solution.confidence[piece]), _CONFIDENCE_DIGITS) for piece in pieces}
+        plan = Plan(tuple(layouts), tuple(sites), confidence, round(solution.cost, 3), ledger.absent)
+        lift = _to_lift(ledger, plan, withdrawn)
+        return {**plan.changes_from(old), "withdrawn": [list(join) for join in withdrawn], "lift": sorted(lift)}
+
+    def close(self) -> None:
+        self._worker.shutdown(wait=False, cancel_futures=True)
+
+    def _reconsider(self, evidence: Evidence) -> tuple[Solution, list[Join]]:
+        def solved(standing: Standing) -> Solution:
+            findings = [Finding(*join, trial.verdict) for join, trial in standing.items()]
+            return solve(self.matches, findings=findings, previous=evidence.plan.layouts, absent=evidence.absent)
+
+        return reconsider(evidence, solved)
+
+    def _sites(self, layouts: Sequence[Layout], old: Plan, refuse: bool) -> list[Pose]:
+        """As before, unless a size has changed. Once work has begun, the last layouts go if all will not fit."""
+        if _sizes(layouts) == _sizes(old.layouts[: len(layouts)]):
+            return list(old.sites[: len(layouts)])
+        sizes_mm = [laid_out(self.matches, layout)[1] for layout in layouts]
+        while (sites := pack(sizes_mm, self._area)) is None:
+            if refuse and self._area:
+                needed = " and ".join(f"{size.real:.0f} x {size.imag:.0f}" for size in sizes_mm)
+                raise InputError(
+                    f"A puzzle of {needed} mm does not fit the assembly area of "
+                    "{:.0f} x {:.0f} mm. Enlarge table.assembly, or use a smaller puzzle.".format(*self._area.size_mm)
+                )
+            sizes_mm.pop()
+            if _sizes(layouts[: len(sizes_mm)]) == _sizes(old.layouts[: len(sizes_mm)]):
+                return list(old.sites[: len(sizes_mm)])
+        return [Pose.read(site.written()) for site in sites]
+
+
+def _sizes(layouts: Sequence[Layout]) -> list[tuple[int, int]]:
+    return [(layout.rows, layout.cols) for layout in layouts]
+
+
+def _as_built(layout: Layout, number: int, ledger: Ledger) -> Layout:
+    """The layout the way up that keeps the most placed pieces where they are."""
+    old, placed = ledger.plan, ledger.stock.placed
+    ways = [layout]
+    for _ in range(3 if placed else 0):
+        ways.append(ways[-1].turned())
+    return max(
+        ways,
+        key=lambda way: sum(
+            p.piece in placed and old.entry(p.piece) == (number, p.row, p.col, p.top) for p in way.placements
+        ),
+    )
+
+
+def _to_lift(ledger: Ledger, plan: Plan, withdrawn: Sequence[Join]) -> set[int]:
+    old, placed = ledger.plan, ledger.stock.placed - ledger.evicted
+
+    def site(of: Plan, piece: int) -> tuple[list[float], int, int]:
+        puzzle = of.place_of[piece].puzzle
+        return of.sites[puzzle].written(), of.layouts[puzzle].rows, of.layouts[puzzle].cols
+
+    lift = {p for p in placed if plan.entry(p) != old.entry(p) or site(plan, p) != site(old, p)}
+    banned = {join for join, trial in ledger.standing.items() if trial.verdict == Verdict.INCORRECT} - set(withdrawn)
+    lift |= {
+        ledger.standing[min(join), max(join)].piece
+        for piece in placed - lift
+        for join in plan.beside[piece]
+        if join[1] // 4 in placed and (min(join), max(join)) in banned
+    } & placed
+    for join in withdrawn:
+        # A piece that the shapes insist on, and that keeps failing, has neighbours that lie badly.
+        trial = ledger.standing[join]
+        reach = min(ledger.failures[key] for key in trial.keys) - 1
+        if trial.verdict == Verdict.INCORRECT and reach > 0 and trial.piece in plan.place_of:
+            lift |= {placement.piece for placement in plan.around(plan.place_of[trial.piece], reach)} & placed
+    return lift | _adrift(plan, placed - lift) if lift else lift
+
+
+def _adrift(plan: Plan, kept: set[int]) -> set[int]:
+    """All but the largest connected group of each puzzle. The others took their positions from a wrong piece."""
+    groups: dict[int, list[set[int]]] = {}
+    unseen = set(kept)
+    while unseen:
+        group, waiting = set[int](), [min(unseen)]
+        while waiting:
+            if (piece := waiting.pop()) in unseen:
+                unseen.remove(piece)
+                group.add(piece)
+                waiting += [theirs // 4 for _, theirs in plan.beside[piece]]
+        groups.setdefault(plan.place_of[min(group)].puzzle, []).append(group)
+    return kept.difference(*(max(own, key=len) for own in groups.values()))

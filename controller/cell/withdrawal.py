@@ -1,0 +1,128 @@
+"""Solves again after an incorrect verdict, and asks whether some verdict is what is wrong.
+
+Each suspicion is a set of findings to solve without. The cheapest answer wins, once it has paid for every verdict
+that it goes against. Those verdicts are withdrawn.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from controller.cell.ledger import Ledger, Trial
+from controller.cell.plan import Plan
+from controller.motion import Join
+from controller.solver import Solution, Verdict
+
+Standing = Mapping[Join, Trial]
+
+# All in nats, like the solver's costs.
+STRAIN = 5.0
+"""A verdict that makes the best plan worse by more than this is in tension with the shapes."""
+WRONG_SEAT = 1.5
+"""The price of supposing that a wrong join seated."""
+WRONG_FAILURE = 14.0
+"""The price of supposing that a true join failed. It doubles with each further failure of that join."""
+_OPERATOR = 1e4
+_NEAR = 2
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The part of the ledger that a new plan depends on."""
+
+    plan: Plan
+    standing: dict[Join, Trial]
+    failures: Counter[Join]
+    refuting: Trial | None
+    absent: frozenset[int]
+    withdrawal: bool
+
+    @classmethod
+    def of(cls, ledger: Ledger, expected: Trial | None = None) -> "Evidence":
+        """As it is, or as it will be after an incorrect verdict that is expected."""
+        standing, failures = dict(ledger.standing), ledger.failures.copy()
+        for join in expected.keys if expected else ():
+            standing.pop(join, None)
+        if expected:
+            standing |= dict.fromkeys(expected.keys, expected)
+            failures.update(expected.keys)
+        return cls(ledger.plan, standing, failures, expected or ledger.refuting, ledger.absent, ledger.withdrawal)
+
+
+def reconsider(evidence: Evidence, solve: Callable[[Standing], Solution]) -> tuple[Solution, list[Join]]:
+    """The solution to work to, and the joins whose verdicts are withdrawn for it."""
+    best = solve(evidence.standing)
+    if not evidence.withdrawal:
+        return best, []
+    if _strained(evidence, best):
+        for doubted in _suspicions(evidence):
+            other = solve({join: trial for join, trial in evidence.standing.items() if join not in doubted})
+            best = min(best, other, key=lambda solution: solution.cost + _price(evidence, solution))
+    return best, _against(evidence, best)
+
+
+def _strained(evidence: Evidence, solution: Solution) -> bool:
+    failed = evidence.refuting
+    if failed is None or failed.by_operator:
+        return False
+    return bool(solution.broken) or solution.cost > evidence.plan.cost + STRAIN or len(_related(evidence, failed)) > 2
+
+
+def _related(evidence: Evidence, failed: Trial) -> set[Trial]:
+    """The standing failures of this piece, and of other pieces at this place."""
+    sides = {theirs for _, theirs in failed.joins}
+    return {
+        trial
+        for trial in evidence.standing.values()
+        if trial.verdict == Verdict.INCORRECT
+        and (trial.piece == failed.piece or any(theirs in sides for _, theirs in trial.joins))
+    }
+
+
+def _suspicions(evidence: Evidence) -> Iterator[set[Join]]:
+    failed, plan = evidence.refuting, evidence.plan
+    if failed is None or failed.piece not in plan.place_of:
+        return
+    related = _related(evidence, failed)
+    near = {placement.piece for placement in plan.around(plan.place_of[failed.piece], _NEAR)}
+    # A wrong piece has usually changed places with another, which may lie anywhere.
+    seated = {
+        join
+        for join, trial in evidence.standing.items()
+        if trial.verdict == Verdict.CORRECT
+        and not trial.by_operator
+        and (len(related) > 1 or {join[0] // 4, join[1] // 4} & near)
+    }
+    for _, theirs in failed.joins:
+        # That neighbour is the wrong one, so failures beside it say nothing about the other neighbours.
+        beside_it = [trial for trial in related if any(side == theirs for _, side in trial.joins)]
+        yield seated | {join for trial in beside_it for join in trial.keys if theirs not in join}
+    fewest = min(_repeats(evidence, trial) for trial in related)
+    yield seated | {join for trial in related if _repeats(evidence, trial) == fewest for join in trial.keys}
+
+
+def _against(evidence: Evidence, solution: Solution) -> list[Join]:
+    return [
+        join
+        for join, trial in evidence.standing.items()
+        if (join in solution.joins) != (trial.verdict == Verdict.CORRECT)
+        and not {join[0] // 4, join[1] // 4} & evidence.absent
+        and not (trial.by_operator and trial.verdict == Verdict.INCORRECT)
+    ]
+
+
+def _price(evidence: Evidence, solution: Solution) -> float:
+    against = _against(evidence, solution)
+    price = 0.0
+    for trial in sorted({evidence.standing[join] for join in against}, key=lambda trial: trial.number):
+        if trial.by_operator:
+            price += _OPERATOR
+        elif trial.verdict == Verdict.CORRECT:
+            price += WRONG_SEAT * sum(join in against for join in trial.keys)
+        elif all(join in solution.joins for join in trial.keys):
+            price += WRONG_FAILURE * 2 ** (_repeats(evidence, trial) - 1)
+    return price
+
+
+def _repeats(evidence: Evidence, trial: Trial) -> int:
+    return min((evidence.failures[join] for join in trial.keys), default=1)

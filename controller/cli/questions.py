@@ -1,0 +1,32 @@
+"""The cell's questions, asked in the terminal."""
+
+import select
+import sys
+from collections.abc import Iterable
+
+from controller.cell import Order, Question
+from controller.cell.operator import Answer
+from controller.cli.terminal import say
+
+WAIT_S = 300
+_ANSWERS: dict[str, Answer] = {"f": "correct", "n": "incorrect", "r": "retry", "s": "skip"}
+
+
+class TerminalQuestions:
+    """Implements `Operator`. With no terminal, or nobody at it, questions are deferred."""
+
+    def __init__(self) -> None:
+        self._attended = sys.stdin is not None and sys.stdin.isatty()
+
+    def ask(self, question: Question) -> Answer | None:
+        while self._attended:
+            say(f"{question.text} Type f (it fits), n (it does not), r (retry) or s (skip it), then Enter.")
+            ready = sys.platform == "win32" or select.select([sys.stdin], [], [], WAIT_S)[0]
+            line = sys.stdin.readline() if ready else ""
+            self._attended = bool(line)
+            if answer := _ANSWERS.get(line.strip().lower()[:1]):
+                return answer
+        return None
+
+    def orders(self) -> Iterable[Order]:
+        return ()

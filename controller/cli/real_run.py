@@ -1,0 +1,26 @@
+"""The cell on the rig that a rig file describes."""
+
+from contextlib import closing
+from pathlib import Path
+
+from calibration import load_calibration
+from config import load_rig
+from controller.cli.folders import output_folder
+from controller.cli.running import Machine, conclude, require_unused, run_cell
+from controller.cli.terminal import Exit, complain, progress
+from controller.motion import Record
+from drivers import open_arm, open_camera
+from drivers.clock import SystemClock
+
+
+def run_rig(rig_file: Path, out: Path | None, start: Record | None) -> Exit:
+    """With no `start`, continue the run in `out`."""
+    rig = load_rig(rig_file)
+    calibration = load_calibration(rig_file.parent / rig.calibration, rig)
+    if out and start:
+        require_unused(out)
+    with closing(open_arm(rig)) as arm, closing(open_camera(rig, complain)) as camera:
+        folder = output_folder(out, "run")
+        with progress() as report:
+            summary = run_cell(folder, Machine(rig, arm, camera, SystemClock(), calibration), start, report)
+    return conclude(summary, folder)

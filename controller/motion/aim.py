@@ -1,0 +1,95 @@
+"""Where to press a piece, from where its neighbours really lie, and what else to try if it rides up."""
+
+import cmath
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from config.table import CellSettings
+from controller.matching import Matches, fit_against
+from controller.motion.pose import Pose
+from controller.motion.stock import Stock
+from controller.solver import Placement, lay_out
+from controller.vision.curves import Curve, as_curve, as_points, resample_curve, side_normals, unit
+
+Join = tuple[int, int]
+"""The id of a side of the piece being placed, and that of its neighbour's."""
+
+_STEP = 1.35
+"""The spacing of offsets, in capture ranges: their ranges then leave no spot between them."""
+_SAMPLES = 64
+
+
+@dataclass(frozen=True)
+class Job:
+    """A piece to be placed, and so its joins to be tested."""
+
+    piece: int
+    joins: tuple[Join, ...]
+    window: tuple[Placement, ...]
+    """The plan round the place, the piece itself included."""
+    start: Pose | None = None
+    """Where the first piece of a puzzle goes."""
+    sure: bool = False
+    vouched: bool = False
+    """The operator says that it belongs there, so what the camera makes of it does not count."""
+
+
+def aims(job: Job, matches: Matches, stock: Stock, settings: CellSettings) -> list[list[Pose]]:
+    """The best aim, then rings of offsets round it."""
+    if job.start is not None:
+        return [[job.start]]
+    best = _by_window(job, matches, stock)
+    pivot = complex(np.mean([_side(matches, mine).mean() for mine, _ in job.joins]))
+    step_mm, step_deg = _STEP * settings.capture_mm, _STEP * settings.capture_deg
+    rings = [[best]]
+    for ring in range(1, settings.search_rings + 1):
+        shifts = [cmath.rect(ring * step_mm, math.tau * n / (6 * ring)) for n in range(6 * ring)]
+        turned = [best.nudged(0j, way * ring * step_deg, pivot) for way in (1, -1)]
+        rings.append([*turned, *(best.nudged(shift) for shift in shifts)])
+    if len(rings) > 1:
+        rings[1].insert(0, _by_neighbours(job, matches, stock)[0])
+    return rings
+
+
+def misfit_mm(job: Job, matches: Matches, stock: Stock) -> float:
+    """How much worse the piece fits its neighbours as they lie than it would fit each one alone, as an RMS gap."""
+    if len(job.joins) < 2:
+        return 0.0
+    alone = [_by_neighbours(Job(job.piece, (join,), ()), matches, stock)[1] for join in job.joins]
+    return math.sqrt(max(_by_neighbours(job, matches, stock)[1] ** 2 - float(np.mean(np.square(alone))), 0))
+
+
+def gaps_mm(join: Join, pose: Pose, matches: Matches, stock: Stock) -> tuple[float, float]:
+    """The widest and the RMS gap along a seam, with the piece at that pose. Rounded corners are left out."""
+    mine = resample_curve(pose(_side(matches, join[0])), _SAMPLES)[4:-4]
+    theirs = resample_curve(stock.poses[join[1] // 4](_side(matches, join[1])), 4 * _SAMPLES)
+    nearest = KDTree(as_points(theirs)).query(as_points(mine))[1]
+    gaps = ((mine - theirs[nearest]) * side_normals(theirs)[nearest].conj()).real + 2 * matches.bias
+    return float(np.convolve(gaps, np.ones(3) / 3, "valid").max()), float(np.sqrt(np.mean(gaps**2)))
+
+
+def _side(matches: Matches, side: int) -> Curve:
+    return as_curve(matches.pieces[side // 4].side(side % 4))
+
+
+def _by_neighbours(job: Job, matches: Matches, stock: Stock) -> tuple[Pose, float]:
+    mine = [as_points(_side(matches, side)) for side, _ in job.joins]
+    theirs = [as_points(stock.poses[side // 4](_side(matches, side))) for _, side in job.joins]
+    fit = fit_against(mine, theirs, matches.bias, matches.whitener)
+    return Pose(fit.shift, fit.turn), fit.rms
+
+
+def _by_window(job: Job, matches: Matches, stock: Stock) -> Pose:
+    """One outline's errors would turn a piece too far. The joins that it has yet to make hold it straight."""
+    if len(job.joins) > 1:
+        return _by_neighbours(job, matches, stock)[0]
+    motions = lay_out(matches, job.window)
+    neighbour = job.joins[0][1] // 4
+    ring = stock.shapes[neighbour].ring
+    planned, real = motions[neighbour].turn * ring + motions[neighbour].shift, stock.poses[neighbour](ring)
+    turn = complex(unit(np.asarray(np.vdot(planned - planned.mean(), real - real.mean()))))
+    own = motions[job.piece]
+    return Pose(complex(real.mean() + turn * (own.shift - planned.mean())), turn * own.turn)

@@ -1,0 +1,65 @@
+"""Whatever a view shows lying on the table, in table coordinates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import shapely
+
+from calibration import View
+from controller.motion.mosaic import portrait
+from controller.motion.pose import Pose
+from controller.motion.shape import Shape
+from controller.motion.sight import appearance
+from controller.vision.corners import NotAPiece, describe
+from controller.vision.curves import as_curve, as_points, centroid, signed_area
+from controller.vision.piece import Points
+from controller.vision.raster import Image
+from controller.vision.segment import find_outlines
+
+_DUST_MM2 = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class Blob:
+    outline_mm: Points
+    """With positive signed area."""
+    centre: complex
+    off_axis_mm: float
+    cut_off: bool
+    shape: Shape | None
+    """If it has the four corners of a piece, and is small enough to be one."""
+    portrait: Image | None
+
+    @cached_property
+    def area_mm2(self) -> float:
+        return signed_area(self.outline_mm)
+
+    @cached_property
+    def footprint(self) -> shapely.Polygon:
+        whole = shapely.Polygon(self.outline_mm).simplify(0.1).buffer(0)
+        return shapely.Polygon(max(shapely.get_parts(whole), key=lambda part: part.area).exterior)
+
+
+def blobs_in(view: View, height_mm: float, largest_mm: float, wanted: Callable[[complex], bool]) -> list[Blob]:
+    """The blobs whose centres are wanted."""
+    blobs = []
+    for outline in find_outlines(view.image):
+        ring = as_points(view.calibration.to_table(as_curve(outline.points_px), view.arm, height_mm))
+        order = slice(None, None, 1 if signed_area(ring) > 0 else -1)
+        ring = ring[order]
+        if signed_area(ring) < _DUST_MM2 or not wanted(centre := complex(*centroid(ring))):
+            continue
+        shape = picture = None
+        if not outline.cut_off and np.ptp(ring, axis=0).max() <= largest_mm:
+            colours = None if outline.colours is None or view.image.ndim == 2 else outline.colours[order]
+            try:
+                piece = describe(ring - (centre.real, centre.imag), colours)
+            except NotAPiece:
+                pass
+            else:
+                shape = appearance(view, Shape(as_curve(piece.outline), piece.colours), Pose(centre), height_mm)
+                picture = portrait(view, shape, Pose(centre), height_mm)
+        blobs.append(Blob(ring, centre, abs(centre - complex(*view.axis)), outline.cut_off, shape, picture))
+    return blobs

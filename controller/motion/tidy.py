@@ -1,0 +1,167 @@
+"""Finds the pieces that have gone astray, and brings them back to the bare table."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from calibration import View
+from controller.motion.bench import Bench
+from controller.motion.carrier import CLEARANCE_MM
+from controller.motion.faults import Explained, Fault, Mishap
+from controller.motion.pose import Pose
+from controller.motion.sight import Sighting
+
+_ROUNDS = 6
+_WHOLE_TABLE_FROM = 2
+"""The round from which the search leaves the piece's own path."""
+_NEAR_MM = 15.0
+_BLIND_MM = 2.0
+"""Extra room for a piece whose pose on the cup is a guess."""
+_SAME_SHAPE_MM = 0.09
+"""A piece's own outline fits it better than this RMS, and a look-alike's does not."""
+_NEIGHBOUR_MM = 5.0
+
+
+class Tidier:
+    def __init__(self, bench: Bench) -> None:
+        self._station, self._stock, self._record = bench.station, bench.stock, bench.record
+        self._eyes, self._nozzle, self._carrier = bench.eyes, bench.nozzle, bench.carrier
+        self._touched: list[tuple[int, Pose]] = []
+
+    def tidy(self) -> dict[int, Fault]:
+        """Leave no piece astray: each is found or given up as lost. Returns what had happened to those found."""
+        stock, causes = self._stock, dict[int, Fault]()
+        for round_ in range(_ROUNDS):
+            for piece in list(stock.astray):
+                if piece in stock.astray and (cause := self._recover(piece, round_ >= _WHOLE_TABLE_FROM)):
+                    causes.setdefault(piece, cause)
+            while self._touched:
+                self.check_round(*self._touched.pop())
+        for piece in list(stock.astray):
+            self._record("lost", piece=piece)
+        return causes
+
+    def mend(self, piece: int, near: Pose, mishap: Mishap) -> None:
+        """Set the table right after a mishap in a move of that piece to or from that pose."""
+        self._nozzle.rise()
+        carried = next(iter(self._stock.astray), piece)
+        explained = isinstance(mishap, Explained) or not self.check_round(piece, near)
+        cause = self.tidy().get(carried, Fault.SLIP)
+        if not explained:
+            self.note(cause, f"piece {carried}: {mishap}", "found it and laid it clear")
+
+    def check_round(self, piece: int, pose: Pose, view: View | None = None) -> bool:
+        """Whether the pieces round that pose are in place. Any that is not goes astray, unless the arm moved."""
+        others = self._stock.beside(piece, pose, _NEIGHBOUR_MM)
+        displaced = self._eyes.displaced(others, view)
+        if not displaced:
+            return True
+        if 2 * len(displaced) >= len(others):
+            self._station.home()
+            if not (displaced := self._eyes.displaced(others)):
+                self.note(Fault.LOST_STEPS, "the pieces in view seemed to have moved", "homed again")
+        self.send_astray(displaced)
+        return False
+
+    def send_astray(self, displaced: Sequence[int]) -> None:
+        for piece in displaced:
+            self.note(Fault.NEIGHBOUR_MOVED, f"piece {piece} had moved", "took it out, to be placed again")
+            self._record("astray", piece=piece, to=[])
+
+    def note(self, fault: Fault, noticed: str, remedy: str) -> None:
+        self._record("fault", fault=fault.value, noticed=noticed, remedy=remedy)
+
+    def _recover(self, piece: int, whole_table: bool) -> Fault | None:
+        """One try at finding a piece and making it lie clear."""
+        hints = _distinct(self._stock.astray[piece])
+        for hint in reversed(hints):
+            view = self._eyes.look(hint.position)
+            if found := self._eyes.locate(view, piece, hint, _NEAR_MM):
+                self._collect(piece, found)
+                untouched = hint is hints[0] and found.pose.apart(hint)[0] < self._station.rig.cell.capture_mm
+                return Fault.MISSED_PICK if untouched else Fault.SLIP if hint is hints[-1] else Fault.DROP
+            if self._hidden_at(view, piece, hint):
+                self._take_out(piece, hint, 0)
+                return Fault.SLIP
+        self._unload(piece, self._spot(piece, hints[0].position))
+        if piece not in self._stock.astray:
+            return Fault.STUCK
+        for view, centre, within_mm in self._sweep() if whole_table else self._paths(hints):
+            if found := self._eyes.locate(view, piece, Pose(centre), within_mm):
+                self._collect(piece, found)
+                return Fault.DROP
+        return None
+
+    def _hidden_at(self, view: View, piece: int, pose: Pose) -> bool:
+        """Whether something unknown lies there, as a piece does whose seams are too tight to see."""
+        shape = self._stock.shapes[piece]
+        middle = shape.footprint(pose).centroid
+        known = any(self._stock.footprint(other).contains(middle) for other in self._stock.near(pose.position, 0))
+        return not known and self._eyes.covered(view, pose.position, 0.25 * shape.radius_mm) > 0.6
+
+    def _collect(self, piece: int, found: Sighting) -> None:
+        alone = found.free > 0.95 and not self._stock.beside(piece, found.pose, CLEARANCE_MM / 2)
+        if alone and found.rms_mm < _SAME_SHAPE_MM and self._nozzle.reaches(found.pose.position):
+            self._record("lies", piece=piece, pose=found.pose.written())
+        elif self._nozzle.reaches(found.pose.position):
+            self._take_out(piece, found.pose, int(found.rise_mm > self._eyes.height_mm() / 2))
+
+    def _take_out(self, piece: int, pose: Pose, level: int) -> None:
+        goal = Pose(self._spot(piece, pose.position), pose.turn)
+        self._record("astray", piece=piece, to=[pose.written()])
+        self._touched.append((piece, pose))
+        try:
+            hold = self._carrier.pick(piece, pose, goal, level)
+        except Mishap:
+            return
+        self._unload(piece, goal(hold.grip))
+
+    def _spot(self, piece: int, near: complex) -> complex:
+        return self._carrier.free_spot(near, self._stock.shapes[piece].radius_mm + _BLIND_MM, look=True)
+
+    def _unload(self, piece: int, point: complex) -> None:
+        """Let go of whatever the nozzle has, and see which piece that is."""
+        self._record("moving", piece=piece, to=[Pose(point).written()])
+        self._nozzle.press(point, self._nozzle.any_turn(point), 1, 1)
+        self._nozzle.let_go()
+        view = self._eyes.look(point)
+        if self._eyes.covered(view, point, _NEAR_MM) == 0:
+            return
+        sightings = {other: self._eyes.locate(view, other, Pose(point), _NEAR_MM) for other in self._stock.astray}
+        fits = [(found.rms_mm, other, found) for other, found in sightings.items() if found and found.free > 0.8]
+        if fits and min(fits)[0] < _SAME_SHAPE_MM:
+            _, other, found = min(fits)
+            self._record("lies", piece=other, pose=found.pose.written())
+
+    def _paths(self, hints: Sequence[Pose]) -> Iterator[tuple[View, complex, float]]:
+        """Views along the way that the piece was carried, each with the middle and the radius of what to search."""
+        step_mm = max(min(self._station.field_mm) - self._station.rig.pieces.largest_mm - 2 * _NEAR_MM, _NEAR_MM)
+        view = None
+        for start, end in pairwise(hints):
+            count = math.ceil(abs(end.position - start.position) / min(step_mm, 60))
+            for point in np.linspace(start.position, end.position, count + 1).tolist():
+                if view is None or self._station.calibration.mount == "head":
+                    view = self._eyes.look(point)
+                yield view, point, min(step_mm, 60) / 2 + _NEAR_MM
+
+    def _sweep(self) -> Iterator[tuple[View, complex, float]]:
+        table = self._station.rig.table
+        for view, part in self._eyes.sweep([*table.supply, table.assembly]):
+            xs, ys = (
+                np.linspace(*span, 2 * math.ceil((span[1] - span[0]) / 120) + 1) for span in (part.x_mm, part.y_mm)
+            )
+            for point in (xs[1::2] + 1j * ys[1::2, None]).ravel().tolist():
+                yield view, point, float(max(xs[1] - xs[0], ys[1] - ys[0])) + _NEAR_MM
+
+
+def _distinct(hints: Sequence[Pose]) -> list[Pose]:
+    """One of each run of poses that are close together: the first of the first run, and the last of the others."""
+    kept = [hints[0]]
+    for hint in hints[1:]:
+        if abs(hint.position - kept[-1].position) > _NEAR_MM / 2:
+            kept.append(hint)
+        elif len(kept) > 1:
+            kept[-1] = hint
+    return kept

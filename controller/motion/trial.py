@@ -1,0 +1,173 @@
+"""The physical test of a placement: pick, turn, press, look, and a verdict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from controller.matching import Matches
+from controller.motion.aim import Job, aims, gaps_mm, misfit_mm
+from controller.motion.bench import Bench
+from controller.motion.carrier import CLEARANCE_MM, Hold
+from controller.motion.faults import Explained, Fault, Mishap
+from controller.motion.offset import PlacingOffset
+from controller.motion.pose import Pose, degrees
+from controller.motion.sight import Sighting
+from controller.motion.tidy import Tidier
+from controller.solver import Verdict
+
+_FLAT = 0.12
+"""A piece is seated when its height is within this share of its thickness."""
+_STRAINED = 0.75
+"""A piece that slid this share of the capture range may have stopped short of its seat, and is pressed again."""
+_RESEATS = 3
+_NEIGHBOURS_MOVED = "its neighbours were not where they had been"
+_GAP_NOISES, _GAP_MM = 5.0, 0.1
+"""A clear gap is wider than so many times a true join's RMS gap, and so much more."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    reason: str
+    evidence: dict[str, float] = field(default_factory=dict)
+
+
+class Trials:
+    def __init__(self, bench: Bench, tidier: Tidier) -> None:
+        self._stock, self._record, self._settings = bench.stock, bench.record, bench.station.rig.cell
+        self._eyes, self._nozzle, self._carrier, self._tidier = bench.eyes, bench.nozzle, bench.carrier, tidier
+        self._offset = PlacingOffset()
+        self._presses = 0
+
+    def test(self, job: Job, matches: Matches, on_doubt: Callable[[], None]) -> Outcome:
+        """Afterwards the piece is seated if the verdict is correct, and otherwise lies clear, unless it is lost.
+
+        `on_doubt` is called once an incorrect verdict has become likely, while the arm still has work to do.
+        """
+        self._presses = 0
+        rings = aims(job, matches, self._stock, self._settings)
+        evidence = {"misfit_mm": misfit_mm(job, matches, self._stock)}
+        try:
+            self._clear_the_way(job.piece, rings[0][0])
+            outcome = self._test(job, matches, rings, on_doubt)
+        except Mishap as mishap:
+            self._tidier.mend(job.piece, rings[0][0], mishap)
+            outcome = Outcome(Verdict.UNDECIDABLE, str(mishap))
+        return Outcome(outcome.verdict, outcome.reason, evidence | outcome.evidence | {"presses": self._presses})
+
+    def _clear_the_way(self, piece: int, aim: Pose) -> None:
+        stock = self._stock
+        for other in stock.beside(piece, aim, CLEARANCE_MM):
+            if other not in stock.placed:
+                self._carrier.stow(other)
+        if stock.beside(piece, stock.poses[piece], CLEARANCE_MM / 2) and piece not in stock.placed:
+            # It could not be put back here if it failed.
+            self._carrier.stow(piece)
+
+    def _test(self, job: Job, matches: Matches, rings: list[list[Pose]], on_doubt: Callable[[], None]) -> Outcome:
+        hold = first = self._carrier.fetch(job.piece, rings[0][0])
+        swing = rings[0][0].turn / hold.taken_from.turn
+        for number, ring in enumerate(rings):
+            if number == max(len(rings) - 1, 1):
+                on_doubt()
+            for aim in ring:
+                sent = self._offset.corrected(aim, swing) if hold is first else aim
+                result = self._seat(job, hold, sent)
+                if isinstance(result, Hold):
+                    hold = result
+                    continue
+                if number == 0 and self._slide(sent, result.pose) < 1.2:
+                    self._offset.learn(sent, result.pose, swing)
+                return self._judge(job, matches, self._relaxed(job, sent, result, searched=number > 0), first)
+        self._put_back(hold, first, rings[0][0])
+        return Outcome(Verdict.INCORRECT, "it rode up at every offset")
+
+    def _seat(self, job: Job, hold: Hold, pose: Pose) -> Sighting | Hold:
+        """Press the piece there. If it seats it is let go and seen; if not, it is on the nozzle still or again."""
+        height = self._press(hold, pose)
+        if height is not None and height > 1 + _FLAT:
+            self._nozzle.rise()
+            return hold
+        if height is None and not self._nozzle.may_hold():
+            self._nozzle.let_go()
+            raise Mishap("the cup had lost its seal")
+        self._nozzle.let_go()
+        view = self._eyes.look(pose.position)
+        found = self._eyes.sight(view, job.piece, pose)
+        if not self._tidier.check_round(job.piece, pose, view):
+            raise Explained(_NEIGHBOURS_MOVED)
+        if not found.seen or self._slide(pose, found.pose) > 4:
+            raise Mishap("the piece was not where it had been pressed")
+        if self._lies_flat(job, hold, found, pressed_flat=height is not None):
+            return found
+        return self._carrier.pick(job.piece, self._eyes.sight(view, job.piece, found.pose, 1).pose, pose, level=1)
+
+    def _press(self, hold: Hold, pose: Pose) -> float | None:
+        """A height that is neither seated nor riding must come twice to be believed."""
+        self._presses += 1
+        first = height = self._carrier.press(hold, pose, 2)
+        if first is not None and min(abs(first - 1), abs(first - 2)) > _FLAT:
+            self._nozzle.rise()
+            self._presses += 1
+            height = self._carrier.press(hold, pose, 2)
+            if height is not None and abs(height - first) > _FLAT:
+                self._tidier.note(Fault.FALSE_HEIGHT, f"a height of {first:.2f} thicknesses", "pressed again")
+        if height is not None and height < 1 - 2 * _FLAT:
+            self._nozzle.let_go()
+            raise Mishap("the nozzle came down empty")
+        return height
+
+    def _lies_flat(self, job: Job, hold: Hold, found: Sighting, pressed_flat: bool) -> bool:
+        thickness_mm = self._eyes.height_mm()
+        if not pressed_flat:
+            rise_mm, sd_mm = self._eyes.rise_by_parallax(job.piece, found.pose, found)
+            flat, riding = (abs(rise_mm - level * thickness_mm) < 3 * sd_mm + 0.2 * thickness_mm for level in (0, 1))
+            if flat == riding and job.joins and not job.vouched:
+                raise Explained("the camera could not tell whether it lay flat")
+            return flat or not riding or not job.joins
+        if job.sure and found.rise_mm + 2 * found.rise_sd_mm < 0.75 * thickness_mm:
+            return True
+        height = self._nozzle.press(found.pose(hold.grip), self._nozzle.turn_deg, 1, 2)
+        self._nozzle.rise()
+        if height is not None and height > 1.5:
+            self._tidier.note(Fault.FALSE_HEIGHT, "a piece that had read as seated rode up", "picked it up again")
+            return False
+        return True
+
+    def _slide(self, sent: Pose, landed: Pose) -> float:
+        """How far a piece moved in seating, in capture ranges."""
+        slid_mm, turned_deg = sent.apart(landed)
+        return max(slid_mm / self._settings.capture_mm, turned_deg / self._settings.capture_deg)
+
+    def _relaxed(self, job: Job, sent: Pose, found: Sighting, searched: bool) -> Sighting:
+        """A join left under strain would send every later piece of the frame further off."""
+        for _ in range(_RESEATS if job.joins else 0):
+            if found.free < 0.15 or (not searched and self._slide(sent, found.pose) < _STRAINED):
+                break
+            onward = 0.0 if searched else 0.3
+            slid = found.pose.position - sent.position, degrees(found.pose.turn / sent.turn)
+            sent, searched = found.pose.nudged(onward * slid[0], onward * slid[1]), False
+            result = self._seat(job, self._carrier.pick(job.piece, found.pose, sent), sent)
+            if isinstance(result, Hold):
+                result = self._seat(job, result, found.pose)
+            if isinstance(result, Hold):
+                raise Mishap("it seated once, and would not again")
+            found = result
+        return found
+
+    def _judge(self, job: Job, matches: Matches, found: Sighting, first: Hold) -> Outcome:
+        seams = [gaps_mm(join, found.pose, matches, self._stock) for join in job.joins]
+        widest_mm, rms_mm = (max(values) for values in zip((0.0, 0.0), *seams, strict=True))
+        evidence = {"gap_mm": widest_mm, "seam_mm": rms_mm}
+        if widest_mm > _GAP_NOISES * matches.noise + _GAP_MM + 2 * found.sd_mm and not job.vouched:
+            self._put_back(self._carrier.pick(job.piece, found.pose, first.taken_from), first, found.pose)
+            return Outcome(Verdict.INCORRECT, "it seated with a clear gap", evidence)
+        self._record("lies", piece=job.piece, pose=found.pose.written())
+        return Outcome(Verdict.CORRECT, "it seated", evidence)
+
+    def _put_back(self, hold: Hold, first: Hold, aim: Pose) -> None:
+        """A failure counts only if the piece had not slipped, and its neighbours had not moved."""
+        meant = first.taken_from if hold is first else self._carrier.room_for(hold, first.taken_from.position)
+        if self._slide(meant, self._carrier.set_down(hold.unturned(), meant)) > 1:
+            raise Mishap("it had moved on the cup")
+        if not self._tidier.check_round(hold.piece, aim):
+            raise Explained(_NEIGHBOURS_MOVED)
