@@ -123,7 +123,7 @@ def _shift_by_fiducials(station: "Station", references: References) -> tuple[com
     moves = np.array([shifts[-1], *(then.mean() - now.mean() for then, now in pairs)])
     if (apart_mm := np.abs(moves - moves[:, None]).max()) > 2 * _STILL_MM + 6 * references.repeatability_mm:
         raise RigFault(
-            f"The fiducials disagree by {apart_mm:.1f} mm about where the arm is. Check the belts and that the gantry "
+            f"The fiducials disagree by {apart_mm:.1f} mm about where the arm is. Check the belts, and that the arm "
             "is square; if a fiducial or the table was moved, run jigcell calibrate."
         )
     return complex(moves.mean()), [sticker for sticker, now in seen.items() if now is not None]
@@ -138,12 +138,13 @@ def _is_homing_error(away_mm: float, homings: int, references: References) -> bo
 def _check_fixed_camera(station: "Station", references: References) -> list[Sticker]:
     view = station.look(table_point(0j))
     seen = [(sticker, _corners_now(view, sticker, FIDUCIAL)) for sticker in references.fiducials]
-    moves = [abs(np.mean(now - view.calibration.sticker_on_table(then))) for then, now in seen if now is not None]
-    if not moves:
+    moves = np.array([np.mean(now - view.calibration.sticker_on_table(then)) for then, now in seen if now is not None])
+    if not len(moves):
         raise _hidden("any fiducial")
-    if max(moves) > _STILL_MM:
+    # A slight, even drift moves the head mark too, and so is taken off with the homing error.
+    if abs(moves.mean()) > 2 * _STILL_MM or np.abs(moves - moves.mean()).max() > _STILL_MM:
         raise CameraMoved(
-            f"The camera, the table or a fiducial has moved by {max(moves):.1f} mm since calibration. {_REMEDY}"
+            f"The camera, the table or a fiducial has moved by {np.abs(moves).max():.1f} mm since calibration. {_REMEDY}"
         )
     return [sticker for sticker, now in seen if now is not None]
 

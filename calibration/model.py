@@ -112,7 +112,8 @@ class Calibration:
     def arm_to_table(self, arm: _Where) -> _Where:
         """Where the nozzle's axis is."""
         centre, (x_axis, y_axis) = complex(*self.surface.centre_mm), self._axes
-        return centre + x_axis * (arm - centre).real + y_axis * (arm - centre).imag
+        point: _Where = centre + x_axis * (arm - centre).real + y_axis * (arm - centre).imag
+        return point
 
     def table_to_arm(self, point: complex) -> complex:
         centre, (x_axis, y_axis) = complex(*self.surface.centre_mm), self._axes

@@ -2,13 +2,13 @@
 
 import cmath
 import math
-from typing import NamedTuple, NewType
+from typing import Any, NamedTuple, NewType
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
-Plane = NDArray[np.complex128]
+Plane = NDArray[np.complexfloating[Any, Any]]
 Image = NDArray[np.uint8]
 Pair = tuple[float, float]
 

@@ -1,58 +1,58 @@
 """Arm moves that end in the same place every time: homing error taken off, backlash taken up."""
 
-import numpy as np
+import cmath
+import math
 
-from calibration.points import Floats
-from drivers import SafeArm
-from drivers.pose import ArmPoint
+from drivers import ArmPoint, SafeArm
 
-_SPARE_MM = 0.2
-_SPARE_DEG = 0.5
+_SPARE = (0.2, 0.2, 0.5)
+"""Run-up beyond the measured backlash: millimetres in x and y, and degrees."""
 _ROUNDING = 0.01
+_STILL = 1e-3
+_WAYS = [cmath.rect(1, math.tau * n / 16) for n in range(16)]
+_NOWHERE = (math.nan, math.nan, math.nan)
 
 
 class Positioner:
     """Positions are as the calibration counts them. Every move ends with each axis driven upwards."""
 
-    def __init__(self, arm: SafeArm, backlash_mm: tuple[float, float], backlash_deg: float) -> None:
+    def __init__(self, arm: SafeArm, backlash_mm: tuple[float, float], backlash_deg: float, *, jointed: bool) -> None:
+        """A `jointed` arm's motors do not follow x and y, and its paths bend, so it always takes the same run-up."""
         self.shift_mm = 0j
         """How far this homing has left the arm from where the calibration's did."""
         self.z_shift_mm = 0.0
         """How much higher the arm's z reads at the table since this homing."""
-        self._arm = arm
-        # For x, y and the turn: the last goal, and what the arm read there; NaN unless its slack was taken up.
-        self._wanted: Floats = np.zeros(3)
-        self._left_at: Floats = np.full(3, np.nan)
+        self._arm, self._jointed = arm, jointed
+        self._taken_up_at: tuple[float, ...] = _NOWHERE
+        """For x, y and the turn: where the axis was last left with its slack taken up."""
         self.allow_for(backlash_mm, backlash_deg)
 
     def allow_for(self, backlash_mm: tuple[float, float], backlash_deg: float) -> None:
-        slack = np.array([*backlash_mm, backlash_deg])
-        self._run_up = 1.5 * slack + (_SPARE_MM, _SPARE_MM, _SPARE_DEG) if slack.any() else slack
+        slack = (*backlash_mm, backlash_deg)
+        self._run_up = [(1.5 * each + spare) * any(slack) for each, spare in zip(slack, _SPARE, strict=True)]
 
     @property
     def position(self) -> complex:
-        x, y, _ = np.where(self._pose() == self._left_at, self._wanted, self._pose())
-        return complex(x, y) + self.shift_mm
+        return complex(self._arm.pose.x_mm, self._arm.pose.y_mm) + self.shift_mm
 
     def home(self) -> None:
-        self.shift_mm, self.z_shift_mm, self._left_at = 0j, 0.0, np.full(3, np.nan)
+        self.shift_mm, self.z_shift_mm, self._taken_up_at = 0j, 0.0, _NOWHERE
         self._arm.home()
 
     def approach(self, point: complex, turn_deg: float | None = None, *, from_above: bool = False) -> None:
         """Go there, with a run-up only in the axes that need one. `from_above` is for measuring the backlash."""
         end = ArmPoint((point - self.shift_mm).real, (point - self.shift_mm).imag)
-        taken_up = self._pose() == self._left_at
-        now = np.where(taken_up, self._wanted, self._pose())
-        goal = np.array([end.x_mm, end.y_mm, now[2] if turn_deg is None else turn_deg])
-        driven = np.array([True, True, turn_deg is not None])
-        run_up = driven & (from_above | (goal - now < np.where(taken_up, 0, self._run_up)))
-        x, y, turn = (goal + run_up * self._run_up * (1 if from_above else -1)).tolist()
+        goal = [end.x_mm, end.y_mm, *([] if turn_deg is None else [turn_deg])]
+        start = [
+            at
+            + (run_up if from_above else -run_up if self._jointed or at - now < run_up * (now != left) - _STILL else 0)
+            for at, now, left, run_up in zip(goal, self._axes(), self._taken_up_at, self._run_up, strict=False)
+        ]
         # A goal outside the workspace is refused without a move.
-        if (run_up * self._run_up).any() and self._arm.reaches(end):
-            self._arm.travel(ArmPoint(x, y), None if turn_deg is None else turn)
+        if start != goal and self._arm.reaches(end):
+            self._arm.travel(ArmPoint(*start[:2]), *start[2:])
         self._arm.travel(end, turn_deg)
-        self._wanted = goal
-        self._left_at = np.where(np.where(driven, not from_above, taken_up), self._pose(), np.nan)
+        self._taken_up_at = _NOWHERE if from_above else (*self._axes()[: len(goal)], *self._taken_up_at[len(goal) :])
 
     def park(self, point_mm: tuple[float, float] | None) -> None:
         if point_mm is None:
@@ -66,13 +66,13 @@ class Positioner:
 
     def turn_range_deg(self, point: complex, margin_mm: float = 0.0) -> tuple[float, float]:
         lows, highs = zip(*(self._arm.turn_range_deg(corner) for corner in self._box(point, margin_mm)), strict=True)
-        return max(lows) + float(self._run_up[2]) + _ROUNDING, min(highs) - _ROUNDING
+        return max(lows) + self._run_up[2] + _ROUNDING, min(highs) - _ROUNDING
 
     def nearest(self, point: complex, inside: complex, margin_mm: float) -> complex:
         """About the nearest place to a point out of reach, in a workspace of any shape."""
         best, step_mm = inside, abs(point - inside)
         while step_mm > 0.05:
-            around = (best + step_mm * way for way in np.exp(2j * np.pi * np.arange(16) / 16).tolist())
+            around = (best + step_mm * way for way in _WAYS)
             nearer = [spot for spot in around if abs(spot - point) < abs(best - point) - step_mm / 8]
             nearer.sort(key=lambda spot: abs(spot - point))
             found = next((spot for spot in nearer if self.reaches(spot, margin_mm)), None)
@@ -80,13 +80,13 @@ class Positioner:
         return best
 
     def _box(self, point: complex, margin_mm: float) -> list[ArmPoint]:
-        goal, (back_x, back_y, _), margin = point - self.shift_mm, self._run_up.tolist(), margin_mm + _ROUNDING
+        goal, (back_x, back_y, _), margin = point - self.shift_mm, self._run_up, margin_mm + _ROUNDING
         return [
             ArmPoint(goal.real + x, goal.imag + y)
             for x in (-back_x - margin, margin)
             for y in (-back_y - margin, margin)
         ]
 
-    def _pose(self) -> Floats:
+    def _axes(self) -> tuple[float, float, float]:
         pose = self._arm.pose
-        return np.array([pose.x_mm, pose.y_mm, pose.turn_deg])
+        return pose.x_mm, pose.y_mm, pose.turn_deg

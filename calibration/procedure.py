@@ -48,7 +48,8 @@ def new_draft(rig: Rig) -> Draft:
 def check_plan(rig: Rig, draft: Draft, steps: Collection[Step]) -> None:
     """Refuse, before anything moves, what cannot succeed."""
     fiducials = [complex(*at) for at in rig.table.fiducials_mm]
-    if len(fiducials) < 2 or any(abs(a - b) < _FIDUCIALS_APART_MM for a, b in itertools.combinations(fiducials, 2)):
+    nearest_mm = min((abs(a - b) for a, b in itertools.combinations(fiducials, 2)), default=0.0)
+    if Step.FIDUCIALS in steps and nearest_mm < _FIDUCIALS_APART_MM:
         raise InputError(
             f"Calibration needs two or more fiducials, at least {_FIDUCIALS_APART_MM:.0f} mm apart. "
             "List their places under table.fiducials_mm in the rig file."
@@ -68,10 +69,10 @@ def calibrate(
     *,
     draft: Draft | None = None,
     steps: Collection[Step] = RIG_STEPS,
-    keep: Callable[[Draft], None] = lambda _: None,
+    keep: Callable[[Step, Draft], None] = lambda *_: None,
     progress: Progress = lambda *_: None,
 ) -> Outcome:
-    """Do those steps, on top of the draft. `keep` is handed the new draft after each."""
+    """Do those steps, on top of the draft. `keep` is handed each step as it ends, with the new draft."""
     draft = draft or new_draft(rig)
     check_plan(rig, draft, steps)
     bench = Bench(Station(rig, arm, camera, draft.calibration), draft.evidence, operator, progress)
@@ -87,7 +88,7 @@ def calibrate(
                 bench.take_target_away()
             _MEASURE[step](bench)
             bench.calibration = with_step(bench.calibration, step)
-            keep(Draft(bench.calibration, bench.evidence))
+            keep(step, Draft(bench.calibration, bench.evidence))
         bench.take_target_away()
         trials = run_trials(bench) if Step.VERIFY in steps else []
         arm.rise()

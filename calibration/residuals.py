@@ -44,6 +44,8 @@ class Residuals:
         self._pixels = np.concatenate([as_plane(sheet.pixels) for sheet in sheets])
         self._arms = as_plane([sheet.arm_mm for sheet in sheets])[self._sheet]
         self._first_still = len(evidence.lens)
+        # Not the fitted scale, or the fit could shrink every miss by shrinking that.
+        self._px_per_mm = start.lens.px_per_mm
         self._evidence = evidence
         sightings = [sighting for rest in evidence.rests for sighting in rest.sightings]
         self._rest = np.repeat(np.arange(len(evidence.rests)), [len(rest.sightings) for rest in evidence.rests])
@@ -65,7 +67,7 @@ class Residuals:
         points = calibration.to_table(self._pixels, self._arms, 0.0)
         middles, centres, turns = _rigid_fits(self._places, points, self._sheet, kept.get(Kind.CORNER))
         fitted = centres[self._sheet] + turns[self._sheet] * (self._places - middles[self._sheet])
-        misses = {Kind.CORNER: (points - fitted) * calibration.lens.px_per_mm}
+        misses = {Kind.CORNER: (points - fitted) * self._px_per_mm}
         if self._evidence.axes:
             middles, centres, turns = (part[self._first_still :] for part in (middles, centres, turns))
             middle, centre, turn = _rigid_fits(middles, centres, np.zeros(len(turns), int), kept.get(Kind.SHEET))

@@ -16,7 +16,8 @@ class Station:
 
     def __init__(self, rig: Rig, arm: SafeArm, camera: Camera, calibration: Calibration) -> None:
         self.rig, self.arm, self.camera, self.calibration = rig, arm, camera, calibration
-        self.positioner = Positioner(arm, calibration.backlash_mm, calibration.backlash_deg)
+        jointed = rig.arm.workspace.ring is not None
+        self.positioner = Positioner(arm, calibration.backlash_mm, calibration.backlash_deg, jointed=jointed)
 
     def home(self) -> None:
         """Home, and take off the homing's error, touching nothing but a fiducial.

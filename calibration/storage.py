@@ -30,7 +30,7 @@ def load_calibration(path: Path, rig: Rig) -> Calibration:
         raise InputError(f"The rig has no calibration: {path} does not exist. {_REMEDY}")
     calibration = _read(_CALIBRATION, path)
     _check(calibration, path, rig)
-    if calibration.accuracy is None:
+    if calibration.accuracy is None or calibration.references is None:
         raise InputError(f"The calibration {path} has not been verified. {_REMEDY}")
     return calibration
 

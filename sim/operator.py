@@ -81,7 +81,7 @@ class SimulatedOperator:
         self._box_pieces()
         body = self._boxed[self._rng.integers(len(self._boxed))][0]
         body.turn, body.level = cmath.rect(1, self._rng.uniform(0, math.tau)), 0
-        body.position = at - body.turn * complex(*shapely.maximum_inscribed_circle(body.shape, 0.1).coords[0])
+        body.position = at - body.turn * complex(*shapely.maximum_inscribed_circle(body.shape.buffer(0), 0.1).coords[0])
         self._table.bodies.append(body)
         return body
 
@@ -93,7 +93,8 @@ class SimulatedOperator:
 
     def _unbox_pieces(self) -> None:
         self._box_pieces()
-        for body, body.position, body.turn, body.level in self._boxed:
+        for body, position, turn, level in self._boxed:
+            body.position, body.turn, body.level = position, turn, level
             self._table.bodies.append(body)
         self._boxed = []
         self._table.prints[:] = self._fiducials

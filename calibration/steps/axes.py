@@ -62,6 +62,7 @@ def _by_head_mark(bench: Bench) -> None:
     corners = calibration.sticker_on_table(seen[0]) - complex(*calibration.camera_mm)
     from_lens = corners.mean() * np.abs(HEAD_MARK.corners_mm).mean() / np.abs(corners - corners.mean()).mean()
     bench.calibration = replace(calibration, camera_mm=pair(arms[0] - from_lens))
+    bench.refit(bench.evidence)
 
 
 def _require_spread(arms: Plane, least: int, what: str, remedy: str) -> None:

@@ -15,6 +15,7 @@ from calibration.points import pair, table_point
 
 UNEVEN_MM = 2.0
 """How far from `table.z_mm` the table may be."""
+_OFF_CENTRE_MM = 5.0
 _RETURNS = 6
 _HOMINGS, _FEWEST_HOMINGS = 14, 5
 _PRECISE_MM = 0.04
@@ -54,20 +55,39 @@ def _scatter(shifts: list[complex]) -> float:
 
 
 def _find_fiducial(bench: Bench, spot: complex) -> Sticker:
-    station, calibration = bench.station, bench.calibration
-    sticker = find_sticker(station.look(table_point(spot)), FIDUCIAL, spot)
+    sticker = find_sticker(bench.station.look(table_point(spot)), FIDUCIAL, spot)
     if sticker is None:
         raise CalibrationRefused(
             f"The camera sees no fiducial at x {spot.real:.0f}, y {spot.imag:.0f}. Stick one there, or correct "
             "table.fiducials_mm and camera.centre_mm in the rig file."
         )
-    arm = calibration.table_to_arm(complex(calibration.sticker_on_table(sticker).mean()))
+    return _touched(bench, sticker)
+
+
+def centre_touches(bench: Bench) -> None:
+    """Once the nozzle has been measured, touch again any fiducial that the rig file's camera offset made it miss."""
+    if references := bench.calibration.references:
+        fiducials = tuple(
+            _touched(bench, each)
+            if each.touch and abs(complex(*each.touch.arm_mm) - _over(bench, each)) > _OFF_CENTRE_MM
+            else each
+            for each in references.fiducials
+        )
+        bench.calibration = replace(bench.calibration, references=replace(references, fiducials=fiducials))
+
+
+def _over(bench: Bench, sticker: Sticker) -> complex:
+    return bench.calibration.table_to_arm(complex(bench.calibration.sticker_on_table(sticker).mean()))
+
+
+def _touched(bench: Bench, sticker: Sticker) -> Sticker:
+    positioner, arm, touch = bench.station.positioner, _over(bench, sticker), None
     # The margin keeps it within reach after any other homing.
-    if not station.positioner.reaches(arm, 2.0):
-        return sticker
-    station.positioner.approach(arm)
-    z_mm = feel_table(bench.rig, station.arm, bench.rig.table.z_mm, UNEVEN_MM)
-    return sticker if z_mm is None else replace(sticker, touch=Touch(pair(arm), z_mm))
+    if positioner.reaches(arm, 2.0):
+        positioner.approach(arm)
+        if (z_mm := feel_table(bench.rig, bench.station.arm, bench.rig.table.z_mm, UNEVEN_MM)) is not None:
+            touch = Touch(pair(arm), z_mm - positioner.z_shift_mm)
+    return replace(sticker, touch=touch)
 
 
 def _find_head_mark(bench: Bench) -> Sticker:

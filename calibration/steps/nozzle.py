@@ -12,14 +12,16 @@ from calibration.evidence import Rest, Sighting
 from calibration.feeling import has_switch
 from calibration.points import pair, turned
 from calibration.spots import spread_spots
+from calibration.steps.fiducials import centre_touches
 
 _SPOTS, _SPOTS_WHEN_MORE_IS_UNKNOWN = 13, 22
 _FIRST_TURN_DEG = 40.0
 _SWING_DEG = 90.0
 _TIP_MM = 10.0
+_THICKNESS_SHARE = 0.2
 _MOST_RUNOUT_MM = 1.5
 _ROUND_EDGE_MM = 10.0
-_EDGE_TURNS, _EDGE_HALVINGS = 3, 6
+_EDGE_HALVINGS = 6
 
 
 def measure_nozzle(bench: Bench) -> None:
@@ -48,11 +50,13 @@ def measure_nozzle(bench: Bench) -> None:
     if has_switch(bench.rig):
         bench.calibration = replace(bench.calibration, thickness_mm=float(np.median(np.array(heights, np.float64))))
     bench.refit(replace(bench.evidence, rests=tuple(rests)))
+    _judge_thickness(bench)
     bench.piece_at = bench.calibration.arm_to_table(complex(*rests[-1].arm_mm))
     runout = _runout_by_feel(bench) if has_switch(bench.rig) else _runout_by_jogs(bench)
     if abs(runout) > _MOST_RUNOUT_MM:
         raise CalibrationRefused(f"The cup is {abs(runout):.1f} mm off the nozzle's axis. Straighten the nozzle.")
     bench.calibration = replace(bench.calibration, runout_mm=pair(runout))
+    centre_touches(bench)
 
 
 def _rest(bench: Bench, arm: complex, turn_deg: float, count: int) -> Rest:
@@ -81,6 +85,16 @@ def _learn_direction(bench: Bench, before: Rest, after: Rest) -> None:
     bench.calibration = replace(bench.calibration, turn_scale=turned_deg / asked_deg)
 
 
+def _judge_thickness(bench: Bench) -> None:
+    """Parallax gives only the thickness as a share of the lens's height, so without a switch both must be known."""
+    found_mm, drawn_mm = bench.calibration.thickness_mm, bench.rig.pieces.thickness_mm
+    if not has_switch(bench.rig) and abs(found_mm / drawn_mm - 1) > _THICKNESS_SHARE:
+        raise CalibrationRefused(
+            f"To the camera the test piece is {found_mm:.1f} mm thick, not {drawn_mm:g}. Measure "
+            "pieces.thickness_mm and camera.height_mm, correct the rig file, and calibrate again."
+        )
+
+
 def _runout_by_feel(bench: Bench) -> complex:
     """Find, at several turns, how near the piece's edge the nozzle's axis is when the cup first lands on it.
 
@@ -96,7 +110,7 @@ def _runout_by_feel(bench: Bench) -> complex:
     low, high = station.positioner.turn_range_deg(bench.calibration.table_to_arm(edge), _ROUND_EDGE_MM)
     swing_deg = min(120, (high - low) / 2)
     rows, limits = [], []
-    for turn_deg in bench.each("Measuring runout", np.linspace(-swing_deg, swing_deg, _EDGE_TURNS) + (low + high) / 2):
+    for turn_deg in bench.each("Measuring runout", [(low + high) / 2 + way * swing_deg for way in (-1, 0, 1)]):
         gap_mm, step_mm = bench.rig.nozzle.cup_diameter_mm / 2, _MOST_RUNOUT_MM
         for _ in range(_EDGE_HALVINGS):
             station.positioner.approach(bench.calibration.table_to_arm(edge + gap_mm * outwards), turn_deg)

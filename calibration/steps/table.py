@@ -41,7 +41,8 @@ def measure_table(bench: Bench) -> None:
 
 def fit_surface(surface: Surface, spots: Plane, rises_mm: Floats, limit_mm: float) -> Surface:
     """A touch on a crumb or a stray piece is left out."""
-    basis, weights = surface.basis(spots), np.ones(len(spots))
+    basis = surface.basis(spots)
+    weights: Floats = np.ones(len(spots))
 
     def solve() -> tuple[Floats, Floats]:
         rows = np.vstack([basis * weights[:, None], np.diag(_SWITCH_MM / LIKELY_MM)])
@@ -52,7 +53,7 @@ def fit_surface(surface: Surface, spots: Plane, rises_mm: Floats, limit_mm: floa
     for _ in range(30):
         weights = np.sqrt(_SWITCH_MM / np.maximum(np.abs(solve()[1]), _SWITCH_MM))
     misses = solve()[1]
-    weights = 1.0 * (np.abs(misses) < OUTLIER_SIGMAS * max(scatter(misses), _SWITCH_MM))
+    weights = (np.abs(misses) < OUTLIER_SIGMAS * max(scatter(misses), _SWITCH_MM)).astype(np.float64)
     terms, misses = solve()
     rough_mm = float(np.sqrt(np.sum((weights * misses) ** 2) / max(weights.sum() - len(terms), 1)))
     if rough_mm > limit_mm or weights.mean() < 1 - MOST_OUTLIERS:

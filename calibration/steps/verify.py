@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from calibration.outline import Pose
 from calibration.points import turned
 from calibration.spots import spread_spots
 
-MOVES = 24
+MOVES = 32
 _GOLDEN_DEG = 137.5
 """Steps of this never repeat an angle."""
 
@@ -43,7 +44,7 @@ def run_trials(bench: Bench) -> list[Trial]:
     return trials
 
 
-def accuracy_of(trials: list[Trial]) -> Accuracy:
+def accuracy_of(trials: Sequence[Trial]) -> Accuracy:
     mm, deg = np.abs([trial.miss_mm for trial in trials]), np.abs([trial.miss_deg for trial in trials])
     figures = (np.percentile(mm, 95), mm.max(), np.percentile(deg, 95), deg.max())
     return Accuracy(len(trials), *(round(float(figure), 4) for figure in figures))
