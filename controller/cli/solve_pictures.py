@@ -18,6 +18,12 @@ from controller.vision.pictures import LARGEST_PX, Tile, draw_assembly, encoded
 Note = tuple[complex, str]
 
 
+def clear_results(folder: Path) -> None:
+    """An earlier run's files would pass for this one's."""
+    for path in (folder / "solution.json", folder / "assembled.png", *folder.glob("annotated/*-annotated*.jpg")):
+        path.unlink(missing_ok=True)
+
+
 def write_annotated(folder: Path, haul: Haul) -> None:
     """For photos in which no piece was found."""
     for photo, path in zip(haul.photos, _annotated_paths(folder, haul), strict=True):

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from controller.vision.blobs import piece_shaped, typical_size
 from controller.vision.raster import Floats, Image, Mask, length, median, shrink
 from controller.vision.shadows import muted
 
@@ -57,20 +58,13 @@ def find_background(image: Image) -> Background:
         found = _best_region((measure < limit).view(np.uint8))
         if found.score > 1.15 * region.score:  # A looser limit leaks into the pieces, so it must be clearly better.
             region, smooth = found, measure < max(limit, GENTLE)
-    piece_px = typical_size(np.array([cv2.contourArea(hole) for hole in region.holes])) if region.holes else None
+    piece_px = typical_size(region.holes) if region.holes else None
     could_be = region.mask | smooth.view(np.uint8)
     for hole in region.holes:
         cv2.fillPoly(could_be, [hole], 0)
     colour, seen = _fit_light(thumbnail, region.mask, could_be, roughness, piece_px or THUMBNAIL_PX / 6)
     mean = np.asarray(colour[seen > 0].mean(axis=0), np.float32)
     return Background(colour, seen, mean, piece_px * factor if piece_px else None)
-
-
-def typical_size(areas: NDArray[np.float64]) -> float:
-    """The median of the areas' square roots, weighted by them so that crumbs count for little."""
-    sizes = np.sort(np.sqrt(areas))
-    running = np.cumsum(sizes)
-    return float(sizes[np.searchsorted(running, running[-1] / 2)])
 
 
 def _roughness(picture: Floats) -> Floats:
@@ -88,19 +82,12 @@ def _best_region(smooth: Mask) -> _Region:
     parents = tree[0, :, 3]
     is_hole = parents >= 0
     bare = np.where(is_hole, 0, areas) - np.bincount(parents[is_hole], areas[is_hole], len(areas))
-    pieces = np.array([i for i in np.flatnonzero(is_hole & (areas > 60)) if _piece_shaped(contours[i])], np.intp)
+    pieces = np.array([i for i in np.flatnonzero(is_hole & (areas > 60)) if piece_shaped(contours[i])], np.intp)
     # Area only breaks ties, as when every piece in view is cut off.
     scores = np.bincount(parents[pieces], np.sqrt(areas[pieces]), len(areas)) + 20 * bare / smooth.size
     best = int(scores.argmax())
     cv2.drawContours(region, contours, best, 1, cv2.FILLED, hierarchy=tree, maxLevel=1)
     return _Region(float(scores[best]), region & smooth, [contours[i] for i in pieces[parents[pieces] == best]])
-
-
-def _piece_shaped(contour: cv2.typing.MatLike) -> bool:
-    """Neither convex, like a mat, a coin or a marker, nor stringy, like a crease."""
-    solidity = cv2.contourArea(contour) / cv2.contourArea(cv2.convexHull(contour))
-    sides = cv2.minAreaRect(contour)[1]
-    return 0.5 < solidity < 0.95 and max(sides) < 2.5 * min(sides)
 
 
 def _fit_light(

@@ -37,6 +37,11 @@ def describe(outline: Points, colours: NDArray[np.float32] | None = None) -> Pie
     return Piece(as_points(ring), corners, _kinds(ring, corners), colours)
 
 
+def corner_cost(piece: Piece) -> float:
+    """How unlike a piece's the outline's best corners are: about 1 for a true piece."""
+    return float(_ranked_quads(as_curve(piece.outline))[1][0])
+
+
 def other_corners(piece: Piece, count: int) -> list[tuple[Piece, float]]:
     """Up to `count` other choices of corners, the likeliest first, each with how much worse than the best it looks."""
     ring = as_curve(piece.outline)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from controller.vision.blobs import ONE_PIECE_ELONGATION, elongation
 from controller.vision.curves import arc_lengths, as_curve, outward_normals, resample, signed_area
 from controller.vision.piece import Points
 from controller.vision.raster import Floats, Image, crop_round, length, median, sample
@@ -30,8 +31,9 @@ def smoothed(values: NDArray[Real], sigma: float) -> NDArray[Real]:
     """Gaussian smoothing round a ring, with sigma in points."""
     margin = int(3 * sigma) + 1
     padded = values.take(np.arange(-margin, len(values) + margin), axis=0, mode="wrap")
-    blurred = cv2.GaussianBlur(padded.reshape(len(padded), -1), (1, 2 * margin + 1), 0, sigmaY=sigma)
-    return np.asarray(blurred[margin:-margin].reshape(values.shape), values.dtype)
+    rows = np.ascontiguousarray(padded.reshape(len(padded), -1).T)  # OpenCV is quick along rows, and slow across many.
+    blurred = cv2.GaussianBlur(rows, (2 * margin + 1, 1), sigma)
+    return np.asarray(blurred[:, margin:-margin].T.reshape(values.shape), values.dtype)
 
 
 def evenly(ring: Points, spacing_px: float) -> Points:
@@ -42,7 +44,7 @@ def evenly(ring: Points, spacing_px: float) -> Points:
 def ring_of(contour: cv2.typing.MatLike, sigma: float = 1.5) -> Points:
     """A traced contour without its steps, moved from the last pixels' centres out to their edge."""
     ring = contour.reshape(-1, 2).astype(np.float64)
-    ring = smoothed(ring if signed_area(ring) > 0 else ring[::-1], sigma)
+    ring = smoothed(ring if cv2.contourArea(contour, oriented=True) > 0 else ring[::-1], sigma)[:: int(sigma)]
     return ring + 0.45 * outward_normals(ring)
 
 
@@ -55,7 +57,8 @@ def without_hairs(ring: Points, piece_px: float) -> Points:
     savings = np.where(widths < 70 * HAIR, spans - 3.5 * widths, 0)
     if not savings.size:
         return ring
-    alone = signed_area(ring) < 1.6 * piece_px**2  # The notches between pieces that touch are needed to part them.
+    # The notches between pieces that touch are needed to part them.
+    alone = signed_area(ring) < 1.6 * piece_px**2 and elongation(ring) < ONE_PIECE_ELONGATION
     kept = np.ones(len(ring), bool)
     best = savings.max(axis=1)
     for start in np.argsort(-best)[: np.count_nonzero(best > 0)]:
@@ -104,6 +107,9 @@ def _likeliest_edge(picture: cv2.typing.MatLike, ring: Points, surface: Floats, 
 
 def _best_path(gains: Floats) -> NDArray[np.intp]:
     """A column for each row of a ring that gains most, less a price for swerving: Viterbi, for all rows at once."""
+    greedy = gains.argmax(axis=1)
+    if np.abs(np.diff(greedy)).max() <= 2:
+        return greedy
     both_ways = np.stack([gains.T, gains.T[:, ::-1]])
     total = both_ways
     for _ in range(HORIZON):

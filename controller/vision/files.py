@@ -52,6 +52,11 @@ def megapixels(path: Path) -> float:
 def read_photo(path: Path) -> Image:
     """The photo as a viewer displays it: upright, 8 bits, and grey if it has no colour."""
     with _opened(path) as photo:
+        if photo.format == "PNG" and photo.mode == "1" and not photo.info.keys() & {"exif", "transparency"}:
+            # Masks come by the thousand, and OpenCV unpacks them three times as fast.
+            mask = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE)
+            if mask is not None:
+                return np.asarray(mask, np.uint8)
         lossless = photo.format in ("PNG", "TIFF")
         photo.load()
         ImageOps.exif_transpose(photo, in_place=True)

@@ -81,6 +81,8 @@ def _core(mask: NDArray[np.bool_], depth_px: float) -> Mask:
 
 def _relief(image: Image, surface: Floats) -> Image:
     """The picture whose edges hold back the flood."""
+    roots = np.sqrt(255 * np.arange(256.0))  # Dark print against a dark surface is a small step, but a large ratio.
+    image, surface = np.asarray(cv2.LUT(image, roots.astype(np.uint8)), np.uint8), np.sqrt(255 * surface)
     if image.ndim == 2:
         return as_bgr(image)
     return np.asarray(cv2.transform(image, np.column_stack([muting(surface, EDGE_BRIGHTNESS), [80] * 3])), np.uint8)

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from controller.vision.background import typical_size
-from controller.vision.corners import NotAPiece, describe
+from controller.vision.blobs import ONE_PIECE_ELONGATION, elongation, typical_size
+from controller.vision.corners import NotAPiece, corner_cost, describe
 from controller.vision.curves import centroid, resample, signed_area
 from controller.vision.edges import edge_colours, edge_contrast, snap_to_edge
 from controller.vision.files import read_photo
@@ -25,8 +25,8 @@ SIZES = (0.62, 2.2)
 """The least and the most of the typical size, the root of the area, that a piece may have."""
 FAINTEST = 0.1
 """An outline with less than this share of the others' contrast is a stain or a patch of light."""
-LONGEST_LARGE = 7.5
-"""An oversized shape whose perimeter is more than this many times its own size is several pieces."""
+WORST_LARGE = 4.5
+"""An oversized shape whose corners cost more than this is a heap."""
 GRAZE = 0.45
 """A piece is still used if the frame clips no more of its outline than this share of its size: a tab's tip."""
 PREVIEW_PIECE_PX = 200
@@ -117,7 +117,7 @@ def examine(path: Path, name: str) -> Photo:
 
     candidates = [view.sighting(outline) for outline in outlines]
     whole = [c.piece.outline for c in candidates if c and not c.clipped] or [o.points_px for o in outlines]
-    size = typical_size(np.abs([signed_area(ring) for ring in whole])) if whole else float(max(image.shape))
+    size = typical_size(whole) if whole else float(max(image.shape))
     sightings = []
     for outline, candidate in zip(outlines, candidates, strict=True):
         verdict = view.judge(outline, candidate, size, few=len(whole) < 3)
@@ -153,12 +153,14 @@ class _View:
         """The pieces in an outline, or why there are none. With `few` in the photo, `size` may be a clump's own."""
         area = abs(signed_area(warped(outline.points_px, self.level))) / size**2
         contact = outline.frame_contact_px / size
-        if not candidate or not is_single(candidate.piece, size):
+        # A lone piece sets the size itself, so only its shape can show that it is two.
+        long = elongation(outline.points_px) > ONE_PIECE_ELONGATION
+        if not candidate or not is_single(candidate.piece, size) or (few and long):
             guesses = [size * np.sqrt(area / count) for count in (2, 3, 4)] if few and not contact else []
             for guess in [size, *guesses]:
                 if parts := self._split(outline, guess, sure=area > AREAS[1]):
                     return parts
-        if candidate and area > AREAS[1] and _perimeter(outline.points_px) > LONGEST_LARGE * size * np.sqrt(area):
+        if candidate and area > AREAS[1] and (long or corner_cost(candidate.piece) > WORST_LARGE):
             candidate = None
         if candidate and SIZES[0] ** 2 < area < SIZES[1] ** 2 and (not contact or (contact < GRAZE and area > 0.7)):
             return [candidate]
@@ -186,10 +188,6 @@ class _View:
                 return []
             sightings.append(replace(sighting, split=True))
         return sightings
-
-
-def _perimeter(ring: Points) -> float:
-    return cv2.arcLength(ring.astype(np.float32), closed=True)
 
 
 def _resized(image: Image, scale: float) -> Image:

@@ -1,27 +1,19 @@
 """From the paths a user gives to one list of pieces, each once and all at one scale."""
 
-import multiprocessing
-import os
-import signal
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
-
 from config.errors import InputError
 from controller.vision.files import list_photos, megapixels
-from controller.vision.photo import Photo, Reason, Sighting, examine
+from controller.vision.photo import Photo, Reason, Sighting
 from controller.vision.positions import merge_views, read_positions
 from controller.vision.repeats import find_repeats
+from controller.vision.workers import examine_all
 
 MOST_PIECES = 20_000
-MEGAPIXELS_AT_ONCE = 200
-PROCESSES_FROM = 100
-"""With this many photos the work is mostly Python's, and processes repay the time they take to start."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +47,7 @@ def find_pieces(
     photos: list[Photo] = []
     views = 0
     report(0, len(files))
-    with closing(_examined(files, largest)) as examined:
+    with closing(examine_all(files, _names(files), largest)) as examined:
         for photo in examined:
             photos.append(photo)
             views += len(photo.sightings)
@@ -76,22 +68,7 @@ def _check_count(pieces: int) -> None:
         raise InputError(f"The photos hold over {MOST_PIECES:,} pieces, the limit. Solve one puzzle at a time.")
 
 
-def _examined(files: list[Path], largest_megapixels: float) -> Generator[Photo, None, None]:
+def _names(files: list[Path]) -> list[str]:
+    """The file's name alone, unless another file has it too."""
     shared = Counter(file.name for file in set(files))
-    names = [file.name if shared[file.name] == 1 else str(file) for file in files]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = max(1, min(cores, 8, int(MEGAPIXELS_AT_ONCE / max(largest_megapixels, 1))))
-    pool: Executor
-    if workers > 1 and len(files) >= PROCESSES_FROM:
-        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
-    else:
-        pool = ThreadPoolExecutor(workers)
-    try:
-        yield from pool.map(examine, files, names, chunksize=max(1, min(16, int(16 / max(largest_megapixels, 1)))))
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    cv2.setNumThreads(1)
+    return [file.name if shared[file.name] == 1 else str(file) for file in files]

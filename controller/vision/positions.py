@@ -33,7 +33,7 @@ def read_positions(path: Path, photos: Sequence[Path]) -> Curve:
     for photo in photos:
         if _key(photo.name) not in places:
             raise InputError(f"{path} has no position for {photo.name}. Add a line for it, or leave the photo out.")
-        if not files.setdefault(_key(photo.name), photo).samefile(photo):
+        if files.setdefault(_key(photo.name), photo).resolve() != photo.resolve():
             raise InputError(f"Two photos are named {photo.name}, so {path} cannot tell them apart. Rename one.")
     return np.array([places[_key(photo.name)] for photo in photos])
 
@@ -87,8 +87,8 @@ def _cells(path: Path, line: int, cells: list[str], wanted: list[int], columns: 
 
 def _number(path: Path, line: int, text: str) -> float:
     plain = re.sub(r"[\s']|mm$", "", text).replace("\N{MINUS SIGN}", "-")
-    # The last point or comma is the decimal one, and any before it group thousands.
-    plain = re.sub(r"[.,](?=.*[.,])", "", plain).replace(",", ".")
+    # Where there are both points and commas, the last is the decimal one and the others group thousands.
+    plain = re.sub(r",(?=\d{3}[\d,]*\.)|\.(?=\d{3}[\d.]*,)", "", plain).replace(",", ".")
     try:
         value = float(plain)
     except ValueError:
@@ -127,6 +127,6 @@ def _cameras_px(
                 best = agree.sum()
                 cameras_px = cameras * np.vdot(moved[agree], seen_px[agree]) / np.vdot(moved[agree], moved[agree])
     miss = np.abs(cameras_px[owner[second]] - cameras_px[owner[first]] - seen_px)
-    if len(miss) >= 6 and np.median(miss) > SAME_PIECE * size:
+    if len(miss) >= 6 and np.mean(miss > SAME_PIECE * size) > 0.3:
         raise InputError("The positions do not agree with the photos. Check that each line names the right photo.")
     return cameras_px

@@ -51,11 +51,11 @@ def _silhouettes(image: Image) -> Mask | None:
     """The mask, if the picture is one already: two grey levels, of which the frame has mostly the background's."""
     if image.ndim == 3 or np.count_nonzero(np.bincount(image[::16, ::16].ravel())) > 2:
         return None
-    low, high, _, _ = cv2.minMaxLoc(image)
-    if high - low > 1 and cv2.countNonZero(cv2.inRange(image, np.array(low + 1), np.array(high - 1))):
-        return None
+    low, high = int(image.min()), int(image.max())
     frame = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
-    return np.asarray(image != (low if frame.mean() <= (low + high) / 2 else high)).view(np.uint8)
+    surface, piece = (low, high) if frame.mean() <= (low + high) / 2 else (high, low)
+    mask = image != surface
+    return np.asarray(mask).view(np.uint8) if np.count_nonzero(mask) == np.count_nonzero(image == piece) else None
 
 
 def _drawn(mask: Mask) -> Iterator[Outline]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from controller.vision.corners import NotAPiece, describe
+from controller.vision.corners import NotAPiece, corner_cost, describe
 from controller.vision.curves import Curve, arc_lengths, as_curve, as_points, resample_curve, signed_area, unit
 from controller.vision.piece import Piece, Points
 
@@ -26,11 +26,19 @@ LARGEST_BODY = 1.35
 """The most of a typical piece's area that lies between one piece's corners."""
 PLAIN_CONTACT = -0.3
 """The cost of a cut that is short and runs between sharp notches."""
-TRIES = 40
+PLAIN_CORNERS = 3.0
+"""A part whose corners cost less is not cut further."""
+CUT_WEIGHT, GAP_IGNORED = 4.0, 2.0
+"""What a unit of a cut's cost and an unexplained gap are worth, in the corners' cost."""
+CLOSE_SECOND = 0.4
+"""Once a cut has worked, only those that cost no more than this above the cheapest are tried."""
+TRIES = 80
 """How many cuts are tried for one outline before it is given up."""
 
 Ring = tuple[Curve, NDArray[np.bool_]]
 """Points in piece sizes, and which of them lie on a cut."""
+Choice = tuple[float, list[Curve]]
+"""A cost, and the pieces' outlines; none at infinite cost."""
 
 
 def split_touching(outline: Points, gaps: Sequence[Points], piece_size: float, sure: bool = True) -> list[Points]:
@@ -46,11 +54,11 @@ def split_touching(outline: Points, gaps: Sequence[Points], piece_size: float, s
     for gap in gaps:
         opened = _opened(opened, _ring(gap[::-1] / piece_size))
     # A gap may also be print in the background's colour, so the clump is tried without them too.
-    for ring in [whole] if opened is whole else [opened, whole]:
-        parts = _parts(ring, iter(range(TRIES)), np.inf if sure else PLAIN_CONTACT)
-        if len(parts) > 1:
-            return [as_points(part) * piece_size for part in parts]
-    return []
+    most_cost = np.inf if sure else PLAIN_CONTACT
+    rings = [whole] if opened is whole else [opened, whole]
+    choices = [_apart(ring, iter(range(TRIES)), most_cost) for ring in rings]
+    _, parts = min(choices, key=lambda choice: choice[0] + GAP_IGNORED * (choice is not choices[0]))
+    return [as_points(part) * piece_size for part in parts]
 
 
 def is_single(piece: Piece, piece_size: float) -> bool:
@@ -65,19 +73,32 @@ def _ring(points: Points) -> Ring:
     return curve, np.zeros(len(curve), bool)
 
 
-def _parts(ring: Ring, tries: Iterator[int], most_cost: float) -> list[Curve]:
-    area = signed_area(as_points(ring[0]))
-    if area < AREAS[1]:
+def _parts(ring: Ring, tries: Iterator[int], most_cost: float) -> Choice:
+    """The ring as one piece if it looks like one, and otherwise cut further."""
+    alone: Choice = (np.inf, [])
+    if signed_area(as_points(ring[0])) < AREAS[1]:
         healed = _healed(ring)
         with suppress(NotAPiece):
-            if is_single(describe(as_points(healed)), 1.0):
-                return [healed]
-    for (start, end), _ in zip(_cuts(ring, area, most_cost)[:5], tries, strict=False):
-        first = _parts(_closed(ring, start, end), tries, most_cost)
-        second = first and _parts(_closed(ring, end, start), tries, most_cost)
-        if second:
-            return first + second
-    return []
+            if is_single(piece := describe(as_points(healed)), 1.0):
+                alone = corner_cost(piece), [healed]
+    if alone[0] < PLAIN_CORNERS:
+        return alone
+    return min(alone, _apart(ring, tries, PLAIN_CONTACT if alone[1] else most_cost), key=lambda choice: choice[0])
+
+
+def _apart(ring: Ring, tries: Iterator[int], most_cost: float) -> Choice:
+    """The best way to cut the ring into pieces, judged by the cuts and by the corners that they leave."""
+    best: Choice = (np.inf, [])
+    cuts = _cuts(ring, most_cost)[:5]
+    for (cost, start, end), _ in zip(cuts, tries, strict=False):
+        if best[1] and cost > cuts[0][0] + CLOSE_SECOND:
+            break
+        first_cost, first = _parts(_closed(ring, start, end), tries, most_cost)
+        second_cost, second = _parts(_closed(ring, end, start), tries, most_cost) if first else (np.inf, [])
+        total = CUT_WEIGHT * (cost - PLAIN_CONTACT) + first_cost + second_cost
+        if total < best[0]:
+            best = total, first + second
+    return best
 
 
 def _notches(ring: Ring) -> tuple[NDArray[np.intp], NDArray[np.float64], Curve]:
@@ -99,15 +120,15 @@ def _contact_costs(one: Ring, other: Ring) -> tuple[NDArray[np.intp], NDArray[np
     return first, second, np.where((facing > 0) & (np.abs(chords) < LONGEST_CONTACT), costs, np.inf)
 
 
-def _cuts(ring: Ring, area: float, most_cost: float) -> list[tuple[int, int]]:
-    """Pairs of points between which the ring may be cut, the likeliest first."""
-    curve = ring[0]
+def _cuts(ring: Ring, most_cost: float) -> list[tuple[float, int, int]]:
+    """Pairs of points between which the ring may be cut, after their costs, the likeliest first."""
+    curve, area = ring[0], signed_area(as_points(ring[0]))
     at, _, costs = _contact_costs(ring, ring)
     swept = np.concatenate([[0], np.cumsum((curve[:-1].conj() * curve[1:]).imag)])[at]
     part = (swept - swept[:, None] + (curve[at].conj() * curve[at, None]).imag) / 2
     costs[(part < AREAS[0]) | (area - part < AREAS[0]) | (at <= at[:, None])] = np.inf
     rows, cols = np.nonzero(costs < most_cost)
-    return [(int(at[rows[k]]), int(at[cols[k]])) for k in np.argsort(costs[rows, cols])]
+    return sorted(zip(costs[rows, cols].tolist(), at[rows].tolist(), at[cols].tolist(), strict=True))
 
 
 def _chord(start: complex, end: complex) -> Ring:

@@ -34,7 +34,7 @@ def solve(
     Exits 1 if pieces are missing or left over, or any place is in doubt.
     """
     from controller import matching, solver
-    from controller.cli.solve_pictures import write_annotated, write_pictures
+    from controller.cli.solve_pictures import clear_results, write_annotated, write_pictures
     from controller.cli.solve_report import Solved, summary, write_solution
     from controller.vision.photos import find_pieces
 
@@ -43,6 +43,7 @@ def solve(
         with progress() as report:
             started = time.perf_counter()
             haul = find_pieces(paths, positions, lambda done, total: report("Reading photos", done, total))
+            clear_results(folder)
             if not haul.pieces:
                 write_annotated(folder, haul)
                 raise InputError(

@@ -1,0 +1,60 @@
+import cv2
+import numpy as np
+import pytest
+
+from config.errors import InputError
+from controller.vision import photos, workers
+from controller.vision.photos import find_pieces
+from tests.scenes import Scene, save, scatter
+
+SCENE = scatter(2, 3, 100)
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        pytest.param(lambda image: image, id="recompressed"),
+        pytest.param(lambda image: cv2.resize(image, None, fx=0.7, fy=0.7, interpolation=cv2.INTER_AREA), id="smaller"),
+        pytest.param(lambda image: np.rot90(image).copy(), id="turned"),
+    ],
+)
+def test_a_photo_given_twice_is_used_once(tmp_path, changed):
+    save(tmp_path / "a.png", SCENE.photo())
+    save(tmp_path / "b.png", scatter(2, 3, 100, seed=2).photo())
+    save(tmp_path / "c.jpg", changed(SCENE.photo()))
+    haul = find_pieces([tmp_path])
+    assert haul.repeats == [("c.jpg", "a.png")]
+    assert haul.photo_numbers == [0] * 6 + [1] * 6
+
+
+def test_a_path_given_twice_is_used_once(tmp_path):
+    path = save(tmp_path / "a.png", SCENE.photo())
+    assert len(find_pieces([path, tmp_path]).pieces) == 6
+
+
+def test_alike_pieces_one_a_photo_are_all_kept_in_order_by_worker_processes(tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "PROCESSES_FROM", 2)
+    for number, home in enumerate(scatter(5, 8, 200).homes):
+        cover = Scene([home - home.mean() + 200 + 200j], [], (400, 400)).cover()
+        save(tmp_path / f"{number}.png", 255 * (cover > 0.5).astype(np.uint8))
+    assert [piece.image for piece in find_pieces([tmp_path]).pieces] == [f"{number}.png" for number in range(40)]
+
+
+def test_photos_of_one_name_in_two_folders_are_told_apart(tmp_path):
+    paths = [save(tmp_path / str(seed) / "a.png", scatter(2, 2, 60, seed).photo()) for seed in (1, 2)]
+    assert [photo.name for photo in find_pieces(paths).photos] == [str(path) for path in paths]
+
+
+def test_too_many_pieces_are_refused_before_all_the_photos_are_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(photos, "MOST_PIECES", 10)
+    for seed in range(5):
+        save(tmp_path / f"{seed}.png", scatter(2, 3, 60, seed).photo())
+    read = []
+    with pytest.raises(InputError, match="over 10 pieces, the limit"):
+        find_pieces([tmp_path], report=lambda done, total: read.append(done))
+    assert max(read) == 1
+
+
+def test_the_real_gantry_survey_has_24_pieces(data):
+    survey = data / "puzzles" / "survey"
+    assert len(find_pieces([survey / "images"], survey / "positions.csv").pieces) == 24
