@@ -23,11 +23,10 @@ from controller.vision.piece import Piece, SideKind
 
 MAX_PIECES = 20_000
 
-_FIRST_MATES = 12
 _MATES = 12
 _MOST_MATES = 128
-_WIDENING_PAIRS = 50_000
-_BROKEN_BORDER = 10.0
+_CHEAP_PAIRS = 30_000
+_BROKEN_BORDER = 6.0
 """Added to a join where a flat side would run on into one that is not."""
 
 
@@ -88,14 +87,15 @@ def mate_scores(matches: Matches, piece: Piece, ignoring: Iterable[int] = ()) ->
 def _match(pieces: Sequence[Piece], metric: Metric, photos: Ids) -> Matches:
     correction = first_correction(pieces, photos)
     sides = sample_sides(pieces, correction.bias, correction.scales)
-    found = find_candidates(sides, first_scorer(float(np.median(sides.lengths))), _FIRST_MATES)
+    found = find_candidates(sides, first_scorer(float(np.median(sides.lengths))), _MATES)
     found = found.relearned(Metric.AUTO).relearned(Metric.AUTO)
     pieces = revised_corners(pieces, found, correction)
     correction = better_correction(correction, sides, found.a[found.sure], found.b[found.sure], photos)
 
     sides = sample_sides(pieces, correction.bias, correction.scales)
     found = found.resampled(sides).relearned(Metric.AUTO)
-    found = _widened(found.widened(joining_sides(sides), joining_sides(sides), _MATES).relearned(Metric.AUTO))
+    joining = joining_sides(sides)
+    found = _widened(found.widened(joining, joining, _mates_each(joining, _MATES)).relearned(Metric.AUTO))
     flatness = flat_odds(found)
     flat = flatness > 0
     before_flat, after_flat = (np.flatnonzero(flat[turned(np.arange(len(flat)), way)] & ~flat) for way in (1, -1))
@@ -116,11 +116,15 @@ def _widened(found: Candidates) -> Candidates:
     """Looks further for the sides that have no sure mate, among each other, for as long as that settles many."""
     for _ in range(4):
         loose = found.unsettled()
-        count = min(_MOST_MATES, max(2 * _MATES, _WIDENING_PAIRS // max(len(loose), 1)))
-        found = found.widened(loose, loose, count).relearned(Metric.AUTO)
+        found = found.widened(loose, loose, _mates_each(loose, 2 * _MATES)).relearned(Metric.AUTO)
         if not _MOST_MATES < len(found.unsettled()) < 0.85 * len(loose):
             break
     return found
+
+
+def _mates_each(seekers: Ids, least: int) -> int:
+    """Few seekers can afford many mates each."""
+    return min(_MOST_MATES, max(least, _CHEAP_PAIRS // max(len(seekers), 1)))
 
 
 def _border_scores(found: Candidates, flat: NDArray[np.bool_]) -> Floats:

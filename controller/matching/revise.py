@@ -64,6 +64,9 @@ def flat_odds(found: Candidates) -> Floats:
     reliefs = np.maximum(found.sides.reliefs, 1e-6)
     low = reliefs[reliefs < 2 * FLAT_BELOW]
     limit = max(FLAT_BELOW, 2.5 * float(np.median(low))) if len(low) else FLAT_BELOW
+    # Most cuts have no shallow inner sides at all, and then a side that is nearly flat is flat.
+    shallow = np.sum((reliefs >= 2 * FLAT_BELOW) & (reliefs < _DEEPEST_FLAT))
+    limit *= 1 + 1 / (1 + (10 * shallow / max(len(low), 1)) ** 2)
     side, mate, scores = np.append(found.a, found.b), np.append(found.b, found.a), np.tile(found.scores, 2)
     odds = 5 * np.log(limit / reliefs)
     for way in (1, -1):

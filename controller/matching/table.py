@@ -18,7 +18,7 @@ MISFIT = 30.0
 IMPOSSIBLE = 40.0
 """Tab against tab, or blank against blank."""
 
-_SHORTLIST = 16
+_SHORTLIST = 24
 _KNEE = 24.0
 _MOST_ODDS = 16.0
 

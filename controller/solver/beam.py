@@ -11,6 +11,9 @@ KBEST = 200
 _HOPELESS = 24.0
 """A partial layout this far behind the best is dropped, which keeps the beam narrow where the scores are clear."""
 
+_MOST_PARTIALS = 250_000
+"""Over all the cells together: beyond about a thousand cells the beam narrows."""
+
 _Trail = tuple[int, "_Trail"] | None
 
 
@@ -26,6 +29,7 @@ class _Partial(NamedTuple):
 def beam_fill(costs: Costs, board: Board, order: Sequence[int], width: int = KBEST) -> Board:
     """The board with the cells in `order`, which it lacks, filled from its free pieces."""
     free = costs.free_pieces(board)
+    width = min(width, 1 + _MOST_PARTIALS // max(len(order), 1))
     turn_of = {cell: turn for turn, cell in enumerate(order)}
     needed_until = {cell: max(turn_of.get(cell + step, -1) for step in STEPS) for cell in order}
     beam = [_Partial(0.0, (), 0, None)]

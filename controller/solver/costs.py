@@ -1,6 +1,7 @@
 """What a layout costs, given the scores and the findings. Here 0 is no join at all, so a good join is negative."""
 
 from collections.abc import Container, Iterable
+from copy import copy
 
 from controller.matching import IMPOSSIBLE, MISFIT, NEUTRAL, ScoreTable
 from controller.solver.board import HOLE, STEPS, WALL, Board, cells_of_pieces, side_towards
@@ -9,6 +10,7 @@ from controller.solver.findings import ALMOST_INFINITY, Finding, Verdict, in_for
 PLACING = 8.0
 """What a layout gains by each piece that it uses: a piece in the box probably belongs to the puzzle."""
 
+_FULL_BOX_NEUTRAL = 27.0
 _OPTIONS = 10
 Facing = tuple[int | None, ...]
 
@@ -24,6 +26,7 @@ class Costs:
         """Each side's mate by a correct verdict. Where two verdicts claim one side, the later holds."""
         self.mates = list(table.mates)
         """For each side, its candidates and their scores, the cheapest first."""
+        self.neutral = NEUTRAL
         self._polarity: list[int] = table.polarity.tolist()
         self._border: list[float] = table.border.tolist()
         self._inside: list[float] = table.inside.tolist()
@@ -46,19 +49,25 @@ class Costs:
         if finding.verdict == Verdict.CORRECT:
             self.confirmed |= {a: b, b: a}
 
+    def of_full_box(self) -> "Costs":
+        """For when there is just one piece for each place. A poor join is then far likelier than a hole and a stray."""
+        costs = copy(self)
+        costs.neutral = _FULL_BOX_NEUTRAL
+        return costs
+
     def join(self, a: int, b: int) -> float:
         """Of side `a` against `b`, which is a side, HOLE or WALL."""
         if a in self.confirmed or b in self.confirmed:
-            return -NEUTRAL if self.confirmed.get(a) == b else ALMOST_INFINITY
+            return -self.neutral if self.confirmed.get(a) == b else ALMOST_INFINITY
         if b < 0:
             return self._border[a] if b == WALL else self._inside[a]
         score = self.mates[a].get(b)
         if score is not None:
-            return score - NEUTRAL
+            return score - self.neutral
         if (a, b) in self._banned:
             return ALMOST_INFINITY
         alike = self._polarity[a] * self._polarity[b] > 0
-        return (IMPOSSIBLE if alike else MISFIT) - NEUTRAL + self._inside[a] + self._inside[b]
+        return (IMPOSSIBLE if alike else MISFIT) - self.neutral + self._inside[a] + self._inside[b]
 
     def placing(self, top: int, around: Facing) -> float:
         """Of a piece, or a HOLE, in a cell that is faced by `around`."""

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csc_array
 from scipy.sparse.linalg import spsolve
 
-from controller.matching import NEUTRAL, Matches, Motion, join_motions
+from controller.matching import MISFIT, NEUTRAL, Matches, Motion, join_motions
 from controller.solver.layout import Layout, Placement, joins_of
 from controller.vision.curves import Curve, unit
 
 _ROUNDS = 4
 _GRID_PULL = 1e-7
-"""Just enough to hold the whole, and any piece without a neighbour, near its place on a regular grid."""
+"""Just enough to hold still what the joins leave free: the whole, and any piece without a neighbour."""
 
 
 def lay_out(matches: Matches, layout: Layout | Sequence[Placement]) -> dict[int, Motion]:
@@ -34,17 +35,24 @@ def lay_out(matches: Matches, layout: Layout | Sequence[Placement]) -> dict[int,
     if joins := joins_of(placements):
         slot = {piece: index for index, piece in enumerate(pieces.tolist())}
         ends = np.array([[slot[a >> 2], slot[b >> 2]] for a, b in joins])
-        turns, spots = _fitted(matches, np.array(joins), ends, middles, turns, spots)
+        fitted_turns, fitted_spots = _fitted(matches, np.array(joins), ends, middles, turns, spots)
+        level = unit(np.asarray(np.vdot(fitted_turns, turns)))
+        turns, spots = fitted_turns * level, (fitted_spots - fitted_spots.mean()) * level + spots.mean()
     return {
         int(piece): Motion(complex(turn * matches.scales[piece]), complex(spot - turn * middle))
         for piece, turn, spot, middle in zip(pieces, turns, spots, middles, strict=True)
     }
 
 
+def _trust(costs: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A spoiled side must not pull a piece away from its good ones."""
+    return np.asarray(1e-4 ** np.clip((costs - NEUTRAL) / (MISFIT - NEUTRAL), 0, 1))
+
+
 def _fitted(
     matches: Matches,
-    joins: np.typing.NDArray[np.intp],
-    ends: np.typing.NDArray[np.intp],
+    joins: NDArray[np.intp],
+    ends: NDArray[np.intp],
     middles: Curve,
     turns: Curve,
     spots: Curve,
@@ -54,7 +62,7 @@ def _fitted(
     swap = (sides.knobs[joins[:, 0]] < sides.knobs[joins[:, 1]])[:, None]
     (a, b), (i, j) = np.where(swap, joins[:, ::-1], joins).T, np.where(swap, ends[:, ::-1], ends).T
     turn, shift, firmness = join_motions(sides, a, b, matches.whitener)
-    firmness *= np.where(matches.table.cost(a, b) < NEUTRAL, 1.0, 0.05)[:, None, None] / firmness[:, 0, 0].mean()
+    firmness *= _trust(matches.table.cost(a, b))[:, None, None] / firmness[:, 0, 0].mean()
     # Both arms reach the same point of the join, the centre of side a.
     arm_i, arm_j = sides.centres[a] - middles[i], sides.centres[b] - middles[j] - shift / turn
     unknowns = np.concatenate([3 * i[:, None] + np.arange(3), 3 * j[:, None] + np.arange(3)], axis=1)

@@ -9,8 +9,9 @@ from controller.solver.costs import Costs
 from controller.solver.growth import grow
 from controller.solver.weak import blocks, groups, poor_cells
 
-_MOST_ROUNDS = 12
-_WIDTH = 40
+_MOST_ROUNDS = 20
+_WIDTH = 60
+_LARGE_REGION = 40
 
 
 def repaired(costs: Costs, board: Board) -> Board:
@@ -53,8 +54,20 @@ def _refilled(costs: Costs, board: Board, lifted: set[int]) -> Board | None:
     order = grow(costs, greedy, costs.free_pieces(rest), sorted(lifted))
     unfilled = sorted(lifted.difference(order))
     best = _best_of_both(costs, board, greedy | dict.fromkeys(unfilled, HOLE), lifted)
-    best = _best_of_both(costs, best, beam_fill(costs, rest, order + unfilled, _WIDTH), lifted)
+    if best == board:
+        best = _best_of_both(costs, best, beam_fill(costs, rest, _by_region(order + unfilled), _WIDTH), lifted)
     return None if best == board else best
+
+
+def _by_region(order: list[int]) -> list[int]:
+    """One region at a time, the small ones first. A large one goes row by row, which keeps the beam's edge short."""
+    turn = {cell: index for index, cell in enumerate(order)}
+    regions = groups(order, [(cell, cell + step) for cell in order for step in STEPS if cell + step in turn])
+    return [
+        cell
+        for region in sorted(regions, key=len)
+        for cell in (sorted(region, key=turn.__getitem__) if len(region) < _LARGE_REGION else sorted(region))
+    ]
 
 
 def _best_of_both(costs: Costs, old: Board, new: Board, cells: Iterable[int]) -> Board:

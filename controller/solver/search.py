@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from controller.solver.board import HOLE, Board, as_board, as_layouts, cells_of_pieces
+from controller.solver.board import Board, as_board, as_layouts, cells_of_pieces, holes_of
 from controller.solver.costs import Costs
 from controller.solver.frames import filled, frames_of
 from controller.solver.growth import enclosed, grow_patch, seeds
@@ -19,23 +19,26 @@ def frame_beam_repair(costs: Costs, start: Board | None = None) -> Board:
     """The cheapest of a few attempts, which stop at the first that is sound. `start` is an earlier answer."""
     boards = []
     for board in _attempts(costs, start):
-        boards.append(repaired(costs, board))
+        boards.append(repaired(_suited(costs, board), board))
         if _is_sound(costs, boards[-1]):
             break
-    return min(boards, key=costs.total)
+    return min(boards, key=costs.of_full_box().total)
 
 
 def _attempts(costs: Costs, start: Board | None) -> Iterator[Board]:
     if start:
         yield start
     if frames := frames_of(costs):
-        yield filled(costs, frames)
+        yield filled(_suited(costs, as_board(frames)), frames)
     yield _without_frames(costs)
 
 
+def _suited(costs: Costs, board: Board) -> Costs:
+    return costs.of_full_box() if len(holes_of(board)) == len(costs.free_pieces(board)) else costs
+
+
 def _is_sound(costs: Costs, board: Board) -> bool:
-    spare = costs.free_pieces(board)
-    faults = len(spare) + sum(top == HOLE for top in board.values())
+    faults = costs.free_pieces(board) or holes_of(board)
     return not faults and all(len(block) <= _LOOSE_PIECES for block in blocks(costs, board)[1:])
 
 

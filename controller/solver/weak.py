@@ -6,7 +6,7 @@ from controller.matching import NEUTRAL
 from controller.solver.board import STEPS, WALL, Board, place_of, side_towards
 from controller.solver.costs import Costs
 
-_TOLERATED_REGRET = 3.0
+_MOST_REGRET = 12.0
 
 
 def meetings(board: Board) -> Iterator[tuple[int, int, int, int]]:
@@ -19,20 +19,20 @@ def meetings(board: Board) -> Iterator[tuple[int, int, int, int]]:
                     yield cell, cell + STEPS[way], side_towards(top, way), side_towards(other, way + 2)
 
 
-def regret(costs: Costs, a: int, b: int) -> float:
-    """How much worse a join is than the best that either side could have, or than no join at all."""
-    best = min(next(iter(costs.mates[a].values()), NEUTRAL), next(iter(costs.mates[b].values()), NEUTRAL), NEUTRAL)
-    return costs.join(a, b) + NEUTRAL - best
+def is_good(costs: Costs, a: int, b: int) -> bool:
+    """Whether a join beats none, and is not far behind the best that either side could have."""
+    best = min(next(iter(costs.mates[side].values()), NEUTRAL) for side in (a, b))
+    return costs.join(a, b) + costs.neutral < min(NEUTRAL, best + _MOST_REGRET)
 
 
 def poor_cells(costs: Costs, board: Board) -> set[int]:
     """Those with a poor join, or with the wrong kind of side on the border."""
-    poor = {cell for *cells, a, b in meetings(board) if regret(costs, a, b) > _TOLERATED_REGRET for cell in cells}
+    poor = {cell for *cells, a, b in meetings(board) if not is_good(costs, a, b) for cell in cells}
     for wall, content in board.items():
         if content == WALL:
             for way, step in enumerate(STEPS):
                 top = board.get(wall - step, WALL)
-                if top >= 0 and costs.join(side_towards(top, way), WALL) > _TOLERATED_REGRET:
+                if top >= 0 and costs.join(side_towards(top, way), WALL) > 0:
                     poor.add(wall - step)
     return poor
 
@@ -42,7 +42,7 @@ def blocks(costs: Costs, board: Board) -> list[set[int]]:
 
     A look-alike can pass for one join, so a block is made of squares of four pieces whose four joins are all good.
     """
-    good = {(cell, other) for cell, other, a, b in meetings(board) if regret(costs, a, b) <= _TOLERATED_REGRET}
+    good = {(cell, other) for cell, other, a, b in meetings(board) if is_good(costs, a, b)}
     _, right, down, _ = STEPS
     links: list[tuple[int, int]] = []
     for cell in board:
