@@ -94,6 +94,8 @@ class ArmSettings(Section):
             raise Conflict("safe_z_mm", f"it must lie within workspace.z_mm, {low:g} to {high:g}")
         if self.protocol == "dobot" and self.sensing == "probe":
             raise Conflict("sensing", "a Dobot has no probing move, so write switch or camera")
+        if self.protocol == "dobot" and self.workspace.ring is None:
+            raise Conflict("workspace", "a Dobot reaches a ring, so add ring, with radius_mm and bearing_deg")
         if self.servo_s and self.protocol in ("marlin", "dobot"):
             raise Conflict("servo_s", "only the grbl driver turns a servo, so remove it")
         if self.servo_s and self.servo_s[0] == self.servo_s[1]:

@@ -12,6 +12,13 @@ from config.document import Document, KeyPath, dotted
 from config.rig import Rig
 from config.section import Conflict, Section
 
+_REMEDIES = {
+    "finite_number": "Write a finite number",
+    "string_type": "Write it as text, in quotes",
+    "tuple_type": "Write a list in square brackets",
+    "model_type": "It is a section: put its settings below it, indented, each as `key: value`",
+}
+
 
 def first_complaint(error: ValidationError, document: Document) -> tuple[int, str]:
     """The line and the message. A misspelt key comes first, since it also shows up as a missing one."""
@@ -64,8 +71,6 @@ def _objection(problem: ErrorDetails) -> str:
         return " has no value. Give it one, or remove the line"
     if kind == "value_error":
         return f" is {shown}: {context['error']}"
-    if kind == "finite_number":
-        return f" is {shown}. Write a finite number"
     if kind in ("float_parsing", "float_type", "int_parsing", "int_type", "int_from_float"):
         comma = isinstance(given, str) and re.fullmatch(r"-?[\d.]+,\d+", given)
         hint = "with a point for decimals and no comma" if comma else "without a unit"
@@ -74,8 +79,4 @@ def _objection(problem: ErrorDetails) -> str:
         return f" is {shown}. Write {context['expected']}"
     if kind in ("missing", "too_long") and context.get("max_length", 2) == 2:
         return f" is {shown}. Write two numbers, as in [10, 20.5]"
-    if kind == "tuple_type":
-        return f" is {shown}. Write a list in square brackets"
-    if kind == "model_type":
-        return f" is {shown}. It is a section: put its settings below it, indented, each as `key: value`"
-    return f" is {shown}. {problem['msg'].replace('Input', 'It', 1)}"
+    return f" is {shown}. {_REMEDIES.get(kind) or problem['msg'].replace('Input', 'It', 1)}"

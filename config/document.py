@@ -55,6 +55,17 @@ def parse(text: str) -> Document:
     return document
 
 
+def dump(content: object) -> str:
+    """Text that `parse` reads back unchanged."""
+
+    class Dumper(yaml.SafeDumper):
+        pass
+
+    # Text that looks like a number gets quotes.
+    Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(rf"(?i){_DECIMAL.pattern}$"), None)  # type: ignore[no-untyped-call]
+    return yaml.dump(content, Dumper=Dumper, sort_keys=False, default_flow_style=None, width=116)
+
+
 def _explained(error: yaml.MarkedYAMLError, text: str) -> Malformed:
     unclosed = "flow" in (error.context or "") or "quoted" in (error.context or "") or "key" in (error.context or "")
     mark = error.context_mark if unclosed else error.problem_mark
@@ -76,7 +87,7 @@ def _value(node: yaml.Node, path: KeyPath, lines: dict[KeyPath, int]) -> object:
     for key, value in node.value:
         line = key.start_mark.line + 1
         if not isinstance(key, yaml.ScalarNode):
-            raise Malformed(line, f"{dotted(path)} holds braces where a value belongs. Put the value in quotes")
+            raise Malformed(line, f"{dotted(path)} has a list or a section as a key. Write each as `key: value`")
         here = (*path, key.value)
         if here in lines:
             raise Malformed(line, f"{dotted(here)} is already on line {lines[here]}. Keep one of the two")

@@ -3,11 +3,10 @@
 from importlib.resources import files
 from pathlib import Path
 
-import yaml
 from pydantic import ValidationError
 
 from config.complaints import first_complaint
-from config.document import Malformed, parse
+from config.document import Malformed, dump, parse
 from config.errors import InputError
 from config.files import FORMAT, read_text, write_atomically
 from config.rig import Rig
@@ -26,8 +25,7 @@ def load_rig(path: Path) -> Rig:
 
 
 def save_rig(rig: Rig, path: Path) -> None:
-    text = yaml.safe_dump(rig.model_dump(mode="json"), sort_keys=False, default_flow_style=None, width=116)
-    write_atomically(path, text.encode())
+    write_atomically(path, dump(rig.model_dump(mode="json")).encode())
 
 
 def profile_text(name: str) -> str:

@@ -1,6 +1,7 @@
 """The whole rig file."""
 
 import re
+from operator import attrgetter
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -37,6 +38,14 @@ class Rig(Section):
             raise Conflict(
                 "arm.safe_z_mm", f"a carried piece must clear two stacked ones, so raise it above {lowest_mm:g}"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _commands_move_nothing(self) -> Self:
+        """Grbl takes an axis word on any line for a move."""
+        for key in ("arm.start_commands", "vacuum.on_commands", "vacuum.off_commands"):
+            if self.arm.protocol == "grbl" and re.search("[ABCUVW]", " ".join(attrgetter(key)(self))):
+                raise Conflict(key, "Grbl would move an axis, so remove the axis word")
         return self
 
     @model_validator(mode="after")

@@ -3,13 +3,19 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 
 class Section(BaseModel):
     """Immutable, and strict about unknown keys and numbers that are not finite."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty(cls, content: object) -> object:
+        """A section whose keys are all commented out."""
+        return {} if content is None else content
 
 
 def _ascending(span: tuple[float, float]) -> tuple[float, float]:
@@ -34,8 +40,8 @@ class Conflict(ValueError):
 def _output_command(line: str) -> str:
     """Only these reach the firmware from a rig file, so that no setting can move the arm past the safety layer."""
     words = " ".join(line.upper().split())
-    if not re.fullmatch(r"(M\d+|G0?4)( ?[A-Z]-?\d*\.?\d*)*", words, re.ASCII) or "G" in words[1:] or len(words) > 64:
-        raise ValueError("write one M-code or G4 of at most 64 characters, with no comment, such as M106 P1 S255")
+    if len(words) > 64 or not re.fullmatch(r"(M\d+|G0?4)( ?[A-FH-W]-?\d+(\.\d+)?)*", words, re.ASCII):
+        raise ValueError("write one M-code or G4, such as M106 P1 S255, with no X, Y, Z or comment, in 64 characters")
     return words
 
 

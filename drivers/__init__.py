@@ -1,7 +1,7 @@
 """Arms and cameras behind small interfaces, with one layer of safety. Knows nothing of puzzles."""
 
 from drivers.cameras import open_camera
-from drivers.errors import NoContact, Refused, RigFault, Stopped
+from drivers.errors import NeedsOperator, NoContact, Refused, RigFault, Stopped
 from drivers.interfaces import Arm, Camera, Check, Clock, Port
 from drivers.link import Link
 from drivers.pose import ArmPoint, ArmPose
@@ -17,6 +17,7 @@ __all__ = [
     "Check",
     "Clock",
     "Link",
+    "NeedsOperator",
     "NoContact",
     "Port",
     "Refused",

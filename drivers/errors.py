@@ -8,6 +8,12 @@ class RigFault(Exception):
     """True where homing again would not help, or would not be safe."""
 
 
+class NeedsOperator(RigFault):
+    """Something that a person must see to, such as an emergency stop, a limit switch or a wrong setting."""
+
+    needs_operator = True
+
+
 class Refused(RigFault):
     """The safety layer would not start a move. Nothing was sent, and the position is as known as it was."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from drivers.errors import RigFault
+from drivers.errors import NeedsOperator, RigFault
 from drivers.pose import ArmPose
 
 NUMBER = r"-?\d{1,9}(?:\.\d{1,9})?"
@@ -32,7 +32,7 @@ def unanswered(command: str) -> RigFault:
 
 
 def overdue(command: str) -> RigFault:
-    return RigFault(f"{command} did not finish in time. Free the machine, or raise arm.motion_timeout_s.")
+    return NeedsOperator(f"{command} did not finish in time. Free the machine, or raise arm.motion_timeout_s.")
 
 
 def out_of_step() -> RigFault:

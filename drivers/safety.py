@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from config import Rig
 from drivers import workspace
-from drivers.errors import NoContact, Refused, RigFault
+from drivers.errors import NeedsOperator, NoContact, Refused, RigFault
 from drivers.interfaces import Arm, Check
 from drivers.link import Link
 from drivers.pose import ArmPoint, ArmPose
@@ -76,13 +76,12 @@ class SafeArm:
         """Connect or reconnect, let go of any piece where it is, lift, home, and go to safe height."""
         for check in self.examine():
             if check.level == "problem":
-                raise RigFault(check.text)
+                raise NeedsOperator(check.text)
         with self._guarded():
             self._pose, self._vacuum = self._driver.home(), False
-            self._to_safe_height()
-            # A turn axis with no switch starts anywhere.
-            middle_deg = sum(self.turn_range_deg(self.pose.point)) / 2
-            self._move(ArmPose(*self.pose.values[:3], middle_deg), self._settings.speed_mm_s)
+        # The switches may lie outside the workspace, and a turn axis without one starts anywhere.
+        start = workspace.nearest_in_box(self._space, self.pose.point)
+        self.travel(start, sum(self.turn_range_deg(start)) / 2)
 
     def travel(self, point: ArmPoint, turn_deg: float | None = None) -> None:
         """Go to safe height, then to the point, turning on the way. No turn keeps the present one if the wrist can."""
@@ -219,6 +218,7 @@ class SafeArm:
         self.busy = True
         try:
             yield
+            self._link.check_stop()
         except BaseException:
             self._pose = None
             with self._link.urgent(), suppress(RigFault):
@@ -260,7 +260,7 @@ class SafeArm:
         """Something stands higher than it should, so its height must be found from the top."""
         self._to_safe_height()
         if self._driver.touching():
-            raise RigFault(
+            raise NeedsOperator(
                 "The contact switch is closed at safe height. Free the nozzle, or check the switch's wiring."
             )
 

@@ -28,6 +28,11 @@ def reaches(space: Workspace, point: ArmPoint, slack: float = _ROUNDING) -> bool
     )
 
 
+def nearest_in_box(space: Workspace, point: ArmPoint) -> ArmPoint:
+    (left, right), (near, far) = space.x_mm, space.y_mm
+    return ArmPoint(min(max(point.x_mm, left), right), min(max(point.y_mm, near), far))
+
+
 def turn_range_deg(space: Workspace, point: ArmPoint) -> tuple[float, float]:
     base_deg = _base_deg(space, point)
     return space.turn_deg[0] + base_deg, space.turn_deg[1] + base_deg
@@ -48,7 +53,7 @@ def route(space: Workspace, start: ArmPose, end: ArmPose, halvings: int = _MOST_
     if space.ring is None or _is_clear(space, start, end):
         return [end]
     if not halvings:
-        raise Refused(f"Refused to move to {end}: no way there stays inside arm.workspace. Widen its x_mm and y_mm.")
+        raise Refused(f"Refused to move past {end}: no way there stays inside arm.workspace. Widen its x_mm and y_mm.")
     radius_mm = (math.hypot(start.x_mm, start.y_mm) + math.hypot(end.x_mm, end.y_mm)) / 2
     spot = cmath.rect(radius_mm, math.radians(_base_deg(space, start.point) + _base_deg(space, end.point)) / 2)
     middle = ArmPose(spot.real, spot.imag, end.z_mm, (start.turn_deg + end.turn_deg) / 2)

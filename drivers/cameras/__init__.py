@@ -7,8 +7,10 @@ from config import InputError, Rig
 from drivers.errors import RigFault
 from drivers.interfaces import Camera
 
+_LOG = logging.getLogger(__name__)
 
-def open_camera(rig: Rig, warn: Callable[[str], None] = logging.getLogger(__name__).warning) -> Camera:
+
+def open_camera(rig: Rig, warn: Callable[[str], None] = _LOG.warning) -> Camera:
     """Raises `InputError` if it is not there. `warn` hears of each setting that the camera ignores."""
     # OpenCV is slow to import, and commands that only move the arm do not need it.
     from drivers.cameras.command import CommandCamera

@@ -8,10 +8,11 @@ from contextlib import suppress
 from config import Rig
 from drivers.dobot.frames import READ, WRITE, Command, Frame, alarm_text
 from drivers.dobot.session import Session
-from drivers.errors import RigFault
+from drivers.errors import NeedsOperator, RigFault
 from drivers.interfaces import Check
 from drivers.link import Link
-from drivers.pose import ArmPose, move_time_s
+from drivers.pose import ArmPoint, ArmPose, move_time_s
+from drivers.workspace import reaches, turn_range_deg
 
 _STRAIGHT_LINE = 2
 _DIGITAL_INPUT, _ANALOG_INPUT = 3, 4
@@ -28,6 +29,7 @@ class Dobot:
         self._rig, self._arm, self._link = rig, rig.arm, link
         self._session = Session(link, rig.arm)
         self._at = ArmPose(0, 0, 0, 0)
+        self._home = ArmPoint(*rig.table.assembly.centre_mm)
         self._index: int | None = None
         """Of the last command that finished."""
         self._speed_mm_s = 0.0
@@ -43,8 +45,8 @@ class Dobot:
     def review(self) -> Iterator[Check]:
         if alarms := self._alarms():
             yield Check("warning", f"The arm has an alarm, which homing will clear: {alarms}.")
-        if self._arm.workspace.ring is None:
-            yield Check("warning", "A Magician reaches a ring, not a box. Add arm.workspace.ring.")
+        if not reaches(self._arm.workspace, self._home):
+            yield Check("problem", "Homing ends above the middle of table.assembly, which is out of reach. Move it.")
         if self._arm.sensing == "switch":
             self._set_pin(self._arm.switch.pin, _DIGITAL_INPUT)
             if self.touching():
@@ -67,10 +69,12 @@ class Dobot:
         if self._at.z_mm < self._arm.safe_z_mm - _SAME:
             lifted = self.move(self._at.at_z(self._arm.safe_z_mm), self._arm.press_speed_mm_s)
             if lifted.z_mm < self._arm.safe_z_mm - 1:
-                raise RigFault("The Dobot could not lift its nozzle. Hold its unlock button, and raise it by hand.")
+                raise NeedsOperator(
+                    "The Dobot could not lift its nozzle. Hold its unlock button, and raise it by hand."
+                )
         # Homing ends at a stored pose, which another program may have put below the table.
-        ahead_mm = sum(space.ring.radius_mm if space.ring else space.x_mm) / 2
-        session.write(Command.HOME_POSE, struct.pack("<4f", ahead_mm, 0, space.z_mm[1], 0))
+        turn_deg = sum(turn_range_deg(space, self._home)) / 2
+        session.write(Command.HOME_POSE, struct.pack("<4f", self._home.x_mm, self._home.y_mm, space.z_mm[1], turn_deg))
         self._run(Command.HOME, bytes(4), self._arm.motion_timeout_s)
         self._at = self._settled(None)
         return self._at
@@ -130,7 +134,7 @@ class Dobot:
                 elif link.passed(stalled_s):
                     raise RigFault("The Dobot took a move and has not made it. Check its light, and restart it.")
                 health_s = link.after(_HEALTH_S)
-        raise RigFault("The Dobot's move did not finish in time. Free the arm, or raise arm.motion_timeout_s.")
+        raise NeedsOperator("The Dobot's move did not finish in time. Free the arm, or raise arm.motion_timeout_s.")
 
     def _settled(self, target: ArmPose | None) -> ArmPose:
         """The pose once it is the target's, or has stopped changing."""
@@ -149,7 +153,8 @@ class Dobot:
 
     def _require_no_alarm(self) -> None:
         if alarms := self._alarms():
-            raise RigFault(f"The Dobot raised an alarm: {alarms}. Check that it is free, and check arm.workspace.")
+            fault = RigFault if alarms.endswith("(0x00)") else NeedsOperator  # Homing mends a restart.
+            raise fault(f"The Dobot raised an alarm: {alarms}. Move it clear by hand, and check arm.workspace.")
 
     def _alarms(self) -> str:
         return alarm_text(self._session.read(Command.ALARMS, 16))

@@ -1,5 +1,7 @@
 """Grbl's error and alarm numbers, in words."""
 
+GARBLED_LINE = {1, 2, 11, 21, 22, 23, 24, 25, 26, 28, 30, 31, 33, 36}
+"""Errors that the driver's lines earn only by being damaged on the way."""
 _ERRORS = {
     1: "a letter was expected",
     2: "a number is malformed",

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from config import Rig
-from drivers.errors import RigFault
+from drivers.errors import NeedsOperator, RigFault
 from drivers.gcode import NUMBER, axis_words, feed_word, garbled
 from drivers.grbl.replies import Message, Probe, Setting, Status
 from drivers.grbl.review import review_settings
@@ -119,14 +119,16 @@ class Grbl:
                 return self._pose(status.position, servo_deg)
             if offset := self._session.offset:
                 return self._pose(tuple(map(sum, zip(status.position, offset, strict=False))), servo_deg)
-        raise RigFault("The firmware reports work positions without their offset. Set $10=1.")
+        raise NeedsOperator("The firmware reports work positions without their offset. Set $10=1.")
 
     def _at_rest(self) -> Status:
         """A report asked for during the move can arrive after its `ok`."""
         deadline_s = self._link.after(self._arm.reply_timeout_s)
         while (status := self._session.status()).state != "Idle":
             if status.state not in ("Run", "Home") or self._link.passed(deadline_s):
-                raise RigFault(f"The firmware is in state {status.state}, not Idle. Check the hold and door switches.")
+                raise NeedsOperator(
+                    f"The firmware is in state {status.state}, not Idle. Check the hold and door switches."
+                )
             self._link.wait(0.01)
         return status
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from config.arm import ArmSettings
-from drivers.errors import RigFault
+from drivers.errors import NeedsOperator, RigFault
 from drivers.gcode import garbled, out_of_step, overdue, restarted, unanswered
-from drivers.grbl.codes import alarm_text, error_text
+from drivers.grbl.codes import GARBLED_LINE, alarm_text, error_text
 from drivers.grbl.replies import Alarm, Banner, Error, Garbled, Ok, Reply, Status, parse
 from drivers.link import Lines, Link
 
@@ -27,10 +27,11 @@ class Session:
     def start(self) -> list[Reply]:
         """Reset the firmware from whatever it was doing, and return its answer to $I."""
         self._started, self.offset = False, None
-        if not (self._link.just_opened() and self._await_banner(self._settings.boot_s)):
-            self._lines.discard()
-            self._brake()
-            self._await_banner(self._settings.reply_timeout_s)  # FluidNC's can be changed, so go on without.
+        if self._link.just_opened():  # That restarts an Arduino, whose bootloader must not be talked to.
+            self._await_banner(self._settings.boot_s)
+        self._lines.discard()
+        self._brake()
+        self._await_banner(self._settings.reply_timeout_s)
         # Startup blocks, alarms and late answers follow the banner. $I's own answer marks the end of them.
         for _ in range(3):
             self._link.wait(_QUIET_S)
@@ -105,15 +106,18 @@ class Session:
         replies = map(parse, self._lines.until(self._link.after(_HOLD_REPLY_S)))
         return next((reply.state for reply in replies if isinstance(reply, Status)), "") in ("Run", "Jog", "Hold:1")
 
-    def _await_banner(self, seconds: float) -> bool:
-        return any("Grbl" in line for line in self._lines.until(self._link.after(seconds)))
+    def _await_banner(self, seconds: float) -> None:
+        """FluidNC's can be changed to anything, so it is not insisted on."""
+        any("Grbl" in line for line in self._lines.until(self._link.after(seconds)))
 
     def _patience(self) -> float:
         return self._link.after(self._settings.reply_timeout_s + _POLL_S)
 
     def _is_moving(self, status: Status, last: tuple[float, ...] | None) -> bool:
         if status.state.startswith(("Hold", "Door", "Alarm", "Sleep")):
-            raise RigFault(f"The firmware stopped the move in state {status.state}. Check the hold and door switches.")
+            raise NeedsOperator(
+                f"The firmware stopped the move in state {status.state}. Check the hold and door switches."
+            )
         return status.position != last
 
     def _write(self, command: str | None) -> None:
@@ -128,9 +132,10 @@ class Session:
         for line in self._lines.until(deadline_s):
             match reply := parse(line):
                 case Error(code):
-                    raise RigFault(f"The firmware rejected {command} with error {code}: {error_text(code)}.")
+                    fault = RigFault if code in GARBLED_LINE else NeedsOperator
+                    raise fault(f"The firmware rejected {command} with error {code}: {error_text(code)}.")
                 case Alarm(code):
-                    raise RigFault(f"The firmware raised alarm {code}: {alarm_text(code, self.family)}.")
+                    raise NeedsOperator(f"The firmware raised alarm {code}: {alarm_text(code, self.family)}.")
                 case Banner():
                     raise restarted()
                 case Garbled():

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Iterable
 
 from config.arm import ArmSettings
-from drivers.errors import RigFault
+from drivers.errors import NeedsOperator, RigFault
 from drivers.gcode import garbled, out_of_step, overdue, restarted, unanswered
 from drivers.link import Lines, Link
 from drivers.marlin.replies import Kind, kind_of, numbered, resend_number
@@ -13,7 +13,7 @@ _BUSY_EVERY_S = 2.0
 _MOST_SENDS = 4
 
 
-class Unknown(RigFault):
+class Unknown(NeedsOperator):
     """The firmware was built without that command."""
 
 
@@ -71,10 +71,12 @@ class Session:
         self._link.write("".join(f"\n{command}\n" for command in commands).encode("ascii"))
 
     def halt(self) -> None:
-        """M410 would only skip one of homing's moves, so homing takes M112, and then the reset button."""
-        if self.started:
-            self.started = False
-            self.blurt(["M112" if self._homing else "M410"])
+        """Only M112 ends homing, and then the board needs its reset button. So only the operator may ask for that."""
+        was_started, self.started = self.started, False
+        if was_started and not self._homing:
+            self.blurt(["M410"])
+        elif was_started and self._link.stopped:
+            self.blurt(["M112"])
 
     def _synchronise(self) -> bool:
         token, echoed = secrets.token_hex(4), False
@@ -114,14 +116,15 @@ class Session:
     def _screen(self, line: str, command: str) -> Kind:
         match kind := kind_of(line):
             case Kind.START:
-                self._homing = False
                 raise restarted()
             case Kind.GARBLED:
                 raise garbled(line)
             case Kind.HALTED:
-                raise RigFault("The firmware has halted. Remove the cause, and press the board's reset button.")
+                raise NeedsOperator("The firmware has halted. Remove the cause, and press the board's reset button.")
             case Kind.WAITING:
-                raise RigFault("The firmware is waiting for a press on its own panel. Press it, or reset the board.")
+                raise NeedsOperator(
+                    "The firmware is waiting for a press on its own panel. Press it, or reset the board."
+                )
             case Kind.ERROR:
-                raise RigFault(f"The firmware answered {command} with {line[:80]!r}. Check the machine.")
+                raise NeedsOperator(f"The firmware answered {command} with {line[:80]!r}. Check the machine.")
         return kind

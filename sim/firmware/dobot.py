@@ -32,6 +32,8 @@ class DobotMachine:
 
 
 class DobotBoard(Board):
+    _heard_s: float
+
     def __init__(self, machine: DobotMachine, mechanism: Mechanism) -> None:
         super().__init__(mechanism)
         self._machine = machine
@@ -58,7 +60,7 @@ class DobotBoard(Board):
     def _boot(self) -> None:
         """The two arm joints have sensors, but the base takes wherever it stands for straight ahead."""
         x, y, z, _ = self.motors.counts
-        self.motors.forget((math.hypot(x, y), 0.0, z, 0.0))
+        self.motors.forget(struct.unpack("<4f", struct.pack("<4f", math.hypot(x, y), 0, z, 0)))
         self._splitter, self._heard_s = FrameSplitter(), self.now_s
         self._queue: deque[tuple[int, Frame]] = deque()
         self._issued, self._index, self._under_way, self._alarms = 1, _NONE_YET, _NONE_YET, 0

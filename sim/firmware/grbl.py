@@ -13,6 +13,8 @@ from sim.mechanism import Mechanism
 
 _LOCATING_S = 1.0
 """Homing's slow second approach to the switches."""
+_PROBE_LAG_S = 0.0433
+"""Steps already buffered still run after contact. Fitted to the recorded overshoot."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,9 @@ class GrblMachine:
 
 
 class GrblBoard(Board):
+    _partial: bytes
+    _after_cr: bool
+
     def __init__(self, machine: GrblMachine, mechanism: Mechanism) -> None:
         super().__init__(mechanism)
         self.settings = dict(machine.settings)
@@ -241,7 +246,7 @@ class GrblBoard(Board):
             self._say("ALARM:4", "ok")
             return
         self._queue(end, self._feed / 60)
-        self._when_still(partial(self._finish_probe, self.motors.stop_on_contact(braking=True)))
+        self._when_still(partial(self._finish_probe, self.motors.stop_on_contact(_PROBE_LAG_S)))
 
     def _finish_probe(self, contact: Counts | None) -> None:
         self._locked = contact is None and self._motion == 38.2

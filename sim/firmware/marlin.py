@@ -41,6 +41,10 @@ class MarlinMachine:
 
 
 class MarlinBoard(Board):
+    _partial: str
+    _busy_s: float
+    _moved_s: float
+
     def __init__(self, machine: MarlinMachine, mechanism: Mechanism) -> None:
         super().__init__(mechanism)
         self._machine = machine
@@ -191,7 +195,7 @@ class MarlinBoard(Board):
     def _start_probe(self, words: Words, must_touch: bool) -> None:
         if not self.mechanism.touching:
             self._move(words)
-        missed = bool(self.motors.moves) and self.motors.stop_on_contact(braking=False) is None
+        missed = bool(self.motors.moves) and self.motors.stop_on_contact(None) is None
         self._when_still(partial(self._say, *["Error:Failed to reach target"] * (missed and must_touch), "ok"))
 
     def _switch(self, code: str, words: Words) -> list[str]:

@@ -79,8 +79,10 @@ class Motors:
         self.jump(self.moves.popleft().end)
 
     def jump(self, counts: Counts) -> None:
+        """An axis that does not move keeps its exact place, which adding its error again might round."""
+        axes = zip(counts, self.counts, self._true(counts).values, self.mechanism.pose.values, strict=True)
         self.counts = counts
-        self.mechanism.move_to(self._true(counts))
+        self.mechanism.move_to(ArmPose(*(here if to == was else there for to, was, there, here in axes)))
 
     def halt(self, now_s: float) -> None:
         if self.moves:
@@ -95,13 +97,16 @@ class Motors:
             self.moves = deque([undone[0].cut_at(min(1, part + speed**2 / (2 * undone[0].acceleration)))])
         return undone
 
-    def stop_on_contact(self, *, braking: bool) -> Counts | None:
-        """Shorten the only move, a descent, to where the switch closes. Returns that place, if it is on the way."""
+    def stop_on_contact(self, lag_s: float | None) -> Counts | None:
+        """Shorten the only move, a descent, to where the switch closes. Returns that place, if it is on the way.
+
+        It runs on for `lag_s` and then brakes; with None it stops dead.
+        """
         move, contact_mm = self.moves[0], self.mechanism.contact_z_mm() - self._error[2]
         if not move.end[2] <= contact_mm < move.start[2]:
             return None
         part = (move.start[2] - contact_mm) / (move.start[2] - move.end[2])
-        overrun = min(part, move.speed**2 / (2 * move.acceleration)) if braking else 1e-7
+        overrun = 1e-7 if lag_s is None else move.speed * lag_s + min(part, move.speed**2 / (2 * move.acceleration))
         self.moves[0] = move.cut_at(min(1, part + overrun))
         return move.at(part)
 
@@ -116,7 +121,7 @@ class Motors:
 
     def drag_to(self, home: Counts) -> None:
         """Go there sideways, without lifting."""
-        self.mechanism.move_to(ArmPose(*home[:2], *self._true(self.counts).values[2:]))
+        self.mechanism.move_to(replace(self._true(self.counts), x_mm=home[0], y_mm=home[1]))
 
     def home(self, home: Counts) -> None:
         """With three values the turn has no switch, and keeps its count."""

@@ -16,6 +16,8 @@ class EmulatedPort:
 
     def open(self) -> bool:
         was_closed, self._open = not self._open, True
+        if was_closed and self.board.halted:  # Stands for the reset button.
+            self.reboot()
         return was_closed
 
     def write(self, data: bytes) -> None:

@@ -1,0 +1,24 @@
+"""The whole path: a real pseudo-terminal, OpenCV's real capture, calibration, and a run."""
+
+import json
+import math
+
+import pytest
+
+from tests.emulator import emulating, world_in
+
+
+@pytest.mark.parametrize("protocol", ["grbl", "marlin", "dobot"])
+def test_a_small_puzzle_is_assembled_on_an_emulated_rig(protocol, jigcell, tmp_path):
+    with emulating(tmp_path / "rig", "--protocol", protocol, "--size", "2x2", "--speed", 1000) as rig:
+        for command in ("calibrate", "run"):
+            status, _, errors = jigcell(command, rig, "--out", tmp_path / command)
+            assert status == 0, errors
+        world = world_in(rig.parent)
+        assert "jigcell run" in jigcell("doctor", rig)[1]
+    assert json.loads((tmp_path / "run" / "summary.json").read_text())["status"] == "complete"
+    assert world["collisions"] == 0
+    assert all(piece["seated"] for piece in world["pieces"])
+    corner_at_centre = {(0, 0): 2, (0, 1): 3, (1, 0): 1, (1, 1): 0}
+    meeting = [piece["corners"][corner_at_centre[piece["row"], piece["col"]]] for piece in world["pieces"]]
+    assert max(math.dist(meeting[0], corner) for corner in meeting) < 1
