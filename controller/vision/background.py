@@ -27,6 +27,8 @@ class Background:
     """Where in that picture the surface is bare."""
     mean: Floats
     """The surface's mean colour."""
+    occupied: Mask
+    """A thumbnail of where whole pieces seem to lie."""
     piece_px: float | None
     """The square root of a typical piece's area, if any whole piece is in view."""
 
@@ -59,12 +61,12 @@ def find_background(image: Image) -> Background:
         if found.score > 1.15 * region.score:  # A looser limit leaks into the pieces, so it must be clearly better.
             region, smooth = found, measure < max(limit, GENTLE)
     piece_px = typical_size(region.holes) if region.holes else None
-    could_be = region.mask | smooth.view(np.uint8)
-    for hole in region.holes:
-        cv2.fillPoly(could_be, [hole], 0)
+    occupied = np.zeros_like(region.mask)
+    cv2.fillPoly(occupied, region.holes, 1)
+    could_be = (region.mask | smooth.view(np.uint8)) & ~occupied
     colour, seen = _fit_light(thumbnail, region.mask, could_be, roughness, piece_px or THUMBNAIL_PX / 6)
     mean = np.asarray(colour[seen > 0].mean(axis=0), np.float32)
-    return Background(colour, seen, mean, piece_px * factor if piece_px else None)
+    return Background(colour, seen, mean, occupied, piece_px * factor if piece_px else None)
 
 
 def _roughness(picture: Floats) -> Floats:

@@ -14,6 +14,8 @@ GLOW = 0.12
 """Lenses and compression spill up to this share of the pieces' contrast onto the surface."""
 HALO, HALO_REACH = 0.28, 0.08
 """Up to this share of a strong colour may be glare or reflected light, within this share of a piece's size of it."""
+DEEP = 0.42
+"""A shadow that takes more than this share of the light is only ever a thin line."""
 EDGE_BRIGHTNESS = 0.4
 """What a step in brightness, which may be a shadow's, counts for against a step in hue."""
 
@@ -29,7 +31,10 @@ def foreground(image: Image, background: Background, piece_px: float) -> Mask:
     surface = np.asarray(cv2.resize(colour, image.shape[1::-1], interpolation=cv2.INTER_LINEAR), np.float32)
     difference = muted(smooth.astype(np.float32), background.mean, share) - surface
     distance = length(difference)
-    standing_out = distance[::5, ::5][distance[::5, ::5] > NOISE_MARGIN * noise]
+    glimpse = cv2.resize(distance, background.occupied.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    standing_out = glimpse[(glimpse > NOISE_MARGIN * noise) & (background.occupied > 0)]
+    if not standing_out.size:
+        standing_out = glimpse[glimpse > NOISE_MARGIN * noise]
     if not standing_out.size:
         return np.zeros(distance.shape, np.uint8)
     contrast = float(np.percentile(standing_out, 70))
@@ -42,6 +47,7 @@ def foreground(image: Image, background: Background, piece_px: float) -> Mask:
     # Shadows are fringes, so whatever is thick is an object, even in a shadow's colour.
     if np.ptp(background.mean) > 0.3 * background.mean.max() + 10:
         # Print seldom has just the hue of a vivid surface, so there it must be thick without a piece's help.
+        sure |= _core(shadowy & (distance > DEEP * length(surface)), 0.05 * piece_px)
         sure |= _core(bold & shadowy, 0.08 * piece_px) | _core(differs & shadowy, 0.18 * piece_px)
         bold, differs = bold & ~shadowy, differs & ~shadowy
     sure |= _core(bold, 0.09 * piece_px) | _core(differs, 0.14 * piece_px)

@@ -19,7 +19,7 @@ from controller.vision.pictures import encoded
 from controller.vision.piece import Piece, Points, SideKind
 from controller.vision.raster import Image
 from controller.vision.segment import Outline, find_outlines
-from controller.vision.touching import AREAS, is_single, split_touching
+from controller.vision.touching import AREAS, has_notch, is_single, split_touching
 
 SIZES = (0.62, 2.2)
 """The least and the most of the typical size, the root of the area, that a piece may have."""
@@ -160,7 +160,11 @@ class _View:
             for guess in [size, *guesses]:
                 if parts := self._split(outline, guess, sure=area > AREAS[1]):
                     return parts
-        if candidate and area > AREAS[1] and (long or corner_cost(candidate.piece) > WORST_LARGE):
+        if (
+            candidate
+            and area > AREAS[1]
+            and (has_notch(outline.points_px) or corner_cost(candidate.piece) > WORST_LARGE)
+        ):
             candidate = None
         if candidate and SIZES[0] ** 2 < area < SIZES[1] ** 2 and (not contact or (contact < GRAZE and area > 0.7)):
             return [candidate]

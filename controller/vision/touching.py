@@ -67,6 +67,11 @@ def is_single(piece: Piece, piece_size: float) -> bool:
     return signed_area(piece.outline) < AREAS[1] * piece_size**2 and body < LARGEST_BODY * piece_size**2
 
 
+def has_notch(outline: Points) -> bool:
+    """Whether the outline turns inwards more sharply than a die cuts a piece of its size."""
+    return bool((_notches(_ring(outline / np.sqrt(signed_area(outline))))[1] > 1.3).any())
+
+
 def _ring(points: Points) -> Ring:
     closed = as_curve(np.vstack([points, points[:1]]))
     curve = resample_curve(closed, max(4 * ARM, round(arc_lengths(closed)[-1] * STEPS)) + 1)[:-1]
@@ -124,11 +129,25 @@ def _cuts(ring: Ring, most_cost: float) -> list[tuple[float, int, int]]:
     """Pairs of points between which the ring may be cut, after their costs, the likeliest first."""
     curve, area = ring[0], signed_area(as_points(ring[0]))
     at, _, costs = _contact_costs(ring, ring)
-    swept = np.concatenate([[0], np.cumsum((curve[:-1].conj() * curve[1:]).imag)])[at]
-    part = (swept - swept[:, None] + (curve[at].conj() * curve[at, None]).imag) / 2
-    costs[(part < AREAS[0]) | (area - part < AREAS[0]) | (at <= at[:, None])] = np.inf
-    rows, cols = np.nonzero(costs < most_cost)
-    return sorted(zip(costs[rows, cols].tolist(), at[rows].tolist(), at[cols].tolist(), strict=True))
+    rows, cols = np.nonzero(np.isfinite(costs) & (at > at[:, None]))
+    cuts = [*zip(costs[rows, cols].tolist(), at[rows].tolist(), at[cols].tolist(), strict=True), *_wedge_cuts(ring)]
+    swept = np.concatenate([[0], np.cumsum((curve[:-1].conj() * curve[1:]).imag)])
+
+    def part(start: int, end: int) -> float:
+        return float(swept[end] - swept[start] + (curve[end].conjugate() * curve[start]).imag) / 2
+
+    return sorted(cut for cut in cuts if cut[0] < most_cost and AREAS[0] < part(*cut[1:]) < area - AREAS[0])
+
+
+def _wedge_cuts(ring: Ring) -> Iterator[tuple[float, int, int]]:
+    """Straight on from the tip of each narrow wedge: two corners that meet flush leave no notch on the far side."""
+    for at, turn, way in zip(*_notches(ring), strict=True):
+        chords = (ring[0] - ring[0][at]) * way.conjugate()
+        ahead = np.flatnonzero((chords.real > 0.05) & (np.abs(chords.imag) < 1 / STEPS))
+        if turn > 1.8 and len(ahead):
+            far = int(ahead[chords.real[ahead].argmin()])
+            if chords.real[far] < LONGEST_CONTACT:
+                yield float(chords.real[far] - 0.15 * turn - 0.1), min(int(at), far), max(int(at), far)
 
 
 def _chord(start: complex, end: complex) -> Ring:
@@ -171,7 +190,8 @@ def _healed(ring: Ring) -> Curve:
     curve, lost = np.roll(curve, -first_kept), np.roll(lost, -first_kept)
     for before, last in np.flatnonzero(lost != np.roll(lost, -1)).reshape(-1, 2):
         far_start, start, end, far_end = curve.take([before - ARM, before, last + 1, last + 1 + ARM], mode="wrap")
-        leaving, arriving = unit(np.array([start - far_start, far_end - end])) * abs(end - start) * 0.4
+        handle = min(0.4 * abs(end - start), 0.06)  # A long contact is a straight one.
+        leaving, arriving = unit(np.array([start - far_start, far_end - end])) * handle
         t = np.linspace(0, 1, last - before + 2)[1:-1]
         curve[before + 1 : last + 1] = (
             (1 - t) ** 3 * start + 3 * t * (1 - t) * ((1 - t) * (start + leaving) + t * (end - arriving)) + t**3 * end

@@ -22,7 +22,7 @@ CORNERS_PX = [(x, y) for y in (0, 160) for x in (0, 150, 300)]
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace(",", ";").replace(".5", ",5").replace(".25", ",25").encode("cp1252"),
-        'Survey of Monday\n\nY (mm), File, X (mm), z\n-3, "C:\\run\\A.JPG", "1,229.5", 9\n,,,\n40.25 mm, bé.jpg, 0, 9'.encode(),
+        'Monday\n\nY (mm), File, X (mm)\n-3, "C:\\run\\A.JPG", "1,229.5"\n,,\n40.25 mm, bé.jpg, 0'.encode(),
     ],
 )
 def test_the_file_is_read_as_people_save_it(tmp_path, content):

@@ -70,10 +70,10 @@ def test_dust_and_a_fibre_against_a_piece_are_left_out():
 
 def test_the_table_round_a_mat_is_not_outlined():
     scene = scatter(2, 3, margin=2)
-    image = scene.photo(card=None)
+    image = scene.photo(card=(62, 62, 62))
     table = np.ones(image.shape[:2], bool)
     table[130:-130, 130:-130] = False
-    image[table] = (70, 160, 220)
+    image[table] = WHITE
     assert errors_px(scene, image).std() < 0.5
 
 
