@@ -60,7 +60,7 @@ def write_atomically(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def write_json(path: Path, content: dict[str, Any]) -> None:
+def write_json(path: Path, content: dict[str, Any], *, compact: bool = False) -> None:
     """Write a JSON object atomically, with the format version first."""
-    text = json.dumps({"format": FORMAT, **content}, indent=1, allow_nan=False)
+    text = json.dumps({"format": FORMAT, **content}, indent=None if compact else 1, allow_nan=False)
     write_atomically(path, f"{text}\n".encode())

@@ -70,7 +70,7 @@ def load_cut(path: Path) -> Cut:
 
 def save_cut(cut: Cut, path: Path) -> None:
     pieces = [{"row": p.row, "col": p.col, "outline": p.outline_mm.tolist(), "corners": p.corners} for p in cut.pieces]
-    write_json(path, {"rows": cut.rows, "cols": cut.cols, "pieces": pieces})
+    write_json(path, {"rows": cut.rows, "cols": cut.cols, "pieces": pieces}, compact=True)
 
 
 def _checked(file: _CutFile) -> Cut:

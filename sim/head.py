@@ -33,6 +33,7 @@ class Head:
         self._vacuum = False
         self._grip = (0j, 1 + 0j)
         self._contact: float | None = None
+        self._ceiling: float | None = None
         self._landing = (0j, 1 + 0j, 0)
         space = rig.arm.workspace
         self._centre = complex(*table.extent.centre_mm)
@@ -125,15 +126,17 @@ class Head:
         self._carry()
 
     def _carry(self) -> None:
-        self._contact = None
+        self._contact = self._ceiling = None
         if self.held:
             self.held.position = self.cup + self.turn * self._grip[0]
             self.held.turn = self.turn * self._grip[1]
 
     def _is_low(self, z_mm: float) -> bool:
         """False where nothing on the table can reach, which spares the geometry on most moves."""
-        highest = max((body.level for body in self.table.near(self.cup, 100)), default=-1) + (self.held is not None)
-        return z_mm + self._homing_z < self.table.top_mm(self.cup, highest) + 0.5
+        if self._ceiling is None:
+            highest = max((body.level for body in self.table.near(self.cup, 100)), default=-1)
+            self._ceiling = self.table.top_mm(self.cup, highest + 2) + 0.5
+        return z_mm + self._homing_z < self._ceiling
 
     def _under_cup(self) -> list[Body]:
         radius = self._nozzle.cup_diameter_mm / 2

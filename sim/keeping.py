@@ -55,7 +55,7 @@ def save_state(simulation: Simulation, folder: Path) -> None:
         faults=dict(head.injected),
         bodies=[(at.real, at.imag, turn.real, turn.imag, level) for at, turn, level in poses],
     )
-    write_json(folder / "state.json", state.model_dump())
+    write_json(folder / "state.json", state.model_dump(), compact=True)
 
 
 def load_world(folder: Path) -> tuple[Simulation, int, float]:

@@ -73,6 +73,17 @@ def _within_limits(nudge: Vector) -> Vector:
 
 def _snuggest(depths: Vector, slopes: Vector, start: Vector) -> Vector:
     """The nudge that squeezes the card least."""
+    # Newton's method is far quicker, and gives the same answer unless it ends beyond the limits.
+    nudge = start
+    for _ in range(30):
+        pressed = depths + slopes @ (nudge - start)
+        pushing = slopes[pressed > 0]
+        step = np.linalg.solve(pushing.T @ pushing + 1e-6 * np.eye(3), pressed[pressed > 0] @ pushing)
+        nudge = nudge - step
+        if np.abs(step).max() < 1e-5:
+            if _within_limits(nudge).min() >= 0:
+                return nudge
+            break
 
     def squeeze(nudge: Vector) -> tuple[float, Vector]:
         pressed = np.maximum(depths + slopes @ (nudge - start), 0)

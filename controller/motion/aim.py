@@ -9,10 +9,10 @@ from scipy.spatial import KDTree
 
 from config.table import CellSettings
 from controller.matching import Matches, fit_against
-from controller.motion.pose import Pose
+from controller.motion.pose import Pose, degrees
 from controller.motion.stock import Stock
 from controller.solver import Placement, lay_out
-from controller.vision.curves import Curve, as_curve, as_points, resample_curve, side_normals, unit
+from controller.vision.curves import Curve, as_curve, as_points, resample_curve, side_normals
 
 Join = tuple[int, int]
 """The id of a side of the piece being placed, and that of its neighbour's."""
@@ -20,6 +20,7 @@ Join = tuple[int, int]
 _STEP = 1.35
 """The spacing of offsets, in capture ranges: their ranges then leave no spot between them."""
 _SAMPLES = 64
+_MOST_STRAIGHTENING_DEG = 2.5
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def aims(job: Job, matches: Matches, stock: Stock, settings: CellSettings) -> li
     if job.start is not None:
         return [[job.start]]
     best = _by_window(job, matches, stock)
-    pivot = complex(np.mean([_side(matches, mine).mean() for mine, _ in job.joins]))
+    pivot = _pivot(job, matches)
     step_mm, step_deg = _STEP * settings.capture_mm, _STEP * settings.capture_deg
     rings = [[best]]
     for ring in range(1, settings.search_rings + 1):
@@ -83,13 +84,14 @@ def _by_neighbours(job: Job, matches: Matches, stock: Stock) -> tuple[Pose, floa
 
 
 def _by_window(job: Job, matches: Matches, stock: Stock) -> Pose:
-    """One outline's errors would turn a piece too far. The joins that it has yet to make hold it straight."""
+    """One side's errors would turn a piece too far. The joins that it has yet to make hold it straight."""
+    fitted = _by_neighbours(job, matches, stock)[0]
     if len(job.joins) > 1:
-        return _by_neighbours(job, matches, stock)[0]
-    motions = lay_out(matches, job.window)
-    neighbour = job.joins[0][1] // 4
-    ring = stock.shapes[neighbour].ring
-    planned, real = motions[neighbour].turn * ring + motions[neighbour].shift, stock.poses[neighbour](ring)
-    turn = complex(unit(np.asarray(np.vdot(planned - planned.mean(), real - real.mean()))))
-    own = motions[job.piece]
-    return Pose(complex(real.mean() + turn * (own.shift - planned.mean())), turn * own.turn)
+        return fitted
+    motions, neighbour = lay_out(matches, job.window), job.joins[0][1] // 4
+    turn_deg = degrees(stock.poses[neighbour].turn * motions[job.piece].turn / motions[neighbour].turn / fitted.turn)
+    return fitted.nudged(0j, turn_deg, _pivot(job, matches)) if abs(turn_deg) < _MOST_STRAIGHTENING_DEG else fitted
+
+
+def _pivot(job: Job, matches: Matches) -> complex:
+    return complex(np.mean([_side(matches, mine).mean() for mine, _ in job.joins]))

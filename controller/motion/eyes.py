@@ -35,8 +35,11 @@ class Eyes:
     def look(self, point: complex) -> View:
         return self._station.look(table_point(point))
 
-    def parts(self, areas: Sequence[Area]) -> list[Area]:
-        """The areas cut up, in the order of visiting, so that a view of a part shows whole any piece centred in it."""
+    def parts(self, areas: Sequence[Area], bare: Area | None = None) -> list[Area]:
+        """The areas cut up, in the order of visiting, so that a view of a part shows whole any piece centred in it.
+
+        In the area that should be `bare` the views hardly overlap.
+        """
         if self._station.calibration.mount == "fixed":
             return [bounds(areas)]
         largest_mm = self._station.rig.pieces.largest_mm
@@ -48,8 +51,9 @@ class Eyes:
             )
         rows = []
         for area in sorted(areas, key=lambda area: area.centre_mm[::-1]):
+            more_mm = largest_mm if area == bare else 0
             xs, ys = (
-                np.linspace(*span, math.ceil((span[1] - span[0]) / step_mm) + 1).tolist()
+                np.linspace(*span, math.ceil((span[1] - span[0]) / (step_mm + more_mm)) + 1).tolist()
                 for span, step_mm in zip((area.x_mm, area.y_mm), steps_mm, strict=True)
             )
             rows += [[Area(x_mm=x_mm, y_mm=y_mm) for x_mm in pairwise(xs)] for y_mm in pairwise(ys)]
@@ -57,13 +61,13 @@ class Eyes:
 
     def sweep(
         self,
-        areas: Sequence[Area],
+        parts: Sequence[Area],
         progress: Progress = lambda done, total: None,
         check: Iterable[int] = (),
         displaced: list[int] | None = None,
     ) -> Iterator[tuple[View, Area]]:
         """A view of each part. Those of the pieces to `check` that are not in place are added to `displaced`."""
-        parts, unchecked = self.parts(areas), {piece: self._stock.poses[piece].position for piece in check}
+        unchecked = {piece: self._stock.poses[piece].position for piece in check}
         displaced = [] if displaced is None else displaced
         for number, part in enumerate(parts, 1):
             self._station.arm.checkpoint()

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Protocol
 
+import shapely
+
 from calibration import Station
 from config.table import Area
 from controller.matching import Matches
@@ -92,8 +94,13 @@ class RobotHands:
 
     def inspect(self, progress: Progress) -> bool:
         eyes, stock = self._bench.eyes, self._bench.stock
-        mosaic, placed, displaced = Mosaic(self.area), sorted(stock.placed), list[int]()
-        for view, part in eyes.sweep([self.area], progress, placed, displaced):
+        placed, displaced = sorted(stock.placed), list[int]()
+        built = self.area
+        if placed:
+            left, bottom, right, top = shapely.total_bounds([stock.footprint(piece) for piece in placed])
+            built = Area(x_mm=(left, right), y_mm=(bottom, top))
+        mosaic = Mosaic(built)
+        for view, part in eyes.sweep(eyes.parts([built]), progress, placed, displaced):
             mosaic.add(view, part, eyes.height_mm())
         self._bench.keep("after.png", mosaic.image)
         if displaced:

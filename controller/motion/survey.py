@@ -40,7 +40,8 @@ class Surveyor:
         """Afterwards every piece lies clear or in a puzzle, or is lost."""
         mosaic, blobs = Mosaic(bounds(self._areas)), list[tuple[int, Blob]]()
         known, displaced = sorted(self._stock.poses), list[int]()
-        for number, (view, part) in enumerate(self._eyes.sweep(self._areas, progress, known, displaced)):
+        parts = self._eyes.parts(self._areas, bare=None if self._stock.placed else self._rig.table.assembly)
+        for number, (view, part) in enumerate(self._eyes.sweep(parts, progress, known, displaced)):
             blobs += [(number, blob) for blob in self._blobs(view, partial(_counts_in, part))]
             mosaic.add(view, part, self._eyes.height_mm())
         if not self._stock.shapes:

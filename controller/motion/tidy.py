@@ -148,7 +148,7 @@ class Tidier:
 
     def _sweep(self) -> Iterator[tuple[View, complex, float]]:
         table = self._station.rig.table
-        for view, part in self._eyes.sweep([*table.supply, table.assembly]):
+        for view, part in self._eyes.sweep(self._eyes.parts([*table.supply, table.assembly])):
             xs, ys = (
                 np.linspace(*span, 2 * math.ceil((span[1] - span[0]) / 120) + 1) for span in (part.x_mm, part.y_mm)
             )
