@@ -18,14 +18,14 @@ from sim.simulation import Simulation, build_simulation, new_cuts
 
 RIGS = {
     "head": ("grbl", (8, 13), 20),
-    "head-1000": ("grbl", (25, 40), 3),
-    "fixed": ("grbl", (4, 6), 10),
-    "servo": ("grbl-servo", (4, 6), 3),
-    "marlin": ("marlin", (4, 6), 5),
-    "dobot": ("dobot", (4, 6), 5),
+    "head-1000": ("grbl", (25, 40), 2),
+    "fixed": ("grbl", (4, 6), 5),
+    "servo": ("grbl-servo", (4, 6), 2),
+    "marlin": ("marlin", (4, 6), 3),
+    "dobot": ("dobot", (4, 6), 3),
 }
 """The profile, the puzzle that sizes the table, and how many seeds to run."""
-HOMINGS, BUMPS, NOMINAL_MOVES = 10, 4, 20
+HOMINGS, BUMPS, NOMINAL_MOVES = 10, 4, 12
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """The printed ChArUco boards, and finding their corners in a picture."""
 
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from calibration.points import Image, Plane, as_pairs, as_plane
 
@@ -12,7 +14,7 @@ _MARKER_SHARE = 0.75
 _CELLS = 6
 """Across one marker, its border included."""
 _CELL_PX = 4.0
-"""Markers are read in a picture shrunk to about this, and the corners then refined in the full one."""
+"""Markers are read in a picture scaled to about this, or else twice this. Corners are refined at full size."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,13 @@ class Board:
 
     def find(self, image: Image, px_per_mm: float) -> tuple[Plane, Plane]:
         """The corners in view: their places on the board, and their pixels. The picture may be mirrored."""
-        ids, pixels = np.empty(0, int), np.empty(0, np.complex128)
+        ids: NDArray[np.int_] = np.empty(0, int)
+        pixels: Plane = np.empty(0, np.complex128)
         if min(image.shape[:2]) < 16:
             return pixels, pixels
         grey = as_grey(image)
         shrink = max(1, int(px_per_mm * self.square_mm * _MARKER_SHARE / _CELLS / _CELL_PX))
-        for factor, mirror in dict.fromkeys([(shrink, False), (shrink, True), (1, False), (1, True)]):
+        for factor, mirror in itertools.product((shrink, shrink // 2 or 0.5), (False, True)):
             ids, pixels = max((ids, pixels), self._read(grey, factor, mirror), key=lambda found: len(found[0]))
             if len(ids) >= min(8, len(self.corners_mm)):
                 break
@@ -55,9 +58,10 @@ class Board:
         start = as_pairs(pixels[room]).astype(np.float32).reshape(-1, 1, 2)
         return self.corners_mm[ids[room]], as_plane(cv2.cornerSubPix(grey, start, (half, half), (-1, -1), stop))
 
-    def _read(self, grey: Image, factor: int, mirror: bool) -> tuple[np.typing.NDArray[np.int_], Plane]:
-        whole = grey[: grey.shape[0] // factor * factor, : grey.shape[1] // factor * factor]
-        small = cv2.resize(whole, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
+    def _read(self, grey: Image, factor: float, mirror: bool) -> tuple[NDArray[np.int_], Plane]:
+        rows, columns = (int(size // factor * factor) for size in grey.shape)
+        method = cv2.INTER_AREA if factor >= 1 else cv2.INTER_CUBIC
+        small = cv2.resize(grey[:rows, :columns], None, fx=1 / factor, fy=1 / factor, interpolation=method)
         corners, ids, _, _ = self._detector.detectBoard(cv2.flip(small, 1) if mirror else small)
         if ids is None or not len(ids):
             return np.empty(0, int), np.empty(0, np.complex128)
@@ -91,7 +95,7 @@ def as_grey(image: Image) -> Image:
     return image if image.ndim == 2 else np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8)
 
 
-def sample(grey: Image, pixels: Plane) -> np.typing.NDArray[np.float32]:
+def sample(grey: Image, pixels: Plane) -> NDArray[np.float32]:
     """The brightness at a two-dimensional array of pixels."""
     x, y = pixels.real.astype(np.float32), pixels.imag.astype(np.float32)
     return np.asarray(cv2.remap(grey, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), np.float32)

@@ -143,8 +143,9 @@ def _check_fixed_camera(station: "Station", references: References) -> list[Stic
         raise _hidden("any fiducial")
     # A slight, even drift moves the head mark too, and so is taken off with the homing error.
     if abs(moves.mean()) > 2 * _STILL_MM or np.abs(moves - moves.mean()).max() > _STILL_MM:
+        most_mm = np.abs(moves).max()
         raise CameraMoved(
-            f"The camera, the table or a fiducial has moved by {np.abs(moves).max():.1f} mm since calibration. {_REMEDY}"
+            f"The camera, the table or a fiducial has moved by {most_mm:.1f} mm since calibration. {_REMEDY}"
         )
     return [sticker for sticker, now in seen if now is not None]
 

@@ -38,7 +38,7 @@ class Lens:
         for _ in range(4):  # Newton's method on the radius.
             r2 = shrink**2 * bent_squared
             shrink -= (shrink * (1 + r2 * (k1 + k2 * r2)) - 1) / np.maximum(1 + r2 * (3 * k1 + 5 * k2 * r2), 0.2)
-        return _seen_from(self._rotation.T, bent * shrink)
+        return _seen_from(self._rotation.T, np.asarray(bent * shrink, np.complex128))
 
     def pixels(self, slopes: Plane) -> Plane:
         ray = _seen_from(self._rotation, slopes)

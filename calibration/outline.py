@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
 from calibration.boards import as_grey, sample
-from calibration.points import Plane, as_pairs, as_plane
+from calibration.points import Image, Plane, as_pairs, as_plane
 from calibration.view import View
 
 _LEAST_AREA_MM2 = 60.0
@@ -82,7 +82,7 @@ def _normals(ring: Plane, sigma: float) -> Plane:
     return np.asarray(-1j * np.exp(1j * np.angle(np.roll(smooth, -1) - np.roll(smooth, 1))), np.complex128)
 
 
-def _on_the_edge(grey: np.typing.NDArray[np.uint8], ring: Plane, reach_px: float) -> Plane:
+def _on_the_edge(grey: Image, ring: Plane, reach_px: float) -> Plane:
     """Move each point to the middle of the change in brightness across it."""
     ring, normals, across = _smoothed(ring, 1.5), _normals(ring, 3), np.linspace(-reach_px, reach_px, 13)
     change = np.diff(sample(grey, ring[:, None] + normals[:, None] * across)) ** 2 + 1e-6

@@ -67,7 +67,7 @@ class Residuals:
         points = calibration.to_table(self._pixels, self._arms, 0.0)
         middles, centres, turns = _rigid_fits(self._places, points, self._sheet, kept.get(Kind.CORNER))
         fitted = centres[self._sheet] + turns[self._sheet] * (self._places - middles[self._sheet])
-        misses = {Kind.CORNER: (points - fitted) * self._px_per_mm}
+        misses: dict[Kind, Plane] = {Kind.CORNER: (points - fitted) * self._px_per_mm}
         if self._evidence.axes:
             middles, centres, turns = (part[self._first_still :] for part in (middles, centres, turns))
             middle, centre, turn = _rigid_fits(middles, centres, np.zeros(len(turns), int), kept.get(Kind.SHEET))

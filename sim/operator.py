@@ -81,7 +81,9 @@ class SimulatedOperator:
         self._box_pieces()
         body = self._boxed[self._rng.integers(len(self._boxed))][0]
         body.turn, body.level = cmath.rect(1, self._rng.uniform(0, math.tau)), 0
-        body.position = at - body.turn * complex(*shapely.maximum_inscribed_circle(body.shape.buffer(0), 0.1).coords[0])
+        body.position = at - body.turn * complex(
+            *shapely.maximum_inscribed_circle(shapely.buffer(body.shape, 0), 0.1).coords[0]
+        )
         self._table.bodies.append(body)
         return body
 

@@ -8,13 +8,14 @@ import numpy as np
 from calibration.bench import Bench
 from calibration.boards import FIDUCIAL, HEAD_MARK
 from calibration.errors import CalibrationRefused
-from calibration.feeling import feel_table
+from calibration.feeling import feel_table, has_switch
 from calibration.homing import find_sticker, measure_shift, measure_z_shift
 from calibration.model import References, Sticker, Touch
 from calibration.points import pair, table_point
 
 UNEVEN_MM = 2.0
 """How far from `table.z_mm` the table may be."""
+OUT_OF_REACH = "The nozzle reaches no fiducial. Move one into its reach, in table.fiducials_mm too."
 _OFF_CENTRE_MM = 5.0
 _RETURNS = 6
 _HOMINGS, _FEWEST_HOMINGS = 14, 5
@@ -28,6 +29,7 @@ def measure_fiducials(bench: Bench) -> None:
     home = station.positioner.position
     spots = sorted((complex(*at) for at in bench.rig.table.fiducials_mm), key=lambda at: abs(at - home))
     fiducials = tuple(_find_fiducial(bench, spot) for spot in bench.each("Finding fiducials", spots))
+    _require_touch(bench, fiducials)
     references = References(fiducials, _find_head_mark(bench) if bench.calibration.mount == "fixed" else None)
     returns = [measure_shift(station, references) for _ in bench.each("Measuring repeatability", range(_RETURNS))]
     shifts, z_shifts = [complex(np.mean(returns))], [0.0]
@@ -73,7 +75,14 @@ def centre_touches(bench: Bench) -> None:
             else each
             for each in references.fiducials
         )
+        _require_touch(bench, fiducials)
         bench.calibration = replace(bench.calibration, references=replace(references, fiducials=fiducials))
+
+
+def _require_touch(bench: Bench, fiducials: tuple[Sticker, ...]) -> None:
+    """A switch tells a seated piece by its height, which an unmeasured homing error in z would spoil."""
+    if has_switch(bench.rig) and not any(sticker.touch for sticker in fiducials):
+        raise CalibrationRefused(OUT_OF_REACH)
 
 
 def _over(bench: Bench, sticker: Sticker) -> complex:

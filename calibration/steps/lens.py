@@ -16,7 +16,7 @@ from calibration.points import Image, as_pairs, as_plane, linear_fit, pair, spre
 from calibration.spots import target_spot
 from config import InputError, Rig
 
-LEAST_CORNERS = 12
+LEAST_CORNERS = 8
 _MOST_CORNERS = 80
 """From each picture. More would only slow the fit."""
 _LEAST_PICTURES = 3

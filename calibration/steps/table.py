@@ -12,7 +12,7 @@ from calibration.fitting import MOST_OUTLIERS, OUTLIER_SIGMAS, scatter
 from calibration.model import Sticker, Touch
 from calibration.points import Floats, Plane, pair, table_point
 from calibration.spots import spread_spots
-from calibration.steps.fiducials import UNEVEN_MM
+from calibration.steps.fiducials import OUT_OF_REACH, UNEVEN_MM
 from calibration.surface import LIKELY_MM, Surface
 from config.calibration import Chore
 
@@ -72,7 +72,7 @@ def _from_fiducials(bench: Bench) -> None:
     jogs = tuple(jog for sticker in unfelt if (jog := _jog_to(bench, sticker)))
     touches = (*(sticker.touch for sticker in fiducials if sticker.touch), *(jog.touch for jog in jogs))
     if not touches:
-        raise CalibrationRefused("The nozzle reaches no fiducial. Move one into its reach, in table.fiducials_mm too.")
+        raise CalibrationRefused(OUT_OF_REACH)
     bench.refit(replace(bench.evidence, probed=False, touches=touches, jogs=jogs))
 
 

@@ -1,6 +1,7 @@
 """The proof: place the test piece at points that the fit never used, and look where it lands."""
 
 import cmath
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,14 +31,14 @@ def run_trials(bench: Bench) -> list[Trial]:
     station.positioner.allow_for(bench.calibration.backlash_mm, bench.calibration.backlash_deg)
     used = [bench.calibration.arm_to_table(complex(*rest.arm_mm)) for rest in bench.evidence.rests]
     spots = spread_spots(station, MOVES, bench.rig.pieces.largest_mm / 2, used)
-    trials, pose = [], bench.find_piece()
+    trials, pose, turns_deg = [], bench.find_piece(), itertools.count(_GOLDEN_DEG, _GOLDEN_DEG)
     for count, spot in enumerate(bench.each("Verifying", spots), 1):
         if count == MOVES // 2:
             # The calibration must outlast a homing, and the second half proves that it does.
             station.home()
-        turn_deg = (count * _GOLDEN_DEG + 180) % 360 - 180
-        while not specimen.move(pose, goal := Pose(spot, pose.turn * turned(turn_deg))):
-            turn_deg /= 2
+        # A wrist that cannot make one turn makes the next.
+        while not specimen.move(pose, goal := Pose(spot, pose.turn * turned(next(turns_deg)))):
+            pass
         bench.piece_at = spot
         pose = bench.find_piece(0.5 * turned(3 * count * _GOLDEN_DEG))
         trials.append(Trial(spot, pose.centre - spot, math.degrees(cmath.phase(pose.turn / goal.turn))))

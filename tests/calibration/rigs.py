@@ -60,7 +60,7 @@ class World:
 
 
 def world(kind="grbl", print_scale=1.0, **flaws):
-    rig = rig_of(kind)
+    rig = rig_of(kind) if isinstance(kind, str) else kind
     drawn = replace(draw_flaws(np.random.default_rng(SEED), rig.arm.protocol), **flaws)
     sim = build_simulation(_cuts(), SEED, rig=rig, flaws=drawn)
     return World(sim, open_arm(rig, sim.port, sim.clock), simulated_operator(sim, SEED, print_scale))

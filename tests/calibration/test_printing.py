@@ -1,5 +1,6 @@
 import re
 
+import cv2
 import numpy as np
 import pytest
 
@@ -24,6 +25,15 @@ def test_the_page_shows_the_whole_target_and_its_ruler_at_true_scale_inside_a_pr
     assert (len(ticks), np.ptp(ticks)) == (151, 150 * PX_PER_MM)
     margin = 10 * PX_PER_MM
     assert ink[margin:-margin, margin:-margin].sum() == ink.sum()
+
+
+@pytest.mark.parametrize("px_per_mm", [3.5, 4, 8, 30])
+def test_a_fiducial_is_found_by_coarse_and_fine_cameras(px_per_mm):
+    sticker = cv2.GaussianBlur(np.pad(FIDUCIAL.image(40), 200, constant_values=40), (0, 0), 40 / px_per_mm)
+    size = round(40 * px_per_mm)
+    places, pixels = FIDUCIAL.find(cv2.resize(sticker, (size, size), interpolation=cv2.INTER_AREA), px_per_mm)
+    assert len(places) == 4
+    assert pixels == pytest.approx((size - 1) / 2 * (1 + 1j) + places * px_per_mm, abs=0.15)
 
 
 def test_the_stickers_are_told_from_each_other_and_from_the_target():

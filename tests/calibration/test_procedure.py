@@ -209,6 +209,12 @@ def test_too_much_backlash_is_refused():
         world(backlash_deg=4.5).calibrate(draft=calibrated()[1][Step.NOZZLE], steps=[Step.BACKLASH])
 
 
+def test_fiducials_that_the_nozzle_cannot_touch_are_refused():
+    rig = changed(rig_of("grbl"), table={"fiducials_mm": [(10, -700), (10, -100)]})
+    with pytest.raises(CalibrationRefused, match="nozzle reaches no fiducial"):
+        world(rig).calibrate(draft=calibrated()[1][Step.AXES], steps=[Step.FIDUCIALS])
+
+
 def test_a_rig_without_fiducials_is_refused_before_it_moves():
     place = world()
     with pytest.raises(InputError, match=r"table\.fiducials_mm"):
