@@ -24,8 +24,9 @@ from controller.vision.piece import Piece, SideKind
 MAX_PIECES = 20_000
 
 _MATES = 12
-_MOST_MATES = 128
+_MOST_MATES = 96
 _CHEAP_PAIRS = 30_000
+_WIDENING_PAIRS = 300_000
 _BROKEN_BORDER = 6.0
 """Added to a join where a flat side would run on into one that is not."""
 
@@ -95,7 +96,7 @@ def _match(pieces: Sequence[Piece], metric: Metric, photos: Ids) -> Matches:
     sides = sample_sides(pieces, correction.bias, correction.scales)
     found = found.resampled(sides).relearned(Metric.AUTO)
     joining = joining_sides(sides)
-    found = _widened(found.widened(joining, joining, _mates_each(joining, _MATES)).relearned(Metric.AUTO))
+    found = _widened(found.widened(joining, joining, _each(joining, _MATES, _CHEAP_PAIRS)).relearned(Metric.AUTO))
     flatness = flat_odds(found)
     flat = flatness > 0
     before_flat, after_flat = (np.flatnonzero(flat[turned(np.arange(len(flat)), way)] & ~flat) for way in (1, -1))
@@ -114,17 +115,17 @@ def _match(pieces: Sequence[Piece], metric: Metric, photos: Ids) -> Matches:
 
 def _widened(found: Candidates) -> Candidates:
     """Looks further for the sides that have no sure mate, among each other, for as long as that settles many."""
-    for _ in range(4):
+    for _ in range(5):
         loose = found.unsettled()
-        found = found.widened(loose, loose, _mates_each(loose, 2 * _MATES)).relearned(Metric.AUTO)
-        if not _MOST_MATES < len(found.unsettled()) < 0.85 * len(loose):
+        found = found.widened(loose, loose, _each(loose, 2 * _MATES, _WIDENING_PAIRS)).relearned(Metric.AUTO)
+        if not _MOST_MATES < len(found.unsettled()) < 0.9 * len(loose):
             break
     return found
 
 
-def _mates_each(seekers: Ids, least: int) -> int:
-    """Few seekers can afford many mates each."""
-    return min(_MOST_MATES, max(least, _CHEAP_PAIRS // max(len(seekers), 1)))
+def _each(seekers: Ids, least: int, pairs: int) -> int:
+    """How many mates each seeker can be given within about this many pairs."""
+    return min(_MOST_MATES, max(least, pairs // max(len(seekers), 1)))
 
 
 def _border_scores(found: Candidates, flat: NDArray[np.bool_]) -> Floats:

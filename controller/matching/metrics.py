@@ -53,7 +53,7 @@ class Scorer:
 
 
 def first_scorer(side_length: float) -> Scorer:
-    """For before anything is known: shape alone, with errors that are mildly smooth."""
+    """For before anything is known: shape alone, with errors that are smooth."""
     weights = np.array(_USUAL_WEIGHTS[Metric.AUTO])
     weights[_COLOUR] = 0
     whitener = _whitener(np.empty((0, len(STATIONS)), np.float32))
@@ -107,7 +107,7 @@ def _whitener(gaps: Singles) -> Singles:
     sizes = np.sqrt((gaps.astype(np.float64) ** 2).mean(axis=1, keepdims=True))
     errors = gaps / (np.maximum(sizes, np.median(sizes) if len(gaps) else 0) + 1e-30)
     waves = dct(np.eye(count), norm="ortho")
-    usual = 1 / (1 + (np.arange(count) / 8) ** 2)
+    usual = 1 / (1 + (np.arange(count) / 5) ** 4) + 0.01
     spectrum = (((errors @ waves) ** 2).sum(axis=0) + 2 * usual / usual.mean()) / (len(gaps) + 2)
     covariance = (errors.T @ errors + _PRIOR_JOINS * (waves * spectrum) @ waves.T) / (len(gaps) + _PRIOR_JOINS)
     variances, axes = np.linalg.eigh(covariance)

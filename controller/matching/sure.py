@@ -6,7 +6,8 @@ from controller.matching.sides import Floats, Ids, turned
 from controller.matching.table import best_mates
 
 _TRIED = 3
-_ENOUGH = 8
+_ENOUGH = 60
+"""With fewer than this in rings, the clearest of the others are added."""
 
 
 def mutual_best(a: Ids, b: Ids, scores: Floats, side_count: int) -> Ids:
@@ -39,4 +40,4 @@ def sure_joins(a: Ids, b: Ids, scores: Floats, side_count: int) -> Ids:
     mutual = mutual_best(a, b, scores, side_count)
     in_rings[mutual] += 1
     sure = np.flatnonzero(in_rings >= 2)
-    return sure if len(sure) >= _ENOUGH else mutual[: (len(mutual) + 1) // 2]
+    return sure if len(sure) >= _ENOUGH else np.union1d(sure, mutual[: min((len(mutual) + 1) // 2, _ENOUGH)])

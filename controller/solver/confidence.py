@@ -29,9 +29,11 @@ def confidences(costs: Costs, board: Board) -> NDArray[np.float64]:
             margin = cost - present if other == cell else _exchange(costs, trial, cell, other, rival, cost - present)
             for moved in (piece, rival >> 2):
                 margins[moved] = min(margins[moved], margin)
+    # With places to spare, a block may be held by the best of very many chance joins.
+    odds = PLACING if costs.fills(board) else -np.log(costs.piece_count)
     for block in blocks(costs, board)[1:]:
         pieces = [board[cell] >> 2 for cell in block]
-        margins[pieces] = np.minimum(margins[pieces], _hold(costs, board, block))
+        margins[pieces] = np.minimum(margins[pieces], odds + _hold(costs, board, block))
     return np.asarray(expit(margins / _TEMPERATURE))
 
 
@@ -51,7 +53,7 @@ def _exchange(costs: Costs, board: Board, cell: int, other: int, rival: int, los
 
 def _hold(costs: Costs, board: Board, block: set[int]) -> float:
     """What the joins round a block gain. A block can be right within itself and still be in the wrong place."""
-    gain = PLACING
+    gain = 0.0
     for cell in block:
         for way, side in enumerate(facing(board, cell)):
             if side is not None and cell + STEPS[way] not in block:

@@ -114,5 +114,9 @@ class Costs:
     def total(self, board: Board) -> float:
         return self.of_cells(board, board)
 
+    def fills(self, board: Board) -> bool:
+        """Whether there is just one piece for each of the board's places."""
+        return sum(top != WALL for top in board.values()) == len(self.present)
+
     def free_pieces(self, board: Board) -> set[int]:
         return set(self.present).difference(cells_of_pieces(board))

@@ -34,7 +34,7 @@ def _attempts(costs: Costs, start: Board | None) -> Iterator[Board]:
 
 
 def _suited(costs: Costs, board: Board) -> Costs:
-    return costs.of_full_box() if len(holes_of(board)) == len(costs.free_pieces(board)) else costs
+    return costs.of_full_box() if costs.fills(board) else costs
 
 
 def _is_sound(costs: Costs, board: Board) -> bool:
