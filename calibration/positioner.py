@@ -43,11 +43,13 @@ class Positioner:
         """Go there, with a run-up only in the axes that need one. `from_above` is for measuring the backlash."""
         end = ArmPoint((point - self.shift_mm).real, (point - self.shift_mm).imag)
         goal = [end.x_mm, end.y_mm, *([] if turn_deg is None else [turn_deg])]
-        start = [
-            at
-            + (run_up if from_above else -run_up if self._jointed or at - now < run_up * (now != left) - _STILL else 0)
-            for at, now, left, run_up in zip(goal, self._axes(), self._taken_up_at, self._run_up, strict=False)
-        ]
+        start = list(goal)
+        for axis, now in enumerate(self._axes()[: len(goal)]):
+            slack = 0.0 if now == self._taken_up_at[axis] else self._run_up[axis]
+            if from_above:
+                start[axis] += self._run_up[axis]
+            elif self._jointed or goal[axis] - now < slack - _STILL:
+                start[axis] -= self._run_up[axis]
         # A goal outside the workspace is refused without a move.
         if start != goal and self._arm.reaches(end):
             self._arm.travel(ArmPoint(*start[:2]), *start[2:])

@@ -1,6 +1,8 @@
 import io
 import json
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import cv2
 import pytest
@@ -10,8 +12,8 @@ from calibration import load_calibration
 from calibration.storage import load_draft, save_draft
 from config import InputError, load_rig, save_rig
 from config.calibration import Chore, Request, Step
-from controller.cli.operators import TerminalOperator
-from drivers import ArmPoint, Stopped
+from controller.cli.operators import RemoteOperator, TerminalOperator
+from drivers import ArmPoint, RigFault, Stopped
 from tests.calibration.rigs import calibrated, rig_of, world
 from tests.drivers.bench import changed
 
@@ -133,3 +135,13 @@ def test_a_rig_file_cannot_name_an_operator_on_another_computer(rig_file):
     rig_file.write_text(rig_file.read_text().replace("operator_url: null", "operator_url: 'http://example.invalid:1/'"))
     with pytest.raises(InputError, match="operator_url"):
         load_rig(rig_file)
+
+
+def test_an_emulator_that_answers_nonsense_or_has_gone_is_a_fault():
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        operator = RemoteOperator(f"http://127.0.0.1:{server.server_port}/operator")
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        with pytest.raises(RigFault, match="No operator answers"):
+            operator(Request(chore=Chore.PREPARE))
+    with pytest.raises(RigFault, match="Start jigcell emulate again"):
+        operator(Request(chore=Chore.PREPARE))
