@@ -9,17 +9,20 @@ from controller.solver.costs import Costs
 from controller.solver.growth import grow
 from controller.solver.weak import blocks, groups, poor_cells
 
-_MOST_ROUNDS = 20
+_LIFTS = 2000
+_LIFTS_A_PIECE = 4
 _WIDTH = 60
 _LARGE_REGION = 40
 
 
 def repaired(costs: Costs, board: Board) -> Board:
-    for _ in range(_MOST_ROUNDS):
-        better = next((new for lifted in _regions(costs, board) if (new := _refilled(costs, board, lifted))), None)
-        if better is None:
-            break
-        board = better
+    """The work is bounded by the cells lifted, so a hopeless board does not take long."""
+    budget = _LIFTS + _LIFTS_A_PIECE * costs.piece_count
+    regions = _regions(costs, board)
+    while budget > 0 and (lifted := next(regions, None)):
+        budget -= len(lifted) + len(board) // 20
+        if better := _refilled(costs, board, lifted):
+            board, regions = better, _regions(costs, better)
     return board
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from controller.solver.board import Board, as_board, as_layouts, cells_of_pieces, holes_of
-from controller.solver.costs import Costs
+from controller.solver.costs import PLACING, Costs
 from controller.solver.frames import filled, frames_of
 from controller.solver.growth import enclosed, grow_patch, seeds
 from controller.solver.layout import Layout
@@ -22,7 +22,8 @@ def frame_beam_repair(costs: Costs, start: Board | None = None) -> Board:
         boards.append(repaired(_suited(costs, board), board))
         if _is_sound(costs, boards[-1]):
             break
-    return min(boards, key=costs.of_full_box().total)
+    # Holes count too, or chance joins strung out over a large grid could beat a tight, true layout.
+    return min(boards, key=lambda board: costs.of_full_box().total(board) + PLACING * len(holes_of(board)))
 
 
 def _attempts(costs: Costs, start: Board | None) -> Iterator[Board]:
