@@ -1,6 +1,7 @@
 """The proof's picture: each trial's miss, drawn much enlarged where it happened on the table."""
 
 import io
+import itertools
 from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont
@@ -12,7 +13,8 @@ from config import Rig
 
 _TABLE_PX = 1000
 _MARGIN_PX, _HEADER_PX = 70, 110
-_TOLERANCE_PX = 40
+_CIRCLE_PX = 12, 40
+"""The least and the most radius at which the tolerance is drawn."""
 _LONGEST = 2.5
 """In tolerances. A longer miss is drawn this long."""
 _SHARPEN = 2
@@ -27,14 +29,16 @@ def residuals_png(rig: Rig, calibration: Calibration, trials: Sequence[Trial]) -
         canvas.box(low, high, _ASSEMBLY if area is rig.table.assembly else _SUPPLY)
     for spot in rig.table.fiducials_mm:
         canvas.box(canvas.at(complex(*spot)) - 5 - 5j, canvas.at(complex(*spot)) + 5 + 5j, _INK)
+    closest_px = min(abs(canvas.at(a.goal) - canvas.at(b.goal)) for a, b in itertools.combinations(trials, 2))
+    radius_px = min(max(closest_px / 2 - 6, _CIRCLE_PX[0]), _CIRCLE_PX[1])
     for trial in trials:
         share, goal = trial.miss_mm / limits.tolerance_mm, canvas.at(trial.goal)
         colour = _GOOD if abs(share) <= 1 and abs(trial.miss_deg) <= limits.tolerance_deg else _BAD
-        landed = goal + share.conjugate() / max(abs(share) / _LONGEST, 1) * _TOLERANCE_PX
-        canvas.circle(goal, _TOLERANCE_PX, None)
+        landed = goal + share.conjugate() / max(abs(share) / _LONGEST, 1) * radius_px
+        canvas.circle(goal, radius_px, None)
         canvas.line(goal, landed, colour)
-        canvas.circle(landed, 4, colour)
-        canvas.text(goal + (_TOLERANCE_PX + 9) * 1j, f"{abs(trial.miss_mm):.2f}", 13, colour, "mm")
+        canvas.circle(landed, 3, colour)
+        canvas.text(goal + (radius_px + 9) * 1j, f"{abs(trial.miss_mm):.2f}", 13, colour, "mm")
     canvas.text(
         20 + 30j,
         f"Placing error over {accuracy.moves} moves: p95 {accuracy.p95_mm:.2f} mm and {accuracy.p95_deg:.2f}\u00b0, "
@@ -42,7 +46,8 @@ def residuals_png(rig: Rig, calibration: Calibration, trials: Sequence[Trial]) -
         21,
     )
     canvas.text(
-        20 + 62j, f"Each line runs from a goal to where the piece landed. Circles are {limits.tolerance_mm:g} mm."
+        20 + 62j,
+        f"Each line runs from a goal to where the piece landed. A circle's radius is {limits.tolerance_mm:g} mm.",
     )
     width, height = calibration.surface.size_mm
     canvas.text(20 + 86j, f"{width:.0f} x {height:.0f} mm, +x right, +y up. Blue area: assembly. Squares: fiducials.")

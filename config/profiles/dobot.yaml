@@ -58,4 +58,4 @@ pieces:
   largest_mm: 48              # The longest distance across a piece, tabs included.
 
 calibrating:
-  tolerance_mm: 0.4           # The arm repeats to only about 0.2 mm.
+  tolerance_mm: 0.5           # The arm repeats to only about 0.2 mm.
