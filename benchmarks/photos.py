@@ -85,7 +85,8 @@ def missing(scratch: Path, only: list[str]) -> Iterator[str]:
         for _ in range(4):
             places, rows, cols = {(col, rows - 1 - row) for row, col in places}, cols, rows
             named = max(named, len(places & holes))
-        yield f"| {name} | {seed} | {grade(scratch, copy)} | {named} right of {len(holes)} | {len(solution['doubtful'])} |"
+        doubts = len(solution["doubtful"])
+        yield f"| {name} | {seed} | {grade(scratch, copy)} | {named} right of {len(holes)} | {doubts} |"
 
 
 def painted_out(image: Image, spots: list[tuple[float, float]]) -> Image:

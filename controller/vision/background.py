@@ -14,6 +14,8 @@ THUMBNAIL_PX = 400
 """The surface is looked for at about this size, where felt and card look smooth."""
 ROUGHNESS_LADDER = (1.5, 3.0, 6.0, 12.0)
 """Limits of "smooth" to try, in levels a thumbnail pixel. The one that shows the most piece-like holes wins."""
+CLEAR_PIECE_PX = 18
+"""Pieces smaller than this in the thumbnail are looked for again in a larger one."""
 GENTLE = 3.0
 """The steepest slope, in the same unit, that is put down to the light."""
 CREEP_ROUNDS = 10
@@ -45,10 +47,36 @@ class _Region:
     holes: list[cv2.typing.MatLike]
     """The contours of those that are shaped like pieces."""
 
+    def occupied(self) -> Mask:
+        return np.asarray(cv2.fillPoly(np.zeros_like(self.mask), self.holes, 1), np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class _Look:
+    factor: int
+    thumbnail: Floats
+    roughness: Floats
+    region: _Region
+    smooth: Mask
+
 
 def find_background(image: Image) -> Background:
     """The surface is the smooth region with the most piece-shaped holes in it, whatever its colour or share."""
-    factor = max(1, round(np.sqrt(image.shape[0] * image.shape[1]) / THUMBNAIL_PX))
+    look = _look(image, max(1, round(np.sqrt(image.shape[0] * image.shape[1]) / THUMBNAIL_PX)))
+    if look.factor > 1 and _is_crowded(look):
+        closer = _look(image, max(1, round(look.factor / 3)))
+        if closer.region.score * closer.factor > 1.3 * look.region.score * look.factor:
+            look = closer
+    region = look.region
+    piece_px = typical_size(region.holes) if region.holes else None
+    occupied = region.occupied()
+    could_be = (region.mask | look.smooth) & ~occupied
+    colour, seen = _fit_light(look.thumbnail, region.mask, could_be, look.roughness, piece_px or THUMBNAIL_PX / 6)
+    mean = np.asarray(colour[seen > 0].mean(axis=0), np.float32)
+    return Background(colour, seen, mean, occupied, piece_px * look.factor if piece_px else None)
+
+
+def _look(image: Image, factor: int) -> _Look:
     thumbnail = np.asarray(cv2.GaussianBlur(shrink(image, factor).astype(np.float32), (3, 3), 0), np.float32)
     roughness = _roughness(thumbnail)
     trials = [(roughness, limit) for limit in ROUGHNESS_LADDER]
@@ -60,13 +88,20 @@ def find_background(image: Image) -> Background:
         found = _best_region((measure < limit).view(np.uint8))
         if found.score > 1.15 * region.score:  # A looser limit leaks into the pieces, so it must be clearly better.
             region, smooth = found, measure < max(limit, GENTLE)
-    piece_px = typical_size(region.holes) if region.holes else None
-    occupied = np.zeros_like(region.mask)
-    cv2.fillPoly(occupied, region.holes, 1)
-    could_be = (region.mask | smooth.view(np.uint8)) & ~occupied
-    colour, seen = _fit_light(thumbnail, region.mask, could_be, roughness, piece_px or THUMBNAIL_PX / 6)
-    mean = np.asarray(colour[seen > 0].mean(axis=0), np.float32)
-    return Background(colour, seen, mean, occupied, piece_px * factor if piece_px else None)
+    return _Look(factor, thumbnail, roughness, region, smooth.view(np.uint8))
+
+
+def _is_crowded(look: _Look) -> bool:
+    """Whether pieces may be too small for the thumbnail."""
+    rough, holes = look.roughness > ROUGHNESS_LADDER[0], look.region.holes
+    if not holes:
+        return bool(rough.mean() > 0.2)
+    size_px = typical_size(holes)
+    alike = np.abs(np.sqrt([cv2.contourArea(hole) for hole in holes]) / size_px - 1) < 0.2
+    if size_px < CLEAR_PIECE_PX or (alike.sum() >= 4 and alike.mean() > 0.5):
+        return size_px < CLEAR_PIECE_PX
+    # Small pieces run together into holes of all sizes, which are rough throughout.
+    return bool(rough[look.region.occupied() > 0].mean() > 0.7)
 
 
 def _roughness(picture: Floats) -> Floats:
@@ -107,6 +142,7 @@ def _fit_light(
         tolerance = 3 * median(length(error)[bare]) + 2
         kept = bare & (length(error) <= tolerance)
     mean = small[kept].mean(axis=0)
+    kept |= bare & (length(small - np.median(small[kept], axis=0)) <= tolerance)
     hue_tolerance = 3 * median(length(muted(error, mean, 0))[kept]) + 3 if small.ndim == 3 else np.inf
     # Then creep back into dim corners, broad shadows and the pockets between pieces, as far as their slope explains.
     slack = np.minimum(shrink(roughness, factor), GENTLE) * np.float32(0.2 * piece_px * factor) * bare

@@ -16,7 +16,7 @@ HALO, HALO_REACH = 0.28, 0.08
 """Up to this share of a strong colour may be glare or reflected light, within this share of a piece's size of it."""
 DEEP = 0.42
 """A shadow that takes more than this share of the light is only ever a thin line."""
-EDGE_BRIGHTNESS = 0.4
+EDGE_BRIGHTNESS = 0.5
 """What a step in brightness, which may be a shadow's, counts for against a step in hue."""
 
 
@@ -47,12 +47,14 @@ def foreground(image: Image, background: Background, piece_px: float) -> Mask:
     # Shadows are fringes, so whatever is thick is an object, even in a shadow's colour.
     if np.ptp(background.mean) > 0.3 * background.mean.max() + 10:
         # Print seldom has just the hue of a vivid surface, so there it must be thick without a piece's help.
-        sure |= _core(shadowy & (distance > DEEP * length(surface)), 0.05 * piece_px)
+        sure |= _core(lit | (differs & (distance > DEEP * length(surface))), 0.05 * piece_px)
         sure |= _core(bold & shadowy, 0.08 * piece_px) | _core(differs & shadowy, 0.18 * piece_px)
         bold, differs = bold & ~shadowy, differs & ~shadowy
     sure |= _core(bold, 0.09 * piece_px) | _core(differs, 0.14 * piece_px)
     bare = np.asarray(cv2.erode((distance < 0.6 * level).view(np.uint8), disc(1)), np.uint8)
-    return _flooded(_relief(smooth, background.mean), sure, bare)
+    if background.mean.max() > contrast / 2:  # On a darker surface no shadow shows.
+        share = min(share, EDGE_BRIGHTNESS)
+    return _flooded(_relief(smooth, background.mean, share), sure, bare)
 
 
 def _scatter(image: Image, background: Background) -> tuple[float, float]:
@@ -85,13 +87,13 @@ def _core(mask: NDArray[np.bool_], depth_px: float) -> Mask:
     return np.asarray(cv2.erode(mask.view(np.uint8), square), np.uint8)
 
 
-def _relief(image: Image, surface: Floats) -> Image:
-    """The picture whose edges hold back the flood."""
+def _relief(image: Image, surface: Floats, share: float) -> Image:
+    """The picture whose edges hold back the flood, with that share of its brightness."""
     roots = np.sqrt(255 * np.arange(256.0))  # Dark print against a dark surface is a small step, but a large ratio.
     image, surface = np.asarray(cv2.LUT(image, roots.astype(np.uint8)), np.uint8), np.sqrt(255 * surface)
     if image.ndim == 2:
         return as_bgr(image)
-    return np.asarray(cv2.transform(image, np.column_stack([muting(surface, EDGE_BRIGHTNESS), [80] * 3])), np.uint8)
+    return np.asarray(cv2.transform(image, np.column_stack([muting(surface, share), [80] * 3])), np.uint8)
 
 
 def _flooded(relief: Image, sure: Mask, bare: Mask) -> Mask:

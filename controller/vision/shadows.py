@@ -30,7 +30,8 @@ def could_be_shadow(difference: Floats, surface: Floats, distance: Floats, level
     darker = (dimming > 0) & (dimming < (1 - DEEPEST_SHADOW) * brightness)
     if surface.ndim == 2:
         return darker
-    return darker & (distance * distance - dimming * dimming < np.square(0.6 * level + 0.25 * dimming))
+    drift = 0.25 * np.minimum(dimming, 0.3 * brightness)
+    return darker & (distance * distance - dimming * dimming < np.square(0.6 * level + drift))
 
 
 def unlike_shadow(colours: Floats, surface: Floats) -> Floats:

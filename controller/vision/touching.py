@@ -144,7 +144,7 @@ def _wedge_cuts(ring: Ring) -> Iterator[tuple[float, int, int]]:
     for at, turn, way in zip(*_notches(ring), strict=True):
         chords = (ring[0] - ring[0][at]) * way.conjugate()
         ahead = np.flatnonzero((chords.real > 0.05) & (np.abs(chords.imag) < 1 / STEPS))
-        if turn > 1.8 and len(ahead):
+        if turn > 1.4 and len(ahead):
             far = int(ahead[chords.real[ahead].argmin()])
             if chords.real[far] < LONGEST_CONTACT:
                 yield float(chords.real[far] - 0.15 * turn - 0.1), min(int(at), far), max(int(at), far)

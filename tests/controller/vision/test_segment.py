@@ -77,6 +77,12 @@ def test_the_table_round_a_mat_is_not_outlined():
     assert errors_px(scene, image).std() < 0.5
 
 
+@pytest.mark.parametrize(("rows", "cols", "margin"), [(25, 40, 0.2), (3, 4, 30)], ids=["a thousand", "from afar"])
+def test_pieces_that_are_tiny_in_the_frame_are_found(rows, cols, margin):
+    cover = scatter(rows, cols, 50, margin=margin).cover()
+    assert len(find_outlines(cv2.GaussianBlur((40 + 160 * cover).astype(np.uint8), (3, 3), 0))) == rows * cols
+
+
 def test_one_piece_may_fill_the_picture():
     ring = scatter(2, 2, 400).rings[0]
     ring = ring - complex(ring.real.min() - 8, ring.imag.min() - 8)
