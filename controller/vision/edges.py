@@ -97,7 +97,7 @@ def _likeliest_edge(picture: cv2.typing.MatLike, ring: Points, surface: Floats, 
     foreign /= foreign + 0.25 * float(length(profiles[:, :2] - surface).mean()) + 1
     slopes = length(muted(profiles[:, 2:] - profiles[:, :-2], surface, 0.5))
     slopes /= slopes + float(slopes.max(axis=1).mean()) + 1e-3
-    gains = np.maximum(foreign[:, :-2] - foreign[:, 2:], 0) + 0.5 * slopes
+    gains = np.maximum(foreign[:, :-2] - foreign[:, 2:], 0) + 0.7 * slopes
     gains /= float(gains.max(axis=1).mean()) + 1e-6
     path = _best_path(gains - 0.3 * np.square(offsets[1:-1] / offsets[-1]))
     weights = (gains * gains + 1e-6) * (np.abs(np.arange(gains.shape[1]) - path[:, None]) <= 1)

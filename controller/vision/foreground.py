@@ -47,7 +47,7 @@ def foreground(image: Image, background: Background, piece_px: float) -> Mask:
     # Shadows are fringes, so whatever is thick is an object, even in a shadow's colour.
     if np.ptp(background.mean) > 0.3 * background.mean.max() + 10:
         # Print seldom has just the hue of a vivid surface, so there it must be thick without a piece's help.
-        sure |= _core(lit | (differs & (distance > DEEP * length(surface))), 0.05 * piece_px)
+        sure |= _core(lit | (differs & (distance > DEEP / share * length(surface))), 0.05 * piece_px)
         sure |= _core(bold & shadowy, 0.08 * piece_px) | _core(differs & shadowy, 0.18 * piece_px)
         bold, differs = bold & ~shadowy, differs & ~shadowy
     sure |= _core(bold, 0.09 * piece_px) | _core(differs, 0.14 * piece_px)

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from controller.vision.raster import Floats, channel_sum, length
 
-DEEPEST_SHADOW = 0.35
-"""The least share of the surface's brightness that a shadow keeps."""
+DEEPEST_SHADOW, USUAL_SHADOW = 0.35, 0.5
+"""The least share of the surface's brightness that any shadow keeps, and that most do."""
 
 
 def muting(surface: Floats, share: float) -> Floats:
@@ -38,6 +38,6 @@ def unlike_shadow(colours: Floats, surface: Floats) -> Floats:
     """How far each colour is from any that one surface colour takes in shadow. A shadow's hue drifts as it deepens."""
     brightness = float(np.sqrt(np.square(surface).mean())) + 1e-3
     along = colours if colours.ndim == 2 else colours @ (surface / (3 * brightness))
-    dimmed = np.clip(along, DEEPEST_SHADOW * brightness, brightness)
+    dimmed = np.clip(along, USUAL_SHADOW * brightness, brightness)
     apart = length(colours - np.multiply.outer(dimmed, surface / brightness))
     return np.asarray(np.maximum(apart - 0.15 * (brightness - dimmed), 0), np.float32)
