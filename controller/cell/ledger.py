@@ -53,6 +53,9 @@ class Ledger:
         self.last_position = 0j
         self.inspected = False
         """Whether the puzzle has passed its inspection, with nothing moved since."""
+        self.answers: list[int] = []
+        """Where each answer of a person who is the arm stands among the records in force."""
+        self._records: list[Record] = []
         self._rematched = False
 
     @classmethod
@@ -88,6 +91,12 @@ class Ledger:
             raise InputError(f"Record {number} of the journal is damaged. Restore the file, or start anew.") from None
 
     def apply(self, record: Record) -> None:
+        if record["kind"] == "undone":
+            self.__dict__ = Ledger.of(self._records[: self.answers[-1]]).__dict__
+            return
+        if record["kind"] == "answered":
+            self.answers.append(len(self._records))
+        self._records.append(record)
         self.stock.apply(record)
         match record["kind"]:
             case "started":

@@ -10,7 +10,7 @@ from config.table import CellSettings
 from controller.cell.choice import in_doubt, next_job
 from controller.cell.journal import Journal
 from controller.cell.ledger import SKIPPED, Ledger
-from controller.cell.operator import Nobody, Operator, Order, Question
+from controller.cell.operator import ChangedMind, Nobody, Operator, Order, Question
 from controller.cell.pieces import FACE_DOWN, face_down, match_stock
 from controller.cell.planner import Planner
 from controller.cell.states import FINAL, Event, Position, State
@@ -24,7 +24,7 @@ Progress = Callable[[str, int, int], None]
 
 MOST_ATTEMPTS = 16
 """How often one piece is placed before it is set aside."""
-MOST_RIG_FAULTS = 4
+MOST_RIG_FAULTS = 6
 """In a row, with no verdict between them."""
 MOST_INSPECTIONS = 5
 _STEPS_A_PIECE = 400
@@ -99,6 +99,8 @@ class Cell:
                 return self._work[self.state]()
             except RigFault as fault:
                 return self._rig_fault(fault)
+            except ChangedMind:
+                return Event.CHANGED_MIND
         except Stopped as stop:
             self.stopped_by = str(stop)
             return Event.STOP
@@ -148,7 +150,7 @@ class Cell:
         self._progress("Placing", len(ledger.stock.placed), len(ledger.plan.place_of))
         self._hands.checkpoint()
         for order in self._operator.orders():
-            self._obey(order)
+            self.obey(order)
         if ledger.stale:
             return self._refuted()
         if ledger.evicted:
@@ -194,12 +196,13 @@ class Cell:
         text = f"The cell cannot tell whether piece {piece} fits" + (f" beside {others}." if others else ".")
         self._record("asked", piece=piece, trial=trial.number, text=text)
         if answer := self._operator.ask(Question(piece, trial.number, text)):
-            self._obey(Order(answer, piece, trial.number))
+            self.obey(Order(answer, piece, trial.number))
         else:
             self._record("aside", piece=piece, reason="its placement stayed undecidable")
         return Event.ANSWERED
 
-    def _obey(self, order: Order) -> None:
+    def obey(self, order: Order) -> None:
+        """For the cell's own thread, between placements."""
         if order.answer == "skip":
             self._record("aside", piece=order.piece, reason=SKIPPED)
         elif order.answer == "retry" or order.trial is None:
@@ -214,6 +217,11 @@ class Cell:
         self._record("inspected", in_place=in_place)
         if not in_place and self._inspections >= MOST_INSPECTIONS:
             raise Stopped("Placed pieces keep moving. Check that the mat cannot slide, and that nothing drags on it.")
+        late = list(self._operator.orders())
+        for order in late:
+            self.obey(order)
+        if late:
+            return Event.CHANGED_MIND
         return Event.ALL_IN_PLACE if in_place else Event.PIECES_MOVED
 
     def _recover(self) -> Event:

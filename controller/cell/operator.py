@@ -25,6 +25,10 @@ class Order:
     trial: int | None = None
 
 
+class ChangedMind(Exception):
+    """Raised by hands that are a person's, who has undone an answer or set the piece aside. The cell chooses again."""
+
+
 class Operator(Protocol):
     def ask(self, question: Question) -> Answer | None:
         """None defers the question: the piece is set aside, and the cell goes on."""

@@ -44,11 +44,13 @@ class Event(StrEnum):
     RIG_FAULT = "rig_fault"
     RECOVERED = "recovered"
     NO_STOCK_YET = "no_stock_yet"
+    CHANGED_MIND = "changed_mind"
     STOP = "stop"
 
 
 FINAL = (State.FINISHED, State.STOPPED)
 WORKING = tuple(state for state in State if state not in FINAL)
+BY_HAND = (State.TESTING_FRAME, State.TESTING_INTERIOR, State.WITHDRAWING, State.INSPECTING)
 
 TRANSITIONS: tuple[tuple[tuple[State, ...], Event, State], ...] = (
     ((State.HOMING,), Event.HOMED, State.PHOTOGRAPHING),
@@ -68,6 +70,7 @@ TRANSITIONS: tuple[tuple[tuple[State, ...], Event, State], ...] = (
     ((State.CHOOSING,), Event.NOTHING_LEFT, State.INSPECTING),
     ((State.INSPECTING,), Event.PIECES_MOVED, State.CHOOSING),
     ((State.INSPECTING,), Event.ALL_IN_PLACE, State.FINISHED),
+    (BY_HAND, Event.CHANGED_MIND, State.CHOOSING),
     ((State.RECOVERING,), Event.RECOVERED, State.CHOOSING),
     ((State.RECOVERING,), Event.NO_STOCK_YET, State.PHOTOGRAPHING),
     (WORKING, Event.RIG_FAULT, State.RECOVERING),

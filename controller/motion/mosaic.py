@@ -44,17 +44,17 @@ class Mosaic:
 
 def portrait(view: View, shape: Shape, pose: Pose, height_mm: float) -> Image:
     """A square picture of a piece in its own coordinates, with its centroid in the middle."""
-    half_px = _half_px(shape)
+    half_px = portrait_half_px(shape)
     corner = Pose(pose(complex(-half_px, half_px) / PORTRAIT_PX_PER_MM), pose.turn)
     return _rectified(view, corner, PORTRAIT_PX_PER_MM, (2 * half_px + 1,) * 2, height_mm)
 
 
 def portrait_outline(shape: Shape) -> Curve:
     """The piece's outline in the pixels of its portrait."""
-    return shape.outline.conj() * PORTRAIT_PX_PER_MM + _half_px(shape) * (1 + 1j)
+    return shape.outline.conj() * PORTRAIT_PX_PER_MM + portrait_half_px(shape) * (1 + 1j)
 
 
-def _half_px(shape: Shape) -> int:
+def portrait_half_px(shape: Shape) -> int:
     return int(round(shape.radius_mm, 1) * PORTRAIT_PX_PER_MM) + 3
 
 
