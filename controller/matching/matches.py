@@ -72,6 +72,8 @@ def mate_scores(matches: Matches, piece: Piece, ignoring: Iterable[int] = ()) ->
     A piece that belongs scores about TYPICAL all round, and a stray well above. So a piece lies face down if its
     mirror image scores better than it does. The pieces in `ignoring` are not tried.
     """
+    if piece.colours is None and matches.sides.colours is not None:
+        raise ValueError("these matches were scored with colours, so the piece needs them too")
     sides = matches.sides.followed_by(sample_sides([piece], matches.bias))
     first = len(matches.sides)
     among = joining_sides(matches.sides)

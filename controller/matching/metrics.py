@@ -23,7 +23,7 @@ _USUAL_WEIGHTS = {
 _COLOUR = slice(4, 6)
 _TRUE_SPREAD = 3.0
 _PRIOR_JOINS = 1000
-"""With fewer joins than this, errors are mostly taken to be alike all along a side, or the joins would be overfitted."""
+"""With fewer joins than this, errors are taken to be mostly alike all along a side, to avoid overfitting."""
 _FINEST = 3e-4
 """No outline is taken to be truer than this share of a side's length."""
 

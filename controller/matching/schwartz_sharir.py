@@ -43,6 +43,6 @@ def _nearest(sides: Sides, seekers: Ids, among: Ids, count: int) -> Ids:
     mates = [(2 * v.conj().T, (np.abs(v) ** 2).sum(axis=1)) for v in slid]
 
     def least(block: slice) -> NDArray[np.float32]:
-        return reduce(np.minimum, (squares - np.abs(u[block] @ doubled) for doubled, squares in mates))
+        return np.asarray(reduce(np.minimum, (squares - np.abs(u[block] @ doubled) for doubled, squares in mates)))
 
     return least_in_rows(least, seekers, among, count)

@@ -58,7 +58,8 @@ def join_motions(sides: Sides, a: Ids, b: Ids, whitener: Singles) -> tuple[Curve
     """The turn and shift that lay each side b on its side a, and how firmly the join holds x, y and the turn."""
     seams = measure_seams(sides, a, b, whitener)
     moves = whitener @ _moves(sides.points[a][:, STATIONS], sides.normals[a][:, STATIONS])[..., :3].astype(np.float64)
-    return seams.turn.astype(np.complex128), seams.shift.astype(np.complex128), moves.transpose(0, 2, 1) @ moves
+    firmness = np.asarray(moves.transpose(0, 2, 1) @ moves, np.float64)
+    return seams.turn.astype(np.complex128), seams.shift.astype(np.complex128), firmness
 
 
 def joined(parts: list[Seams]) -> Seams:

@@ -83,7 +83,7 @@ def sample_sides(pieces: Sequence[Piece], bias: float = 0.0, scales: Floats | No
     compact = points.astype(np.complex64)
     return Sides(
         compact,
-        side_normals(compact).astype(np.complex64),
+        side_normals(points).astype(np.complex64),
         centres,
         ends.astype(np.complex64),
         np.abs(np.diff(compact)).sum(axis=1, dtype=np.float64),

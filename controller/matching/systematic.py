@@ -47,7 +47,7 @@ def better_correction(applied: Correction, sides: Sides, a: Ids, b: Ids, photos:
     """From sure joins between sides that were sampled with the `applied` correction."""
     seams = measure_seams(sides, a, b, EVEN)
     before = np.log(applied.scales)
-    log_scales = _log_scales(photos, a, b, seams.log_scale + before[b // 4] - before[a // 4])
+    log_scales = _log_scales(photos, a, b, before[b // 4] - before[a // 4] + seams.log_scale)
     bias = _bias(seams.even_gap.astype(np.float64) - 2 * applied.bias, sides)
     return Correction(bias, np.exp(log_scales))
 

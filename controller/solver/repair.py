@@ -4,8 +4,19 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from controller.solver.beam import beam_fill
-from controller.solver.board import HOLE, STEPS, Board, cells_of_pieces, facing, holes_of, with_neighbours
-from controller.solver.costs import Costs
+from controller.solver.board import (
+    HOLE,
+    STEPS,
+    WALL,
+    Board,
+    cells_of_pieces,
+    facing,
+    holes_of,
+    side_towards,
+    with_neighbours,
+)
+from controller.solver.costs import PLACING, Costs
+from controller.solver.findings import Verdict
 from controller.solver.growth import grow
 from controller.solver.weak import blocks, groups, poor_cells
 
@@ -18,11 +29,44 @@ _LARGE_REGION = 40
 def repaired(costs: Costs, board: Board) -> Board:
     """The work is bounded by the cells lifted, so a hopeless board does not take long."""
     budget = _LIFTS + _LIFTS_A_PIECE * costs.piece_count
+    board = _obeying(costs, board)
     regions = _regions(costs, board)
     while budget > 0 and (lifted := next(regions, None)):
         budget -= len(lifted) + len(board) // 20
         if better := _refilled(costs, board, lifted):
             board, regions = better, _regions(costs, better)
+    return board
+
+
+def despite_bans(costs: Costs, board: Board) -> Board:
+    """Mends the holes and misfits that only a ban keeps a well-fitting piece out of. Such a ban is probably wrong."""
+    lenient = Costs(costs.table, [f for f in costs.findings if f.verdict == Verdict.CORRECT], costs.absent)
+    lifted = {
+        cell
+        for cell, top in board.items()
+        if top == HOLE or (top >= 0 and lenient.placing(top, facing(board, cell)) > -PLACING)
+    }
+    trial = {cell: top for cell, top in board.items() if cell not in lifted}
+    grow(lenient, trial, costs.free_pieces(trial), sorted(lifted), PLACING)
+    unfilled = {cell for cell in lifted if cell not in trial}
+    # A misfit that found nothing better stays where it was.
+    moved = cells_of_pieces(trial)
+    trial |= {cell: HOLE if board[cell] >> 2 in moved else board[cell] for cell in unfilled}
+    return _best_of_both(lenient, board, trial, lifted)
+
+
+def _obeying(costs: Costs, board: Board) -> Board:
+    """Makes each confirmed join that is lacking by moving one piece to the other. No search would choose to."""
+    where = cells_of_pieces(board)
+    for side, mate in costs.confirmed.items():
+        if (cell := where.get(side >> 2)) is None:
+            continue
+        way = (side - board[cell]) % 4
+        target, top = cell + STEPS[way], side_towards(mate, 2 - way)
+        if board[target] not in (top, WALL):
+            changes = {where.get(mate >> 2, target): HOLE} | {target: top}
+            board = _best_of_both(costs, board, board | changes, changes)
+            where = cells_of_pieces(board)
     return board
 
 

@@ -13,8 +13,8 @@ from controller.solver.board import HOLE, Board, as_board, as_layouts, cells_of_
 from controller.solver.confidence import confidences
 from controller.solver.costs import Costs
 from controller.solver.findings import Finding, Verdict
-from controller.solver.growth import grow
 from controller.solver.layout import Layout, Place, joins_of
+from controller.solver.repair import despite_bans
 from controller.solver.search import frame_beam_repair
 
 SURE = 0.9
@@ -62,8 +62,8 @@ def solve(
     costs, plain = Costs(matches.table, findings, absent), Costs(matches.table)
     start = {cell: HOLE if top >> 2 in costs.absent else top for cell, top in as_board(previous).items()}
     board = _STRATEGIES[Strategy(strategy)](costs, start)
-    if costs.findings:
-        board = _despite_bans(costs, board)
+    if any(finding.verdict == Verdict.INCORRECT for finding in costs.findings):
+        board = despite_bans(costs, board)
     layouts = _aligned(as_layouts(board), previous)
     board = as_board(layouts)
     confidence = confidences(costs, board)
@@ -80,15 +80,6 @@ def solve(
         tuple(sorted(place_of(cell) for piece, cell in cells_of_pieces(board).items() if confidence[piece] < SURE)),
         tuple(f for f in costs.findings if (f.join in joins) != (f.verdict == Verdict.CORRECT)),
     )
-
-
-def _despite_bans(costs: Costs, board: Board) -> Board:
-    """Fills the holes that only a ban keeps a spare piece out of. Such a ban is probably a wrong verdict."""
-    lenient = Costs(costs.table, [f for f in costs.findings if f.verdict == Verdict.CORRECT], costs.absent)
-    holes = holes_of(board)
-    trial = {cell: board[cell] for cell in board.keys() - holes}
-    grow(lenient, trial, costs.free_pieces(board), holes)
-    return board | trial
 
 
 def _aligned(layouts: list[Layout], previous: Sequence[Layout]) -> list[Layout]:

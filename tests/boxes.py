@@ -1,0 +1,87 @@
+"""Boxes of loose pieces whose true places are known, and how a solution compares with them."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from controller.matching import Motion, match
+from controller.solver import Place, Placement, joins_of
+from controller.vision.corners import describe
+from controller.vision.curves import as_curve, as_points
+from controller.vision.piece import Piece
+from sim.curves import outward_normals, with_outline_noise
+from sim.cutter import cut_puzzle
+
+GRAIN_MM = 0.02
+"""What a camera's pixels add to the smooth outline noise. Without it, neighbours would share every tiny wrinkle."""
+
+
+@dataclass(frozen=True)
+class Loose:
+    piece: Piece
+    place: Place
+    home: Motion | None = None
+    """Lays the piece in the solved puzzle."""
+
+
+def box_of(cut, noise_mm=0.05, seed=0, puzzle=0, bias_mm=-0.03):
+    """The cut's pieces as a camera would see them: shuffled, turned, and with errors in their outlines."""
+    rng = np.random.default_rng(seed)
+    box = []
+    for index in rng.permutation(len(cut.pieces)):
+        true = cut.pieces[index]
+        ring = as_curve(true.outline_mm)
+        home = Motion(np.exp(2j * np.pi * rng.random()), ring.mean())
+        ring = with_outline_noise((ring - home.shift) / home.turn, noise_mm, rng)
+        grain = gaussian_filter1d(rng.normal(size=len(ring)), 0.7, mode="wrap")
+        ring += outward_normals(ring) * (bias_mm + GRAIN_MM * grain / grain.std())
+        outline = as_points(np.roll(ring, rng.integers(len(ring))))
+        box.append(Loose(describe(outline), Place(puzzle, true.row, true.col), home))
+    return box
+
+
+def new_box(rows, cols, noise_mm=0.05, seed=0, puzzle=0, bias_mm=-0.03):
+    return box_of(cut_puzzle(rows, cols, np.random.default_rng(seed)), noise_mm, seed, puzzle, bias_mm)
+
+
+def matched(box, *options):
+    return match([loose.piece for loose in box], *options)
+
+
+@cache
+def solved_box(rows=5, cols=7):
+    """A box and its matches, for tests that only read them."""
+    box = new_box(rows, cols)
+    return box, matched(box)
+
+
+def without(box, *places):
+    return [loose for loose in box if loose.place[1:] not in places]
+
+
+def reshaped(loose, change):
+    """The piece with `change` applied to its outline, as x + iy."""
+    return replace(loose, piece=describe(as_points(change(as_curve(loose.piece.outline))), loose.piece.colours))
+
+
+def true_joins(box, matches):
+    placements = {}
+    for number, (loose, piece) in enumerate(zip(box, matches.pieces, strict=True)):
+        corners = as_curve(loose.home(piece.outline[list(piece.corners)]))
+        top = int(np.argmin(np.abs(np.angle(np.roll(corners, -1) - corners))))
+        placements.setdefault(loose.place.puzzle, []).append(Placement(number, *loose.place[1:], top))
+    return sorted(join for puzzle in placements.values() for join in joins_of(puzzle))
+
+
+def in_place(box, layouts):
+    """How many pieces lie at their true row and column, with each layout whichever way up suits it best."""
+    right = Counter()
+    for layout in layouts:
+        for _ in range(4):
+            layout = layout.turned()
+            hits = (box[p.piece].place for p in layout.placements if box[p.piece].place[1:] == (p.row, p.col))
+            right |= Counter(place.puzzle for place in hits)
+    return right.total()
