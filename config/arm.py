@@ -1,13 +1,24 @@
 """The rig file's `arm` and `nozzle` sections."""
 
+from importlib.metadata import entry_points
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from config.section import Commands, Conflict, Positive, Seconds, Section, Span
+from config.section import Commands, Conflict, Lower, Positive, Seconds, Section, Span, Upper
 
-Letter = Literal["X", "Y", "Z", "A", "B", "C", "U", "V", "W"]
+DRIVERS_GROUP = "jigcell.drivers"
+"""The entry point by which other packages add protocols."""
+
+Letter = Annotated[Literal["X", "Y", "Z", "A", "B", "C", "U", "V", "W"], Upper]
 Speed = Annotated[float, Field(ge=0.1, le=100_000)]
+
+
+def _has_driver(protocol: str) -> str:
+    known = ["grbl", "marlin", "dobot"]
+    if protocol not in known and protocol not in (known := known + sorted(entry_points(group=DRIVERS_GROUP).names)):
+        raise ValueError(f"there is no such driver, so write one of {', '.join(known)}")
+    return protocol
 
 
 class Ring(Section):
@@ -56,12 +67,12 @@ class Switch(Section):
     """Marlin: its name in the answer to M119."""
     pin: Annotated[int, Field(ge=1, le=20)] = 15
     """Dobot: its extended I/O pin."""
-    closed_level: Literal[0, 1] = 0
+    closed_level: Annotated[int, Field(ge=0, le=1)] = 0
     """Dobot: what the pin reads on contact."""
 
 
 class ArmSettings(Section):
-    protocol: str = "grbl"
+    protocol: Annotated[str, Lower, AfterValidator(_has_driver)] = "grbl"
     port: Annotated[str, Field(min_length=1)]
     baud: Annotated[int, Field(ge=1200, le=12_000_000)] = 115200
     workspace: Workspace
@@ -72,7 +83,7 @@ class ArmSettings(Section):
     turn_speed_deg_s: Speed = 720.0
     turn_acceleration_deg_s2: Speed = 10_000.0
     press_speed_mm_s: Speed = 20.0
-    sensing: Literal["probe", "switch", "camera"] = "probe"
+    sensing: Annotated[Literal["probe", "switch", "camera"], Lower] = "probe"
     switch: Switch = Switch()
     axes: Axes = Axes()
     servo_s: tuple[Positive, Positive] | None = None

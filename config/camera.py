@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
-from config.section import Conflict, Positive, Seconds, Section
+from config.section import Conflict, Lower, Positive, Seconds, Section
 
 Pixels = Annotated[int, Field(gt=0, le=12_000)]
 
@@ -24,7 +24,7 @@ class CameraSettings(Section):
     """A device's number or path, or a stream's URL."""
     command: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
     """Instead of a source: a program, and its arguments, that writes a photo to `{path}`."""
-    mount: Literal["head", "fixed"] = "head"
+    mount: Annotated[Literal["head", "fixed"], Lower] = "head"
     resolution_px: tuple[Pixels, Pixels]
     px_per_mm: Positive
     """The scale on the table's surface."""

@@ -62,7 +62,7 @@ def dump(content: object) -> str:
         pass
 
     # Text that looks like a number gets quotes.
-    Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(rf"(?i){_DECIMAL.pattern}$"), None)  # type: ignore[no-untyped-call]
+    Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(rf"(?i){_DECIMAL.pattern}$"), None)
     return yaml.dump(content, Dumper=Dumper, sort_keys=False, default_flow_style=None, width=116)
 
 

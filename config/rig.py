@@ -2,13 +2,14 @@
 
 import re
 from operator import attrgetter
-from typing import Literal, Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from config.arm import ArmSettings, NozzleSettings
 from config.calibration import CalibratingSettings
 from config.camera import CameraSettings
+from config.files import FORMAT
 from config.section import Conflict, Section
 from config.table import CellSettings, PieceSettings, TableSettings
 from config.vacuum import VacuumSettings
@@ -17,7 +18,7 @@ _SENSORS = {"grbl": (), "marlin": ("lumenpnp", "m3426"), "dobot": ("analog",)}
 
 
 class Rig(Section):
-    format: Literal[1] = 1
+    format: Annotated[int, Field(ge=FORMAT, le=FORMAT)] = FORMAT
     arm: ArmSettings
     nozzle: NozzleSettings = NozzleSettings()
     vacuum: VacuumSettings = VacuumSettings()

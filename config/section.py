@@ -27,6 +27,9 @@ def _ascending(span: tuple[float, float]) -> tuple[float, float]:
 Span = Annotated[tuple[float, float], AfterValidator(_ascending)]
 Positive = Annotated[float, Field(gt=0)]
 Seconds = Annotated[float, Field(ge=0, le=3600)]
+Lower = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
+"""Lets a keyword be typed in any case."""
+Upper = BeforeValidator(lambda word: word.upper() if isinstance(word, str) else word)
 
 
 class Conflict(ValueError):

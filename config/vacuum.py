@@ -4,11 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from config.section import Commands, Conflict, Seconds, Section
+from config.section import Commands, Conflict, Lower, Seconds, Section
 
 
 class VacuumSensor(Section):
-    kind: Literal["lumenpnp", "m3426", "analog"]
+    kind: Annotated[Literal["lumenpnp", "m3426", "analog"], Lower]
     """The LumenPnP's I2C sensor, its older boards' M3426 converter, or a Dobot's analogue input."""
     channel: Annotated[int, Field(ge=1, le=20)] = 1
     """The multiplexer's value (1 is the left nozzle), the converter's channel, or the pin."""

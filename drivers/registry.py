@@ -4,6 +4,7 @@ from collections.abc import Callable
 from importlib.metadata import EntryPoint, entry_points
 
 from config import InputError, Rig
+from config.arm import DRIVERS_GROUP
 from drivers.clock import SystemClock
 from drivers.errors import RigFault
 from drivers.interfaces import Arm, Clock, Port
@@ -11,8 +12,7 @@ from drivers.link import Link
 from drivers.safety import SafeArm
 from drivers.serial_port import SerialPort
 
-GROUP = "jigcell.drivers"
-SHIPPED = {
+_SHIPPED = {
     "grbl": "drivers.grbl.driver:Grbl",
     "marlin": "drivers.marlin.driver:Marlin",
     "dobot": "drivers.dobot.driver:Dobot",
@@ -31,13 +31,10 @@ def open_arm(rig: Rig, port: Port | None = None, clock: Clock | None = None) -> 
 
 
 def _find(protocol: str) -> Callable[[Rig, Link], Arm]:
-    known = {name: EntryPoint(name, path, GROUP) for name, path in SHIPPED.items()}
-    if protocol not in known:
-        known |= {entry.name: entry for entry in entry_points(group=GROUP)}
-    if protocol not in known:
-        raise InputError(f"There is no driver for arm.protocol {protocol!r}. Write one of {', '.join(known)}.")
+    path = _SHIPPED.get(protocol)
+    entry = EntryPoint(protocol, path, DRIVERS_GROUP) if path else entry_points(group=DRIVERS_GROUP)[protocol]
     try:
-        driver: Callable[[Rig, Link], Arm] = known[protocol].load()
+        driver: Callable[[Rig, Link], Arm] = entry.load()
     except (ImportError, AttributeError) as error:
         raise InputError(f"The driver for {protocol!r} does not load ({error}). Install its package again.") from None
     return driver

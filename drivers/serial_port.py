@@ -4,6 +4,7 @@ import errno
 import re
 import socket
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -52,7 +53,9 @@ class SerialPort:
     def read(self, timeout_s: float) -> bytes:
         port = self._opened()
         try:
-            data = port.read(1) if timeout_s > 0 else b""
+            if 0 < timeout_s < _SLICE_S and not port.in_waiting:
+                time.sleep(timeout_s)  # Changing pyserial's timeout would set the whole port up again.
+            data = port.read(1) if timeout_s >= _SLICE_S else b""
             while len(data) < _MOST_BYTES and (waiting := port.in_waiting):
                 data += port.read(waiting)
         except OSError as error:

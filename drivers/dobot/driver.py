@@ -16,7 +16,7 @@ from drivers.workspace import reaches, turn_range_deg
 
 _STRAIGHT_LINE = 2
 _DIGITAL_INPUT, _ANALOG_INPUT = 3, 4
-_POLL_S = (0.005, 0.05)
+_POLL_S = (0.002, 0.05)
 """The least and the most time between two looks at the queue."""
 _HEALTH_S = 0.5
 _SAME = 0.02
@@ -33,6 +33,8 @@ class Dobot:
         self._index: int | None = None
         """Of the last command that finished."""
         self._speed_mm_s = 0.0
+        self._first_look = 1.0
+        """When to ask whether a move is done, as a part of its reckoned time. An arm may be faster than reckoned."""
 
     def connect(self) -> str:
         self._index, self._speed_mm_s = None, 0.0
@@ -121,12 +123,14 @@ class Dobot:
         link, homing = self._link, command is Command.HOME
         due_s, limit_s = link.after(lasts_s), link.after(self._arm.motion_timeout_s)
         health_s, stalled_s, last = link.after(_HEALTH_S), link.after(lasts_s + self._arm.reply_timeout_s), None
+        share, self._first_look = self._first_look, max(self._first_look / 2, 1 / 64)
         while not link.passed(limit_s):
-            link.wait(min(max(due_s - link.after(0), _POLL_S[0]), _POLL_S[1]))
+            link.wait(min(max(share * (due_s - link.after(0)), _POLL_S[0]), _POLL_S[1]))
             # Nothing else is queued, so a higher index is one of the firmware's stand-ins for "busy".
             if self._queue_index() == index:
                 self._index = index
                 return
+            share = self._first_look = min(4 * share, 1.0)
             if link.passed(health_s) and not homing:
                 self._require_no_alarm()
                 if (pose := self._where()) != last:

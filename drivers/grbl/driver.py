@@ -125,7 +125,7 @@ class Grbl:
         """A report asked for during the move can arrive after its `ok`."""
         deadline_s = self._link.after(self._arm.reply_timeout_s)
         while (status := self._session.status()).state != "Idle":
-            if status.state not in ("Run", "Home") or self._link.passed(deadline_s):
+            if not status.state.startswith(("Run", "Home")) or self._link.passed(deadline_s):
                 raise NeedsOperator(
                     f"The firmware is in state {status.state}, not Idle. Check the hold and door switches."
                 )

@@ -104,7 +104,8 @@ class Session:
     def _is_braking(self) -> bool:
         self._link.write(_STATUS)
         replies = map(parse, self._lines.until(self._link.after(_HOLD_REPLY_S)))
-        return next((reply.state for reply in replies if isinstance(reply, Status)), "") in ("Run", "Jog", "Hold:1")
+        state = next((reply.state for reply in replies if isinstance(reply, Status)), "")
+        return state.startswith(("Run", "Jog", "Hold:1"))
 
     def _await_banner(self, seconds: float) -> None:
         """FluidNC's can be changed to anything, so it is not insisted on."""

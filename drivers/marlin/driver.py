@@ -48,14 +48,18 @@ class Marlin:
             if low < least or high > most:
                 text = f"The firmware cuts {letter} moves short outside {least:g} to {most:g}."
                 yield Check("warning", f"{text} Make arm.workspace.{key} fit.")
+        for command in arm.start_commands:
+            if session.offer(command) is None:
+                yield Check("warning", f"The firmware does not know {command}. Correct arm.start_commands.")
         if arm.sensing != "camera":
             yield from self._review_switch()
         if self._rig.vacuum.sensor:
             yield self._review_sensor()
 
     def home(self) -> ArmPose:
-        for command in ("G21", "G90", *self._arm.start_commands, "M400"):
-            self._session.send(command, self._arm.motion_timeout_s if command == "M400" else 0)
+        for command in ("G21", "G90"):
+            self._session.send(command)
+        self._session.send("M400", self._arm.motion_timeout_s)
         self._session.offer("M84 S0")  # Or else the motors let go after two idle minutes.
         self._session.offer(f"M204 T{self._arm.acceleration_mm_s2:.0f}")
         self.set_vacuum(False)
@@ -106,7 +110,10 @@ class Marlin:
 
     def vacuum_reading(self) -> float | None:
         sensor = self._rig.vacuum.sensor
-        return read_vacuum(sensor, self._session, self._link) if sensor else None
+        try:
+            return read_vacuum(sensor, self._session, self._link) if sensor else None
+        except Unknown:
+            return None
 
     def halt(self) -> None:
         self._session.halt()
@@ -141,10 +148,6 @@ class Marlin:
             yield Check("problem", "The firmware was built without G38_PROBE_TARGET. Write sensing: switch.")
 
     def _review_sensor(self) -> Check:
-        try:
-            reading = self.vacuum_reading()
-        except Unknown:
-            return Check("problem", "The firmware cannot read that vacuum sensor. Correct or remove vacuum.sensor.")
-        if reading is None:
-            return Check("warning", "The vacuum sensor does not answer. Check its cable and vacuum.sensor.channel.")
+        if (reading := self.vacuum_reading()) is None:
+            return Check("warning", "The vacuum sensor does not answer. Check its cable, or correct vacuum.sensor.")
         return Check("ok", f"The vacuum sensor reads {reading:.0f}.")

@@ -53,7 +53,9 @@ class Session:
             if (lines := self._answer(command, lasts_s)) is not None:
                 self._homing = False
                 if any(kind_of(line) is Kind.UNKNOWN for line in lines):
-                    raise Unknown(f"The firmware does not know {command.split()[0]}. Run jigcell doctor.")
+                    raise Unknown(
+                        f"The firmware does not know {command.split()[0]}. Correct the rig file, or build it in."
+                    )
                 return lines
         raise RigFault(
             f"{command} reached the firmware damaged {_MOST_SENDS} times. Check the cable and its shielding."

@@ -150,10 +150,9 @@ class DobotBoard(Board):
                 reached = _between(start, end, (n - 1) / _SAMPLES)
                 break
         speed, turn_speed, acceleration, turn_acceleration = self._speeds
-        length = math.dist(start[:3], reached[:3])
-        shares = [(abs(b - a) / length if length else 0) or 1 for a, b in zip(start[:3], reached, strict=False)]
-        accelerations = [*(acceleration * share for share in shares), turn_acceleration]
-        self.motors.queue(self.now_s, reached, length / speed, (speed, speed, speed, turn_speed), accelerations)
+        speeds, accelerations = (*[speed] * 3, turn_speed), (*[acceleration] * 3, turn_acceleration)
+        least_s = math.dist(start[:3], reached[:3]) / speed
+        self.motors.queue(self.now_s, reached, least_s, speeds, accelerations, acceleration)
         self._when_still(partial(self._finish, alarm))
 
     def _limit(self, at: Counts) -> int | None:

@@ -75,7 +75,8 @@ class MarlinBoard(Board):
         self._outputs: set[tuple[int, int]] = set()
         self._bus = I2cBus(self._machine.sensor)
         self._partial, self._last_number, self._feed, self._homed = "", 0, 25.0, False
-        self._busy_s, self._moved_s, self._idle_timeout_s = math.inf, self.now_s, _IDLE_TIMEOUT_S
+        self._busy_s, self._moved_s = math.inf, self.now_s
+        self._settings = {"M84 S": _IDLE_TIMEOUT_S, "M204 T": math.inf}
         self._say("start", "Marlin 2.1.2.5", "echo:Hardcoded Default Settings Loaded")
 
     def _say(self, *lines: str) -> None:
@@ -134,11 +135,11 @@ class MarlinBoard(Board):
         machine = self._machine
         actions: dict[str, Callable[[], list[str] | None]] = {
             **dict.fromkeys(("G0", "G1"), lambda: self._move(words)),
-            **dict.fromkeys(("G21", "G90", "M110", "M150", "M204", "M410", "M999"), list),
+            **dict.fromkeys(("G21", "G90", "M110", "M150", "M410", "M999"), list),
             **dict.fromkeys(("M42", "M106", "M107"), lambda: self._switch(code, words)),
             **dict.fromkeys(("G4", "M400"), lambda: self._then(partial(self._say, "ok"), words.get("P", 0) / 1000)),
             "G28": self._home,
-            "M84": lambda: self._set_idle_timeout(words),
+            **dict.fromkeys(("M84", "M204"), lambda: self._remember(code, words)),
             "M114": lambda: [self._position(self.motors.live(self.now_s) if "R" in line else self.motors.target)],
             "M115": lambda: ["FIRMWARE_NAME:Marlin 2.1.2.5 (emulated) EXTRUDER_COUNT:0", "Cap:EMERGENCY_PARSER:0"],
             "M118": lambda: [f"echo:{line.removeprefix('M118 E1 ')}"],
@@ -161,14 +162,15 @@ class MarlinBoard(Board):
 
     def _move(self, words: Words) -> list[str]:
         machine, motors = self._machine, self.motors
-        if not motors.moves and self.now_s - self._moved_s > self._idle_timeout_s > 0:
+        if not motors.moves and self.now_s - self._moved_s > self._settings["M84 S"] > 0:
             self._sag()
         self._feed = words.get("F", 0) / 60 or self._feed
         end = tuple(words.get(letter, was) for letter, was in zip(machine.letters, motors.target, strict=True))
         if self._homed:
             end = tuple(min(max(to, low), high) for to, (low, high) in zip(end, machine.limits, strict=True))
         length = math.dist(motors.target[:3], end[:3]) or abs(end[3] - motors.target[3])
-        motors.queue(self.now_s, end, length / self._feed, machine.speeds, machine.accelerations)
+        along = self._settings["M204 T"] or math.inf
+        motors.queue(self.now_s, end, length / self._feed, machine.speeds, machine.accelerations, along)
         return []
 
     def _sag(self) -> None:
@@ -177,8 +179,8 @@ class MarlinBoard(Board):
         self.motors.jump((counts[0] + 0.5, counts[1] - 0.5, *counts[2:]))
         self.motors.forget(counts)
 
-    def _set_idle_timeout(self, words: Words) -> list[str]:
-        self._idle_timeout_s = words.get("S", self._idle_timeout_s)
+    def _remember(self, code: str, words: Words) -> list[str]:
+        self._settings |= {f"{code} {letter}": value for letter, value in words.items()}
         return []
 
     def _home(self) -> list[str]:

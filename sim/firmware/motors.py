@@ -64,13 +64,23 @@ class Motors:
         return self.moves[0].at(self.moves[0].progress(now_s)[0]) if self.moves else self.counts
 
     def queue(
-        self, now_s: float, end: Counts, least_s: float, speeds: Sequence[float], accelerations: Sequence[float]
+        self,
+        now_s: float,
+        end: Counts,
+        least_s: float,
+        speeds: Sequence[float],
+        accelerations: Sequence[float],
+        along: float = math.inf,
     ) -> None:
-        """`least_s` is the move's time at the asked feed; each axis's limits can lengthen it."""
+        """`least_s` is the move's time at the asked feed; each axis's limits can lengthen it.
+
+        `along` limits the acceleration along the linear path.
+        """
         spans = [abs(b - a) for a, b in zip(self.target, end, strict=True)]
         if max(spans) > 1e-9:
             speed = 1 / max(least_s, *(span / top for span, top in zip(spans, speeds, strict=True)))
-            acceleration = 1 / max(span / top for span, top in zip(spans, accelerations, strict=True))
+            ramps = (span / top for span, top in zip(spans, accelerations, strict=True))
+            acceleration = 1 / max(math.hypot(*spans[:3]) / along, *ramps)
             self.moves.append(
                 Move(self.target, end, speed, acceleration, self.moves[-1].end_s if self.moves else now_s)
             )

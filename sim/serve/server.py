@@ -28,7 +28,7 @@ class Server:
         self, simulation: Simulation, folder: Path, speed: float, operator: Callable[[bytes], bytes], *, tcp: bool
     ) -> None:
         self._simulation, self._board, self._operator = simulation, simulation.port.board, operator
-        self._world_path, self._speed = folder / "world.json", speed
+        self._world_path, self.speed = folder / "world.json", speed
         self._wire = TcpWire() if tcp else TerminalWire(folder / "port")
         self._web = WebServer(self._photograph, lambda: self._version, self._answer)
         self._lock = threading.Lock()
@@ -42,7 +42,7 @@ class Server:
         """The simulation's, with this server's addresses, and with its waits shortened by the speed-up."""
         rig = self._simulation.rig.model_dump()
         rig["arm"] |= {"port": self._wire.name, "boot_s": 0, "reply_timeout_s": 5}
-        rig["vacuum"] |= {key: rig["vacuum"][key] / self._speed for key in ("grip_s", "release_s")}
+        rig["vacuum"] |= {key: rig["vacuum"][key] / self.speed for key in ("grip_s", "release_s")}
         rig["camera"] |= {"source": self._web.url + CAMERA_PATH, "command": (), "settle_s": 0, "timeout_s": 60}
         rig["calibrating"]["operator_url"] = self._web.url + OPERATOR_PATH
         del rig["calibration"]  # A real rig's must not be replaced.
@@ -67,7 +67,7 @@ class Server:
     def _run_board(self) -> None:
         board, clock, then_s = self._board, self._simulation.clock, time.monotonic()
         while self._running:
-            busy_s = (board.next_event_s() - clock.now_s()) / self._speed
+            busy_s = (board.next_event_s() - clock.now_s()) / self.speed
             data = self._wire.read(min(max(busy_s, 0), _IDLE_S))
             with self._lock:
                 passed_s, then_s = time.monotonic() - then_s, time.monotonic()
@@ -87,8 +87,8 @@ class Server:
         """Only the machine's own work is sped up, so that a client's thinking does not swell the machine time."""
         board, clock = self._board, self._simulation.clock
         while real_s > 0 and (busy_s := max(board.next_event_s() - clock.now_s(), 0)) < math.inf:
-            clock.sleep(min(busy_s, real_s * self._speed))
-            real_s -= busy_s / self._speed
+            clock.sleep(min(busy_s, real_s * self.speed))
+            real_s -= busy_s / self.speed
             board.advance(clock.now_s())
             self._version += 1
         clock.sleep(real_s)

@@ -47,10 +47,14 @@ def test_a_file_of_format_1_with_only_the_required_keys_loads():
         TEXT.replace("  baud", "\u00a0\u00a0baud").replace("-30", "\u221230").replace("head\n", "\u201chead\u201d\n"),
         TEXT.replace("grip_s: 0.05", "grip_s: 5e-2").replace("speed_mm_s: 500", "speed_mm_s: 0500"),
         TEXT.replace("speed_mm_s: 500", "speed_mm_s: '500'").replace("[M8]", "m8"),
+        TEXT.replace(": grbl", ": GRBL")
+        .replace(": probe", ": Probe")
+        .replace(": A", ": a")
+        .replace(": 1\n", ": '1'\n"),
         TEXT.replace("[-800, -2]", "&span [-800, -2]", 1).replace("y_mm: [-800, -2]", "y_mm: *span"),
         f"---\n{TEXT}cell:\n  # retries: 3\n",
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(load, content):
     assert load(content) == load_profile("grbl")
@@ -63,6 +67,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(load, content):
         ("safe_z_mm:", "safe_z:", "arm.safe_z is not a setting. Did you mean safe_z_mm?"),
         ("cup_diameter_mm:", "thickness_mm:", "nozzle.thickness_mm is not a setting. It belongs under pieces"),
         ("cup_diameter_mm:", "colour:", "The settings here are cup_diameter_mm, spring_travel_mm"),
+        ("protocol: grbl", "protocol: gbrl", "arm.protocol is 'gbrl': there is no such driver, so write one of grbl,"),
         ("baud: 115200", "port: COM1", "arm.port is already on line 8"),
         ("speed_mm_s: 500", "speed_mm_s: .nan", "arm.speed_mm_s is nan. Write a finite number"),
         ("z_mm: -30", "z_mm: NaN", "table.z_mm is 'NaN'. Write a finite number"),

@@ -137,7 +137,6 @@ def test_only_the_operator_kills_the_board_during_homing():
     [
         ({}, {"arm": {"sensing": "switch"}}, "no input z_probe"),
         ({"arm": {"sensing": "switch"}}, {"arm": {"sensing": "probe"}}, "G38_PROBE_TARGET"),
-        ({"vacuum": {"sensor": None}}, {}, "vacuum.sensor"),
         ({}, {"arm": {"axes": {"turn": "B"}}}, "no B axis"),
     ],
 )
@@ -155,6 +154,13 @@ def test_the_vacuum_sensor_gives_the_present_reading(kind, sealed):
     assert b.arm.vacuum_reading() == 1000
     b.pick()
     assert b.arm.vacuum_reading() == sealed
+
+
+def test_a_build_without_the_light_or_the_sensor_still_works_with_warnings():
+    b = bench("marlin", built_as=changed("marlin", vacuum={"sensor": None}), arm={"start_commands": "M355 S1"})
+    b.pick()
+    assert b.arm.holding() is None
+    assert [check.level for check in b.arm.examine()] == ["ok", "warning", "warning"]
 
 
 def test_a_failed_or_halfway_reading_says_nothing():

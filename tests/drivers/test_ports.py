@@ -56,11 +56,6 @@ def test_a_port_that_is_not_there_is_bad_input(tmp_path):
             open_arm(changed("grbl", arm={"port": str(name)}))
 
 
-def test_an_unknown_protocol_lists_the_known_ones():
-    with pytest.raises(InputError, match="grbl, marlin, dobot"):
-        open_arm(changed("grbl", arm={"protocol": "klipper"}))
-
-
 def test_another_package_adds_a_driver_and_its_emulator(tmp_path, monkeypatch):
     (info := tmp_path / "acme-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: acme\nVersion: 1\n")
