@@ -45,8 +45,10 @@ def _to_do(ledger: Ledger) -> Iterator[str]:
             yield f"Turn over piece {piece}, {where}: {reason}."
         elif piece in plan.place_of:
             yield f"Piece {piece}, {where}, could not be placed at {_place(ledger, plan.place_of[piece])}."
+        elif reason:
+            yield f"Piece {piece}, {where}, was set aside: {reason}. Check it for damage, and the cup for dirt."
         else:
-            yield f"Piece {piece}, {where}, is left over: {reason or 'it fits no place'}. Check that it belongs."
+            yield f"Piece {piece}, {where}, is left over. Check that it belongs to this puzzle, and is face up."
     for obstacle in stock.obstacles:
         where = _at(complex(obstacle.centroid.x, obstacle.centroid.y))
         yield f"Something {where} is not a single piece. Spread it out, or take it away."

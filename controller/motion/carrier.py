@@ -56,8 +56,7 @@ class Carrier:
             reached = self._plan(piece, pose, goal)[1]
             if reached.apart(goal)[1] < 0.01:
                 return self.pick(piece, pose, goal)
-            spot = self.free_spot(pose.position, self._stock.shapes[piece].radius_mm, but=piece)
-            self.move(piece, Pose(spot, goal.turn))
+            self.turn_towards(piece, goal)
         raise RigFault("The wrist turns too little to bring a piece round. Check arm.workspace.turn_deg.")
 
     def pick(self, piece: int, pose: Pose, goal: Pose, level: int = 0) -> Hold:
@@ -92,15 +91,15 @@ class Carrier:
         spot = self.free_spot(near, self._stock.shapes[hold.piece].radius_mm)
         return Pose(spot, hold.taken_from.turn * rotation(self._nozzle.any_turn(spot) - hold.taken_deg))
 
-    def move(self, piece: int, goal: Pose) -> None:
-        """Carry a piece to the bare table, turned as near to the goal as the wrist allows."""
-        pose = self._stock.poses[piece]
-        self.set_down(self.pick(piece, pose, goal), self._plan(piece, pose, goal)[1])
+    def turn_towards(self, piece: int, goal: Pose) -> tuple[Pose, Pose]:
+        """Turn a piece on the bare table as far as the wrist can. Returns where it was sent, and where it lies."""
+        spot = self.free_spot(self._stock.poses[piece].position, self._stock.shapes[piece].radius_mm, but=piece)
+        return self._move(piece, Pose(spot, goal.turn))
 
     def stow(self, piece: int) -> None:
         """Take a piece to a free spot."""
         pose = self._stock.poses[piece]
-        self.move(piece, Pose(self.free_spot(pose.position, self._stock.shapes[piece].radius_mm), pose.turn))
+        self._move(piece, Pose(self.free_spot(pose.position, self._stock.shapes[piece].radius_mm), pose.turn))
 
     def free_spot(self, near: complex, radius_mm: float, but: int = -1, look: bool = False) -> complex:
         """The nearest room in the supply, or else in the assembly area. With `look`, the camera must find it bare."""
@@ -115,6 +114,11 @@ class Carrier:
                 if len(refused) % _SPOTS_TRIED == 0:
                     break
         raise RigFault("There is no room to set a piece down. Clear a spot in the supply area.")
+
+    def _move(self, piece: int, goal: Pose) -> tuple[Pose, Pose]:
+        pose = self._stock.poses[piece]
+        sent = self._plan(piece, pose, goal)[1]
+        return sent, self.set_down(self.pick(piece, pose, goal), sent)
 
     def _plan(self, piece: int, pose: Pose, goal: Pose) -> tuple[Hold, Pose]:
         """How to hold the piece, and the goal as far as the wrist can turn it."""

@@ -1,6 +1,7 @@
 """Looks at known pieces, to see whether they are where the stock has them."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
@@ -17,8 +18,9 @@ from controller.motion.stock import Recorder, Stock
 
 Progress = Callable[[int, int], None]
 
-_CREPT = 0.3
-"""A move of this share of the capture range is worth noting. Beyond the whole range, a piece is out of place."""
+_CREPT = 0.2
+"""A piece has crept if it has moved by this share of the capture range. Beyond the whole range it is out of place."""
+_RARE, _CREEPS_KEPT = 0.05, 100
 _LEAST_STEP_MM = 5.0
 _REPEATS_MM = 0.03
 """What the arm adds to the difference between two looks."""
@@ -27,6 +29,7 @@ _REPEATS_MM = 0.03
 class Eyes:
     def __init__(self, station: Station, stock: Stock, record: Recorder) -> None:
         self._station, self._stock, self._record = station, stock, record
+        self._creeps: deque[bool] = deque(maxlen=_CREEPS_KEPT)
 
     def height_mm(self, level: int = 0) -> float:
         """Of the top of a piece that lies on `level` others."""
@@ -108,7 +111,11 @@ class Eyes:
         return covered(view, shapes[nearest], sunflower, self.height_mm()) if shapes else 0.0
 
     def in_place(self, view: View, piece: int) -> bool:
-        """Whether the piece still lies where it did. One that has only crept gets its new pose recorded."""
+        """Whether the piece still lies where it did.
+
+        Where pieces seldom creep, one that has was knocked, and would bend the frame. Where they often do, as on a
+        slippery mat, the new pose is recorded and aimed at.
+        """
         was, settings = self._stock.poses[piece], self._station.rig.cell
         found = self.sight(view, piece, was)
         moved_mm, turned_deg = found.pose.apart(was)
@@ -119,7 +126,11 @@ class Eyes:
         )
         if not found.seen or moved > 1:
             return False
-        if moved > _CREPT and found.free > 0.2:
+        crept = moved > _CREPT and found.free > 0.2
+        self._creeps.append(crept)
+        if crept and sum(self._creeps) <= _RARE * _CREEPS_KEPT:
+            return False
+        if crept:
             self._record("lies", piece=piece, pose=found.pose.written())
         return True
 

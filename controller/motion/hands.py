@@ -63,7 +63,7 @@ class RobotHands:
         self._bench.station.arm.checkpoint()
 
     def home(self) -> None:
-        self._bench.station.home()
+        self._tidier.home()
 
     def take_stock(self, progress: Progress) -> None:
         Surveyor(self._bench, self._tidier).take_stock(progress)
@@ -89,7 +89,8 @@ class RobotHands:
     def tidy(self) -> None:
         stock = self._bench.stock
         for piece, hints in list(stock.astray.items()):
-            self._tidier.check_round(piece, hints[-1])
+            for hint in hints[:2]:
+                self._tidier.check_round(piece, hint)
         self._tidier.tidy()
 
     def inspect(self, progress: Progress) -> bool:

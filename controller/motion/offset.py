@@ -1,29 +1,44 @@
-"""Learns, from where pieces come to lie, what the calibration leaves of the arm's placing error."""
+"""Learns the placing offset as the run goes: a nozzle that is not where the camera thinks errs in step with its turn.
 
-import numpy as np
+A piece that seats hides the error, because its neighbours pull it home. So when pieces begin to need a search, the next
+is first turned and set down on the bare table, where the error shows.
+"""
 
-from controller.motion.pose import Pose, degrees
+from collections import deque
 
-_DOUBT = 4.0
-"""How many placements it takes to trust half of what they show."""
-_MEMORY = 0.99
+from controller.motion.pose import Pose
+
+_RECENT = 4
+_MEMORY = 0.6
+"""What each new measurement leaves of the weight of those before it."""
+_LEAST_LEVER = 0.7
+"""A turn of less than about 40 degrees shows too little."""
+_SLIPPED_DEG = 0.7
 
 
 class PlacingOffset:
-    """The error is a + b * swing: a nozzle that is not where the camera thinks errs in step with its turn."""
-
     def __init__(self) -> None:
-        self._gram = np.zeros((2, 2), np.complex128)
-        self._moments = np.zeros(2, np.complex128)
-        self._turn_sum_deg = 0.0
+        self._searched: deque[bool] = deque(maxlen=_RECENT)
+        self._weight = 0.1
+        self._sum = 0j
+
+    @property
+    def wary(self) -> bool:
+        """Whether a recent piece needed a search, so that the next may have only just reached its seat."""
+        return any(self._searched)
+
+    def note(self, searched: bool) -> None:
+        self._searched.append(searched)
+
+    def worth_measuring(self, swing: complex) -> bool:
+        return sum(self._searched) >= 2 and abs(1 - swing) > _LEAST_LEVER
+
+    def learn(self, sent: Pose, landed: Pose, swing: complex) -> None:
+        """From an uncorrected move to the bare table, in which the piece was turned by `swing`."""
+        if landed.apart(sent)[1] < _SLIPPED_DEG:
+            self._weight = _MEMORY * self._weight + abs(1 - swing) ** 2
+            self._sum = _MEMORY * self._sum + (1 - swing).conjugate() * (landed.position - sent.position)
 
     def corrected(self, aim: Pose, swing: complex) -> Pose:
         """Where to send a piece that is turned by `swing` on the way, so that it arrives at the aim."""
-        a, b = np.linalg.solve(self._gram + _DOUBT * np.eye(2), self._moments)
-        return aim.nudged(-complex(a + b * swing), -self._turn_sum_deg / (float(self._gram[0, 0].real) + _DOUBT))
-
-    def learn(self, sent: Pose, landed: Pose, swing: complex) -> None:
-        terms = np.array([1, swing])
-        self._gram = _MEMORY * self._gram + np.outer(terms.conj(), terms)
-        self._moments = _MEMORY * self._moments + terms.conj() * (landed.position - sent.position)
-        self._turn_sum_deg = _MEMORY * self._turn_sum_deg + degrees(landed.turn / sent.turn)
+        return aim.nudged(-self._sum / self._weight * (1 - swing))

@@ -30,6 +30,14 @@ class Tidier:
         self._eyes, self._nozzle, self._carrier = bench.eyes, bench.nozzle, bench.carrier
         self._touched: list[tuple[int, Pose]] = []
 
+    def home(self) -> None:
+        """A piece that may be stuck to the nozzle is wiped off first, or it would be left on a fiducial."""
+        for piece, hints in list(self._stock.astray.items())[:1]:
+            if not self._station.arm.homed:
+                self._station.positioner.home()
+            self._wipe(piece, self._spot(piece, hints[0].position))
+        self._station.home()
+
     def tidy(self) -> dict[int, Fault]:
         """Leave no piece astray: each is found or given up as lost. Returns what had happened to those found."""
         stock, causes = self._stock, dict[int, Fault]()
@@ -59,7 +67,7 @@ class Tidier:
         if not displaced:
             return True
         if 2 * len(displaced) >= len(others):
-            self._station.home()
+            self.home()
             if not (displaced := self._eyes.displaced(others)):
                 self.note(Fault.LOST_STEPS, "the pieces in view seemed to have moved", "homed again")
         self.send_astray(displaced)
@@ -121,11 +129,14 @@ class Tidier:
     def _spot(self, piece: int, near: complex) -> complex:
         return self._carrier.free_spot(near, self._stock.shapes[piece].radius_mm + _BLIND_MM, look=True)
 
-    def _unload(self, piece: int, point: complex) -> None:
-        """Let go of whatever the nozzle has, and see which piece that is."""
+    def _wipe(self, piece: int, point: complex) -> None:
         self._record("moving", piece=piece, to=[Pose(point).written()])
         self._nozzle.press(point, self._nozzle.any_turn(point), 1, 1)
         self._nozzle.let_go()
+
+    def _unload(self, piece: int, point: complex) -> None:
+        """Let go of whatever the nozzle has, and see which piece that is."""
+        self._wipe(piece, point)
         view = self._eyes.look(point)
         if self._eyes.covered(view, point, _NEAR_MM) == 0:
             return

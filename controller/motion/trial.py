@@ -1,7 +1,9 @@
 """The physical test of a placement: pick, turn, press, look, and a verdict."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from statistics import median
 
 from controller.matching import Matches
 from controller.motion.aim import Job, aims, gaps_mm, misfit_mm
@@ -18,6 +20,8 @@ _FLAT = 0.12
 """A piece is seated when its height is within this share of its thickness."""
 _STRAINED = 0.75
 """A piece that slid this share of the capture range may have stopped short of its seat, and is pressed again."""
+_UNUSUAL = 4.0
+"""So is one that slid this many times as far as most do."""
 _RESEATS = 3
 _NEIGHBOURS_MOVED = "its neighbours were not where they had been"
 _GAP_NOISES, _GAP_MM = 5.0, 0.1
@@ -36,6 +40,7 @@ class Trials:
         self._stock, self._record, self._settings = bench.stock, bench.record, bench.station.rig.cell
         self._eyes, self._nozzle, self._carrier, self._tidier = bench.eyes, bench.nozzle, bench.carrier, tidier
         self._offset = PlacingOffset()
+        self._slides: deque[float] = deque(maxlen=30)
         self._presses = 0
 
     def test(self, job: Job, matches: Matches, on_doubt: Callable[[], None]) -> Outcome:
@@ -59,11 +64,9 @@ class Trials:
         for other in stock.beside(piece, aim, CLEARANCE_MM):
             if other not in stock.placed:
                 self._carrier.stow(other)
-        if stock.beside(piece, stock.poses[piece], CLEARANCE_MM / 2) and piece not in stock.placed:
-            # It could not be put back here if it failed.
-            self._carrier.stow(piece)
 
     def _test(self, job: Job, matches: Matches, rings: list[list[Pose]], on_doubt: Callable[[], None]) -> Outcome:
+        self._measure_offset(job.piece, rings[0][0])
         hold = first = self._carrier.fetch(job.piece, rings[0][0])
         swing = rings[0][0].turn / hold.taken_from.turn
         for number, ring in enumerate(rings):
@@ -75,17 +78,25 @@ class Trials:
                 if isinstance(result, Hold):
                     hold = result
                     continue
-                if number == 0 and self._slide(sent, result.pose) < 1.2:
-                    self._offset.learn(sent, result.pose, swing)
-                return self._judge(job, matches, self._relaxed(job, sent, result, searched=number > 0), first)
+                self._offset.note(searched=number > 0)
+                return self._judge(job, matches, self._relaxed(job, aim, result, self._offset.wary), first)
         self._put_back(hold, first, rings[0][0])
         return Outcome(Verdict.INCORRECT, "it rode up at every offset")
+
+    def _measure_offset(self, piece: int, aim: Pose) -> None:
+        was = self._stock.poses[piece]
+        if self._offset.worth_measuring(aim.turn / was.turn):
+            sent, landed = self._carrier.turn_towards(piece, aim)
+            self._offset.learn(sent, landed, sent.turn / was.turn)
 
     def _seat(self, job: Job, hold: Hold, pose: Pose) -> Sighting | Hold:
         """Press the piece there. If it seats it is let go and seen; if not, it is on the nozzle still or again."""
         height = self._press(hold, pose)
         if height is not None and height > 1 + _FLAT:
             self._nozzle.rise()
+            if height > 2.5:
+                self._put_back(hold, hold, pose)
+                raise Mishap("something lay on top of its neighbours")
             return hold
         if height is None and not self._nozzle.may_hold():
             self._nozzle.let_go()
@@ -138,14 +149,16 @@ class Trials:
         slid_mm, turned_deg = sent.apart(landed)
         return max(slid_mm / self._settings.capture_mm, turned_deg / self._settings.capture_deg)
 
-    def _relaxed(self, job: Job, sent: Pose, found: Sighting, searched: bool) -> Sighting:
+    def _relaxed(self, job: Job, sent: Pose, found: Sighting, suspect: bool) -> Sighting:
         """A join left under strain would send every later piece of the frame further off."""
+        usual = min(max(_UNUSUAL * median(self._slides or [1]), _STRAINED / 2), _STRAINED)
+        self._slides.append(self._slide(sent, found.pose))
         for _ in range(_RESEATS if job.joins else 0):
-            if found.free < 0.15 or (not searched and self._slide(sent, found.pose) < _STRAINED):
+            if found.free < 0.15 or (not suspect and self._slide(sent, found.pose) < usual):
                 break
-            onward = 0.0 if searched else 0.3
+            onward = 0.0 if suspect else 0.3
             slid = found.pose.position - sent.position, degrees(found.pose.turn / sent.turn)
-            sent, searched = found.pose.nudged(onward * slid[0], onward * slid[1]), False
+            sent, suspect = found.pose.nudged(onward * slid[0], onward * slid[1]), False
             result = self._seat(job, self._carrier.pick(job.piece, found.pose, sent), sent)
             if isinstance(result, Hold):
                 result = self._seat(job, result, found.pose)
@@ -166,7 +179,9 @@ class Trials:
 
     def _put_back(self, hold: Hold, first: Hold, aim: Pose) -> None:
         """A failure counts only if the piece had not slipped, and its neighbours had not moved."""
-        meant = first.taken_from if hold is first else self._carrier.room_for(hold, first.taken_from.position)
+        meant = first.taken_from
+        if hold is not first or self._stock.beside(hold.piece, meant, CLEARANCE_MM / 2):
+            meant = self._carrier.room_for(hold, meant.position)
         if self._slide(meant, self._carrier.set_down(hold.unturned(), meant)) > 1:
             raise Mishap("it had moved on the cup")
         if not self._tidier.check_round(hold.piece, aim):
