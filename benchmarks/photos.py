@@ -47,7 +47,7 @@ def solve(out: Path, *args: Path | str) -> tuple[dict[str, Any], str]:
 
 
 def grade(out: Path, *sets: Path) -> str:
-    command = [sys.executable, data() / "score", "solution", out, *sets]
+    command = [str(word) for word in (sys.executable, data() / "score", "solution", out, *sets)]
     verdict = subprocess.run(command, capture_output=True, text=True).stdout.strip()
     return verdict.partition(": ")[2] if len(sets) == 1 else verdict
 

@@ -16,6 +16,8 @@ ROUGHNESS_LADDER = (1.5, 3.0, 6.0, 12.0)
 """Limits of "smooth" to try, in levels a thumbnail pixel. The one that shows the most piece-like holes wins."""
 CLEAR_PIECE_PX = 18
 """Pieces smaller than this in the thumbnail are looked for again in a larger one."""
+LEAST_HOLE_PX = 30
+"""In the photo's own pixels."""
 GENTLE = 3.0
 """The steepest slope, in the same unit, that is put down to the light."""
 CREEP_ROUNDS = 10
@@ -85,7 +87,9 @@ def _look(image: Image, factor: int) -> _Look:
         trials = sorted(trials + [(of_hue, limit) for limit in ROUGHNESS_LADDER[:2]], key=lambda trial: trial[1])
     region, smooth = _Region(-1, np.empty(0, np.uint8), []), roughness < 0
     for measure, limit in trials:
-        found = _best_region((measure < limit).view(np.uint8))
+        found = _best_region(
+            (measure < limit).view(np.uint8), measure > 2 * limit, max(60, (LEAST_HOLE_PX / factor) ** 2)
+        )
         if found.score > 1.15 * region.score:  # A looser limit leaks into the pieces, so it must be clearly better.
             region, smooth = found, measure < max(limit, GENTLE)
     return _Look(factor, thumbnail, roughness, region, smooth.view(np.uint8))
@@ -109,7 +113,7 @@ def _roughness(picture: Floats) -> Floats:
     return np.asarray(cv2.magnitude(across, down), np.float32)
 
 
-def _best_region(smooth: Mask) -> _Region:
+def _best_region(smooth: Mask, steep: NDArray[np.bool_], least_area: float) -> _Region:
     """The connected part of a mask that is most like a surface with pieces on it."""
     contours, tree = cv2.findContours(smooth, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     areas = np.array([cv2.contourArea(contour) for contour in contours])
@@ -119,12 +123,21 @@ def _best_region(smooth: Mask) -> _Region:
     parents = tree[0, :, 3]
     is_hole = parents >= 0
     bare = np.where(is_hole, 0, areas) - np.bincount(parents[is_hole], areas[is_hole], len(areas))
-    pieces = np.array([i for i in np.flatnonzero(is_hole & (areas > 60)) if piece_shaped(contours[i])], np.intp)
+    holes = np.flatnonzero(is_hole & (areas > least_area)).tolist()
+    pieces = np.array([i for i in holes if piece_shaped(contours[i]) and _has_edge(contours[i], steep)], np.intp)
     # Area only breaks ties, as when every piece in view is cut off.
     scores = np.bincount(parents[pieces], np.sqrt(areas[pieces]), len(areas)) + 20 * bare / smooth.size
     best = int(scores.argmax())
     cv2.drawContours(region, contours, best, 1, cv2.FILLED, hierarchy=tree, maxLevel=1)
-    return _Region(float(scores[best]), region & smooth, [contours[i] for i in pieces[parents[pieces] == best]])
+    return _Region(
+        float(scores[best]), region & smooth, [contours[i] for i in pieces[parents[pieces] == best].tolist()]
+    )
+
+
+def _has_edge(contour: cv2.typing.MatLike, steep: NDArray[np.bool_]) -> bool:
+    """A patch of the surface's own grain is only a little rougher than the limit."""
+    x, y, width, height = cv2.boundingRect(contour)
+    return bool(np.count_nonzero(steep[y : y + height, x : x + width]) > 0.7 * cv2.arcLength(contour, closed=True))
 
 
 def _fit_light(

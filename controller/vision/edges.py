@@ -107,7 +107,7 @@ def _likeliest_edge(picture: cv2.typing.MatLike, ring: Points, surface: Floats, 
 
 def _best_path(gains: Floats) -> NDArray[np.intp]:
     """A column for each row of a ring that gains most, less a price for swerving: Viterbi, for all rows at once."""
-    greedy = gains.argmax(axis=1)
+    greedy = np.asarray(gains.argmax(axis=1))
     if np.abs(np.diff(greedy)).max() <= 2:
         return greedy
     both_ways = np.stack([gains.T, gains.T[:, ::-1]])

@@ -14,6 +14,8 @@ GLOW = 0.12
 """Lenses and compression spill up to this share of the pieces' contrast onto the surface."""
 HALO, HALO_REACH = 0.28, 0.08
 """Up to this share of a strong colour may be glare or reflected light, within this share of a piece's size of it."""
+CLEAR = 0.3
+"""A colour with this share of the pieces' contrast is no halo, however strong its neighbours."""
 DEEP = 0.42
 """A shadow that takes more than this share of the light is only ever a thin line."""
 EDGE_BRIGHTNESS = 0.5
@@ -44,10 +46,11 @@ def foreground(image: Image, background: Background, piece_px: float) -> Mask:
     shadowy = could_be_shadow(difference, surface, distance, level)
     lit = differs & ~shadowy & _own_colour(distance, piece_px)
     sure = np.asarray(cv2.morphologyEx(lit.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)), np.uint8)
+    sure |= _core(~shadowy & (distance > max(level, CLEAR * contrast)), 1.5)
     # Shadows are fringes, so whatever is thick is an object, even in a shadow's colour.
     if np.ptp(background.mean) > 0.3 * background.mean.max() + 10:
         # Print seldom has just the hue of a vivid surface, so there it must be thick without a piece's help.
-        sure |= _core(lit | (differs & (distance > DEEP / share * length(surface))), 0.05 * piece_px)
+        sure |= _core(lit | (differs & (distance > DEEP * length(surface))), 0.05 * piece_px)
         sure |= _core(bold & shadowy, 0.08 * piece_px) | _core(differs & shadowy, 0.18 * piece_px)
         bold, differs = bold & ~shadowy, differs & ~shadowy
     sure |= _core(bold, 0.09 * piece_px) | _core(differs, 0.14 * piece_px)

@@ -147,7 +147,7 @@ class _View:
         hull = cv2.contourArea(cv2.convexHull(piece.outline.astype(np.float32)))
         if signed_area(piece.outline) > 0.975 * hull or piece.kinds.count(SideKind.FLAT) == 4:
             return None
-        return Sighting(piece, warped(piece.outline, np.linalg.inv(self.level)), self.name, outline.cut_off)
+        return Sighting(piece, self._as_shown(piece.outline), self.name, outline.cut_off)
 
     def judge(self, outline: Outline, candidate: Sighting | None, size: float, few: bool) -> list[Sighting] | Reason:
         """The pieces in an outline, or why there are none. With `few` in the photo, `size` may be a clump's own."""
@@ -176,12 +176,15 @@ class _View:
             return Reason.SMALL
         return Reason.CLUMP if area > AREAS[1] else Reason.SHAPE
 
+    def _as_shown(self, levelled: Points) -> Points:
+        return warped(levelled, np.asarray(np.linalg.inv(self.level), np.float64))
+
     def _split(self, outline: Outline, size: float, sure: bool) -> list[Sighting]:
         gaps = [warped(gap, self.level) for gap in outline.gaps_px]
         last = np.array(self.image.shape[1::-1]) - 2
         sightings = []
         for part in split_touching(warped(outline.points_px, self.level), gaps, size, sure):
-            ring = warped(part, np.linalg.inv(self.level))
+            ring = self._as_shown(part)
             if outline.surface is not None:
                 ring = snap_to_edge(self.image, ring, outline.surface, size)
             on_frame = ((ring < 1) | (ring > last)).any(axis=1)

@@ -38,7 +38,7 @@ def length(vectors: cv2.typing.MatLike) -> Floats:
     """The size of each pixel's colour difference, as the root mean square of its channels."""
     if vectors.ndim == 2:
         return np.asarray(np.abs(vectors), np.float32)
-    return np.sqrt(channel_sum(vectors * vectors) / np.float32(3))
+    return np.asarray(np.sqrt(channel_sum(vectors * vectors) / np.float32(3)), np.float32)
 
 
 def median(values: Floats) -> float:

@@ -94,7 +94,7 @@ def _parts(ring: Ring, tries: Iterator[int], most_cost: float) -> Choice:
 def _apart(ring: Ring, tries: Iterator[int], most_cost: float) -> Choice:
     """The best way to cut the ring into pieces, judged by the cuts and by the corners that they leave."""
     best: Choice = (np.inf, [])
-    cuts = _cuts(ring, most_cost)[:5]
+    cuts = _cuts(ring, most_cost)[:7]
     for (cost, start, end), _ in zip(cuts, tries, strict=False):
         if best[1] and cost > cuts[0][0] + CLOSE_SECOND:
             break
@@ -130,7 +130,7 @@ def _cuts(ring: Ring, most_cost: float) -> list[tuple[float, int, int]]:
     curve, area = ring[0], signed_area(as_points(ring[0]))
     at, _, costs = _contact_costs(ring, ring)
     rows, cols = np.nonzero(np.isfinite(costs) & (at > at[:, None]))
-    cuts = [*zip(costs[rows, cols].tolist(), at[rows].tolist(), at[cols].tolist(), strict=True), *_wedge_cuts(ring)]
+    cuts = [*zip(costs[rows, cols].tolist(), at[rows].tolist(), at[cols].tolist(), strict=True), *_flush_cuts(ring)]
     swept = np.concatenate([[0], np.cumsum((curve[:-1].conj() * curve[1:]).imag)])
 
     def part(start: int, end: int) -> float:
@@ -139,15 +139,14 @@ def _cuts(ring: Ring, most_cost: float) -> list[tuple[float, int, int]]:
     return sorted(cut for cut in cuts if cut[0] < most_cost and AREAS[0] < part(*cut[1:]) < area - AREAS[0])
 
 
-def _wedge_cuts(ring: Ring) -> Iterator[tuple[float, int, int]]:
-    """Straight on from the tip of each narrow wedge: two corners that meet flush leave no notch on the far side."""
+def _flush_cuts(ring: Ring) -> Iterator[tuple[float, int, int]]:
+    """From each notch to the nearest edge ahead: pieces that meet flush leave no notch on the far side."""
     for at, turn, way in zip(*_notches(ring), strict=True):
         chords = (ring[0] - ring[0][at]) * way.conjugate()
-        ahead = np.flatnonzero((chords.real > 0.05) & (np.abs(chords.imag) < 1 / STEPS))
-        if turn > 1.4 and len(ahead):
-            far = int(ahead[chords.real[ahead].argmin()])
-            if chords.real[far] < LONGEST_CONTACT:
-                yield float(chords.real[far] - 0.15 * turn - 0.1), min(int(at), far), max(int(at), far)
+        lengths = np.where(chords.real > np.abs(chords.imag) + 0.02, np.abs(chords), np.inf)
+        far = int(lengths.argmin())
+        if lengths[far] < LONGEST_CONTACT * min(turn / 1.5, 1) ** 2:
+            yield float(lengths[far] - 0.15 * turn - 0.18), min(int(at), far), max(int(at), far)
 
 
 def _chord(start: complex, end: complex) -> Ring:

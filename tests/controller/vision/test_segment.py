@@ -44,6 +44,7 @@ def test_outlines_are_unbiased_and_right_to_a_fraction_of_a_pixel(piece_px, inve
         pytest.param({"surface": WHITE, "card": BROWN, "shadow": 0.4}, id="shadows on white"),
         pytest.param({"surface": (130,) * 3, "card": WHITE, "shadow": 0.5}, id="shadows on grey"),
         pytest.param({"surface": grain(GREEN, 1, 1), "card": BROWN}, id="felt"),
+        pytest.param({"surface": grain(GREEN, 3, 3), "card": BROWN, "shadow": 0.3}, id="carpet"),
         pytest.param({"surface": grain((70, 120, 170), 40, 2), "card": (170, 140, 110), "shadow": 0.3}, id="wood"),
     ],
 )
