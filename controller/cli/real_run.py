@@ -2,18 +2,24 @@
 
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from calibration import load_calibration
 from config import load_rig
 from controller.cli.folders import output_folder
-from controller.cli.running import Machine, conclude, require_unused, run_cell
+from controller.cli.results import conclude
+from controller.cli.running import Machine, require_unused, run_cell
 from controller.cli.terminal import Exit, complain, progress
+from controller.cli.watching import console_for
 from controller.motion import Record
 from drivers import open_arm, open_camera
 from drivers.clock import SystemClock
 
+if TYPE_CHECKING:
+    from controller.console.server import Door
 
-def run_rig(rig_file: Path, out: Path | None, start: Record | None) -> Exit:
+
+def run_rig(rig_file: Path, out: Path | None, start: Record | None, door: "Door | None" = None) -> Exit:
     """With no `start`, continue the run in `out`."""
     rig = load_rig(rig_file)
     calibration = load_calibration(rig_file.parent / rig.calibration, rig)
@@ -21,6 +27,7 @@ def run_rig(rig_file: Path, out: Path | None, start: Record | None) -> Exit:
         require_unused(out)
     with closing(open_arm(rig)) as arm, closing(open_camera(rig, complain)) as camera:
         folder = output_folder(out, "run")
-        with progress() as report:
-            summary = run_cell(folder, Machine(rig, arm, camera, SystemClock(), calibration), start, report)
+        machine = Machine(rig, arm, camera, SystemClock(), calibration)
+        with console_for(arm, door) as panel, progress() as report:
+            summary = run_cell(folder, machine, start, report, panel=panel)
     return conclude(summary, folder)

@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from config.files import write_atomically
 from controller.cell import Ledger
+from controller.console.exhibits import read_portrait
 from controller.motion.mosaic import PORTRAIT_PX_PER_MM, portrait_outline
 from controller.vision.curves import as_points
 from controller.vision.pictures import Tile, draw_assembly, encoded
@@ -27,7 +25,7 @@ def write_assembled(folder: Path, ledger: Ledger, mirrored: bool) -> None:
     stock, tiles = ledger.stock, []
     for piece in sorted(stock.placed):
         shape, pose = stock.shapes[piece], stock.poses[piece]
-        image = _read(folder / "pieces" / f"{piece}.jpg")
+        image = read_portrait(folder, piece)
         outline = portrait_outline(shape)
         # Pictures have y down, and the table has it up.
         turn = pose.turn.conjugate() / PORTRAIT_PX_PER_MM
@@ -35,11 +33,3 @@ def write_assembled(folder: Path, ledger: Ledger, mirrored: bool) -> None:
         tiles.append(Tile(image, as_points(outline), turn, shift))
     picture = draw_assembly(tiles)
     write_atomically(folder / "assembled.png", encoded(picture[::-1] if mirrored else picture, ".png"))
-
-
-def _read(path: Path) -> Image | None:
-    try:
-        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
-    except (OSError, cv2.error):
-        return None
-    return None if image is None else np.asarray(image, np.uint8)

@@ -1,24 +1,25 @@
 """Runs the cell on a rig, real or simulated, and leaves its results in the run's folder."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+import signal
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from calibration import Calibration, Station
 from config import InputError, Rig
-from config.files import write_json
 from controller.cell import Cell, Journal, Ledger, summarise
 from controller.cell.journal import JOURNAL, refusal_to_overwrite
 from controller.cli.questions import TerminalQuestions
-from controller.cli.run_pictures import keep_picture, write_assembled
-from controller.cli.terminal import Exit, Report, complain, say
+from controller.cli.results import leave_results
+from controller.cli.run_pictures import keep_picture
+from controller.cli.terminal import Report, say
+from controller.console.panel import Bindings, Panel
 from controller.motion import CheckedCamera, Fault, Record, RobotHands
-from drivers import Camera, Clock, SafeArm, obey_signals
-
-_EXITS = {"complete": Exit.DONE, "incomplete": Exit.INCOMPLETE, "stopped": Exit.STOPPED}
-_MOST_TO_DO = 12
+from drivers import Camera, Clock, SafeArm, Stopped, obey_signals
 
 
 @dataclass(frozen=True)
@@ -35,15 +36,37 @@ def require_unused(folder: Path) -> None:
         raise InputError(refusal_to_overwrite(folder))
 
 
+def shown_on(panel: Panel | None, report: Report) -> Report:
+    """Progress for the terminal, and for the console if there is one."""
+
+    def show(stage: str, done: int, total: int) -> None:
+        report(stage, done, total)
+        if panel:
+            panel.show(stage, done, total)
+
+    return show
+
+
+def in_charge(panel: Panel | None, run: Bindings | None = None) -> AbstractContextManager[None]:
+    return panel.in_charge(run) if panel else nullcontext()
+
+
 def run_cell(
     folder: Path,
     machine: Machine,
     start: Record | None,
     report: Report,
     listeners: Sequence[Callable[[Record], None]] = (),
+    panel: Panel | None = None,
 ) -> dict[str, Any]:
-    """Begin a run with those fields in its first record, or with None continue the folder's. Returns the summary."""
-    rig = machine.rig
+    """Begin a run with those fields in its first record, or with None continue the folder's. Returns the summary.
+
+    With a console, a run that the page or a fault has stopped waits to be resumed or ended there.
+    """
+    rig, arm, terminal = machine.rig, machine.arm, TerminalQuestions()
+    if start:
+        supply = [area.model_dump() for area in rig.table.supply]
+        start = {**start, "supply": supply, "mirrored": machine.calibration.lens.mirrored}
     with closing(Journal(folder, machine.clock.now_s, resume=start is None)) as journal:
         ledger = Ledger.of(journal.records)
         journal.listeners += [ledger.apply, *listeners]
@@ -51,39 +74,47 @@ def run_cell(
         camera.on_bad_frame = lambda seen: journal.write(
             "fault", fault=Fault.BAD_FRAME, noticed=seen, remedy="took another"
         )
-        station = Station(rig, machine.arm, camera, machine.calibration)
-        hands = RobotHands(station, ledger.stock, journal.write, lambda name, image: keep_picture(folder / name, image))
-        cell = Cell(hands, journal, ledger, rig.cell, TerminalQuestions(), report)
-        with obey_signals(machine.arm):
-            cell.run(start)
-        summary = summarise(ledger, cell.stopped_by, journal.records[-1]["t"] if journal.records else 0.0)
-    try:
-        write_json(folder / "summary.json", summary)
-    except OSError as error:
-        complain(f"Cannot write the summary in {folder}: {error.strerror}.")
-    with suppress(OSError):
-        write_assembled(folder, ledger, mirrored=machine.calibration.lens.mirrored)
-    return summary
+        while True:
+            station = Station(rig, arm, camera, machine.calibration)
+            hands = RobotHands(station, ledger.stock, journal.write, lambda name, im: keep_picture(folder / name, im))
+            cell = Cell(hands, journal, ledger, rig.cell, panel or terminal, shown_on(panel, report))
+            if panel:
+                panel.follow(folder, journal.records, cell)
+            bindings = Bindings(ledger, journal.write, camera, terminal)
+            with obey_signals(arm), _noting_signals() as signalled, in_charge(panel, bindings):
+                cell.run(start)
+            arm.close()  # At once: it halts the firmware after a stop, and switches the vacuum off.
+            summary = summarise(ledger, cell.stopped_by, journal.records[-1]["t"] if journal.records else 0.0)
+            leave_results(folder, summary, journal.records, ledger, cell.matches)
+            if panel is None:
+                return summary
+            panel.summary = summary
+            from_terminal = signalled.is_set() and not panel.stop_pressed
+            if from_terminal or not (cell.stopped_by and journal.records and _resumed(panel, arm, cell.stopped_by)):
+                return summary
+            start = None
 
 
-def conclude(summary: dict[str, Any], folder: Path) -> Exit:
-    """Print the closing summary."""
-    verdicts, faults, to_do = summary["verdicts"], summary["faults"], summary["to_do"]
-    sizes = " and ".join(f"{puzzle['rows']} x {puzzle['cols']}" for puzzle in summary["puzzles"])
-    minutes = summary["machine_time_s"] / 60
-    say(
-        f"{summary['status'].capitalize()}: {summary['placed']} of {summary['pieces']} pieces placed"
-        f"{f' ({sizes})' if sizes else ''}, in {minutes:.1f} minutes of machine time."
-    )
-    say(
-        f"Verdicts: {', '.join(f'{count} {name}' for name, count in verdicts.items())}; "
-        f"{summary['withdrawn']} withdrawn. Frame rounds: {summary['frame_rounds']}."
-    )
-    if faults:
-        say(f"Faults: {', '.join(f'{name} {count}' for name, count in faults.items())}.")
-    for line in to_do[:_MOST_TO_DO]:
-        say(f"- {line}")
-    if len(to_do) > _MOST_TO_DO:
-        say(f"- And {len(to_do) - _MOST_TO_DO} more, in summary.json.")
-    say(f"Results are in {folder}" if summary["status"] == "complete" else f"Then go on with: jigcell resume {folder}")
-    return _EXITS[summary["status"]]
+def _resumed(panel: Panel, arm: SafeArm, stopped_by: str) -> bool:
+    with suppress(Stopped), obey_signals(arm, pausable=False):
+        say(f"{stopped_by} Resume or end the run in the console, or end it with Ctrl-C.")
+        return panel.wait_for_resume()
+    return False
+
+
+@contextmanager
+def _noting_signals() -> Iterator[threading.Event]:
+    """Set by any signal that has a handler. Whoever stops a run from the terminal wants the terminal back."""
+    signalled = threading.Event()
+    handlers = {number: signal.getsignal(number) for number in signal.valid_signals()}
+
+    def note(number: int, frame: FrameType | None) -> None:
+        signalled.set()
+        if callable(handler := handlers[number]):
+            handler(number, frame)
+
+    with ExitStack() as restore:
+        for number, handler in handlers.items():
+            if callable(handler) and threading.current_thread() is threading.main_thread():
+                restore.callback(signal.signal, number, signal.signal(number, note))
+        yield signalled

@@ -2,64 +2,100 @@
 
 import time
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from calibration import Calibration, load_calibration, save_calibration
 from config.files import write_json
+from controller.cell.states import FINAL
 from controller.cli.calibrating import calibrate_simulation, simulated_operator
-from controller.cli.running import Machine, conclude, run_cell
+from controller.cli.pace import PacedPort
+from controller.cli.results import conclude
+from controller.cli.running import Machine, in_charge, run_cell, shown_on
 from controller.cli.terminal import Exit, complain, progress, say
+from controller.cli.watching import console_for
 from controller.motion import Record
 from drivers import RigFault, Stopped, obey_signals, open_arm
 from sim.faults import FaultyCamera, FaultyPort
 from sim.keeping import load_world, save_state
 from sim.simulation import Simulation
 
+if TYPE_CHECKING:
+    from controller.console.server import Door
+
 WORLD = "world"
 """The folder, in the run's, that holds the simulator's own files. The controller never reads it."""
 _SAVE_EVERY_S = 2.0
 
 
-def begin(folder: Path, world: Simulation, seed: int, fault_rate: float, start: Record, calibrate: bool) -> Exit:
-    return _run(folder, world, seed, fault_rate, start, None if calibrate else Calibration.nominal(world.rig))
+@dataclass(frozen=True)
+class Audience:
+    speed: float | None = None
+    """How many times real speed the run may go. Calibration is never held back."""
+    door: "Door | None" = None
 
 
-def go_on(folder: Path, start: Record) -> Exit:
+def begin(
+    folder: Path, world: Simulation, seed: int, fault_rate: float, start: Record, calibrate: bool, audience: Audience
+) -> Exit:
+    return _run(folder, world, seed, fault_rate, start, None if calibrate else Calibration.nominal(world.rig), audience)
+
+
+def go_on(folder: Path, start: Record, audience: Audience) -> Exit:
     world, seed, fault_rate = load_world(folder / WORLD)
     simulated_operator(world, seed).stick_fiducials()
     if start["calibrated"]:
-        return _run(folder, world, seed, fault_rate, None, load_calibration(folder / "calibration.json", world.rig))
-    return _run(folder, world, seed, fault_rate, None, Calibration.nominal(world.rig))
+        calibration = load_calibration(folder / "calibration.json", world.rig)
+    else:
+        calibration = Calibration.nominal(world.rig)
+    return _run(folder, world, seed, fault_rate, None, calibration, audience)
 
 
 def _run(
-    folder: Path, world: Simulation, seed: int, fault_rate: float, start: Record | None, calibration: Calibration | None
+    folder: Path,
+    world: Simulation,
+    seed: int,
+    fault_rate: float,
+    start: Record | None,
+    calibration: Calibration | None,
+    audience: Audience,
 ) -> Exit:
     head, saved_s = world.mechanism, -np.inf
 
     def keep_world(record: Record | None = None) -> None:
         nonlocal saved_s
-        if record is None or (record["kind"] in ("started", "verdict") and time.monotonic() > saved_s + _SAVE_EVERY_S):
+        if (
+            record is None
+            or record.get("state") in FINAL
+            or (record["kind"] in ("started", "verdict") and time.monotonic() > saved_s + _SAVE_EVERY_S)
+        ):
             with suppress(OSError):  # A full disk stops the cell through its journal.
                 save_state(world, folder / WORLD)
                 write_json(folder / "world.json", world.world_report())
             saved_s = time.monotonic()
 
-    with closing(open_arm(world.rig, FaultyPort(world.port, head), world.clock)) as arm, progress() as report:
+    port = PacedPort(FaultyPort(world.port, head), world.clock)
+    with (
+        closing(open_arm(world.rig, port, world.clock)) as arm,
+        console_for(arm, audience.door) as panel,
+        progress() as report,
+    ):
         if calibration is None:
             try:
-                with obey_signals(arm, pausable=False):
-                    calibration = calibrate_simulation(world, arm, seed, report)
+                with obey_signals(arm, pausable=False), in_charge(panel):
+                    calibration = calibrate_simulation(world, arm, seed, shown_on(panel, report))
             except (RigFault, Stopped) as error:
                 complain(f"{error} The run had not begun.")
                 return Exit.STOPPED
             save_calibration(calibration, folder / "calibration.json")
             world.start_counting()
         head.rate, head.luck = fault_rate, np.random.default_rng([seed, head.picks, 1])
+        port.speed = audience.speed
         machine = Machine(world.rig, arm, FaultyCamera(world.camera, head), world.clock, calibration)
-        summary = run_cell(folder, machine, start, report, [keep_world])
+        summary = run_cell(folder, machine, start, report, [keep_world], panel)
     keep_world()
     made, joins = world.joins()
     say(f"The simulator finds {made} of {joins} joins made, after {head.picks} picks and {head.collisions} collisions.")

@@ -7,6 +7,15 @@ import typer
 
 from config.errors import InputError
 from controller.cli.folders import RunArgument
+from controller.cli.watching import (
+    ConsoleOption,
+    HostOption,
+    PortOption,
+    SpeedOption,
+    checked_speed,
+    console_door,
+    door_to,
+)
 
 
 def resume(
@@ -17,20 +26,32 @@ def resume(
             metavar="RIG.yaml", help="The rig file, if it has moved.", show_default="the run's", readable=False
         ),
     ] = None,
+    console: ConsoleOption = False,
+    speed: SpeedOption = None,
+    host: HostOption = None,
+    port: PortOption = None,
 ) -> None:
     """Go on with a run that was stopped, killed or left incomplete.
 
-    The cell homes, looks at the whole table again, and keeps its verdicts.
+    The cell homes, looks at the whole table again, and keeps its verdicts. A guided run opens its page again.
     """
     from controller.cell import read_journal
 
     start = read_journal(folder)[0]
-    if start.get("command") == "simulate":
-        from controller.cli.simulated_run import go_on
+    command = start.get("command")
+    if rig and command in ("simulate", "guide"):
+        raise InputError(f"This run is from jigcell {command}, and needs no rig file. Leave out --rig.")
+    if speed is not None and command != "simulate":
+        raise InputError("Only a simulated run has a speed. Leave out --speed.")
+    if command == "guide":
+        from controller.cli import guiding
 
-        if rig:
-            raise InputError("This run is simulated, and keeps its own rig. Leave out --rig.")
-        raise typer.Exit(go_on(folder, start))
+        raise typer.Exit(guiding.go_on(folder, door_to(host, port)))
+    door = console_door(console, host, port)
+    if command == "simulate":
+        from controller.cli.simulated_run import Audience, go_on
+
+        raise typer.Exit(go_on(folder, start, Audience(checked_speed(speed, console), door)))
     from controller.cli.real_run import run_rig
 
-    raise typer.Exit(run_rig(rig or Path(str(start.get("rig"))), folder, None))
+    raise typer.Exit(run_rig(rig or Path(str(start.get("rig"))), folder, None, door))

@@ -6,18 +6,22 @@ from typing import Annotated
 import typer
 
 from controller.cli.folders import OutOption
+from controller.cli.watching import ConsoleOption, HostOption, PortOption, console_door
 
 
 def run(
     rig: Annotated[Path, typer.Argument(metavar="RIG.yaml", help="The rig file.", readable=False)],
     out: OutOption = None,
+    console: ConsoleOption = False,
+    host: HostOption = None,
+    port: PortOption = None,
 ) -> None:
     """Assemble the pieces that lie in a calibrated rig's supply area.
 
     One Ctrl-C pauses at a safe point, and a second stops at once. jigcell resume goes on afterwards.
-    Writes summary.json, the journal, and pictures.
+    Writes report.html, summary.json, the journal, and pictures.
     """
     from controller.cli.real_run import run_rig
 
     start = {"command": "run", "feedback": True, "withdrawal": True, "rig": str(rig.resolve())}
-    raise typer.Exit(run_rig(rig, out, start))
+    raise typer.Exit(run_rig(rig, out, start, console_door(console, host, port)))

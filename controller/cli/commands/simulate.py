@@ -18,6 +18,7 @@ from controller.cli.simulation import (
     SizeOption,
     make_simulation,
 )
+from controller.cli.watching import ConsoleOption, HostOption, PortOption, SpeedOption, checked_speed, console_door
 
 _TROUBLE, _BASELINES = "Trouble", "Baselines"
 _PIECES_A_TOUCHING_PAIR = 5
@@ -55,19 +56,24 @@ def simulate(
     no_feedback: Annotated[bool, _without("feedback", "Place the first proposal, and never solve again.")] = False,
     no_withdrawal: Annotated[bool, _without("withdrawal", "Trust every verdict for ever.")] = False,
     no_calibration: Annotated[bool, _without("calibration", "Trust the rig file's numbers.")] = False,
+    console: ConsoleOption = False,
+    speed: SpeedOption = None,
+    host: HostOption = None,
+    port: PortOption = None,
 ) -> None:
     """Calibrate a simulated rig, and let the cell assemble a puzzle on it.
 
-    Writes summary.json (what the cell believes), world.json (what is so), the journal, and pictures.
+    Writes report.html, summary.json (what the cell believes), world.json (what is so), the journal, and pictures.
     Exits 0 only if both say that the puzzle is whole.
     """
     from controller.cli.running import require_unused
-    from controller.cli.simulated_run import WORLD, begin
+    from controller.cli.simulated_run import WORLD, Audience, begin
     from sim.keeping import save_world
     from sim.muddle import Muddle
 
     if not 0 <= faults <= 1:
         raise InputError(f"--faults {faults:g} is not a chance. Give 0 to 1, such as 0.1.")
+    audience = Audience(checked_speed(speed, console), console_door(console, host, port))
     muddle = Muddle(touching or 0, face_down, missing, faults / _PIECES_A_TOUCHING_PAIR if touching is None else 0.0)
     world = make_simulation(size, cut, seed, outline_noise, protocol, camera, rig, muddle)
     folder = output_folder(out, "simulate")
@@ -82,4 +88,4 @@ def simulate(
         "withdrawal": not no_withdrawal,
         "calibrated": not no_calibration,
     }
-    raise typer.Exit(begin(folder, world, seed, faults, start, calibrate=not no_calibration))
+    raise typer.Exit(begin(folder, world, seed, faults, start, not no_calibration, audience))

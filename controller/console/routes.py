@@ -1,0 +1,127 @@
+"""The routes, as docs/console.md lists them. Commands are `async`, so that none waits for a worker thread."""
+
+import zlib
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fastapi import Body, FastAPI, HTTPException, Query, Request
+from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
+
+from controller.cell import Order
+from controller.cell.operator import Answer
+from controller.console.desk import Declined, Desk
+from controller.console.exhibits import atlas, scores
+from controller.console.guide import Guide, Reply
+from controller.console.pages import STATIC, filled
+from controller.console.panel import Jog, Panel
+from controller.console.report import REPORT
+from controller.vision.pictures import encoded
+from controller.vision.raster import shrink
+
+MOST_JOG = 100
+"""In millimetres or degrees."""
+_ATLAS_PX = 4000
+"""Tablets decode no more than 4096 squared."""
+_CAMERA_PX = 900
+_KINDS = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+"""Windows guesses these from its registry, and often wrongly."""
+
+
+def make_app(desk: Desk) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+
+    @app.exception_handler(Declined)
+    async def declined(_: Request, error: Declined) -> Response:
+        return JSONResponse({"detail": str(error)}, 409)
+
+    _add_reading(app, desk)
+    if isinstance(desk, Panel):
+        _add_controls(app, desk)
+    if isinstance(desk, Guide):
+        _add_guiding(app, desk)
+    return app
+
+
+def _add_reading(app: FastAPI, desk: Desk) -> None:
+    assets = {path.name: path for path in STATIC.iterdir() if path.suffix in _KINDS}
+
+    @app.get("/")
+    def page() -> Response:
+        return HTMLResponse(filled(desk.page))
+
+    @app.get("/static/{name}")
+    def asset(name: str) -> Response:
+        return _file(assets.get(name), _KINDS.get(Path(name).suffix, ""))
+
+    @app.get("/api/news")
+    def news(after: Annotated[int, Query(ge=0)] = 0) -> Response:
+        return Response(desk.news(after), media_type="application/json")
+
+    @app.get("/api/matrix")
+    def matrix() -> Response:
+        return JSONResponse(scores(desk.cell and desk.cell.matches))
+
+    @app.get("/api/atlas.jpg")
+    def portraits(pieces: Annotated[int, Query(ge=1, le=20_000)]) -> Response:
+        if desk.folder is None:
+            raise HTTPException(404)
+        return Response(atlas(desk.folder, pieces, _ATLAS_PX), media_type="image/jpeg")
+
+    @app.get("/api/report.html")
+    def report() -> Response:
+        if desk.ended:
+            desk.report_fetched.set()
+        return _file(desk.folder and desk.folder / REPORT, "text/html", download_as=REPORT)
+
+
+def _add_controls(app: FastAPI, panel: Panel) -> None:
+    command = partial(app.post, status_code=204)
+    plain = {"stop": panel.stop, "pause": panel.pause, "resume": panel.resume, "step": panel.step, "end": panel.leave}
+
+    @app.get("/api/camera.jpg")
+    def camera(unless: str = "") -> Response:
+        frame = panel.frame
+        if frame is None or (tag := f"{zlib.crc32(frame[::16, ::16].tobytes()):x}") == unless:
+            return Response(status_code=204)
+        jpeg = encoded(shrink(frame, max(1, round(max(frame.shape) / _CAMERA_PX))), ".jpg")
+        return Response(jpeg, headers={"X-Frame": tag}, media_type="image/jpeg")
+
+    @command("/api/jog")
+    async def jog(
+        axis: Annotated[Literal["x", "y", "turn"], Body()],
+        by: Annotated[float, Body(ge=-MOST_JOG, le=MOST_JOG, strict=True)],
+    ) -> None:
+        panel.jog(Jog(axis, by))
+
+    @command("/api/order")
+    async def order(
+        answer: Annotated[Answer, Body()], piece: Annotated[int, Body()], trial: Annotated[int | None, Body()] = None
+    ) -> None:
+        panel.order(Order(answer, piece, trial))
+
+    @command("/api/{name}")
+    async def control(name: str) -> None:
+        if name not in plain:
+            raise HTTPException(404)
+        plain[name]()
+
+
+def _add_guiding(app: FastAPI, guide: Guide) -> None:
+    @app.get("/api/photos/{number}.jpg")
+    def photo(number: int) -> Response:
+        return _file(guide.folder and guide.folder / "photos" / f"{number}.jpg", "image/jpeg")
+
+    @app.post("/api/reply", status_code=204)
+    async def reply(step: Annotated[int, Body()], reply: Annotated[Reply, Body()]) -> None:
+        guide.reply(step, reply)
+
+    @app.post("/api/stop", status_code=204)
+    async def stop() -> None:
+        guide.stop()
+
+
+def _file(path: Path | None, kind: str, download_as: str | None = None) -> Response:
+    if path is None or not path.is_file():
+        raise HTTPException(404)
+    return FileResponse(path, media_type=kind, filename=download_as)

@@ -1,0 +1,155 @@
+// What is selected: a join's two sides overlaid, with the evidence, or a piece and its joins.
+
+import { INK, badge, byId, duration, make, painter, stroke, write } from "./dom.js";
+import { boundsOf, fitSides, pathOf, posed } from "./geometry.js";
+import { drawPiece } from "./map.js";
+
+const SECOND = "#ffa94d";
+const PLOT_PX = 54;
+const EVIDENCE = { presses: "Presses", gap_mm: "Widest gap", seam_mm: "Seam, RMS", misfit_mm: "Neighbours' misfit" };
+const STATUS = {
+  placed: "It is placed.",
+  loose: "It is waiting to be placed.",
+  moving: "It is on the move.",
+  lost: "It is lost.",
+};
+
+export class Detail {
+  #shown = "";
+  #fit = null;
+
+  /** `order(answer, piece, trial)` is given only where the operator can give orders. */
+  constructor(model, onSelect, order) {
+    Object.assign(this, { model, onSelect, order, selection: null });
+    this.redraw = painter(byId("overlay"), (pen, width, height) => this.#draw(pen, width, height));
+  }
+
+  /** The text is rebuilt only when it would change, so that a button keeps its focus. */
+  show(selection) {
+    const { model } = this;
+    const pieces = selection?.join?.map((side) => side >> 2) ?? (selection ? [selection.piece] : []);
+    const known = pieces.length && pieces.every((piece) => model.pieces[piece] && (!selection.join || model.corners[piece]));
+    this.selection = known ? selection : null;
+    const tests = model.trials.filter((trial) => trial.joins.flat().some((side) => pieces.includes(side >> 2)));
+    const facts = selection?.join
+      ? [model.testsOf(selection.join).length, model.verdictOn(selection.join)?.number]
+      : [tests.length, model.pieces[pieces[0]]?.status, model.pieces[pieces[0]]?.reason];
+    const state = JSON.stringify([this.selection, facts, Boolean(this.order)]);
+    this.redraw();
+    if (state === this.#shown) return;
+    this.#shown = state;
+    this.#fit = this.selection?.join && this.#overlaid(selection.join);
+    byId("detail-title").textContent = !known ? "Join" : selection.join ? `Join of pieces ${pieces.join(" and ")}` : `Piece ${pieces[0]}`;
+    const focused = byId("detail").contains(document.activeElement);
+    byId("detail").replaceChildren(...(!known ? [] : selection.join ? this.#join(selection.join) : this.#piece(pieces[0])));
+    if (focused) byId("detail").focus();
+  }
+
+  /** Both pieces' poses, with the first one's side level. */
+  #overlaid([mine, theirs]) {
+    const own = this.model.side(mine);
+    const [dx, dy] = [0, 1].map((axis) => own.at(-1)[axis] - own[0][axis]);
+    const level = [0, 0, (-Math.atan2(dy, dx) * 180) / Math.PI];
+    const fixed = posed(own, level);
+    const { pose, gaps } = fitSides(this.model.side(theirs), fixed);
+    const rms = Math.sqrt(gaps.reduce((sum, gap) => sum + gap * gap, 0) / gaps.length);
+    return { poses: [level, pose], sides: [fixed, posed(this.model.side(theirs), pose)], gaps, rms };
+  }
+
+  #join(join) {
+    const { model } = this;
+    const [tests, standing] = [model.testsOf(join), model.verdictOn(join)];
+    const trial = standing ?? tests.at(-1);
+    const measured = tests.findLast((test) => !test.by_operator) ?? {};
+    const facts = [
+      ["Outlines apart, RMS", `${this.#fit.rms.toFixed(2)} mm`],
+      ["A typical true join", `${model.noise_mm.toFixed(2)} mm`],
+      ...this.#score(join),
+      ...Object.entries(EVIDENCE)
+        .filter(([name]) => measured[name])
+        .map(([name, label]) => [label, name.endsWith("_mm") ? `${measured[name].toFixed(2)} mm` : measured[name]]),
+    ];
+    const history = tests.toReversed().map((test) => {
+      const words = ` ${test.by_operator ? "the operator says so" : test.reason}, at ${duration(test.t)}`;
+      const dropped = test.verdict !== "undecidable" && test !== standing && "; no longer in force";
+      return make("li", {}, badge(test.verdict), make("span", {}, make("b", {}, `${test.verdict}:`), words, dropped));
+    });
+    const overrule = (verdict) =>
+      trial && standing?.verdict !== verdict && this.#button(`Mark ${verdict}`, verdict, trial.piece, trial.number);
+    const links = join.map((side) => this.#link(`Piece ${side >> 2}`, { piece: side >> 2 }));
+    return [
+      history.length ? make("ul", { className: "history" }, ...history) : make("p", { className: "quiet" }, "Not tested."),
+      make("dl", { className: "facts" }, ...facts.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, `${value}`)])),
+      make("div", { className: "actions" }, overrule("correct"), overrule("incorrect"), ...links),
+      this.order && trial?.joins.length > 1 && make("p", { className: "quiet" }, `A mark covers all ${trial.joins.length} joins of that test.`),
+    ].filter(Boolean);
+  }
+
+  #score([a, b]) {
+    const { pieces, right = [], left = [], tenths } = this.model.matrix;
+    const [i, j] = right.includes(a) && left.includes(b) ? [right.indexOf(a), left.indexOf(b)] : [right.indexOf(b), left.indexOf(a)];
+    return Math.min(i, j) < 0 ? [] : [["Score in M (low is good)", (tenths[i * pieces.length + j] / 10).toFixed(1)]];
+  }
+
+  #piece(piece) {
+    const { status, reason } = this.model.pieces[piece];
+    const joins = [...this.model.joins].flatMap(([name, { verdict }]) => {
+      const join = name.split("-").map(Number).sort((side) => (side >> 2 === piece ? -1 : 1));
+      const link = () => this.#link(`${verdict} beside piece ${join[1] >> 2}`, { join });
+      return join[0] >> 2 === piece ? [make("li", {}, badge(verdict), link())] : [];
+    });
+    const action = reason ? this.#button("Try it again", "retry", piece) : this.#button("Skip this piece", "skip", piece);
+    return [
+      make("p", {}, reason ? `It is set aside: ${reason}.` : STATUS[status]),
+      make("ul", { className: "history" }, ...joins),
+      make("div", { className: "actions" }, action),
+    ];
+  }
+
+  #button(label, ...order) {
+    return this.order && make("button", { onclick: () => this.order(...order) }, label);
+  }
+
+  #link(label, selection) {
+    return make("button", { className: "link", onclick: () => this.onSelect(selection) }, label);
+  }
+
+  #draw(pen, width, height) {
+    const { model, selection } = this;
+    if (!selection) return write(pen, "Select a join on the map, in M or in the log", width / 2, height / 2);
+    const fit = this.#fit;
+    const room = height - (fit ? PLOT_PX : 0);
+    const [left, bottom, right, top] = boundsOf(fit ? fit.sides.flat() : model.looks[selection.piece].points, 2.5);
+    const scale = Math.min(width / (right - left), room / (top - bottom));
+    pen.save();
+    pen.clip(new Path2D(`M0 0H${width}V${room}H0z`));
+    pen.translate(width / 2, room / 2);
+    pen.scale(scale, model.table.mirrored ? scale : -scale);
+    pen.translate(-(left + right) / 2, -(bottom + top) / 2);
+    if (fit) {
+      [INK.accent, SECOND].forEach((colour, n) => {
+        pen.fillStyle = `${colour}22`;
+        pen.fill(pathOf(posed(model.looks[selection.join[n] >> 2].points, fit.poses[n]), true));
+        stroke(pen, pathOf(fit.sides[n]), colour, 2 / scale, n ? [5 / scale, 5 / scale] : []);
+      });
+    } else drawPiece(pen, model.looks[selection.piece], [0, 0, 0]);
+    pen.restore();
+    if (fit) this.#plot(pen, width, room);
+  }
+
+  #plot(pen, width, top) {
+    const { gaps } = this.#fit;
+    const range = Math.max(0.5, Math.ceil(2 * Math.max(...gaps.map(Math.abs))) / 2);
+    const [left, zero] = [92, top + PLOT_PX / 2];
+    const x = (n) => left + ((width - left - 12) * n) / (gaps.length - 1);
+    stroke(pen, pathOf([[0, top], [width, top]]), INK.rule, 1);
+    stroke(pen, pathOf([[left, zero], [width - 12, zero]]), INK.rule, 1);
+    stroke(pen, pathOf(gaps.map((gap, n) => [x(n), zero - (gap / range) * (PLOT_PX / 2 - 5)])), INK.white, 1.5);
+    pen.textAlign = "left";
+    write(pen, "gap", 10, zero - 8, INK.quiet, 11);
+    write(pen, `\u00b1${range} mm`, 10, zero + 8, INK.quiet, 11);
+    const [mine, theirs] = this.selection.join.map((side) => side >> 2);
+    write(pen, `\u2014 ${mine}`, 10, 14, INK.accent);
+    write(pen, `- - ${theirs}`, 10, 32, SECOND);
+  }
+}

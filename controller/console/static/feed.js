@@ -1,0 +1,83 @@
+// Keeps a model up with the server, and sends it commands. Short requests leave a connection free for the stop.
+
+import { byId, loadImage, setText } from "./dom.js";
+
+const [SOON_MS, POLL_MS, RETRY_MS, PATIENCE_MS, NOTICE_MS] = [60, 200, 1000, 10000, 6000];
+
+export class Feed {
+  #session = null;
+  #dressed = null;
+  #wake = () => {};
+  #noticeTimer = 0;
+
+  /** `show(status, changed)` follows each answer from the server, with `status.lost` set while there is none. */
+  constructor(model, show) {
+    Object.assign(this, { model, show, status: {}, report: null });
+  }
+
+  async run() {
+    for (;;) {
+      let wait = POLL_MS;
+      try {
+        if (await this.#poll()) continue;
+      } catch (error) {
+        if (!["TypeError", "TimeoutError", "AbortError", "EncodingError"].includes(error.name)) reportError(error);
+        this.show((this.status = { ...this.status, lost: !this.status.ended }), false);
+        wait = RETRY_MS;
+      }
+      await new Promise((resolve) => setTimeout((this.#wake = resolve), wait));
+    }
+  }
+
+  /** True if the command was taken. */
+  async send(name, body) {
+    let taken = false;
+    try {
+      const headers = { "Content-Type": "application/json" };
+      const response = await fetch(`api/${name}`, { method: "POST", headers, body: JSON.stringify(body) });
+      taken = response.ok;
+      if (!taken) this.notify((await response.json()).detail);
+    } catch {
+      this.notify("That did not reach jigcell. Check the network, or use the terminal.");
+    }
+    setTimeout(() => this.#wake(), SOON_MS);
+    return taken;
+  }
+
+  notify(text) {
+    setText("notice", text);
+    byId("notice").hidden = false;
+    clearTimeout(this.#noticeTimer);
+    this.#noticeTimer = setTimeout(() => (byId("notice").hidden = true), NOTICE_MS);
+  }
+
+  async #get(path) {
+    const response = await fetch(`api/${path}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    if (response.status === 401) this.notify((await response.json()).detail);
+    if (!response.ok) throw new TypeError(response.statusText);
+    return response;
+  }
+
+  /** True if there is more to fetch at once. */
+  async #poll() {
+    const { model } = this;
+    const { status, events, more } = await (await this.#get(`news?after=${model.told}`)).json();
+    if ((this.#session ??= status.session) !== status.session) return location.reload();
+    for (const event of events) model.apply(event);
+    this.show((this.status = { ...status, caught_up: !more }), events.length > 0);
+    if (more) return true;
+    if (status.scored && this.#dressed !== model.corners) {
+      const corners = model.corners;
+      model.matrix = await (await this.#get("matrix")).json();
+      if (corners.length) model.dress(await loadImage(`api/atlas.jpg?pieces=${corners.length}`), corners.length);
+      this.#dressed = corners;
+      this.show(status, true);
+    }
+    if (status.ended && !this.report) {
+      // The server is about to go, so the page keeps a copy.
+      this.report = URL.createObjectURL(await (await this.#get("report.html")).blob());
+      Object.assign(byId("report"), { href: this.report, hidden: false });
+    }
+    return false;
+  }
+}

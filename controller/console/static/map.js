@@ -1,0 +1,195 @@
+// The table from above: its areas, every piece, and each join drawn by its verdict.
+
+import { INK, drawBadge, painter, stroke, write } from "./dom.js";
+import { boundsOf, distance, matrixOf, mean, pathOf, posed } from "./geometry.js";
+import { Viewport } from "./viewport.js";
+
+const PIECE_MM = 25;
+const FINE_PX = 45;
+const DASHES = { correct: [], incorrect: [5, 5], undecidable: [0.5, 5] };
+
+/** Draws a piece at a pose, with the pen in table coordinates. */
+export function drawPiece(pen, look, [x, y, degrees]) {
+  pen.save();
+  pen.translate(x, y);
+  pen.rotate((degrees * Math.PI) / 180);
+  if (look.sprite) {
+    pen.scale(1, -1);
+    pen.drawImage(look.sprite, -look.half, -look.half, 2 * look.half, 2 * look.half);
+  } else {
+    pen.fillStyle = INK.card;
+    pen.fill(look.coarse);
+  }
+  pen.restore();
+}
+
+const cornersOf = ({ x_mm, y_mm }) => [[0, 0], [1, 0], [1, 1], [0, 1]].map(([i, j]) => [x_mm[i], y_mm[j]]);
+
+function gridOf({ rows, cols, pose, size_mm: [width, height] }) {
+  const lines = (count, ends) => Array.from({ length: count + 1 }, (_, n) => posed(ends(n / count - 0.5), pose));
+  return [
+    ...lines(rows, (at) => [[-width / 2, at * height], [width / 2, at * height]]),
+    ...lines(cols, (at) => [[at * width, -height / 2], [at * width, height / 2]]),
+  ];
+}
+
+export class TableMap {
+  /** `{ piece }` or `{ join }`. */
+  selection = null;
+  /** Where the arm is, if that is known. */
+  arm = null;
+  /** Draws over the map, with the pen in table coordinates and a pixel's size in them. */
+  overlay = () => {};
+  #seams = new WeakMap();
+
+  /** A `bare` map shows only the puzzles, with no verdicts. */
+  constructor(canvas, model, onSelect = () => {}, bare = false) {
+    Object.assign(this, { model, bare });
+    this.redraw = painter(canvas, (pen, width, height) => this.#draw(pen, width, height));
+    this.view = new Viewport(canvas, this.redraw, (point) => onSelect(this.#pick(point)));
+  }
+
+  #extent() {
+    const { table, plan, looks } = this.model;
+    if (table.assembly) return boundsOf([table.assembly, ...table.supply].flatMap(cornersOf), 14);
+    const points = [...plan.flatMap(gridOf).flat(), ...(this.bare ? [] : looks.map((look) => look.firstPose))];
+    return points.length ? boundsOf(points, (this.bare ? 0.6 : 1.2) * PIECE_MM) : [0, 0, 1, 1];
+  }
+
+  /** A side of a piece that is placed, as it lies. Kept until the piece moves. */
+  #seam(side) {
+    const { pieces, corners } = this.model;
+    const piece = pieces[side >> 2];
+    if (piece?.status !== "placed" || !corners[side >> 2]) return null;
+    if (!this.#seams.has(piece)) this.#seams.set(piece, []);
+    const known = this.#seams.get(piece);
+    if (!known[side % 4]) {
+      const points = posed(this.model.side(side), piece.pose);
+      const coarse = pathOf(points.filter((_, n) => n % 4 === 0 || n === points.length - 1));
+      const [middle, centre] = [mean([points[0], points.at(-1)]), piece.pose];
+      const inside = [0, 1].map((axis) => 0.55 * middle[axis] + 0.45 * centre[axis]);
+      known[side % 4] = { points, path: pathOf(points), coarse, middle, inside };
+    }
+    return known[side % 4];
+  }
+
+  /** Each join that has a verdict and a placed piece, along the side of the neighbour that it was tested against. */
+  *#joins() {
+    for (const [name, trial] of this.model.joins) {
+      const sides = name.split("-").map(Number);
+      const join = sides[0] >> 2 === trial.piece ? sides : sides.reverse();
+      const seam = this.#seam(join[1]) ?? this.#seam(join[0]);
+      if (seam) yield { join, verdict: trial.verdict, seam };
+    }
+  }
+
+  #pick([px, py]) {
+    const { x, y } = this.view.matrix.inverse().transformPoint({ x: px, y: py });
+    const nearest = (options, within) => options.filter(([apart]) => apart < within).sort((a, b) => a[0] - b[0])[0]?.[1];
+    const joins = [...this.#joins()].filter(({ seam }) => distance(seam.middle, [x, y]) < 3 * PIECE_MM);
+    const marks = joins.filter(({ verdict }) => verdict !== "correct");
+    const pixel = 1 / this.view.matrix.a;
+    const toSeam = ({ points }) => Math.min(...points.map((point) => distance(point, [x, y])));
+    const join =
+      nearest(marks.map(({ join, seam }) => [distance(seam.inside, [x, y]), join]), 12 * pixel) ??
+      nearest(joins.reverse().map(({ join, seam }) => [toSeam(seam), join]), Math.min(14 * pixel, PIECE_MM / 7));
+    if (join) return { join };
+    const pieces = this.model.pieces.map(({ pose }, piece) => [pose ? distance(pose, [x, y]) : Infinity, piece]);
+    const piece = nearest(pieces, 0.7 * PIECE_MM);
+    return piece === undefined ? null : { piece };
+  }
+
+  #draw(pen, width, height) {
+    const { model, view } = this;
+    Object.assign(view, { home: this.#extent(), yDown: Boolean(model.table.mirrored) });
+    const { matrix } = view;
+    const [pixel, piecePx] = [1 / matrix.a, matrix.a * PIECE_MM];
+    const onCanvas = ([x, y]) => [matrix.a * x + matrix.e, matrix.d * y + matrix.f];
+    const shows = (point) => {
+      const [x, y] = onCanvas(point);
+      return Math.min(x, y, width - x, height - y) > -2 * piecePx;
+    };
+    const shown = model.pieces
+      .map((piece, id) => ({ ...piece, id, look: model.looks[id] }))
+      .filter(({ pose, status }) => pose && shows(pose) && (!this.bare || status === "placed"));
+    const joins = this.bare ? [] : [...this.#joins()].filter(({ seam }) => shows(seam.middle));
+
+    pen.save();
+    pen.transform(matrix.a, 0, 0, matrix.d, matrix.e, matrix.f);
+    this.#drawTable(pen, pixel);
+    this.#drawPieces(pen, shown, pixel);
+    this.#drawSeams(pen, joins, pixel);
+    this.#drawSelection(pen, pixel);
+    this.overlay(pen, pixel);
+    pen.restore();
+
+    for (const { id, pose, status } of this.bare || piecePx < 34 ? [] : shown) {
+      Object.assign(pen, { strokeStyle: "#fffa", lineWidth: 2.5, font: "600 11px system-ui, sans-serif" });
+      pen.strokeText(id, ...onCanvas(pose));
+      write(pen, id, ...onCanvas(pose), status === "placed" ? "#3a4656" : INK.table, 11);
+    }
+    for (const { verdict, seam } of joins.filter(({ verdict }) => verdict !== "correct")) {
+      drawBadge(pen, verdict, ...onCanvas(seam.inside), Math.max(5, Math.min(9, piecePx / 7)));
+    }
+    if (this.arm) this.#drawArm(pen, ...onCanvas([this.arm.x_mm, this.arm.y_mm]));
+  }
+
+  #drawTable(pen, pixel) {
+    const { table, plan, obstacles } = this.model;
+    pen.fillStyle = INK.area;
+    for (const area of table.supply) pen.fill(pathOf(cornersOf(area), true));
+    if (table.assembly) stroke(pen, pathOf(cornersOf(table.assembly), true), INK.rule, pixel, [4 * pixel, 4 * pixel]);
+    for (const line of plan.flatMap(gridOf)) stroke(pen, pathOf(line), this.bare ? INK.rule : "#2a3441", pixel);
+    for (const outline of obstacles) stroke(pen, pathOf(outline, true), INK.undecidable, 1.5 * pixel);
+  }
+
+  #drawPieces(pen, pieces, pixel) {
+    const outline = ({ look, pose }) => {
+      const path = new Path2D();
+      path.addPath(PIECE_MM / pixel > FINE_PX ? look.path : look.coarse, matrixOf(pose));
+      return path;
+    };
+    for (const piece of pieces.filter(({ status }) => status !== "moving")) {
+      pen.globalAlpha = { placed: 1, loose: 0.72, aside: 0.35 }[piece.status];
+      drawPiece(pen, piece.look, piece.pose);
+      pen.globalAlpha = 1;
+      if (piece.status === "aside") stroke(pen, outline(piece), INK.undecidable, 1.5 * pixel, [3 * pixel, 3 * pixel]);
+      if (this.bare && PIECE_MM / pixel > FINE_PX / 2) stroke(pen, outline(piece), "#0009", pixel);
+    }
+    for (const piece of pieces.filter(({ status }) => status === "moving")) {
+      if (piece.from) stroke(pen, pathOf([piece.from, piece.pose]), INK.accent, 1.5 * pixel, [2 * pixel, 5 * pixel]);
+      pen.fillStyle = `${INK.accent}66`;
+      pen.fill(outline(piece));
+      stroke(pen, outline(piece), INK.accent, 2 * pixel);
+    }
+  }
+
+  #drawSeams(pen, joins, pixel) {
+    const piecePx = PIECE_MM / pixel;
+    const made = new Set(joins.filter(({ verdict }) => verdict === "correct").map(({ seam }) => seam));
+    for (const { verdict, seam } of joins) {
+      if (verdict !== "correct" && made.has(seam)) continue;
+      const width = Math.max(1, Math.min(2.5, piecePx / 26)) * (verdict === "correct" ? 1 : 1.5);
+      const dashes = DASHES[verdict].map((length) => length * pixel);
+      stroke(pen, piecePx > FINE_PX ? seam.path : seam.coarse, INK[verdict], width * pixel, dashes);
+    }
+  }
+
+  #drawSelection(pen, pixel) {
+    const { join, piece } = this.selection ?? {};
+    const paths = (join ?? [4 * piece]).flatMap((side) => {
+      const pose = this.model.pieces[side >> 2]?.pose;
+      if (!pose || (join && !this.model.corners[side >> 2])) return [];
+      return [pathOf(posed(join ? this.model.side(side) : this.model.looks[piece].points, pose), !join)];
+    });
+    for (const path of paths) stroke(pen, path, INK.table, 7 * pixel);
+    for (const path of paths) stroke(pen, path, INK.accent, 4 * pixel);
+  }
+
+  #drawArm(pen, x, y) {
+    const cross = new Path2D(`M${x - 14} ${y}h9m10 0h9M${x} ${y - 14}v9m0 10v9M${x + 8} ${y}`);
+    cross.arc(x, y, 8, 0, 7);
+    stroke(pen, cross, INK.table, 4.5);
+    stroke(pen, cross, INK.white, 2);
+  }
+}

@@ -1,0 +1,89 @@
+// The run as a page knows it, built from the story's events. A side's id is 4 * piece + side.
+
+import { pathOf } from "./geometry.js";
+
+const COARSE = 3;
+
+/** What a piece looks like, which never changes. */
+class Look {
+  constructor({ steps, half_mm }, firstPose) {
+    let [x, y] = [0, 0];
+    this.points = Array.from({ length: steps.length / 2 }, (_, n) => [
+      (x += steps[2 * n]) / 100,
+      (y += steps[2 * n + 1]) / 100,
+    ]);
+    Object.assign(this, { half: half_mm, firstPose, sprite: null });
+    this.path = pathOf(this.points, true);
+    this.coarse = pathOf(this.points.filter((_, n) => n % COARSE === 0), true);
+  }
+}
+
+export class Model {
+  looks = [];
+  matrix = { pieces: [] };
+
+  constructor() {
+    this.rewind();
+  }
+
+  rewind() {
+    Object.assign(this, { told: 0, time: 0, table: { supply: [] }, corners: [], plan: [], obstacles: [] });
+    Object.assign(this, { pieces: [], trials: [], joins: new Map(), log: [] });
+  }
+
+  apply(event) {
+    [this.told, this.time] = [this.told + 1, event.t];
+    for (const name of ["table", "corners", "plan", "obstacles", "noise_mm"]) this[name] = event[name] ?? this[name];
+    if (event.shape) this.looks[event.shape.piece] ??= new Look(event.shape, event.pieces[event.shape.piece][1]);
+    if (event.trial) this.trials[event.trial.number] = event.trial;
+    this.trials.length = event.trials ?? this.trials.length;
+    for (const [piece, [status, pose, reason]] of Object.entries(event.pieces ?? {})) {
+      const was = this.pieces[piece];
+      this.pieces[piece] = { status, pose, reason, from: was?.status === "moving" ? was.from : was?.pose };
+    }
+    for (const [name, number] of Object.entries(event.joins ?? {})) {
+      if (number === null) this.joins.delete(name);
+      else this.joins.set(name, this.trials[number]);
+    }
+    if (event.text) this.log.push(event);
+  }
+
+  /** Cuts each piece's portrait out of the atlas, along its outline. */
+  dress(atlas, count) {
+    const across = Math.ceil(Math.sqrt(count));
+    const tile = atlas.width / across;
+    this.looks.slice(0, count).forEach((look, piece) => {
+      const sprite = Object.assign(document.createElement("canvas"), { width: tile, height: tile });
+      const pen = sprite.getContext("2d");
+      const scale = tile / 2 / look.half;
+      pen.drawImage(atlas, (piece % across) * tile, Math.floor(piece / across) * tile, tile, tile, 0, 0, tile, tile);
+      pen.globalCompositeOperation = "destination-in";
+      pen.setTransform(scale, 0, 0, -scale, tile / 2, tile / 2);
+      pen.fill(look.path);
+      look.sprite = sprite;
+    });
+  }
+
+  /** A side's points, in its piece's own coordinates. */
+  side(id) {
+    const [points, corners] = [this.looks[id >> 2].points, this.corners[id >> 2]];
+    const [start, end] = [corners[id % 4], corners[(id + 1) % 4]];
+    const length = ((end - start + points.length) % points.length) + 1;
+    return Array.from({ length }, (_, n) => points[(start + n) % points.length]);
+  }
+
+  /** The test whose verdict a join shows, if any. */
+  verdictOn(join) {
+    return this.joins.get(joinName(join));
+  }
+
+  testsOf(join) {
+    return this.trials.filter((trial) => trial.joins.some((other) => joinName(other) === joinName(join)));
+  }
+
+  get placed() {
+    return this.pieces.filter(({ status }) => status === "placed").length;
+  }
+}
+
+export const joinName = ([a, b]) => `${Math.min(a, b)}-${Math.max(a, b)}`;

@@ -1,0 +1,64 @@
+// The views that the console and the report share, tied to one model and one selection.
+
+import { Detail } from "./detail.js";
+import { badge, byId, duration, make } from "./dom.js";
+import { TableMap } from "./map.js";
+import { MatrixView } from "./matrix.js";
+
+const LOG_LINES = 80;
+
+export class Views {
+  /** With none, the join that was tested last is shown. */
+  #selection = null;
+  #lines = new Map();
+
+  constructor(model, order) {
+    const select = (selection) => this.select(selection);
+    this.model = model;
+    this.map = new TableMap(byId("map"), model, select);
+    this.matrix = new MatrixView(byId("matrix"), model, select);
+    this.detail = new Detail(model, select, order);
+    byId("latest").onclick = () => select(null);
+    byId("trouble").onchange = () => this.refresh();
+    byId("find").oninput = ({ target }) => select(target.value === "" ? null : { piece: Number(target.value) });
+    // A button must not change its meaning under a finger that is on its way to it.
+    const hold = () => (this.#selection ??= this.detail.selection) && this.refresh();
+    byId("detail").addEventListener("pointerdown", hold);
+    byId("detail").addEventListener("focusin", hold);
+  }
+
+  select(selection) {
+    this.#selection = selection;
+    this.refresh();
+  }
+
+  refresh() {
+    const last = this.model.trials.findLast((trial) => trial.joins.length);
+    this.map.selection = this.matrix.selection = this.#selection;
+    byId("latest").hidden = !this.#selection;
+    this.detail.show(this.#selection ?? (last ? { join: last.joins[0] } : null));
+    this.map.redraw();
+    this.matrix.redraw();
+    this.#refreshLog();
+  }
+
+  /** Lines that stay are left alone, so that the keyboard's place in the log is kept. */
+  #refreshLog() {
+    const routine = ({ kind, trial }) => kind === "verdict" && trial.verdict === "correct";
+    const events = this.model.log.filter((event) => !(byId("trouble").checked && routine(event))).slice(-LOG_LINES);
+    for (const [event, line] of this.#lines) {
+      if (!events.includes(event) && this.#lines.delete(event)) line.remove();
+    }
+    let older = null;
+    for (const event of events) {
+      if (!this.#lines.has(event)) this.#lines.set(event, byId("log").insertBefore(this.#line(event), older));
+      older = this.#lines.get(event);
+    }
+  }
+
+  #line({ t, text, trial, kind }) {
+    const selection = trial && (trial.joins.length ? { join: trial.joins[0] } : { piece: trial.piece });
+    const parts = [make("time", {}, duration(t)), badge(trial?.verdict ?? kind), make("span", {}, text)];
+    return make("li", {}, selection ? make("button", { onclick: () => this.select(selection) }, ...parts) : make("div", {}, ...parts));
+  }
+}
