@@ -4,13 +4,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from controller.matching import TYPICAL
 from controller.solver.board import HOLE, STEPS, Board, cells_of_pieces, facing, side_towards
 from controller.solver.costs import PLACING, Costs
-from controller.solver.weak import blocks
+from controller.solver.weak import blocks, meetings
 
 _TEMPERATURE = 2.0
 """Neighbouring joins err together, so a margin counts for less than its nats."""
+_TELLING_EXCESS = 4.5
 _RIVALS = 3
+_OUT_OF_REACH = 30.0
 
 
 def confidences(costs: Costs, board: Board) -> NDArray[np.float64]:
@@ -34,12 +37,19 @@ def confidences(costs: Costs, board: Board) -> NDArray[np.float64]:
     for block in blocks(costs, board)[1:]:
         pieces = [board[cell] >> 2 for cell in block]
         margins[pieces] = np.minimum(margins[pieces], odds + _hold(costs, board, block))
-    return np.asarray(expit(margins / _TEMPERATURE))
+    return np.asarray(expit(margins / _temperature(costs, board)))
+
+
+def _temperature(costs: Costs, board: Board) -> float:
+    """When even the layout's middling join is poor, the scores have misjudged these pieces and say little."""
+    scores = [costs.join(a, b) + costs.neutral for _, _, a, b in meetings(board)]
+    excess = max(float(np.median(scores or [TYPICAL])) - TYPICAL, 0)
+    return _TEMPERATURE * (1 + (excess / _TELLING_EXCESS) ** 2)
 
 
 def _exchange(costs: Costs, board: Board, cell: int, other: int, rival: int, loss_here: float) -> float:
     """What it would cost to bring the rival from the other cell, and put this cell's piece there. Restores `board`."""
-    if loss_here > 15 * _TEMPERATURE:
+    if loss_here > _OUT_OF_REACH:
         return loss_here
     mine, theirs = board[cell], board[other]
     before = costs.of_cells(board, (cell, other))

@@ -76,7 +76,8 @@ def _regions(costs: Costs, board: Board) -> Iterator[set[int]]:
     loose = poor.union(*blocks(costs, board)[1:])
     wider = with_neighbours(board, poor)
     tried: list[set[int]] = [set()]
-    for cells in (poor, loose, wider | loose, with_neighbours(board, wider)):
+    widest = with_neighbours(board, wider)
+    for cells in (poor, loose, wider | loose, widest, with_neighbours(board, widest)):
         if cells not in tried:
             tried.append(cells)
             yield cells | _wanted(costs, board, cells)

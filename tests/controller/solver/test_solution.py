@@ -107,8 +107,8 @@ def test_twins_are_in_doubt():
 
 def test_a_wrong_layout_is_never_complete():
     wrong = 0
-    for seed in range(8):
-        box = new_box(4, 6, 0.3, seed)
+    for rows, cols, seed in [(5, 6, 1), (4, 5, 57), *((4, 6, seed) for seed in range(6))]:
+        box = new_box(rows, cols, 0.3, seed)
         matches = matched(box)
         for strategy in Strategy:
             solution = solve(matches, strategy)
