@@ -73,7 +73,8 @@ def _fitted(
         back = turns[i].conj()
         apart = (spots[j] + turns[j] * arm_j - spots[i]) * back - arm_i
         errors = np.stack([apart.real, apart.imag, np.angle(turns[j] * back / turn)], axis=1)
-        slides = np.stack([-back, -1j * back, -1j * arm_i, back, 1j * back, 1j * turns[j] * arm_j * back], axis=1)
+        swings = -1j * (arm_i + apart), 1j * turns[j] * arm_j * back
+        slides = np.stack([-back, -1j * back, swings[0], back, 1j * back, swings[1]], axis=1)
         slopes = np.stack([slides.real, slides.imag, np.broadcast_to([0, 0, -1, 0, 0, 1], slides.shape)], axis=1)
         weighted = slopes.transpose(0, 2, 1) @ firmness
         normal = csc_array((np.append(weighted @ slopes, pull), at))
