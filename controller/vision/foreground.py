@@ -14,7 +14,7 @@ GLOW = 0.12
 """Lenses and compression spill up to this share of the pieces' contrast onto the surface."""
 HALO, HALO_REACH = 0.28, 0.08
 """Up to this share of a strong colour may be glare or reflected light, within this share of a piece's size of it."""
-CLEAR = 0.3
+CLEAR = 0.4
 """A colour with this share of the pieces' contrast is no halo, however strong its neighbours."""
 DEEP = 0.42
 """A shadow that takes more than this share of the light is only ever a thin line."""
