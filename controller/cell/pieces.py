@@ -31,7 +31,7 @@ def face_down(matches: Matches, absent: frozenset[int]) -> list[int]:
 def _mirrored(matches: Matches, piece: int) -> bool:
     seen = matches.pieces[piece]
     try:
-        mirror = describe(seen.outline * (1, -1))
+        mirror = describe(seen.outline * (1, -1), seen.colours)
     except NotAPiece:
         return False
     as_seen, turned_over = (mate_scores(matches, each, [piece]) for each in (seen, mirror))
