@@ -5,15 +5,16 @@ python benchmarks/calibrating.py [--rig NAME]... [--seeds N]
 
 import argparse
 import cmath
+import math
 import statistics
 import time
 from dataclasses import dataclass
 
-from calibration import Calibration, CameraMoved, Station, TablePoint
+from calibration import Calibration, CalibrationRefused, CameraMoved, Station, TablePoint
 from calibration.spots import spread_spots
 from config import load_profile
 from controller.cli.calibrating import calibrate_simulation, true_errors
-from drivers import open_arm
+from drivers import SafeArm, open_arm
 from sim.simulation import Simulation, build_simulation, new_cuts
 
 RIGS = {
@@ -51,7 +52,7 @@ def measure(name: str, seed: int) -> Result:
     cpu_s, machine_s = time.process_time() - started, world.clock.now_s()
     assert calibration.accuracy
     truth = true_errors(world, arm, calibration, seed)
-    nominal = true_errors(world, arm, Calibration.nominal(world.rig), seed, NOMINAL_MOVES)
+    nominal_mm = uncalibrated_mm(world, arm, seed)
     station, before_s = Station(world.rig, arm, world.camera, calibration), world.clock.now_s()
     false_alarms = sum(alarmed(station) for _ in range(HOMINGS))
     home_s, height_mm = (world.clock.now_s() - before_s) / HOMINGS, worst_height_mm(world, station)
@@ -63,7 +64,7 @@ def measure(name: str, seed: int) -> Result:
         truth["placement_error_mm"]["p95"],
         truth["placement_error_deg"]["p95"],
         calibration.accuracy.p95_mm,
-        nominal["placement_error_mm"]["p95"],
+        nominal_mm,
         height_mm,
         false_alarms,
         caught,
@@ -71,6 +72,15 @@ def measure(name: str, seed: int) -> Result:
         machine_s,
         cpu_s,
     )
+
+
+def uncalibrated_mm(world: Simulation, arm: SafeArm, seed: int) -> float:
+    """Infinite when the rig file is so far out that the piece is not even found."""
+    try:
+        truth = true_errors(world, arm, Calibration.nominal(world.rig), seed, NOMINAL_MOVES)
+    except CalibrationRefused:
+        return math.inf
+    return float(truth["placement_error_mm"]["p95"])
 
 
 def alarmed(station: Station) -> bool:
@@ -102,7 +112,7 @@ def row(name: str, results: list[Result]) -> str:
         span([r.true_mm for r in results], 3),
         f"{max(r.true_deg for r in results):.2f}",
         span([r.reported_mm / r.true_mm for r in results], 2),
-        span([r.nominal_mm for r in results], 1),
+        f"{min(r.nominal_mm for r in results):.1f}".replace("inf", "piece lost"),
         f"{max(r.height_mm for r in results):.2f}",
         f"{sum(r.bumps_caught for r in results)}/{BUMPS * len(results)}",
         f"{sum(r.false_alarms for r in results)}/{HOMINGS * len(results)}",
@@ -119,7 +129,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, help="run seeds 1 to this")
     options = parser.parse_args()
     print(
-        "| Rig | Seeds | True p95, mm | Worst p95, deg | Reported / true | Nominal p95, mm | Worst height, mm "
+        "| Rig | Seeds | True p95, mm | Worst p95, deg | Reported / true | Best nominal, mm | Worst height, mm "
         f"| Bumps caught | False alarms | Homing, s | Machine, min | CPU, s |\n{'|---' * 12}|"
     )
     for name in options.rig or RIGS:

@@ -17,7 +17,7 @@ _ROUND_PUZZLE_MM = 15.0
 _BORDER_MM = 80.0
 """Workspace beyond the areas, for the camera's offset and the fiducials."""
 _FIXED_PX_PER_MM = 8.0
-_FIXED_MAX_PX = 24e6
+_FIXED_MAX_PX = 28e6
 
 
 def sized_gantry(profile: Rig, cuts: Sequence[Cut], bodies: Sequence[Body], fixed_camera: bool) -> Rig:
@@ -49,8 +49,8 @@ def sized_gantry(profile: Rig, cuts: Sequence[Cut], bodies: Sequence[Body], fixe
 
 
 def _overhead(area: Area) -> dict[str, Any]:
-    """A fixed camera that sees the whole area even when it is tilted."""
-    width, height = (1.1 * size + 80 for size in area.size_mm)
+    """A fixed camera that sees the whole area and the fiducials beside it, however it is tilted."""
+    width, height = (1.22 * size + beside for size, beside in zip(area.size_mm, (104, 80), strict=True))
     resolution = [16 * math.ceil(size * _FIXED_PX_PER_MM / 16) for size in (width, height)]
     if math.prod(resolution) > _FIXED_MAX_PX:
         raise InputError("The table is too large for one fixed camera. Use a smaller puzzle, or the head camera.")

@@ -60,8 +60,8 @@ def _find_fiducial(bench: Bench, spot: complex) -> Sticker:
     sticker = find_sticker(bench.station.look(table_point(spot)), FIDUCIAL, spot)
     if sticker is None:
         raise CalibrationRefused(
-            f"The camera sees no fiducial at x {spot.real:.0f}, y {spot.imag:.0f}. Stick one there, or correct "
-            "table.fiducials_mm and camera.centre_mm in the rig file."
+            f"The camera sees no fiducial at x {spot.real:.0f}, y {spot.imag:.0f}. Stick one there, wholly in view, "
+            "or correct table.fiducials_mm and camera.centre_mm in the rig file."
         )
     return _touched(bench, sticker)
 

@@ -1,9 +1,14 @@
 import json
 
+import numpy as np
 import pytest
 
 from config.calibration import Chore, Request
+from sim.curves import as_points
+from sim.flaws import draw_flaws
+from sim.optics import true_optics
 from sim.placement import placement_errors
+from sim.simulation import build_simulation, new_cuts
 from tests.calibration.rigs import world
 
 
@@ -42,3 +47,14 @@ def test_the_placement_error_is_what_the_placer_truly_does():
     errors = placement_errors(place.sim.rig, place.operator, AlwaysOut(), 1, moves=10)
     assert errors["placement_error_mm"] == {"p95": 0.3, "max": 0.3, "moves": 10}
     assert errors["placement_error_deg"]["p95"] == 90
+
+
+@pytest.mark.parametrize("size", [(2, 2), (4, 6), (6, 8)])
+def test_a_simulated_fixed_camera_sees_every_fiducial_whatever_its_flaws(size):
+    rig = build_simulation(new_cuts([size], 1), 1, fixed_camera=True).rig
+    corners = np.array([complex(*at) + 16 * (1 + 1j) * 1j**n for at in rig.table.fiducials_mm for n in range(4)])
+    for seed in range(200):
+        flaws = draw_flaws(np.random.default_rng(seed))
+        lens = complex(*rig.camera.centre_mm) + flaws.camera_offset_mm
+        pixels = as_points(true_optics(rig.camera, flaws).project(corners - lens, rig.camera.height_mm))
+        assert np.all((pixels > 0) & (pixels < rig.camera.resolution_px))
