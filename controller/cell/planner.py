@@ -26,7 +26,8 @@ class Planner:
         """Start on the plan that follows if this job fails, while the arm is still finding out."""
         if ledger.feedback:
             evidence = Evidence.of(ledger, Trial(len(ledger.trials), job.piece, job.joins, Verdict.INCORRECT))
-            self._foreseen = evidence, self._worker.submit(self._reconsider, evidence)
+            if self._foreseen is None or self._foreseen[0] != evidence:
+                self._foreseen = evidence, self._worker.submit(self._reconsider, evidence)
 
     def revise(self, ledger: Ledger) -> Record:
         """The fields of the next `plan` record. Raises `InputError` if the first plan does not fit the table."""

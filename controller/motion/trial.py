@@ -24,7 +24,8 @@ _UNUSUAL = 4.0
 """So is one that slid this many times as far as most do."""
 _RESEATS = 3
 _NEIGHBOURS_MOVED = "its neighbours were not where they had been"
-_GAP_NOISES, _GAP_MM = 5.0, 0.1
+_FIRST_SEAMS = 3
+_GAP_NOISES, _GAP_MM = 4.5, 0.1
 """A clear gap is wider than so many times a true join's RMS gap, and so much more."""
 
 
@@ -41,6 +42,7 @@ class Trials:
         self._eyes, self._nozzle, self._carrier, self._tidier = bench.eyes, bench.nozzle, bench.carrier, tidier
         self._offset = PlacingOffset()
         self._slides: deque[float] = deque(maxlen=30)
+        self._seams_mm: deque[float] = deque(maxlen=200)
         self._presses = 0
 
     def test(self, job: Job, matches: Matches, on_doubt: Callable[[], None]) -> Outcome:
@@ -79,7 +81,14 @@ class Trials:
                     hold = result
                     continue
                 self._offset.note(searched=number > 0)
-                return self._judge(job, matches, self._relaxed(job, aim, result, self._offset.wary), first)
+                found = self._relaxed(job, aim, result, self._offset.wary)
+                outcome = self._judge(job, matches, found)
+                if outcome.verdict == Verdict.CORRECT:
+                    self._record("lies", piece=job.piece, pose=found.pose.written())
+                else:
+                    on_doubt()
+                    self._put_back(self._carrier.pick(job.piece, found.pose, first.taken_from), first, found.pose)
+                return outcome
         self._put_back(hold, first, rings[0][0])
         return Outcome(Verdict.INCORRECT, "it rode up at every offset")
 
@@ -167,14 +176,15 @@ class Trials:
             found = result
         return found
 
-    def _judge(self, job: Job, matches: Matches, found: Sighting, first: Hold) -> Outcome:
+    def _judge(self, job: Job, matches: Matches, found: Sighting) -> Outcome:
         seams = [gaps_mm(join, found.pose, matches, self._stock) for join in job.joins]
         widest_mm, rms_mm = (max(values) for values in zip((0.0, 0.0), *seams, strict=True))
+        # The matcher's figure is from its best fits, so the seams that have seated are the better guide to the noise.
+        noise_mm = max(median([*self._seams_mm, *[2 * matches.noise] * _FIRST_SEAMS]), matches.noise)
+        self._seams_mm.extend(rms for _, rms in seams)
         evidence = {"gap_mm": widest_mm, "seam_mm": rms_mm}
-        if widest_mm > _GAP_NOISES * matches.noise + _GAP_MM + 2 * found.sd_mm and not job.vouched:
-            self._put_back(self._carrier.pick(job.piece, found.pose, first.taken_from), first, found.pose)
+        if widest_mm > _GAP_NOISES * noise_mm + _GAP_MM + 2 * found.sd_mm and not job.vouched:
             return Outcome(Verdict.INCORRECT, "it seated with a clear gap", evidence)
-        self._record("lies", piece=job.piece, pose=found.pose.written())
         return Outcome(Verdict.CORRECT, "it seated", evidence)
 
     def _put_back(self, hold: Hold, first: Hold, aim: Pose) -> None:

@@ -1,0 +1,150 @@
+"""Sorts what a survey saw into known pieces, new ones, clumps to pull apart, and things that are no pieces."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+
+from controller.motion.bench import Bench
+from controller.motion.blobs import Blob, blobs_in
+from controller.motion.eyes import outside_mm
+from controller.motion.faults import Fault
+from controller.motion.pose import Pose
+from controller.motion.tidy import Tidier
+from controller.vision.curves import as_curve, centroid
+from controller.vision.piece import Points
+from controller.vision.touching import split_touching
+from drivers import Stopped
+
+_SAME_SHAPE_MM = 0.2
+_SMALLEST, _SURELY_ONE, _CLUMP = 0.25, 1.4, (1.1, 4.6)
+"""Areas, as shares of the typical piece's."""
+_JAGGED = 5.2
+"""A perimeter over the root of the area that a thing needs to be taken for pieces. A square has 4."""
+_PULLS = 8
+"""How often the nozzle tries to pull a piece out of one clump."""
+
+
+class Sorter:
+    def __init__(self, bench: Bench, tidier: Tidier) -> None:
+        self._rig, self._stock, self._record, self._keep = bench.station.rig, bench.stock, bench.record, bench.keep
+        self._eyes, self._nozzle, self._carrier, self._tidier = bench.eyes, bench.nozzle, bench.carrier, tidier
+        self._typical_mm2 = 0.0
+        self._accounted = True
+
+    def sort_out(self, blobs: Sequence[Blob]) -> bool:
+        """False if a piece that the stock does not have yet has fallen somewhere, so that it takes another survey."""
+        areas = [blob.area_mm2 for blob in blobs if blob.shape]
+        areas += [shape.footprint(Pose(0j)).area for shape in self._stock.shapes]
+        self._typical_mm2 = float(np.median(areas)) if areas else 0.0
+        waiting, obstacles = self._adopt([blob for blob in blobs if self._unknown(blob)]), list[Blob]()
+        self._note_obstacles(waiting)
+        while waiting:
+            obstacles += self._pull_apart(waiting.pop())
+            self._note_obstacles(waiting + obstacles)
+        for blob in () if self._stock.astray else obstacles:
+            if blob.area_mm2 > _SMALLEST * self._typical_mm2 and outside_mm(self._rig.table.assembly, blob.centre) < 0:
+                raise Stopped(
+                    f"Something that is not a piece lies in the assembly area, at x {blob.centre.real:.0f}, "
+                    f"y {blob.centre.imag:.0f} mm. Take it away."
+                )
+        return self._accounted
+
+    def _note_obstacles(self, blobs: Sequence[Blob]) -> None:
+        if blobs or self._stock.obstacles:
+            rings = (blob.footprint.simplify(0.5).exterior.coords for blob in blobs)
+            self._record("obstacles", outlines_mm=[np.round(ring, 1).tolist() for ring in rings])
+
+    def _unknown(self, blob: Blob) -> bool:
+        """False for a fiducial, and for what known pieces account for. Loose ones with more on them go astray."""
+        stock = self._stock
+        if any(blob.footprint.dwithin(shapely.Point(spot), 3) for spot in self._rig.table.fiducials_mm):
+            return False
+        near = stock.near(blob.centre, float(np.ptp(blob.outline_mm, axis=0).max()))
+        known = [piece for piece in near if blob.footprint.intersects(stock.footprint(piece))]
+        excess_mm2 = blob.area_mm2 - sum(stock.footprint(piece).area for piece in known)
+        if known and (stock.placed.intersection(known) or excess_mm2 < _SMALLEST * self._typical_mm2):
+            return False
+        for piece in known:
+            self._record("astray", piece=piece, to=[])
+        return True
+
+    def _adopt(self, blobs: Sequence[Blob]) -> list[Blob]:
+        """Enter single pieces in the stock, as new or as found again. Returns the other blobs."""
+        stock, others = self._stock, []
+        for blob in blobs:
+            if not blob.shape or not self._single(blob):
+                others.append(blob)
+                continue
+            ring = blob.centre + blob.shape.ring
+            fits = [(*stock.shapes[piece].likeness(ring), piece) for piece in (*stock.astray, *sorted(stock.lost))]
+            rms_mm, pose, piece = min(fits, key=lambda fit: fit[0], default=(np.inf, Pose(0j), -1))
+            if rms_mm < _SAME_SHAPE_MM:
+                self._record("lies", piece=piece, pose=pose.written())
+                continue
+            if blob.portrait is not None:
+                self._keep(f"pieces/{len(stock.shapes)}.jpg", blob.portrait)
+            self._record("found", piece=len(stock.shapes), pose=Pose(blob.centre).written(), **blob.shape.written())
+        return others
+
+    def _single(self, blob: Blob) -> bool:
+        """A large piece is told from two small ones by not coming apart into pieces."""
+        share = blob.area_mm2 / self._typical_mm2
+        return share > _SMALLEST and (share < _SURELY_ONE or not self._parts(blob))
+
+    def _parts(self, blob: Blob) -> list[Points]:
+        return split_touching(blob.outline_mm, [], self._typical_mm2**0.5)
+
+    def _pull_apart(self, clump: Blob) -> list[Blob]:
+        """Carry pieces off a clump one by one. Returns what is left of it that is no piece."""
+        left, elsewhere = self._seen_near(clump.centre, clump.footprint) if clump.cut_off else [clump], list[Blob]()
+        for attempt in range(_PULLS):
+            left = self._adopt(left)
+            grips = [grip for blob in left for grip in self._grips(blob) if self._nozzle.reaches(grip)]
+            if not grips:
+                break
+            before_mm2 = sum(blob.area_mm2 for blob in left)
+            arrived = self._pull(grips[attempt % len(grips)])
+            elsewhere += self._adopt(arrived)
+            left = self._seen_near(clump.centre, clump.footprint)
+            if not arrived and before_mm2 - sum(blob.area_mm2 for blob in left) > _SMALLEST * self._typical_mm2:
+                self._accounted = False
+        return self._adopt(left) + elsewhere
+
+    def _pull(self, grip: complex) -> list[Blob]:
+        """Carry whatever is at that point to a free spot, and see what arrives."""
+        spot = self._carrier.free_spot(grip, 0.55 * self._rig.pieces.largest_mm, look=True)
+        self._tidier.note(Fault.TOUCHING, f"a clump at x {grip.real:.0f}, y {grip.imag:.0f} mm", "moved one away")
+        start_deg, end_deg = self._nozzle.turns(grip, spot, 0)
+        self._nozzle.press(grip, start_deg, 1, 2)
+        self._nozzle.grip()
+        for _ in range(2):  # The second press wipes off a piece that has stuck.
+            self._nozzle.press(spot, end_deg, 1, 1)
+            self._nozzle.let_go()
+            if arrived := self._seen_near(spot, shapely.Point(spot.real, spot.imag).buffer(5)):
+                break
+        return arrived
+
+    def _seen_near(self, point: complex, region: shapely.Polygon) -> list[Blob]:
+        """Look there, for whatever unknown thing reaches into the region."""
+        largest_mm, view = self._rig.pieces.largest_mm, self._eyes.look(point)
+        blobs = blobs_in(
+            view, self._eyes.height_mm(), largest_mm, lambda centre: abs(centre - point) < 1.5 * largest_mm
+        )
+        return [blob for blob in blobs if blob.footprint.intersects(region) and self._unknown(blob)]
+
+    def _grips(self, blob: Blob) -> list[complex]:
+        """Where a clump's pieces may be picked. The nozzle is kept off anything that does not look like a few."""
+        if not self._typical_mm2 or not _CLUMP[0] < blob.area_mm2 / self._typical_mm2 < _CLUMP[1]:
+            return []
+        if parts := self._parts(blob):
+            return [complex(*centroid(part)) for part in parts]
+        core = blob.footprint.buffer(-0.3 * self._typical_mm2**0.5)
+        if blob.footprint.length < _JAGGED * blob.area_mm2**0.5 or core.is_empty:
+            return []
+        # Pieces that overlap do not split, and only the upper one will come. Its middle is towards one end.
+        points = as_curve(shapely.get_coordinates(core))
+        grips = [complex(points[np.abs(points - blob.centre).argmax()])]
+        while len(grips) < _PULLS // 2:
+            grips.append(complex(points[np.abs(points[:, None] - grips).min(axis=1).argmax()]))
+        return grips
