@@ -39,9 +39,10 @@ class Muddle:
 def _slide(body: Body, towards: complex, others: Sequence[Body]) -> None:
     """Push a piece until it meets another."""
     way = (towards - body.position) / abs(towards - body.position)
-    near = [other for other in others if abs(other.position - body.position) < 8 * body.radius_mm]
+    reach_mm = abs(towards - body.position) + body.radius_mm
+    near = [other for other in others if abs(other.position - body.position) < reach_mm + other.radius_mm]
     rings = [shapely.LinearRing(as_points(other.on_table(other.cut))) for other in near]
-    for _ in range(200 if rings else 0):
+    for _ in range(200):
         gap_mm = float(shapely.distance(shapely.LinearRing(as_points(body.on_table(body.cut))), rings).min())
         if gap_mm < 0.005:
             return
