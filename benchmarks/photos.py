@@ -129,14 +129,22 @@ def cluttered(image: Image) -> Image:
     return np.asarray(table, np.uint8)
 
 
-def tilted(image: Image) -> Image:
-    """Makes the far edge 4% shorter, with no markers to tell."""
-    height, width = image.shape[:2]
+def tilt(height: int, width: int) -> np.ndarray:
+    """Makes the far edge 4% shorter."""
     to_middle = np.array([[1, 0, -width / 2], [0, 1, -height / 2], [0, 0, 1]])
-    tilt = np.linalg.inv(to_middle) @ np.array([[1, 0, 0], [0, 1, 0], [0, 0.04 / height, 1.02]]) @ to_middle
-    return np.asarray(cv2.warpPerspective(image, tilt, (width, height), borderMode=cv2.BORDER_REPLICATE), np.uint8)
+    return np.asarray(np.linalg.inv(to_middle) @ [[1, 0, 0], [0, 1, 0], [0, 0.04 / height, 1.02]] @ to_middle)
 
 
+def tilted(image: Image) -> Image:
+    warped = cv2.warpPerspective(image, tilt(*image.shape[:2]), image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(warped, np.uint8)
+
+
+MOVES: dict[str, Callable[[int, int], np.ndarray]] = {
+    "half size": lambda height, width: np.diag([0.5, 0.5, 1]),
+    "slight tilt": tilt,
+}
+"""Where the spoilers that move pieces put them."""
 SPOILERS: dict[str, Callable[[Image], Any]] = {
     "JPEG quality 25": lambda image: cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 25])[1], 1),
     "half size": lambda image: cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA),
@@ -163,12 +171,13 @@ def spoiled(scratch: Path, only: list[str]) -> Iterator[str]:
         for name in names:
             folder, copy = data() / "puzzles" / name, scratch / f"{name} {title}"
             (copy / "images").mkdir(parents=True)
-            for path in list_photos([folder / "images"]):
-                picture = SPOILERS[title](as_bgr(read_photo(path)).copy())
-                (copy / "images" / path.name).write_bytes(cv2.imencode(".bmp", picture)[1].tobytes())
             truth = json.loads((folder / "truth.json").read_text())
-            for piece in truth["pieces"] if title == "half size" else []:
-                piece["x"], piece["y"] = piece["x"] / 2, piece["y"] / 2
+            for path in list_photos([folder / "images"]):
+                image = as_bgr(read_photo(path)).copy()
+                (copy / "images" / path.name).write_bytes(cv2.imencode(".bmp", SPOILERS[title](image))[1].tobytes())
+                for piece in (piece for piece in truth["pieces"] if title in MOVES and piece["image"] == path.name):
+                    x, y, weight = MOVES[title](*image.shape[:2]) @ (piece["x"], piece["y"], 1)
+                    piece["x"], piece["y"] = x / weight, y / weight
             (copy / "truth.json").write_text(json.dumps(truth))
             solution, _ = solve(copy, copy / "images")
             graded = grade(copy, copy).split("found, ")[-1].replace(" in place", "")
