@@ -11,7 +11,7 @@ from typing import Any
 
 from calibration import Calibration, Station
 from config import InputError, Rig
-from controller.cell import Cell, Journal, Ledger, summarise
+from controller.cell import Cell, Journal, Ledger, State, summarise
 from controller.cell.journal import JOURNAL, refusal_to_overwrite
 from controller.cli.questions import TerminalQuestions
 from controller.cli.results import leave_results
@@ -82,17 +82,32 @@ def run_cell(
                 panel.follow(folder, journal.records, cell)
             bindings = Bindings(ledger, journal.write, camera, terminal)
             with obey_signals(arm), _noting_signals() as signalled, in_charge(panel, bindings):
-                cell.run(start)
+                refusal = _refusal_from(cell, journal, start)
             arm.close()  # At once: it halts the firmware after a stop, and switches the vacuum off.
             summary = summarise(ledger, cell.stopped_by, journal.records[-1]["t"] if journal.records else 0.0)
             leave_results(folder, summary, journal.records, ledger, cell.matches)
+            if panel:
+                panel.summary = summary
+            if refusal:
+                raise refusal
             if panel is None:
                 return summary
-            panel.summary = summary
             from_terminal = signalled.is_set() and not panel.stop_pressed
             if from_terminal or not (cell.stopped_by and journal.records and _resumed(panel, arm, cell.stopped_by)):
                 return summary
             start = None
+
+
+def _refusal_from(cell: Cell, journal: Journal, start: Record | None) -> InputError | None:
+    """Run the cell. If it refuses what lies on the table, the journal, and so the report and the page, say why."""
+    try:
+        cell.run(start)
+    except InputError as refusal:
+        cell.stopped_by = str(refusal)
+        with suppress(Stopped):
+            journal.write("state", state=State.STOPPED, reason=cell.stopped_by)
+        return refusal
+    return None
 
 
 def _resumed(panel: Panel, arm: SafeArm, stopped_by: str) -> bool:

@@ -71,7 +71,7 @@ def frame_rounds(events: Sequence[Event], scores: dict[str, Any]) -> Iterator[Ro
                 for verdict in (Verdict.CORRECT, Verdict.INCORRECT, None)
             )
             tours = [puzzle["tour"] for puzzle in event["plan"]]
-            steps = {step for tour in tours for step in zip(tour, tour[1:] + tour[:1], strict=True)}
+            steps = {step for tour in tours for step in zip(tour, tour[1:] + tour[:1], strict=True) if None not in step}
             puzzles = [(puzzle["rows"], puzzle["cols"]) for puzzle in event["plan"]]
             yield Round(index, event["t"], puzzles, fixed, banned, freed, len(steps - toured))
             before, toured = dict(entries), steps

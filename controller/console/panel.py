@@ -55,7 +55,8 @@ class Panel(Desk):
         self._answer: Answer | None = None
         self._after_stop: Literal["resume", "end"] | None = None
         self._stage, self._notice = ("Starting", 0, 0), ""
-        self._resting, self._looked_s = False, 0.0
+        self._resting = self._going_on = False
+        self._looked_s = 0.0
 
     # For the server's thread.
 
@@ -68,12 +69,13 @@ class Panel(Desk):
         self._require("running", "pausing", "paused")
         self._commands.clear()
         self._arm.pause()
+        self._going_on = False
 
     def resume(self) -> None:
         mode = self._require("running", "pausing", "paused", "stopped")
         if mode == "stopped":
             self._after_stop = "resume"
-        elif mode == "paused":
+        elif self._arm.paused:
             self._queue("resume")
         else:
             self._arm.resume()
@@ -118,7 +120,8 @@ class Panel(Desk):
             return "stopped" if self.summary["status"] == "stopped" else "ended"
         if self.stop_pressed:
             return "stopping"
-        return "paused" if self._arm.paused else "pausing" if self._arm.pausing else "running"
+        at_rest = self._arm.paused and self._resting and not self._going_on
+        return "paused" if at_rest else "pausing" if self._arm.pausing else "running"
 
     @property
     def frame(self) -> Image | None:
@@ -148,6 +151,7 @@ class Panel(Desk):
         if len(self._commands) >= _MOST_WAITING:
             raise Declined("Earlier commands are still waiting for the arm.")
         self._notice = ""
+        self._going_on = not isinstance(command, Jog)
         self._commands.append(command)
 
     # For the thread that owns the arm.
@@ -158,12 +162,14 @@ class Panel(Desk):
     @contextmanager
     def in_charge(self, run: Bindings | None) -> Iterator[None]:
         """Work off the queue whenever the arm is paused. With None, the rig is still being calibrated."""
-        self._run, self._resting = run, False
+        self._run, self._resting, self._going_on = run, False, False
         earlier: Callable[[], None] | None = self._arm.while_paused
 
         def while_paused() -> None:
             if earlier:
                 earlier()
+            if not self._arm.pausing:  # The terminal has resumed it.
+                self._commands.appendleft("resume")
             self._while_paused()
 
         self._arm.while_paused = while_paused
@@ -212,7 +218,7 @@ class Panel(Desk):
     def _while_paused(self) -> None:
         if not self._resting:
             self._note(PAUSED)
-            self._resting = True
+            self._going_on, self._resting = False, True
         if self.cell and self.cell.state == State.CHOOSING:
             self._obey_now()
         try:
@@ -223,13 +229,13 @@ class Panel(Desk):
         if isinstance(command, Jog):
             self._move(command)
             return
-        self._note("went_on")
         self._resting = False
         if command == "step":
             self._arm.step()
         else:
             self._commands.clear()
             self._arm.resume()
+        self._note("went_on")
 
     def _move(self, jog: Jog) -> None:
         self._note("jogged", **asdict(jog))

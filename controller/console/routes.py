@@ -1,11 +1,13 @@
 """The routes, as docs/console.md lists them. Commands are `async`, so that none waits for a worker thread."""
 
 import zlib
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 from fastapi import Body, FastAPI, HTTPException, Query, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
 
 from controller.cell import Order
@@ -34,6 +36,11 @@ def make_app(desk: Desk) -> FastAPI:
     @app.exception_handler(Declined)
     async def declined(_: Request, error: Declined) -> Response:
         return JSONResponse({"detail": str(error)}, 409)
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(_: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        return JSONResponse({"detail": f"{first['loc'][-1]}: {first['msg']}."}, 422)
 
     _add_reading(app, desk)
     if isinstance(desk, Panel):
@@ -78,6 +85,8 @@ def _add_reading(app: FastAPI, desk: Desk) -> None:
 def _add_controls(app: FastAPI, panel: Panel) -> None:
     command = partial(app.post, status_code=204)
     plain = {"stop": panel.stop, "pause": panel.pause, "resume": panel.resume, "step": panel.step, "end": panel.leave}
+    for name, action in plain.items():
+        command(f"/api/{name}")(_at_once(action))
 
     @app.get("/api/camera.jpg")
     def camera(unless: str = "") -> Response:
@@ -100,12 +109,6 @@ def _add_controls(app: FastAPI, panel: Panel) -> None:
     ) -> None:
         panel.order(Order(answer, piece, trial))
 
-    @command("/api/{name}")
-    async def control(name: str) -> None:
-        if name not in plain:
-            raise HTTPException(404)
-        plain[name]()
-
 
 def _add_guiding(app: FastAPI, guide: Guide) -> None:
     @app.get("/api/photos/{number}.jpg")
@@ -116,9 +119,14 @@ def _add_guiding(app: FastAPI, guide: Guide) -> None:
     async def reply(step: Annotated[int, Body()], reply: Annotated[Reply, Body()]) -> None:
         guide.reply(step, reply)
 
-    @app.post("/api/stop", status_code=204)
-    async def stop() -> None:
-        guide.stop()
+    app.post("/api/stop", status_code=204)(_at_once(guide.stop))
+
+
+def _at_once(action: Callable[[], None]) -> Callable[[], Awaitable[None]]:
+    async def route() -> None:
+        action()
+
+    return route
 
 
 def _file(path: Path | None, kind: str, download_as: str | None = None) -> Response:

@@ -144,8 +144,8 @@ class Story:
         return {_name(j): self._joins.get(j) for j in sorted(old | self._joins) if old.get(j) != self._joins.get(j)}
 
 
-def tour(layout: Layout) -> list[int]:
-    """The pieces round the border, in the order in which M's entries join them."""
+def tour(layout: Layout) -> list[int | None]:
+    """The pieces round the border, in the order in which M's entries join them. None is a hole."""
     at = {(p.row, p.col): p.piece for p in layout.placements}
     bottom, right = layout.rows - 1, layout.cols - 1
     border = [
@@ -154,7 +154,7 @@ def tour(layout: Layout) -> list[int]:
         *((bottom, col) for col in range(right, 0, -1)),
         *((row, 0) for row in range(bottom, 0, -1)),
     ]
-    return [at[place] for place in border if place in at]
+    return [at.get(place) for place in border]
 
 
 def _name(join: Join) -> str:

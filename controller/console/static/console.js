@@ -9,8 +9,8 @@ const CAMERA_MS = 250;
 const MOST_TO_DO = 5;
 const MODES = {
   running: "\u25b6 Running",
-  pausing: "\u275a\u275a Pausing",
-  paused: "\u275a\u275a Paused",
+  pausing: "\u2016 Pausing",
+  paused: "\u2016 Paused",
   stopping: "\u25a0 Stopping",
   stopped: "\u25a0 Stopped",
   complete: "\u2713 Complete",
@@ -53,7 +53,7 @@ function showProgress({ stage: [stage, done, total], state, doing, placed, piece
   const left = left_s && !summary ? `about ${duration(left_s)} left` : "";
   const waiting = orders ? `${orders} ${orders === 1 ? "order" : "orders"} waiting` : "";
   const count = staged ? `${state ? "" : `${stage} `}${done} of ${total}` : pieces ? `${placed} of ${pieces} placed` : "";
-  setText("doing", doing);
+  setText("doing", summary ? "" : doing);
   setText("count", [count, left, waiting].filter(Boolean).join(" \u00b7 "));
   byId("progress").value = staged ? done / total : placed / (pieces || 1);
 }

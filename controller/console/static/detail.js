@@ -62,8 +62,8 @@ export class Detail {
     const trial = standing ?? tests.at(-1);
     const measured = tests.findLast((test) => !test.by_operator) ?? {};
     const facts = [
-      ["Outlines apart, RMS", `${this.#fit.rms.toFixed(2)} mm`],
-      ["A typical true join", `${model.noise_mm.toFixed(2)} mm`],
+      ["Outlines apart, RMS", `${this.#fit.rms.toFixed(2)} ${model.unit}`],
+      ["A typical true join", `${model.noise_mm.toFixed(2)} ${model.unit}`],
       ...this.#score(join),
       ...Object.entries(EVIDENCE)
         .filter(([name]) => measured[name])
@@ -79,9 +79,9 @@ export class Detail {
     const links = join.map((side) => this.#link(`Piece ${side >> 2}`, { piece: side >> 2 }));
     return [
       history.length ? make("ul", { className: "history" }, ...history) : make("p", { className: "quiet" }, "Not tested."),
-      make("dl", { className: "facts" }, ...facts.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, `${value}`)])),
       make("div", { className: "actions" }, overrule("correct"), overrule("incorrect"), ...links),
       this.order && trial?.joins.length > 1 && make("p", { className: "quiet" }, `A mark covers all ${trial.joins.length} joins of that test.`),
+      make("dl", { className: "facts" }, ...facts.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, `${value}`)])),
     ].filter(Boolean);
   }
 
@@ -147,7 +147,7 @@ export class Detail {
     stroke(pen, pathOf(gaps.map((gap, n) => [x(n), zero - (gap / range) * (PLOT_PX / 2 - 5)])), INK.white, 1.5);
     pen.textAlign = "left";
     write(pen, "gap", 10, zero - 8, INK.quiet, 11);
-    write(pen, `\u00b1${range} mm`, 10, zero + 8, INK.quiet, 11);
+    write(pen, `\u00b1${range} ${this.model.unit}`, 10, zero + 8, INK.quiet, 11);
     const [mine, theirs] = this.selection.join.map((side) => side >> 2);
     write(pen, `\u2014 ${mine}`, 10, 14, INK.accent);
     write(pen, `- - ${theirs}`, 10, 32, SECOND);

@@ -42,18 +42,21 @@ export async function loadImage(source) {
   return image;
 }
 
-/** Returns a function that asks for the canvas to be drawn, in CSS pixels, at most once a frame. */
+/** Clears the canvas and gives it that size. The pen draws in CSS pixels. */
+export function penFor(canvas, width, height) {
+  [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+  const pen = canvas.getContext("2d");
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  return Object.assign(pen, { lineJoin: "round", lineCap: "round", textAlign: "center", textBaseline: "middle" });
+}
+
+/** Returns a function that asks for the canvas to be drawn, at most once a frame. */
 export function painter(canvas, draw) {
   let asked = false;
   const paint = () => {
     asked = false;
     const [width, height] = [canvas.clientWidth, canvas.clientHeight];
-    if (!width || !height) return;
-    [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
-    const pen = canvas.getContext("2d");
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    Object.assign(pen, { lineJoin: "round", lineCap: "round", textAlign: "center", textBaseline: "middle" });
-    draw(pen, width, height);
+    if (width && height) draw(penFor(canvas, width, height), width, height);
   };
   const ask = () => {
     if (!asked) requestAnimationFrame(paint);

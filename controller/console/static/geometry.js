@@ -8,8 +8,6 @@ export function posed(points, [x, y, degrees]) {
   return points.map(([px, py]) => [x + cos * px - sin * py, y + sin * px + cos * py]);
 }
 
-export const matrixOf = ([x, y, degrees]) => new DOMMatrix().translate(x, y).rotate(degrees);
-
 export function pathOf(points, closed = false) {
   const path = new Path2D();
   for (const [x, y] of points) path.lineTo(x, y);

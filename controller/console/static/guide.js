@@ -111,10 +111,11 @@ function drawPhoto(pen, width, height) {
 function drawTurn(pen, width, height) {
   const look = step?.kind === "place" && model.looks[step.piece];
   if (!look) return;
-  const radius = Math.min(width / 5.4, height / 2.1);
+  const radius = Math.min(Math.max(width, height) / 5.4, Math.min(width, height) / 2.1);
   [step.seen.turn_deg, step.pose[2]].forEach((degrees, n) => {
     pen.save();
-    pen.translate(width / 2 + (n ? 1.6 : -1.6) * radius, height / 2);
+    const along = (n ? 1.6 : -1.6) * radius;
+    pen.translate(width / 2 + (width > height ? along : 0), height / 2 + (width > height ? 0 : along));
     pen.scale(radius / look.half, radius / look.half);
     drawPiece(pen, look, [0, 0, degrees]);
     if (n) drawJoins(pen, [0, 0, degrees], look.half / radius);

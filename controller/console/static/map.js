@@ -1,7 +1,8 @@
 // The table from above: its areas, every piece, and each join drawn by its verdict.
 
 import { INK, drawBadge, painter, stroke, write } from "./dom.js";
-import { boundsOf, distance, matrixOf, mean, pathOf, posed } from "./geometry.js";
+import { boundsOf, distance, mean, pathOf, posed } from "./geometry.js";
+import { Layer } from "./layer.js";
 import { Viewport } from "./viewport.js";
 
 const PIECE_MM = 25;
@@ -15,7 +16,7 @@ export function drawPiece(pen, look, [x, y, degrees]) {
   pen.rotate((degrees * Math.PI) / 180);
   if (look.sprite) {
     pen.scale(1, -1);
-    pen.drawImage(look.sprite, -look.half, -look.half, 2 * look.half, 2 * look.half);
+    pen.drawImage(...look.sprite, -look.half, -look.half, 2 * look.half, 2 * look.half);
   } else {
     pen.fillStyle = INK.card;
     pen.fill(look.coarse);
@@ -23,6 +24,7 @@ export function drawPiece(pen, look, [x, y, degrees]) {
   pen.restore();
 }
 
+const outlineOf = (look, pose) => pathOf(posed(look.points, pose), true);
 const cornersOf = ({ x_mm, y_mm }) => [[0, 0], [1, 0], [1, 1], [0, 1]].map(([i, j]) => [x_mm[i], y_mm[j]]);
 
 function gridOf({ rows, cols, pose, size_mm: [width, height] }) {
@@ -41,11 +43,13 @@ export class TableMap {
   /** Draws over the map, with the pen in table coordinates and a pixel's size in them. */
   overlay = () => {};
   #seams = new WeakMap();
+  #layer;
 
   /** A `bare` map shows only the puzzles, with no verdicts. */
   constructor(canvas, model, onSelect = () => {}, bare = false) {
     Object.assign(this, { model, bare });
     this.redraw = painter(canvas, (pen, width, height) => this.#draw(pen, width, height));
+    this.#layer = new Layer(model, (pen, part) => this.#drawStill(pen, part), this.redraw);
     this.view = new Viewport(canvas, this.redraw, (point) => onSelect(this.#pick(point)));
   }
 
@@ -68,14 +72,15 @@ export class TableMap {
       const coarse = pathOf(points.filter((_, n) => n % 4 === 0 || n === points.length - 1));
       const [middle, centre] = [mean([points[0], points.at(-1)]), piece.pose];
       const inside = [0, 1].map((axis) => 0.55 * middle[axis] + 0.45 * centre[axis]);
-      known[side % 4] = { points, path: pathOf(points), coarse, middle, inside };
+      known[side % 4] = { points, coarse, middle, inside };
     }
     return known[side % 4];
   }
 
   /** Each join that has a verdict and a placed piece, along the side of the neighbour that it was tested against. */
-  *#joins() {
+  *#joins(among) {
     for (const [name, trial] of this.model.joins) {
+      if (among && !among.has(trial.piece) && !trial.joins.some(([, theirs]) => among.has(theirs >> 2))) continue;
       const sides = name.split("-").map(Number);
       const join = sides[0] >> 2 === trial.piece ? sides : sides.reverse();
       const seam = this.#seam(join[1]) ?? this.#seam(join[0]);
@@ -100,27 +105,38 @@ export class TableMap {
   }
 
   #draw(pen, width, height) {
-    const { model, view } = this;
-    Object.assign(view, { home: this.#extent(), yDown: Boolean(model.table.mirrored) });
-    const { matrix } = view;
-    const [pixel, piecePx] = [1 / matrix.a, matrix.a * PIECE_MM];
-    const onCanvas = ([x, y]) => [matrix.a * x + matrix.e, matrix.d * y + matrix.f];
-    const shows = (point) => {
-      const [x, y] = onCanvas(point);
-      return Math.min(x, y, width - x, height - y) > -2 * piecePx;
-    };
-    const shown = model.pieces
-      .map((piece, id) => ({ ...piece, id, look: model.looks[id] }))
-      .filter(({ pose, status }) => pose && shows(pose) && (!this.bare || status === "placed"));
-    const joins = this.bare ? [] : [...this.#joins()].filter(({ seam }) => shows(seam.middle));
-
+    Object.assign(this.view, { home: this.#extent(), yDown: Boolean(this.model.table.mirrored) });
+    const { matrix } = this.view;
+    const pixel = 1 / matrix.a;
+    this.#layer.paint(pen, width, height, matrix);
     pen.save();
     pen.transform(matrix.a, 0, 0, matrix.d, matrix.e, matrix.f);
+    this.#drawMoving(pen, pixel);
+    this.#drawSelection(pen, pixel);
+    this.overlay(pen, pixel);
+    pen.restore();
+    if (this.arm) this.#drawArm(pen, matrix.transformPoint({ x: this.arm.x_mm, y: this.arm.y_mm }));
+  }
+
+  /** All that lies still, in that part of the canvas. */
+  #drawStill(pen, [left, top, right, bottom]) {
+    const { model } = this;
+    const { a, d, e, f } = this.view.matrix;
+    const [pixel, piecePx, margin] = [1 / a, a * PIECE_MM, a * model.reach + 12];
+    const onCanvas = ([x, y]) => [a * x + e, d * y + f];
+    const shows = ({ status, pose }) => {
+      if (status !== "placed" && (this.bare || status === "moving" || !pose)) return false;
+      const [x, y] = onCanvas(pose);
+      return Math.min(x - left, y - top, right - x, bottom - y) > -margin;
+    };
+    const shown = model.pieces.flatMap((piece, id) => (shows(piece) ? [{ ...piece, id, look: model.looks[id] }] : []));
+    const joins = this.bare ? [] : [...this.#joins(new Set(shown.map(({ id }) => id)))];
+
+    pen.save();
+    pen.transform(a, 0, 0, d, e, f);
     this.#drawTable(pen, pixel);
     this.#drawPieces(pen, shown, pixel);
     this.#drawSeams(pen, joins, pixel);
-    this.#drawSelection(pen, pixel);
-    this.overlay(pen, pixel);
     pen.restore();
 
     for (const { id, pose, status } of this.bare || piecePx < 34 ? [] : shown) {
@@ -131,7 +147,6 @@ export class TableMap {
     for (const { verdict, seam } of joins.filter(({ verdict }) => verdict !== "correct")) {
       drawBadge(pen, verdict, ...onCanvas(seam.inside), Math.max(5, Math.min(9, piecePx / 7)));
     }
-    if (this.arm) this.#drawArm(pen, ...onCanvas([this.arm.x_mm, this.arm.y_mm]));
   }
 
   #drawTable(pen, pixel) {
@@ -144,24 +159,25 @@ export class TableMap {
   }
 
   #drawPieces(pen, pieces, pixel) {
-    const outline = ({ look, pose }) => {
-      const path = new Path2D();
-      path.addPath(PIECE_MM / pixel > FINE_PX ? look.path : look.coarse, matrixOf(pose));
-      return path;
-    };
-    for (const piece of pieces.filter(({ status }) => status !== "moving")) {
+    const outline = ({ look, pose }) => outlineOf(look, pose);
+    for (const piece of pieces) {
       pen.globalAlpha = { placed: 1, loose: 0.72, aside: 0.35 }[piece.status];
       drawPiece(pen, piece.look, piece.pose);
       pen.globalAlpha = 1;
       if (piece.status === "aside") stroke(pen, outline(piece), INK.undecidable, 1.5 * pixel, [3 * pixel, 3 * pixel]);
       if (this.bare && PIECE_MM / pixel > FINE_PX / 2) stroke(pen, outline(piece), "#0009", pixel);
     }
-    for (const piece of pieces.filter(({ status }) => status === "moving")) {
-      if (piece.from) stroke(pen, pathOf([piece.from, piece.pose]), INK.accent, 1.5 * pixel, [2 * pixel, 5 * pixel]);
+  }
+
+  #drawMoving(pen, pixel) {
+    this.model.pieces.forEach(({ status, from, pose }, id) => {
+      if (status !== "moving") return;
+      const outline = outlineOf(this.model.looks[id], pose);
+      if (from) stroke(pen, pathOf([from, pose]), INK.accent, 1.5 * pixel, [2 * pixel, 5 * pixel]);
       pen.fillStyle = `${INK.accent}66`;
-      pen.fill(outline(piece));
-      stroke(pen, outline(piece), INK.accent, 2 * pixel);
-    }
+      pen.fill(outline);
+      stroke(pen, outline, INK.accent, 2 * pixel);
+    });
   }
 
   #drawSeams(pen, joins, pixel) {
@@ -171,12 +187,13 @@ export class TableMap {
       if (verdict !== "correct" && made.has(seam)) continue;
       const width = Math.max(1, Math.min(2.5, piecePx / 26)) * (verdict === "correct" ? 1 : 1.5);
       const dashes = DASHES[verdict].map((length) => length * pixel);
-      stroke(pen, piecePx > FINE_PX ? seam.path : seam.coarse, INK[verdict], width * pixel, dashes);
+      stroke(pen, piecePx > FINE_PX ? pathOf(seam.points) : seam.coarse, INK[verdict], width * pixel, dashes);
     }
   }
 
   #drawSelection(pen, pixel) {
-    const { join, piece } = this.selection ?? {};
+    if (!this.selection) return;
+    const { join, piece } = this.selection;
     const paths = (join ?? [4 * piece]).flatMap((side) => {
       const pose = this.model.pieces[side >> 2]?.pose;
       if (!pose || (join && !this.model.corners[side >> 2])) return [];
@@ -186,7 +203,7 @@ export class TableMap {
     for (const path of paths) stroke(pen, path, INK.accent, 4 * pixel);
   }
 
-  #drawArm(pen, x, y) {
+  #drawArm(pen, { x, y }) {
     const cross = new Path2D(`M${x - 14} ${y}h9m10 0h9M${x} ${y - 14}v9m0 10v9M${x + 8} ${y}`);
     cross.arc(x, y, 8, 0, 7);
     stroke(pen, cross, INK.table, 4.5);

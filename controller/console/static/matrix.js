@@ -3,7 +3,7 @@
 import { INK, drawBadge, painter, setText, stroke, write } from "./dom.js";
 
 const AXIS_PX = 22;
-const NUMBERED_PX = 14;
+const NUMBERED_PX = 11;
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 const [BEST, WORST] = [[236, 246, 255], [24, 34, 50]];
 const [BEST_TENTHS, WORST_TENTHS] = [80, 300];
@@ -17,6 +17,7 @@ function heat(tenths, ruledOut) {
 export class MatrixView {
   selection = null;
   #order = [];
+  #heat = {};
   #cursor = [0, 0];
 
   constructor(canvas, model, onSelect) {
@@ -50,7 +51,8 @@ export class MatrixView {
   #finder() {
     const { right, left } = this.model.matrix;
     const [rows, cols] = [right, left].map((sides) => new Map(this.#order.map((index, at) => [sides[index], at])));
-    return ([a, b]) => [[a, b], [b, a]].map(([r, c]) => [rows.get(r), cols.get(c)]).find((at) => !at.includes(undefined));
+    const entry = (a, b) => rows.has(a) && cols.has(b) && [rows.get(a), cols.get(b)];
+    return ([a, b]) => entry(a, b) || entry(b, a);
   }
 
   #draw(pen, width, height) {
@@ -97,6 +99,8 @@ export class MatrixView {
   #heatMap(fixed) {
     const count = this.#order.length;
     const [rows, cols] = [0, 1].map((axis) => new Set(fixed.map(({ at }) => at[axis])));
+    const key = JSON.stringify([this.#order, [...rows], [...cols]]);
+    if (this.#heat.key === key && this.#heat.matrix === this.model.matrix) return this.#heat.sheet;
     const image = new ImageData(count, count);
     this.#order.forEach((i, row) =>
       this.#order.forEach((j, col) => {
@@ -106,6 +110,7 @@ export class MatrixView {
     );
     const sheet = Object.assign(document.createElement("canvas"), { width: count, height: count });
     sheet.getContext("2d").putImageData(image, 0, 0);
+    this.#heat = { key, matrix: this.model.matrix, sheet };
     return sheet;
   }
 
@@ -113,7 +118,8 @@ export class MatrixView {
     const { left, top, side, cell } = this.#grid();
     if (cell >= NUMBERED_PX) {
       return this.#order.forEach((index, at) => {
-        write(pen, this.model.matrix.pieces[index], left + (at + 0.5) * cell, top - 9, INK.quiet, 10);
+        const stagger = cell < 20 && at % 2 ? 9 : 0;
+        write(pen, this.model.matrix.pieces[index], left + (at + 0.5) * cell, top - 7 - stagger, INK.quiet, 10);
         write(pen, this.model.matrix.pieces[index], left - 11, top + (at + 0.5) * cell, INK.quiet, 10);
       });
     }

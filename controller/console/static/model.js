@@ -3,9 +3,13 @@
 import { pathOf } from "./geometry.js";
 
 const COARSE = 3;
+const FINE_TILE_PX = 80;
 
 /** What a piece looks like, which never changes. */
 class Look {
+  #path;
+  #coarse;
+
   constructor({ steps, half_mm }, firstPose) {
     let [x, y] = [0, 0];
     this.points = Array.from({ length: steps.length / 2 }, (_, n) => [
@@ -13,13 +17,21 @@ class Look {
       (y += steps[2 * n + 1]) / 100,
     ]);
     Object.assign(this, { half: half_mm, firstPose, sprite: null });
-    this.path = pathOf(this.points, true);
-    this.coarse = pathOf(this.points.filter((_, n) => n % COARSE === 0), true);
+  }
+
+  get path() {
+    return (this.#path ??= pathOf(this.points, true));
+  }
+
+  get coarse() {
+    return (this.#coarse ??= pathOf(this.points.filter((_, n) => n % COARSE === 0), true));
   }
 }
 
 export class Model {
   looks = [];
+  /** How far any piece reaches from its centre. */
+  reach = 0;
   matrix = { pieces: [] };
 
   constructor() {
@@ -35,6 +47,7 @@ export class Model {
     [this.told, this.time] = [this.told + 1, event.t];
     for (const name of ["table", "corners", "plan", "obstacles", "noise_mm"]) this[name] = event[name] ?? this[name];
     if (event.shape) this.looks[event.shape.piece] ??= new Look(event.shape, event.pieces[event.shape.piece][1]);
+    this.reach = Math.max(this.reach, event.shape?.half_mm ?? 0);
     if (event.trial) this.trials[event.trial.number] = event.trial;
     this.trials.length = event.trials ?? this.trials.length;
     for (const [piece, [status, pose, reason]] of Object.entries(event.pieces ?? {})) {
@@ -52,16 +65,18 @@ export class Model {
   dress(atlas, count) {
     const across = Math.ceil(Math.sqrt(count));
     const tile = atlas.width / across;
+    const sheet = Object.assign(document.createElement("canvas"), { width: atlas.width, height: atlas.height });
+    const pen = sheet.getContext("2d");
     this.looks.slice(0, count).forEach((look, piece) => {
-      const sprite = Object.assign(document.createElement("canvas"), { width: tile, height: tile });
-      const pen = sprite.getContext("2d");
-      const scale = tile / 2 / look.half;
-      pen.drawImage(atlas, (piece % across) * tile, Math.floor(piece / across) * tile, tile, tile, 0, 0, tile, tile);
-      pen.globalCompositeOperation = "destination-in";
-      pen.setTransform(scale, 0, 0, -scale, tile / 2, tile / 2);
-      pen.fill(look.path);
-      look.sprite = sprite;
+      const [x, y, scale] = [(piece % across) * tile, Math.floor(piece / across) * tile, tile / 2 / look.half];
+      pen.setTransform(scale, 0, 0, -scale, x + tile / 2, y + tile / 2);
+      pen.fill(tile > FINE_TILE_PX ? look.path : look.coarse);
+      look.sprite = [sheet, x, y, tile, tile];
     });
+    pen.resetTransform();
+    pen.globalCompositeOperation = "source-in";
+    pen.drawImage(atlas, 0, 0);
+    this.sheet = sheet;
   }
 
   /** A side's points, in its piece's own coordinates. */
@@ -79,6 +94,11 @@ export class Model {
 
   testsOf(join) {
     return this.trials.filter((trial) => trial.joins.some((other) => joinName(other) === joinName(join)));
+  }
+
+  /** Photos have no scale, so a guided run has none. */
+  get unit() {
+    return this.table.assembly ? "mm" : "units";
   }
 
   get placed() {

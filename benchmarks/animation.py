@@ -1,0 +1,85 @@
+"""Makes docs/assembly.gif, by filming the replay in the report of a simulated run. It needs Chromium.
+
+python -m benchmarks.animation [--run DIR]
+"""
+
+import argparse
+import io
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+GIF = Path(__file__).parents[1] / "docs" / "assembly.gif"
+MOST_BYTES = 1_500_000
+RUN = ("--size", "5x8", "--seed", "1", "--outline-noise", "0.22")
+"""Worn pieces, so that some proposals are wrong."""
+FRAME_MS, REFUTED_MS, FIRST_MS, LAST_MS = 130, 900, 900, 2500
+LAYOUT = """
+.report main { padding: 0; }
+.report .views { grid-template: "map matrix" 290px "map join" 230px / 3fr 2fr; gap: 8px; padding: 8px; }
+.scrubber { position: static; }
+.log, .zoom, .find, .facts, .actions, .matrix .legend, .legend li:last-child, .history li + li { display: none; }
+.join .stage { flex: 1; }
+#detail { flex: none; height: 38px; overflow: hidden; white-space: nowrap; }
+"""
+SCRUB = """told => new Promise((drawn) => {
+  Object.assign(document.getElementById("scrub"), { value: told }).dispatchEvent(new Event("input"));
+  requestAnimationFrame(() => requestAnimationFrame(drawn));
+})"""
+
+
+def moments(events: list[dict]) -> list[tuple[int, int]]:
+    """How many events each frame follows, and for how long it stays."""
+    frames = []
+    for told, (event, before) in enumerate(zip(events[1:], events, strict=False), 2):
+        if event["kind"] == "plan" and not frames:
+            frames.append((told, FIRST_MS))
+        elif event["kind"] == "verdict":
+            frames.append((told, FRAME_MS if event["trial"]["verdict"] == "correct" else REFUTED_MS))
+        elif frames and event["kind"] == "moving" and before["kind"] != "moving":
+            frames.append((told, FRAME_MS))
+    return [*frames, (len(events), LAST_MS)]
+
+
+def film(report: Path) -> None:
+    with sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page(
+            viewport={"width": 900, "height": 900}
+        )
+        page.goto(report.resolve().as_uri())
+        page.add_style_tag(content=LAYOUT)
+        frames, pictures = moments(json.loads(page.locator("#data").text_content())["events"]), []
+        for told, _ in frames:
+            page.evaluate(SCRUB, told)
+            pictures.append(Image.open(io.BytesIO(page.locator(".views").screenshot())).convert("RGB"))
+    # One palette for all frames lets each be stored as its difference from the last.
+    longest = sorted(range(len(frames)), key=lambda number: -frames[number][1])[:4]
+    samples = [pictures[number] for number in (*longest, len(frames) // 3)]
+    sheet = Image.new("RGB", (samples[0].width, len(samples) * samples[0].height))
+    for number, sample in enumerate(samples):
+        sheet.paste(sample, (0, number * sample.height))
+    palette = sheet.quantize(200, Image.Quantize.MAXCOVERAGE, kmeans=4)
+    first, *rest = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures)
+    first.save(GIF, save_all=True, append_images=rest, duration=[ms for _, ms in frames], loop=0, optimize=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--run", type=Path, metavar="DIR", help="film this run, and simulate none")
+    folder = parser.parse_args().run
+    with tempfile.TemporaryDirectory() as scratch:
+        if folder is None:
+            subprocess.run([sys.executable, "-m", "controller.cli", "simulate", *RUN, "--out", scratch], check=True)
+        film((folder or Path(scratch)) / "report.html")
+    print(f"Wrote {GIF}: {GIF.stat().st_size:,} bytes")
+    sys.exit(GIF.stat().st_size > MOST_BYTES and f"That is over {MOST_BYTES:,}. Film a smaller puzzle.")
+
+
+if __name__ == "__main__":
+    main()
