@@ -34,7 +34,11 @@ def confidences(costs: Costs, board: Board) -> NDArray[np.float64]:
                 margins[moved] = min(margins[moved], margin)
     # With places to spare, a block may be held by the best of very many chance joins.
     odds = PLACING if costs.fills(board) else -np.log(costs.piece_count)
-    for block in blocks(costs, board)[1:]:
+    bodies, *others = blocks(costs, board)
+    # A puzzle with not one good square of four pieces has nothing to hold the rest to.
+    alone = [board[cell] >> 2 for cell in bodies if bodies.isdisjoint(cell + step for step in STEPS)]
+    margins[alone] = np.minimum(margins[alone], 0)
+    for block in others:
         pieces = [board[cell] >> 2 for cell in block]
         margins[pieces] = np.minimum(margins[pieces], odds + _hold(costs, board, block))
     return np.asarray(expit(margins / _temperature(costs, board)))

@@ -118,6 +118,12 @@ def test_a_wrong_layout_is_never_complete():
     assert wrong > 8
 
 
+@pytest.mark.parametrize(("rows", "cols", "seed"), [(2, 3, 18), (3, 5, 0), (3, 5, 1)])
+def test_a_puzzle_that_lacks_a_whole_column_does_not_pass_for_a_narrower_one(rows, cols, seed):
+    box = without(new_box(rows, cols, seed=seed), *((row, 1) for row in range(rows)))
+    assert not solve(matched(box)).complete
+
+
 @pytest.mark.parametrize("count", [1, 2, 3])
 @pytest.mark.parametrize("strategy", list(Strategy))
 def test_a_few_pieces_are_no_puzzle(count, strategy):
