@@ -24,7 +24,7 @@ LAYOUT = """
 .report main { padding: 0; }
 .report .views { grid-template: "map matrix" 290px "map join" 230px / 3fr 2fr; gap: 8px; padding: 8px; }
 .scrubber { position: static; }
-.log, .zoom, .find, .facts, .actions, .matrix .legend, .legend li:last-child, .history li + li { display: none; }
+.log, .zoom, .find, .facts, .actions, .matrix .legend, .legend li:last-child, .facts + .history { display: none; }
 .join .stage { flex: 1; }
 #detail { flex: none; height: 38px; overflow: hidden; white-space: nowrap; }
 """

@@ -121,7 +121,7 @@ def _resumed(panel: Panel, arm: SafeArm, stopped_by: str) -> bool:
 def _noting_signals() -> Iterator[threading.Event]:
     """Set by any signal that has a handler. Whoever stops a run from the terminal wants the terminal back."""
     signalled = threading.Event()
-    handlers = {number: signal.getsignal(number) for number in signal.valid_signals()}
+    handlers = {int(number): signal.getsignal(number) for number in signal.valid_signals()}
 
     def note(number: int, frame: FrameType | None) -> None:
         signalled.set()

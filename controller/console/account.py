@@ -27,8 +27,8 @@ class Round:
 
 def summary_of(records: Sequence[Record], ledger: Ledger, stopped_by: str = "") -> dict[str, Any]:
     """The content of `summary.json`. `stopped_by` is for a stop that the journal could not take."""
-    last = next((record for record in reversed(records) if record["kind"] == "state"), {"state": None})
-    ends = {State.FINISHED: "", State.STOPPED: str(last.get("reason"))}
+    last = next((record for record in reversed(records) if record["kind"] == "state"), {"state": ""})
+    ends: dict[str, str] = {State.FINISHED: "", State.STOPPED: str(last.get("reason"))}
     stopped_by = stopped_by or ends.get(last["state"], "The run was cut off, or is still going.")
     summary = summarise(ledger, stopped_by, records[-1]["t"])
     if records[0].get("command") == "guide" and summary["status"] == "incomplete":

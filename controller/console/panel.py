@@ -101,8 +101,8 @@ class Panel(Desk):
         if not 0 <= order.piece < len(ledger.stock.shapes):
             raise Declined(f"There is no piece {order.piece}.")
         if order.answer in ("correct", "incorrect"):
-            trial = ledger.trials[order.trial] if order.trial in range(len(ledger.trials)) else None
-            if trial is None or trial.piece != order.piece:
+            tests = [trial.number for trial in ledger.trials if trial.piece == order.piece]
+            if order.trial not in tests:
                 raise Declined(f"Piece {order.piece} has had no such test.")
         if len(self._orders) >= _MOST_WAITING:
             raise Declined("Earlier orders are still waiting for the cell.")
@@ -125,7 +125,7 @@ class Panel(Desk):
 
     @property
     def frame(self) -> Image | None:
-        return self._run and self._run.camera.latest
+        return self._run.camera.latest if self._run else None
 
     def status(self) -> dict[str, Any]:
         cell, question, arm = self.cell, self._question, None

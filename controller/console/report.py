@@ -116,7 +116,7 @@ def _faults(events: Sequence[Event]) -> str:
 
 
 def _time(story: Story) -> str:
-    names = {**DOING, PAUSED: "Paused"}
+    names = {state.value: doing for state, doing in DOING.items()} | {PAUSED: "Paused"}
     spent = [(state, seconds) for state, seconds in story.spent_s.most_common() if state != State.STOPPED]
     total_s = sum(seconds for _, seconds in spent)
     return "".join(

@@ -67,7 +67,7 @@ def _add_reading(app: FastAPI, desk: Desk) -> None:
 
     @app.get("/api/matrix")
     def matrix() -> Response:
-        return JSONResponse(scores(desk.cell and desk.cell.matches))
+        return JSONResponse(scores(desk.cell.matches if desk.cell else None))
 
     @app.get("/api/atlas.jpg")
     def portraits(pieces: Annotated[int, Query(ge=1, le=20_000)]) -> Response:

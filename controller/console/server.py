@@ -42,7 +42,8 @@ def open_door(host: str, port: int | None) -> Door:
                 listener = socket.create_server((address[0], USUAL_PORT), family=family)
         listener = listener or socket.create_server((address[0], port or 0), family=family)
     except (OSError, UnicodeError) as error:
-        reason = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else "no such name"
+        unknown = isinstance(error, socket.gaierror | UnicodeError)
+        reason = "there is no such name" if unknown else os.strerror(getattr(error, "errno", 0))
         raise InputError(
             f"Cannot serve the page on {host}{f', port {port}' if port else ''}: {reason}. "
             "Give one of this computer's addresses with --host, and a free --port."

@@ -78,10 +78,11 @@ export class Detail {
       trial && standing?.verdict !== verdict && this.#button(`Mark ${verdict}`, verdict, trial.piece, trial.number);
     const links = join.map((side) => this.#link(`Piece ${side >> 2}`, { piece: side >> 2 }));
     return [
-      history.length ? make("ul", { className: "history" }, ...history) : make("p", { className: "quiet" }, "Not tested."),
+      history.length ? make("ul", { className: "history" }, history[0]) : make("p", { className: "quiet" }, "Not tested."),
       make("div", { className: "actions" }, overrule("correct"), overrule("incorrect"), ...links),
       this.order && trial?.joins.length > 1 && make("p", { className: "quiet" }, `A mark covers all ${trial.joins.length} joins of that test.`),
       make("dl", { className: "facts" }, ...facts.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, `${value}`)])),
+      history.length > 1 && make("ul", { className: "history", ariaLabel: "Earlier tests" }, ...history.slice(1)),
     ].filter(Boolean);
   }
 

@@ -199,8 +199,12 @@ export class TableMap {
       if (!pose || (join && !this.model.corners[side >> 2])) return [];
       return [pathOf(posed(join ? this.model.side(side) : this.model.looks[piece].points, pose), !join)];
     });
-    for (const path of paths) stroke(pen, path, INK.table, 7 * pixel);
-    for (const path of paths) stroke(pen, path, INK.accent, 4 * pixel);
+    const tiny = PIECE_MM / pixel < FINE_PX / 3;
+    const [x, y] = this.model.pieces[join ? join[1] >> 2 : piece]?.pose ?? [];
+    const ring = new Path2D();
+    if (x !== undefined) ring.arc(x, y, PIECE_MM + 10 * pixel, 0, 7);
+    for (const path of tiny ? [ring] : paths) stroke(pen, path, INK.table, 7 * pixel);
+    for (const path of tiny ? [ring] : paths) stroke(pen, path, INK.accent, 4 * pixel);
   }
 
   #drawArm(pen, { x, y }) {

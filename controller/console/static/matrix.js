@@ -9,7 +9,7 @@ const [BEST, WORST] = [[236, 246, 255], [24, 34, 50]];
 const [BEST_TENTHS, WORST_TENTHS] = [80, 300];
 
 function heat(tenths, ruledOut) {
-  const share = Math.max(0, Math.min(1, (WORST_TENTHS - tenths) / (WORST_TENTHS - BEST_TENTHS))) * (ruledOut ? 0.25 : 1);
+  const share = Math.max(0, Math.min(1, (WORST_TENTHS - tenths) / (WORST_TENTHS - BEST_TENTHS))) * (ruledOut ? 0.35 : 1);
   const blue = [0, 25, 70].map((more) => more * Math.sin(Math.PI * share));
   return [...WORST.map((dark, n) => dark + share * (BEST[n] - dark) + blue[n]), 255];
 }

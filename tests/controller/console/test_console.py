@@ -1,6 +1,7 @@
 """The console, in a browser and over HTTP, on simulated runs."""
 
 import json
+import os
 import signal
 import threading
 
@@ -78,7 +79,9 @@ def test_an_operator_watches_pauses_steps_overrules_stops_and_resumes_to_the_end
     assert saved.value.path().read_bytes() == (half_done / "report.html").read_bytes()
 
 
-def test_an_undecidable_join_is_settled_on_the_page(half_done, page, monkeypatch):
+@pytest.fixture
+def doubtful(half_done, monkeypatch):
+    """A piece whose tests stay undecidable until the operator vouches for it."""
     ledger = Ledger.of(read_journal(half_done))
     doubtful, test = min(ledger.plan.place_of.keys() - ledger.plan.frame), RobotHands.test
 
@@ -87,6 +90,27 @@ def test_an_undecidable_join_is_settled_on_the_page(half_done, page, monkeypatch
         return Outcome(Verdict.UNDECIDABLE, "<b>a bad reading</b>") if unsure else test(hands, job, *rest)
 
     monkeypatch.setattr(RobotHands, "test", never_sure)
+    return doubtful
+
+
+def test_with_no_page_and_no_terminal_a_question_is_deferred(half_done, doubtful, jigcell):
+    status, printed, _ = jigcell("resume", half_done, "--console", "--port", 0, "--speed", 10_000)
+    assert status == 1
+    assert f"Piece {doubtful}, at" in printed
+    assert [record["piece"] for record in records(half_done, "asked")] == [doubtful]
+
+
+def test_without_the_console_the_question_comes_in_the_terminal(half_done, doubtful, jigcell, monkeypatch):
+    keyboard, terminal = os.openpty()
+    with open(keyboard, "w") as typing, open(terminal) as stdin:
+        print("what?\nFits", file=typing, flush=True)
+        monkeypatch.setattr("sys.stdin", stdin)
+        status, printed, _ = jigcell("resume", half_done)
+    assert status == 0
+    assert printed.count(f"cannot tell whether piece {doubtful} fits") == 2
+
+
+def test_an_undecidable_join_is_settled_on_the_page(half_done, doubtful, page):
     door, exits = open_door("127.0.0.1", 0), []
     arguments = half_done, read_journal(half_done)[0], Audience(20, door)
     run = threading.Thread(target=lambda: exits.append(go_on(*arguments)), daemon=True)

@@ -4,12 +4,14 @@ import cmath
 import json
 import math
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
 from controller.cell import Ledger, read_journal
-from controller.vision.curves import as_curve
+from controller.motion import Pose
+from controller.vision.curves import as_curve, as_points, signed_area
 from sim.cutter import cut_puzzle
 from tests.scenes import Scene, save, scatter
 
@@ -47,7 +49,7 @@ class Person:
 
     def __init__(self, served, page, truth, px_per_shown_px=1.0):
         self.served, self.page, self.truth, self.scale = served, page, truth, px_per_shown_px
-        self.known, self.laid, self.step = {}, {}, {"number": None}
+        self.known, self.laid, self.lifted, self.step = {}, {}, [], {"number": None}
         page.goto(served.url)
 
     def look(self):
@@ -68,7 +70,8 @@ class Person:
 
     def answer(self):
         step = self.step
-        if step["kind"] != "place":
+        if step["kind"] == "lift":
+            self.lifted.append(step["piece"])
             self.page.keyboard.press("d")
         elif all(abs(self.place_of(step["piece"]) - self.place_of(side // 4)) == 1 for _, side in step["joins"]):
             self.laid[step["piece"]] = step
@@ -113,6 +116,37 @@ def test_a_person_completes_a_puzzle_whose_first_proposal_is_wrong(serve, page, 
     pieces = [side // 4 for side in refused["joins"][0]]
     banned = page.locator(".rounds tbody tr").nth(1).locator("td").nth(4).inner_text()
     assert banned in ("{}\u2192{}".format(*pieces), "{1}\u2192{0}".format(*pieces))
+
+
+def test_a_wrong_piece_that_seemed_to_fit_is_taken_out_again(serve, page, tmp_path):
+    photo, truth = puzzle_with_twins()
+    person = Person(serve("guide", save(tmp_path / "p.jpg", photo), "--out", tmp_path / "run"), page, truth)
+    twins, seen = [piece for piece in truth if (piece["row"], piece["col"]) in TWINS], []
+    while True:
+        step = person.look()
+        if person.known[step["piece"]] in twins:
+            seen.append(step["piece"])
+            right = abs(person.place_of(step["piece"]) - person.place_of(step["joins"][0][1] // 4)) == 1
+            # The first twin passes, wherever it is put. The second then shows that they have changed places.
+            if right == (len(seen) == 2):
+                twins[0]["col"], twins[1]["col"] = twins[1]["col"], twins[0]["col"]
+        person.answer()
+        if len(seen) == 2:
+            break
+    person.finish()
+    person.check_instructions()
+    assert seen[0] in person.lifted
+
+
+def test_photos_at_different_scales_are_brought_to_one(serve, tmp_path):
+    scene = scatter(4, 5)
+    near = cv2.resize(scene.only(range(10, 20)).photo(), None, fx=1.06, fy=1.06)
+    photos = save(tmp_path / "a.png", scene.only(range(10)).photo()), save(tmp_path / "b.png", near)
+    served = serve("guide", *photos, "--out", tmp_path / "run")
+    served.until(lambda status: status["step"])
+    sizes = [shape.footprint(Pose(0j)).area for shape in Ledger.of(read_journal(tmp_path / "run")).stock.shapes]
+    true_sizes = [abs(signed_area(as_points(ring))) for ring in scene.rings]
+    assert sum(sizes[10:]) / sum(sizes[:10]) == pytest.approx(sum(true_sizes[10:]) / sum(true_sizes[:10]), rel=0.03)
 
 
 def test_a_person_undoes_doubts_skips_and_goes_on_another_day(serve, page, tmp_path, jigcell):

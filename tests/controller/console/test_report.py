@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from controller.cell import read_journal
+from controller.cell import Ledger, read_journal
 from controller.console.story import Story
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -51,6 +51,28 @@ def test_a_report_replays_the_run_alone_and_offline(half_done, page, tmp_path):
     assert float(page.locator(".facts dd").first.inner_text().removesuffix(" mm")) > true_mm
     assert true_mm < 0.12
     expect(page.get_by_role("button", name="Mark correct")).to_have_count(0)
+
+
+def test_a_click_on_the_map_selects_the_join_or_the_piece_under_it(half_done, page):
+    records = read_journal(half_done)
+    ledger, start = Ledger.of(records), records[0]
+    trial = ledger.trials[1]
+    mine, theirs = trial.joins[0]
+    piece, corners = ledger.stock.shapes[theirs // 4], ledger.corners[theirs // 4]
+    on_seam = ledger.stock.poses[theirs // 4](complex(piece.outline[(corners[theirs % 4] + 25) % len(piece.outline)]))
+    loose = min(ledger.stock.poses.keys() - ledger.stock.placed)
+    xs, ys = ([mm for area in (start["area"], *start["supply"]) for mm in area[axis]] for axis in ("x_mm", "y_mm"))
+    middle = complex(min(xs) + max(xs), min(ys) + max(ys)) / 2
+
+    page.goto((half_done / "report.html").as_uri())
+    page.locator("#map").press("0")
+    box = page.locator("#map").bounding_box()
+    scale = min(box["width"] / (max(xs) - min(xs) + 28), box["height"] / (max(ys) - min(ys) + 28))
+    titles = f"Join of pieces {mine // 4} and {theirs // 4}", f"Piece {loose}"
+    for point, title in zip((on_seam, ledger.stock.poses[loose].position), titles, strict=True):
+        at = complex(box["width"], box["height"]) / 2 + scale * (point - middle).conjugate()
+        page.locator("#map").click(position={"x": at.real, "y": at.imag})
+        expect(page.locator("#detail-title")).to_have_text(title)
 
 
 def test_names_and_firmware_messages_stay_text(half_done, page, jigcell):
