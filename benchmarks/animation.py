@@ -17,16 +17,16 @@ from playwright.sync_api import sync_playwright
 
 GIF = Path(__file__).parents[1] / "docs" / "assembly.gif"
 MOST_BYTES = 1_500_000
-RUN = ("--size", "5x8", "--seed", "1", "--outline-noise", "0.22")
+RUN = ("--size", "6x9", "--seed", "26", "--outline-noise", "0.27")
 """Worn pieces, so that some proposals are wrong."""
-FRAME_MS, REFUTED_MS, FIRST_MS, LAST_MS = 130, 900, 900, 2500
+FRAME_MS, REFUTED_MS, FIRST_MS, LAST_MS = 100, 900, 900, 2500
 LAYOUT = """
 .report main { padding: 0; }
 .report .views { grid-template: "map matrix" 290px "map join" 230px / 3fr 2fr; gap: 8px; padding: 8px; }
 .scrubber { position: static; }
 .log, .zoom, .find, .facts, .actions, .matrix .legend, .legend li:last-child, .facts + .history { display: none; }
 .join .stage { flex: 1; }
-#detail { flex: none; height: 38px; overflow: hidden; white-space: nowrap; }
+#detail { flex: none; height: 38px; overflow: hidden; white-space: nowrap; font-size: 12.5px; }
 """
 SCRUB = """told => new Promise((drawn) => {
   Object.assign(document.getElementById("scrub"), { value: told }).dispatchEvent(new Event("input"));

@@ -1,6 +1,6 @@
 // The operator's console.
 
-import { byId, duration, make, setText } from "./dom.js";
+import { byId, make, setText, timeLeft } from "./dom.js";
 import { Feed } from "./feed.js";
 import { Model } from "./model.js";
 import { Views } from "./views.js";
@@ -50,7 +50,7 @@ function show(status, changed) {
 
 function showProgress({ stage: [stage, done, total], state, doing, placed, pieces, left_s, orders, summary }) {
   const staged = total > 0 && stage !== "Placing" && !summary;
-  const left = left_s && !summary ? `about ${duration(left_s)} left` : "";
+  const left = summary ? "" : timeLeft(left_s);
   const waiting = orders ? `${orders} ${orders === 1 ? "order" : "orders"} waiting` : "";
   const count = staged ? `${state ? "" : `${stage} `}${done} of ${total}` : pieces ? `${placed} of ${pieces} placed` : "";
   setText("doing", summary ? "" : doing);

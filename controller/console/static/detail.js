@@ -117,7 +117,7 @@ export class Detail {
 
   #draw(pen, width, height) {
     const { model, selection } = this;
-    if (!selection) return write(pen, "Select a join on the map, in M or in the log", width / 2, height / 2);
+    if (!selection) return write(pen, model.trials.length > 1 ? "There is no such piece" : "No join has been tested yet", width / 2, height / 2);
     const fit = this.#fit;
     const room = height - (fit ? PLOT_PX : 0);
     const [left, bottom, right, top] = boundsOf(fit ? fit.sides.flat() : model.looks[selection.piece].points, 2.5);

@@ -36,6 +36,13 @@ export function duration(seconds) {
   return minutes < 60 ? `${minutes}:${two(rest)}` : `${Math.floor(minutes / 60)}:${two(minutes % 60)}:${two(rest)}`;
 }
 
+export function timeLeft(seconds) {
+  if (!seconds) return "";
+  const minutes = Math.round(seconds / 60);
+  if (minutes < 1) return "under a minute left";
+  return `about ${minutes < 60 ? "" : `${Math.floor(minutes / 60)} h `}${minutes % 60} min left`;
+}
+
 export async function loadImage(source) {
   const image = Object.assign(new Image(), { src: source });
   await image.decode();

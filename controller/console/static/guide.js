@@ -1,6 +1,6 @@
 // Guided assembly: the next piece in the person's photo, how it turns, and where it goes.
 
-import { INK, byId, duration, loadImage, make, painter, setText, stroke } from "./dom.js";
+import { INK, byId, loadImage, make, painter, setText, stroke, timeLeft } from "./dom.js";
 import { Feed } from "./feed.js";
 import { boundsOf, pathOf, posed } from "./geometry.js";
 import { TableMap, drawPiece } from "./map.js";
@@ -29,7 +29,7 @@ function show(status, changed) {
   else if (fresh || document.body.dataset.kind === "ended") showStep();
   for (const button of buttons) button.ariaDisabled = Boolean(waiting);
   document.body.dataset.step = waiting ? "" : step.number;
-  const left = status.left_s && !status.ended ? ` \u00b7 about ${duration(status.left_s)} left` : "";
+  const left = status.left_s && !status.ended ? ` \u00b7 ${timeLeft(status.left_s)}` : "";
   if (status.pieces) setText("count", `${status.placed} of ${status.pieces} placed${left}`);
   setText("doing", waiting && !status.ended && !status.step ? status.doing ?? "" : "");
   byId("progress").value = status.placed / status.pieces || 0;

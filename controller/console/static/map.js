@@ -1,12 +1,13 @@
 // The table from above: its areas, every piece, and each join drawn by its verdict.
 
-import { INK, drawBadge, painter, stroke, write } from "./dom.js";
+import { INK, SIGNS, drawBadge, painter, stroke, write } from "./dom.js";
 import { boundsOf, distance, mean, pathOf, posed } from "./geometry.js";
 import { Layer } from "./layer.js";
 import { Viewport } from "./viewport.js";
 
 const PIECE_MM = 25;
 const FINE_PX = 45;
+const SETTLED = "#b03434";
 const DASHES = { correct: [], incorrect: [5, 5], undecidable: [0.5, 5] };
 
 /** Draws a piece at a pose, with the pen in table coordinates. */
@@ -72,7 +73,7 @@ export class TableMap {
       const coarse = pathOf(points.filter((_, n) => n % 4 === 0 || n === points.length - 1));
       const [middle, centre] = [mean([points[0], points.at(-1)]), piece.pose];
       const inside = [0, 1].map((axis) => 0.55 * middle[axis] + 0.45 * centre[axis]);
-      known[side % 4] = { points, coarse, middle, inside };
+      known[side % 4] = { side, points, coarse, middle, inside };
     }
     return known[side % 4];
   }
@@ -131,6 +132,9 @@ export class TableMap {
     };
     const shown = model.pieces.flatMap((piece, id) => (shows(piece) ? [{ ...piece, id, look: model.looks[id] }] : []));
     const joins = this.bare ? [] : [...this.#joins(new Set(shown.map(({ id }) => id)))];
+    // Where another piece has since fitted, a failure is only history.
+    const made = new Set(joins.filter(({ verdict }) => verdict === "correct").flatMap(({ join }) => join));
+    for (const each of joins) each.settled = each.verdict !== "correct" && made.has(each.seam.side);
 
     pen.save();
     pen.transform(a, 0, 0, d, e, f);
@@ -144,8 +148,10 @@ export class TableMap {
       pen.strokeText(id, ...onCanvas(pose));
       write(pen, id, ...onCanvas(pose), status === "placed" ? "#3a4656" : INK.table, 11);
     }
-    for (const { verdict, seam } of joins.filter(({ verdict }) => verdict !== "correct")) {
-      drawBadge(pen, verdict, ...onCanvas(seam.inside), Math.max(5, Math.min(9, piecePx / 7)));
+    for (const { verdict, seam, settled } of joins.filter(({ verdict }) => verdict !== "correct")) {
+      const radius = Math.max(5, Math.min(9, piecePx / 7));
+      if (settled) write(pen, SIGNS[verdict], ...onCanvas(seam.inside), SETTLED, 1.8 * radius);
+      else drawBadge(pen, verdict, ...onCanvas(seam.inside), radius);
     }
   }
 
@@ -182,9 +188,7 @@ export class TableMap {
 
   #drawSeams(pen, joins, pixel) {
     const piecePx = PIECE_MM / pixel;
-    const made = new Set(joins.filter(({ verdict }) => verdict === "correct").map(({ seam }) => seam));
-    for (const { verdict, seam } of joins) {
-      if (verdict !== "correct" && made.has(seam)) continue;
+    for (const { verdict, seam } of joins.filter(({ settled }) => !settled)) {
       const width = Math.max(1, Math.min(2.5, piecePx / 26)) * (verdict === "correct" ? 1 : 1.5);
       const dashes = DASHES[verdict].map((length) => length * pixel);
       stroke(pen, piecePx > FINE_PX ? pathOf(seam.points) : seam.coarse, INK[verdict], width * pixel, dashes);
