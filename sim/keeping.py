@@ -58,8 +58,8 @@ def save_state(simulation: Simulation, folder: Path) -> None:
     write_json(folder / "state.json", state.model_dump(), compact=True)
 
 
-def load_world(folder: Path) -> tuple[Simulation, int, float]:
-    """The world as last saved, its seed, and its rate of faults."""
+def load_world(folder: Path, *, as_begun: bool = False) -> tuple[Simulation, int, float]:
+    """The world as last saved or as it began, its seed, and its rate of faults."""
     try:
         recipe = _Recipe.model_validate(read_json(folder / "recipe.json", "simulated world", _MAX_MB))
         state = _State.model_validate(read_json(folder / "state.json", "simulated world", _MAX_MB))
@@ -68,6 +68,8 @@ def load_world(folder: Path) -> tuple[Simulation, int, float]:
     cuts = [load_cut(folder / f"cut-{number}.json") for number in range(recipe.cuts)]
     rig = load_rig(folder / "rig.yaml")
     simulation = build_simulation(cuts, recipe.seed, rig=rig, physics=recipe.physics, muddle=recipe.muddle)
+    if as_begun:
+        return simulation, recipe.seed, recipe.fault_rate
     if len(state.bodies) != len(simulation.bodies):
         raise InputError(f"The simulated world in {folder} does not match its cuts. Start a new run.")
     for body, (x_mm, y_mm, cos, sin, level) in zip(simulation.bodies, state.bodies, strict=True):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from config import InputError
 from controller.cell.plan import Plan
@@ -21,6 +21,8 @@ class Trial:
     joins: tuple[Join, ...]
     verdict: Verdict
     by_operator: bool = False
+    misfit_mm: float = field(default=0.0, compare=False)
+    """How badly the neighbours, as they lay, suited the piece."""
 
     @property
     def keys(self) -> list[Join]:
@@ -143,7 +145,8 @@ class Ledger:
 
     def _feed_back(self, record: Record) -> None:
         piece, verdict, by_operator = record["piece"], Verdict(record["verdict"]), record["kind"] == "overruled"
-        trial = Trial(len(self.trials), piece, tuple((a, b) for a, b in record["joins"]), verdict, by_operator)
+        joins = tuple((a, b) for a, b in record["joins"])
+        trial = Trial(len(self.trials), piece, joins, verdict, by_operator, record.get("misfit_mm", 0.0))
         self.trials.append(trial)
         if by_operator:
             self._overrule(trial)

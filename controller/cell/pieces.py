@@ -11,7 +11,7 @@ FACE_DOWN = "it lies face down"
 
 # In nats a side.
 _FITS = TYPICAL + 4
-_BETTER = 4.0
+_BETTER = 5.0
 
 
 def match_stock(stock: Stock) -> Matches:
@@ -37,4 +37,5 @@ def _mirrored(matches: Matches, piece: int) -> bool:
     as_seen, turned_over = (mate_scores(matches, each, [piece]) for each in (seen, mirror))
     if np.isnan(as_seen).all() or np.isnan(turned_over).all():
         return False
-    return bool(np.nanmean(turned_over) < min(_FITS, np.nanmean(as_seen) - _BETTER))
+    # Medians, because a side's mate may be missing.
+    return bool(np.nanmedian(turned_over) < np.nanmedian(as_seen) - _BETTER)

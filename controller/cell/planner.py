@@ -14,6 +14,7 @@ from controller.motion import Job, Join, Pose, Record
 from controller.solver import Finding, Layout, Solution, Verdict, solve
 
 _CONFIDENCE_DIGITS = 2
+_ASKEW_MM = 0.1
 
 
 class Planner:
@@ -107,9 +108,9 @@ def _to_lift(ledger: Ledger, plan: Plan, withdrawn: Sequence[Join]) -> set[int]:
         if join[1] // 4 in placed and (min(join), max(join)) in banned
     } & placed
     for join in withdrawn:
-        # A piece that the shapes insist on, and that keeps failing, has neighbours that lie badly.
+        # A piece that the shapes insist on, and that keeps failing, may have neighbours that lie badly.
         trial = ledger.standing[join]
-        reach = min(ledger.failures[key] for key in trial.keys) - 1
+        reach = min(ledger.failures[key] for key in trial.keys) - (1 if trial.misfit_mm > _ASKEW_MM else 2)
         if trial.verdict == Verdict.INCORRECT and reach > 0 and trial.piece in plan.place_of:
             lift |= {placement.piece for placement in plan.around(plan.place_of[trial.piece], reach)} & placed
     return lift | _adrift(plan, placed - lift) if lift else lift

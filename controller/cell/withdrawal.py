@@ -23,7 +23,8 @@ WRONG_SEAT = 1.5
 WRONG_FAILURE = 14.0
 """The price of supposing that a true join failed. It doubles with each further failure of that join."""
 _OPERATOR = 1e4
-_NEAR = 2
+FINAL_FAILURES = 4
+"""A join that has failed so often is not tried again."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ def reconsider(evidence: Evidence, solve: Callable[[Standing], Solution]) -> tup
         for doubted in _suspicions(evidence):
             other = solve({join: trial for join, trial in evidence.standing.items() if join not in doubted})
             best = min(best, other, key=lambda solution: solution.cost + _price(evidence, solution))
-    return best, _against(evidence, best)
+    final = {j for j, trial in evidence.standing.items() if trial.verdict == Verdict.INCORRECT}
+    final = {join for join in final if evidence.failures[join] >= FINAL_FAILURES}
+    return best, [join for join in _against(evidence, best) if join not in final]
 
 
 def _strained(evidence: Evidence, solution: Solution) -> bool:
@@ -80,24 +83,16 @@ def _related(evidence: Evidence, failed: Trial) -> set[Trial]:
 
 
 def _suspicions(evidence: Evidence) -> Iterator[set[Join]]:
-    failed, plan = evidence.refuting, evidence.plan
-    if failed is None or failed.piece not in plan.place_of:
+    if (failed := evidence.refuting) is None:
         return
     related = _related(evidence, failed)
-    near = {placement.piece for placement in plan.around(plan.place_of[failed.piece], _NEAR)}
-    # A wrong piece has usually changed places with another, which may lie anywhere.
-    seated = {
-        join
-        for join, trial in evidence.standing.items()
-        if trial.verdict == Verdict.CORRECT
-        and not trial.by_operator
-        and (len(related) > 1 or {join[0] // 4, join[1] // 4} & near)
-    }
+    # A wrong piece has usually changed places with another, which may lie anywhere. The shapes keep the rest in place.
+    seated = {j for j, trial in evidence.standing.items() if trial.verdict == Verdict.CORRECT and not trial.by_operator}
     for _, theirs in failed.joins:
         # That neighbour is the wrong one, so failures beside it say nothing about the other neighbours.
         beside_it = [trial for trial in related if any(side == theirs for _, side in trial.joins)]
         yield seated | {join for trial in beside_it for join in trial.keys if theirs not in join}
-    fewest = min(_repeats(evidence, trial) for trial in related)
+    fewest = min((_repeats(evidence, trial) for trial in related), default=0)
     yield seated | {join for trial in related if _repeats(evidence, trial) == fewest for join in trial.keys}
 
 

@@ -22,6 +22,8 @@ _BLIND_MM = 2.0
 _SAME_SHAPE_MM = 0.09
 """A piece's own outline fits it better than this RMS, and a look-alike's does not."""
 _NEIGHBOUR_MM = 5.0
+_SLIP_MM, _SLIP_DEG = 3.0, 7.0
+"""A piece that is further from where it was sent has fallen."""
 
 
 class Tidier:
@@ -70,6 +72,8 @@ class Tidier:
             self.home()
             if not (displaced := self._eyes.displaced(others)):
                 self.note(Fault.LOST_STEPS, "the pieces in view seemed to have moved", "homed again")
+                if piece in self._stock.poses:  # It was seen from where the arm thought that it was.
+                    self._record("astray", piece=piece, to=[])
         self.send_astray(displaced)
         return False
 
@@ -88,8 +92,10 @@ class Tidier:
             view = self._eyes.look(hint.position)
             if found := self._eyes.locate(view, piece, hint, _NEAR_MM):
                 self._collect(piece, found)
-                untouched = hint is hints[0] and found.pose.apart(hint)[0] < self._station.rig.cell.capture_mm
-                return Fault.MISSED_PICK if untouched else Fault.SLIP if hint is hints[-1] else Fault.DROP
+                off_mm, off_deg = found.pose.apart(hint)
+                untouched = hint is hints[0] and off_mm < self._station.rig.cell.capture_mm
+                near = hint is hints[-1] and off_mm < _SLIP_MM and off_deg < _SLIP_DEG
+                return Fault.MISSED_PICK if untouched else Fault.SLIP if near else Fault.DROP
             if self._hidden_at(view, piece, hint):
                 self._take_out(piece, hint, 0)
                 return Fault.SLIP

@@ -1,0 +1,164 @@
+"""The whole cell in the simulator, judged by the simulator's own world.
+
+python benchmarks/assembling.py [GROUP]... [--seeds FIRST LAST] [--jobs N]
+
+The real cuts are read from $JIGCELL_DATA/cuts. Each line gives machine time beside the least that any cell could take.
+"""
+
+import argparse
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from controller.cell import read_journal
+from sim.keeping import load_world
+from sim.simulation import Simulation
+
+CUTS = Path(os.environ.get("JIGCELL_DATA", ".")) / "cuts"
+
+
+def cut(name: str) -> list[str]:
+    return ["--cut", str(CUTS / f"{name}.json")]
+
+
+def with_baselines(name: str, options: list[str], seeds: int) -> list[tuple[str, list[str], int]]:
+    return [
+        (f"{name} {flag}".strip(), options + flag.split(), seeds) for flag in ("", "--no-withdrawal", "--no-feedback")
+    ]
+
+
+def noisy(name: str, mm: float) -> list[str]:
+    return [*(["--size", name] if name[0].isdigit() else cut(name)), "--outline-noise", str(mm)]
+
+
+GROUPS = {
+    "demo": [("8x13", [], 10), ("8x13 --no-calibration", ["--no-calibration"], 1)],
+    "rigs": [
+        ("4x6 fixed camera", ["--size", "4x6", "--camera", "fixed"], 1),
+        ("4x6 marlin", ["--size", "4x6", "--protocol", "marlin"], 1),
+        ("4x6 dobot", ["--size", "4x6", "--protocol", "dobot"], 1),
+    ],
+    "cuts": [(name, cut(name), 1) for name in ("backs-49a", "backs-208")],
+    "mixed": [
+        ("8x13 and 8x13", ["--size", "8x13"] * 2, 1),
+        ("backs-49a and backs-49b", cut("backs-49a") + cut("backs-49b"), 1),
+    ],
+    "thousand": [(name, cut(name), 1) for name in ("white-1000", "backs-1008")],
+    "worn": [("backs-208 0.15 mm", noisy("backs-208", 0.15), 10), ("backs-1008 0.15 mm", noisy("backs-1008", 0.15), 1)],
+    "worn-baselines": with_baselines("backs-208 0.15 mm", noisy("backs-208", 0.15), 1)[1:],
+    "breakdown": [
+        line for mm in (0.3, 0.4) for line in with_baselines(f"backs-208 {mm} mm", noisy("backs-208", mm), 1)
+    ],
+    "faults": [("8x13 --faults 0.1", ["--faults", "0.1"], 50)],
+}
+"""For each line: its name, its options, and how many seeds it runs."""
+
+
+@dataclass(frozen=True)
+class Result:
+    seed: int
+    passed: bool
+    false_claim: bool
+    joins: float
+    collisions: int
+    picks: float
+    machine_s: float
+    bound_s: float
+    incorrect: int
+    withdrawn: int
+    waited_s: float
+    cpu_s: float
+    peak_mb: float
+
+
+def move_s(distance_mm, speed_mm_s: float, acceleration_mm_s2: float):
+    """From rest to rest."""
+    top_mm_s = np.minimum(speed_mm_s, np.sqrt(distance_mm * acceleration_mm_s2) + 1e-9)
+    return distance_mm / top_mm_s + top_mm_s / acceleration_mm_s2
+
+
+def bound_s(start: Simulation, end: Simulation) -> float:
+    """One pick, carry and press a piece at the rig's limits, with the best ways back and no look at anything."""
+    arm, vacuum = start.rig.arm, start.rig.vacuum
+    sources, goals = (np.array([body.position for body in world.bodies]) for world in (start, end))
+    ways_s = move_s(np.abs(goals[:, None] - sources), arm.speed_mm_s, arm.acceleration_mm_s2)
+    stroke_mm = arm.safe_z_mm - start.rig.table.z_mm - start.rig.pieces.thickness_mm
+    at_ends_s = 4 * move_s(stroke_mm, arm.z_speed_mm_s, arm.acceleration_mm_s2) + vacuum.grip_s + vacuum.release_s
+    return float(ways_s.trace() + ways_s[linear_sum_assignment(ways_s)].sum() + len(sources) * at_ends_s)
+
+
+def run(options: list[str], seed: int) -> Result:
+    with tempfile.TemporaryDirectory() as name, tempfile.TemporaryFile("w+") as errors:
+        folder = Path(name)
+        command = [sys.executable, "-m", "controller.cli", "simulate", "--out", name, "--seed", str(seed), *options]
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors)
+        _, _, usage = os.wait4(process.pid, 0)
+        if not (folder / "summary.json").exists():
+            errors.seek(0)
+            raise SystemExit(f"{' '.join(command)} failed: {errors.read()[-2000:]}")
+        summary, world = (json.loads((folder / file).read_text()) for file in ("summary.json", "world.json"))
+        start, end = (load_world(folder / "world", as_begun=begun)[0] for begun in (True, False))
+        waits_s = [record["waited_s"] for record in read_journal(folder) if record["kind"] == "plan"]
+    made, joins = end.joins()
+    count, complete = len(end.bodies), summary["status"] == "complete"
+    return Result(
+        seed,
+        passed=complete and made == joins and not world["collisions"],
+        false_claim=complete and made < joins,
+        joins=made / joins,
+        collisions=world["collisions"],
+        picks=world["picks"] / count,
+        machine_s=world["machine_time_s"] / count,
+        bound_s=bound_s(start, end) / count,
+        incorrect=summary["verdicts"]["incorrect"],
+        withdrawn=summary["withdrawn"],
+        waited_s=math.fsum(waits_s[1:]),
+        cpu_s=usage.ru_utime + usage.ru_stime,
+        peak_mb=usage.ru_maxrss / 1024,
+    )
+
+
+def line(name: str, results: list[Result]) -> str:
+    def mean(field: str) -> float:
+        return float(np.mean([getattr(result, field) for result in results]))
+
+    failed = [str(result.seed) for result in results if not result.passed]
+    return (
+        f"{name}: {len(results) - len(failed)} of {len(results)} pass"
+        f"{' (failed: ' + ', '.join(failed) + ')' if failed else ''}, {mean('joins'):.1%} of joins, "
+        f"{sum(r.false_claim for r in results)} false claims, {sum(r.collisions for r in results)} collisions; "
+        f"{mean('picks'):.3f} picks and {mean('machine_s'):.2f} s a piece, {mean('machine_s') / mean('bound_s'):.2f} "
+        f"times the bound of {mean('bound_s'):.2f} s; {mean('incorrect'):.1f} incorrect, {mean('withdrawn'):.1f} "
+        f"withdrawn, {mean('waited_s'):.1f} s waiting to solve again; {mean('cpu_s'):.0f} CPU s, "
+        f"{max(r.peak_mb for r in results):.0f} MB"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(GROUPS)}; default all")
+    parser.add_argument("--seeds", type=int, nargs=2, metavar=("FIRST", "LAST"))
+    parser.add_argument("--jobs", type=int, default=1)
+    args = parser.parse_args()
+    with ThreadPoolExecutor(args.jobs) as pool:
+        started = [
+            (name, [pool.submit(run, options, seed) for seed in range(first, last + 1)])
+            for group in args.groups or GROUPS
+            for name, options, count in GROUPS[group]
+            for first, last in [args.seeds or (1, count)]
+        ]
+        for name, runs in started:
+            print(line(name, [each.result() for each in runs]), flush=True)
+
+
+if __name__ == "__main__":
+    main()

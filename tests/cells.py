@@ -1,0 +1,104 @@
+"""The whole cell on a small simulated rig that is built as drawn, so that it needs no calibrating."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from calibration import Calibration
+from controller.cell import read_journal
+from controller.cli.running import Machine, run_cell
+from drivers import open_arm
+from sim.curves import as_curve, as_points, outward_normals
+from sim.cut import Cut, CutPiece
+from sim.faults import FaultyCamera, FaultyPort
+from sim.flaws import Flaws
+from sim.simulation import Simulation, build_simulation, new_cuts
+from tests.drivers.bench import changed
+
+SMALL_CAMERA = {"resolution_px": (1120, 840), "px_per_mm": 7}
+PITCH_MM = 25
+SIDE = 96
+"""Points in a side of a look-alike."""
+
+
+@dataclass
+class Run:
+    world: Simulation
+    folder: Path
+    summary: dict
+
+    @property
+    def whole(self):
+        """What the simulator says."""
+        made, joins = self.world.joins()
+        return made == joins and self.world.mechanism.collisions == 0
+
+    def records(self, kind):
+        return [record for record in read_journal(self.folder) if record["kind"] == kind]
+
+
+def world_of(*sizes, cuts=None, seed=1, flaws=None, sections=None, **options):
+    cuts = cuts or new_cuts(sizes, seed)
+    rig = changed(build_simulation(cuts, seed).rig, **{"camera": SMALL_CAMERA, **(sections or {})})
+    return build_simulation(cuts, seed, rig=rig, flaws=flaws or Flaws(), **options)
+
+
+def assemble(world, folder, *, resume=False, listener=None, feedback=True, withdrawal=True):
+    head = world.mechanism
+    arm = open_arm(world.rig, FaultyPort(world.port, head), world.clock)
+    machine = Machine(world.rig, arm, FaultyCamera(world.camera, head), world.clock, Calibration.nominal(world.rig))
+    start = None if resume else {"command": "run", "feedback": feedback, "withdrawal": withdrawal}
+    return Run(world, folder, run_cell(folder, machine, start, lambda *_: None, [listener] if listener else []))
+
+
+def at_record(kind, number, action):
+    """A listener that acts once, at that record of its kind."""
+    seen = []
+
+    def listen(record):
+        if record["kind"] == kind:
+            seen.append(record)
+            if len(seen) == number:
+                action(record)
+
+    return listen
+
+
+def look_alikes(differing, **options):
+    """A 3x6 world with two frame pieces that differ only in those sides, and that each look like the other.
+
+    Sides count from 0 at the top, clockwise. The camera is what is wrong: the pieces touch as they were cut.
+    """
+    rng, rows, cols, twins = np.random.default_rng(5), 3, 6, (1, 4)
+    across = [[_edge(rng, flat=row in (0, rows)) for _ in range(cols)] for row in range(rows + 1)]
+    down = [[_edge(rng, flat=col in (0, cols)) for col in range(cols + 1)] for _ in range(rows)]
+    ripple = 0.35 * np.sin(np.linspace(0, 8 * np.pi, SIDE)) * np.sin(np.linspace(0, np.pi, SIDE))
+    for side, line, step in ((3, down[0], 0), (1, down[0], 1), (2, across[1], 0)):
+        edge = line[twins[0] + step]
+        line[twins[1] + step] = edge + (side in differing) * ripple * outward_normals(edge)
+    pieces = []
+    for row, col in np.ndindex(rows, cols):
+        sides = (
+            across[row][col],
+            PITCH_MM + 1j * down[row][col + 1],
+            (1j * PITCH_MM + across[row + 1][col])[::-1],
+            (1j * down[row][col])[::-1],
+        )
+        outline = np.concatenate([side[:-1] for side in sides]) + PITCH_MM * complex(col, row)
+        pieces.append(CutPiece(row, col, as_points(outline), tuple(range(0, 4 * SIDE - 4, SIDE - 1))))
+    world = world_of(cuts=[Cut(rows, cols, tuple(pieces))], **options)
+    one, other = (world.bodies[col] for col in twins)
+    apart = one.corners[0] - other.corners[0]
+    one.seen, other.seen = other.seen + apart, one.seen - apart
+    return world
+
+
+def _edge(rng, flat):
+    """From 0 to the pitch along the real axis: one side of a piece from the cutter."""
+    if flat:
+        return np.linspace(0, PITCH_MM, SIDE) + 0j
+    piece = new_cuts([(2, 2)], int(rng.integers(1e6)))[0].pieces[0]
+    side = as_curve(piece.outline_mm[piece.corners[1] : piece.corners[2] + 1])
+    side = PITCH_MM * (side - side[0]) / (side[-1] - side[0])
+    return np.interp(np.linspace(0, 1, SIDE), np.linspace(0, 1, len(side)), side if rng.random() < 0.5 else side.conj())

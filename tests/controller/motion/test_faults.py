@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+from controller.motion import CheckedCamera
+from controller.motion import Fault as Noticed
+from drivers import RigFault
+from sim.faults import Fault
+from sim.muddle import Muddle
+from sim.table import Print
+from tests.cells import assemble, at_record, world_of
+
+NOTICED_AS = {
+    Fault.MISSED_PICK: Noticed.MISSED_PICK,
+    Fault.SLIP: Noticed.SLIP,
+    Fault.DROP: Noticed.DROP,
+    Fault.STUCK: Noticed.STUCK,
+    Fault.DRAGGED: Noticed.NEIGHBOUR_MOVED,
+    Fault.KNOCKED: Noticed.NEIGHBOUR_MOVED,
+    Fault.FALSE_HEIGHT: Noticed.FALSE_HEIGHT,
+    Fault.LOST_STEPS: Noticed.LOST_STEPS,
+    Fault.STALE_FRAME: Noticed.BAD_FRAME,
+    Fault.BLACK_FRAME: Noticed.BAD_FRAME,
+    Fault.CORRUPT_REPLY: Noticed.RIG,
+    Fault.MISSING_REPLY: Noticed.RIG,
+    Fault.REBOOT: Noticed.RIG,
+}
+
+
+@pytest.mark.parametrize("fault", Fault)
+def test_each_fault_is_noticed_for_what_it_is_and_mended(fault, tmp_path):
+    world = world_of((2, 3))
+    run = assemble(world, tmp_path, listener=at_record("chosen", 4, lambda _: world.mechanism.due.append(fault)))
+    assert world.mechanism.injected == {fault: 1}
+    assert run.whole
+    assert run.summary["status"] == "complete"
+    assert set(run.summary["faults"]) == {NOTICED_AS[fault]}
+    assert run.summary["verdicts"]["incorrect"] == 0
+
+
+def test_a_piece_that_rides_is_not_believed_to_be_seated_on_one_false_height(tmp_path):
+    world = world_of((2, 3))
+    faults = [Fault.SLIP, Fault.FALSE_HEIGHT]
+    world.mechanism.luck = np.random.default_rng(3)
+    run = assemble(world, tmp_path, listener=at_record("chosen", 4, lambda _: world.mechanism.due.extend(faults)))
+    assert set(world.mechanism.injected) == set(faults)
+    assert run.whole
+
+
+def test_the_inspection_finds_a_piece_that_moved_after_its_last_neighbour_came(tmp_path):
+    world = world_of((2, 3))
+
+    def shove(_):
+        world.bodies[0].position += 1.5
+        world.bodies[0].level = 1
+
+    run = assemble(world, tmp_path, listener=at_record("verdict", 6, shove))
+    assert [record["in_place"] for record in run.records("inspected")] == [False, True]
+    assert run.whole
+
+
+def test_touching_pieces_are_pulled_apart(tmp_path):
+    run = assemble(world_of((3, 3), muddle=Muddle(touching=2)), tmp_path)
+    assert run.whole
+    assert (run.summary["pieces"], run.summary["faults"]) == (9, {Noticed.TOUCHING: 2})
+
+
+def test_something_left_in_the_assembly_area_stops_the_cell_before_it_picks(tmp_path):
+    world = world_of((2, 3))
+    world.table.prints.append(Print(np.full((70, 90), 255, np.uint8), 1, complex(*world.rig.table.assembly.centre_mm)))
+    run = assemble(world, tmp_path)
+    assert run.summary["status"] == "stopped"
+    assert "not a piece lies in the assembly area" in run.summary["to_do"][0]
+    assert world.mechanism.picks == 0
+
+
+def test_a_rig_that_keeps_failing_stops_the_cell(tmp_path):
+    world = world_of((2, 2))
+
+    def always(record):
+        if record["kind"] == "chosen":
+            world.port.reboot()
+
+    run = assemble(world, tmp_path, listener=always)
+    assert (run.summary["status"], run.summary["faults"]) == ("stopped", {Noticed.RIG: 7})
+
+
+def test_a_camera_that_stays_black_is_a_fault():
+    class Covered:
+        def capture(self):
+            return np.zeros((48, 64), np.uint8)
+
+    with pytest.raises(RigFault, match="black frames"):
+        CheckedCamera(Covered()).capture()
