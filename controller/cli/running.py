@@ -74,6 +74,7 @@ def run_cell(
         camera.on_bad_frame = lambda seen: journal.write(
             "fault", fault=Fault.BAD_FRAME, noticed=seen, remedy="took another"
         )
+        matches = None
         while True:
             station = Station(rig, arm, camera, machine.calibration)
             hands = RobotHands(station, ledger.stock, journal.write, lambda name, im: keep_picture(folder / name, im))
@@ -85,7 +86,8 @@ def run_cell(
                 refusal = _refusal_from(cell, journal, start)
             arm.close()  # At once: it halts the firmware after a stop, and switches the vacuum off.
             summary = summarise(ledger, cell.stopped_by, journal.records[-1]["t"] if journal.records else 0.0)
-            leave_results(folder, summary, journal.records, ledger, cell.matches)
+            matches = cell.matches or matches  # A resumed cell has none until it has photographed again.
+            leave_results(folder, summary, journal.records, ledger, matches)
             if panel:
                 panel.summary = summary
             if refusal:

@@ -177,6 +177,7 @@ class Panel(Desk):
             yield
         finally:
             self._arm.while_paused = earlier
+            self._after_stop = None  # A late second press of Resume must not answer a later stop.
 
     def wait_for_resume(self) -> bool:
         """After a stop: True once the operator resumes, and False if they end the run."""

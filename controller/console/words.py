@@ -22,7 +22,7 @@ DOING = {
     State.FINISHED: "Finished",
     State.STOPPED: "Stopped",
 }
-_PLAIN = {"resumed": "The run was resumed.", "paused": "Paused.", "undone": "The last answer was undone."}
+_PLAIN = {"resumed": "The run was resumed.", "undone": "The last answer was undone."}
 
 
 def counted(count: int, noun: str) -> str:

@@ -28,7 +28,11 @@ let before = {};
 
 function show(status, changed) {
   const outcome = status.summary?.status;
-  const mode = status.lost ? "lost" : status.mode === "ended" && outcome && outcome !== "stopped" ? outcome : status.mode;
+  const mode = status.lost
+    ? "lost"
+    : status.mode === "ended" && outcome && outcome !== "stopped"
+      ? outcome
+      : status.mode;
   document.body.dataset.mode = mode;
   document.title = `${MODES[mode]} \u00b7 jigcell`;
   setText("mode", MODES[mode]);
@@ -52,7 +56,11 @@ function showProgress({ stage: [stage, done, total], state, doing, placed, piece
   const staged = total > 0 && stage !== "Placing" && !summary;
   const left = summary ? "" : timeLeft(left_s);
   const waiting = orders ? `${orders} ${orders === 1 ? "order" : "orders"} waiting` : "";
-  const count = staged ? `${state ? "" : `${stage} `}${done} of ${total}` : pieces ? `${placed} of ${pieces} placed` : "";
+  const count = staged
+    ? `${state ? "" : `${stage} `}${done} of ${total}`
+    : pieces
+      ? `${placed} of ${pieces} placed`
+      : "";
   setText("doing", summary ? "" : doing);
   setText("count", [count, left, waiting].filter(Boolean).join(" \u00b7 "));
   byId("progress").value = staged ? done / total : placed / (pieces || 1);

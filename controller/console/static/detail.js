@@ -28,7 +28,8 @@ export class Detail {
   show(selection) {
     const { model } = this;
     const pieces = selection?.join?.map((side) => side >> 2) ?? (selection ? [selection.piece] : []);
-    const known = pieces.length && pieces.every((piece) => model.pieces[piece] && (!selection.join || model.corners[piece]));
+    const known =
+      pieces.length && pieces.every((piece) => model.pieces[piece] && (!selection.join || model.corners[piece]));
     this.selection = known ? selection : null;
     const tests = model.trials.filter((trial) => trial.joins.flat().some((side) => pieces.includes(side >> 2)));
     const facts = selection?.join
@@ -39,9 +40,15 @@ export class Detail {
     if (state === this.#shown) return;
     this.#shown = state;
     this.#fit = this.selection?.join && this.#overlaid(selection.join);
-    byId("detail-title").textContent = !known ? "Join" : selection.join ? `Join of pieces ${pieces.join(" and ")}` : `Piece ${pieces[0]}`;
+    byId("detail-title").textContent = !known
+      ? "Join"
+      : selection.join
+        ? `Join of pieces ${pieces.join(" and ")}`
+        : `Piece ${pieces[0]}`;
     const focused = byId("detail").contains(document.activeElement);
-    byId("detail").replaceChildren(...(!known ? [] : selection.join ? this.#join(selection.join) : this.#piece(pieces[0])));
+    byId("detail").replaceChildren(
+      ...(!known ? [] : selection.join ? this.#join(selection.join) : this.#piece(pieces[0])),
+    );
     if (focused) byId("detail").focus();
   }
 
@@ -78,28 +85,48 @@ export class Detail {
       trial && standing?.verdict !== verdict && this.#button(`Mark ${verdict}`, verdict, trial.piece, trial.number);
     const links = join.map((side) => this.#link(`Piece ${side >> 2}`, { piece: side >> 2 }));
     return [
-      history.length ? make("ul", { className: "history" }, history[0]) : make("p", { className: "quiet" }, "Not tested."),
-      make("div", { className: "actions" }, overrule("correct"), overrule("incorrect"), ...links),
-      this.order && trial?.joins.length > 1 && make("p", { className: "quiet" }, `A mark covers all ${trial.joins.length} joins of that test.`),
-      make("dl", { className: "facts" }, ...facts.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, `${value}`)])),
+      history.length
+        ? make("ul", { className: "history" }, history[0])
+        : make("p", { className: "quiet" }, "Not tested."),
+      make(
+        "div",
+        { className: "actions" },
+        overrule("correct"),
+        overrule("incorrect"),
+        make("div", { className: "actions" }, ...links),
+      ),
+      this.order &&
+        trial?.joins.length > 1 &&
+        make("p", { className: "quiet" }, `A mark covers all ${trial.joins.length} joins of that test.`),
+      make(
+        "dl",
+        { className: "facts" },
+        ...facts.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, `${value}`)]),
+      ),
       history.length > 1 && make("ul", { className: "history", ariaLabel: "Earlier tests" }, ...history.slice(1)),
     ].filter(Boolean);
   }
 
   #score([a, b]) {
     const { pieces, right = [], left = [], tenths } = this.model.matrix;
-    const [i, j] = right.includes(a) && left.includes(b) ? [right.indexOf(a), left.indexOf(b)] : [right.indexOf(b), left.indexOf(a)];
+    const [i, j] =
+      right.includes(a) && left.includes(b) ? [right.indexOf(a), left.indexOf(b)] : [right.indexOf(b), left.indexOf(a)];
     return Math.min(i, j) < 0 ? [] : [["Score in M (low is good)", (tenths[i * pieces.length + j] / 10).toFixed(1)]];
   }
 
   #piece(piece) {
     const { status, reason } = this.model.pieces[piece];
     const joins = [...this.model.joins].flatMap(([name, { verdict }]) => {
-      const join = name.split("-").map(Number).sort((side) => (side >> 2 === piece ? -1 : 1));
+      const join = name
+        .split("-")
+        .map(Number)
+        .sort((side) => (side >> 2 === piece ? -1 : 1));
       const link = () => this.#link(`${verdict} beside piece ${join[1] >> 2}`, { join });
       return join[0] >> 2 === piece ? [make("li", {}, badge(verdict), link())] : [];
     });
-    const action = reason ? this.#button("Try it again", "retry", piece) : this.#button("Skip this piece", "skip", piece);
+    const action = reason
+      ? this.#button("Try it again", "retry", piece)
+      : this.#button("Skip this piece", "skip", piece);
     return [
       make("p", {}, reason ? `It is set aside: ${reason}.` : STATUS[status]),
       make("ul", { className: "history" }, ...joins),
@@ -117,7 +144,13 @@ export class Detail {
 
   #draw(pen, width, height) {
     const { model, selection } = this;
-    if (!selection) return write(pen, model.trials.length > 1 ? "There is no such piece" : "No join has been tested yet", width / 2, height / 2);
+    if (!selection)
+      return write(
+        pen,
+        model.trials.length > 1 ? "There is no such piece" : "No join has been tested yet",
+        width / 2,
+        height / 2,
+      );
     const fit = this.#fit;
     const room = height - (fit ? PLOT_PX : 0);
     const [left, bottom, right, top] = boundsOf(fit ? fit.sides.flat() : model.looks[selection.piece].points, 2.5);
@@ -143,8 +176,24 @@ export class Detail {
     const range = Math.max(0.5, Math.ceil(2 * Math.max(...gaps.map(Math.abs))) / 2);
     const [left, zero] = [92, top + PLOT_PX / 2];
     const x = (n) => left + ((width - left - 12) * n) / (gaps.length - 1);
-    stroke(pen, pathOf([[0, top], [width, top]]), INK.rule, 1);
-    stroke(pen, pathOf([[left, zero], [width - 12, zero]]), INK.rule, 1);
+    stroke(
+      pen,
+      pathOf([
+        [0, top],
+        [width, top],
+      ]),
+      INK.rule,
+      1,
+    );
+    stroke(
+      pen,
+      pathOf([
+        [left, zero],
+        [width - 12, zero],
+      ]),
+      INK.rule,
+      1,
+    );
     stroke(pen, pathOf(gaps.map((gap, n) => [x(n), zero - (gap / range) * (PLOT_PX / 2 - 5)])), INK.white, 1.5);
     pen.textAlign = "left";
     write(pen, "gap", 10, zero - 8, INK.quiet, 11);

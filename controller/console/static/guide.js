@@ -31,7 +31,7 @@ function show(status, changed) {
   document.body.dataset.step = waiting ? "" : step.number;
   const left = status.left_s && !status.ended ? ` \u00b7 ${timeLeft(status.left_s)}` : "";
   if (status.pieces) setText("count", `${status.placed} of ${status.pieces} placed${left}`);
-  setText("doing", waiting && !status.ended && !status.step ? status.doing ?? "" : "");
+  setText("doing", waiting && !status.ended && !status.step ? (status.doing ?? "") : "");
   byId("progress").value = status.placed / status.pieces || 0;
   if (changed || fresh) for (const redraw of [redrawPhoto, redrawTurn, ...maps.map((map) => map.redraw)]) redraw();
 }
@@ -52,7 +52,9 @@ function showStep() {
   byId("overview").parentElement.hidden = kind === "finish" || model.pieces.length < CLOSE_UP_FROM;
   if (kind === "finish") return say(kind, toDo.length ? "That is as far as it goes" : "The puzzle is complete", toDo);
   if (kind === "lift") {
-    say(kind, `Take piece ${piece} out again`, ["It seemed to fit, but the rest of the puzzle says otherwise. Put it back where it lay."]);
+    say(kind, `Take piece ${piece} out again`, [
+      "It seemed to fit, but the rest of the puzzle says otherwise. Put it back where it lay.",
+    ]);
   } else say(kind, step.joins.length ? `Does piece ${piece} fit here?` : `Start with piece ${piece}`, placing());
   if (!byId("overview").parentElement.hidden) maps[0].view.frame(boundsOf([step.pose], 90));
   setText("photo-title", kind === "lift" ? "Where it lay" : "Find it");
@@ -75,7 +77,9 @@ function placing() {
   setText("place", where);
   return [
     `It is ${KINDS[borders]}, for ${where}. ` +
-      (joins.length ? "If it does not fit, put it back where it lay." : "Lay it down as shown, with room for the rest."),
+      (joins.length
+        ? "If it does not fit, put it back where it lay."
+        : "Lay it down as shown, with room for the rest."),
     again && "You have turned it down here before, but nothing else fits as well. Check its neighbours too.",
   ];
 }
@@ -83,7 +87,8 @@ function placing() {
 function showEnd({ lost, summary, run }) {
   const again = `Every answer is saved. Go on with: jigcell resume ${run}`;
   if (lost || !summary) say("ended", "jigcell does not answer", [again]);
-  else if (summary.status === "complete") say("ended", "The puzzle is complete", [`The picture and the report are in ${run}`]);
+  else if (summary.status === "complete")
+    say("ended", "The puzzle is complete", [`The picture and the report are in ${run}`]);
   else say("ended", "Stopped for now", [...(summary.status === "stopped" ? [] : summary.to_do), again]);
   byId("overview").parentElement.hidden = true;
   maps[0].view.frame();
@@ -125,7 +130,18 @@ function drawTurn(pen, width, height) {
   const end = -Math.PI / 2 + (Math.max(25, Math.abs(step.turn_deg)) * Math.PI) / 180;
   const arrow = new Path2D();
   arrow.arc(0, 0, size, -Math.PI / 2, end);
-  arrow.addPath(pathOf(posed([[size - 6, -6], [size, 1], [size + 6, -6]], [0, 0, (end * 180) / Math.PI])));
+  arrow.addPath(
+    pathOf(
+      posed(
+        [
+          [size - 6, -6],
+          [size, 1],
+          [size + 6, -6],
+        ],
+        [0, 0, (end * 180) / Math.PI],
+      ),
+    ),
+  );
   pen.translate(width / 2, height / 2);
   pen.scale(way, 1);
   stroke(pen, new Path2D(`M${-size} 0a${size} ${size} 0 1 0 0 -0.01`), INK.rule, 1);

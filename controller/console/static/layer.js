@@ -45,7 +45,10 @@ export class Layer {
 
   #changedSpots() {
     const [now, was, changed] = [this.model, this.#drawn, new Set()];
-    for (const [one, other] of [[now, was], [was, now]]) {
+    for (const [one, other] of [
+      [now, was],
+      [was, now],
+    ]) {
       one.pieces.forEach((piece, id) => piece !== other.pieces[id] && changed.add(id));
       for (const [name, trial] of one.joins) {
         if (trial !== other.joins.get(name)) for (const side of name.split("-")) changed.add(side >> 2);

@@ -26,13 +26,25 @@ export function drawPiece(pen, look, [x, y, degrees]) {
 }
 
 const outlineOf = (look, pose) => pathOf(posed(look.points, pose), true);
-const cornersOf = ({ x_mm, y_mm }) => [[0, 0], [1, 0], [1, 1], [0, 1]].map(([i, j]) => [x_mm[i], y_mm[j]]);
+const cornersOf = ({ x_mm, y_mm }) =>
+  [
+    [0, 0],
+    [1, 0],
+    [1, 1],
+    [0, 1],
+  ].map(([i, j]) => [x_mm[i], y_mm[j]]);
 
 function gridOf({ rows, cols, pose, size_mm: [width, height] }) {
   const lines = (count, ends) => Array.from({ length: count + 1 }, (_, n) => posed(ends(n / count - 0.5), pose));
   return [
-    ...lines(rows, (at) => [[-width / 2, at * height], [width / 2, at * height]]),
-    ...lines(cols, (at) => [[at * width, -height / 2], [at * width, height / 2]]),
+    ...lines(rows, (at) => [
+      [-width / 2, at * height],
+      [width / 2, at * height],
+    ]),
+    ...lines(cols, (at) => [
+      [at * width, -height / 2],
+      [at * width, height / 2],
+    ]),
   ];
 }
 
@@ -91,14 +103,21 @@ export class TableMap {
 
   #pick([px, py]) {
     const { x, y } = this.view.matrix.inverse().transformPoint({ x: px, y: py });
-    const nearest = (options, within) => options.filter(([apart]) => apart < within).sort((a, b) => a[0] - b[0])[0]?.[1];
+    const nearest = (options, within) =>
+      options.filter(([apart]) => apart < within).sort((a, b) => a[0] - b[0])[0]?.[1];
     const joins = [...this.#joins()].filter(({ seam }) => distance(seam.middle, [x, y]) < 3 * PIECE_MM);
     const marks = joins.filter(({ verdict }) => verdict !== "correct");
     const pixel = 1 / this.view.matrix.a;
     const toSeam = ({ points }) => Math.min(...points.map((point) => distance(point, [x, y])));
     const join =
-      nearest(marks.map(({ join, seam }) => [distance(seam.inside, [x, y]), join]), 12 * pixel) ??
-      nearest(joins.reverse().map(({ join, seam }) => [toSeam(seam), join]), Math.min(14 * pixel, PIECE_MM / 7));
+      nearest(
+        marks.map(({ join, seam }) => [distance(seam.inside, [x, y]), join]),
+        12 * pixel,
+      ) ??
+      nearest(
+        joins.reverse().map(({ join, seam }) => [toSeam(seam), join]),
+        Math.min(14 * pixel, PIECE_MM / 7),
+      );
     if (join) return { join };
     const pieces = this.model.pieces.map(({ pose }, piece) => [pose ? distance(pose, [x, y]) : Infinity, piece]);
     const piece = nearest(pieces, 0.7 * PIECE_MM);

@@ -5,11 +5,15 @@ import { INK, drawBadge, painter, setText, stroke, write } from "./dom.js";
 const AXIS_PX = 22;
 const NUMBERED_PX = 11;
 const STEPS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
-const [BEST, WORST] = [[236, 246, 255], [24, 34, 50]];
+const [BEST, WORST] = [
+  [236, 246, 255],
+  [24, 34, 50],
+];
 const [BEST_TENTHS, WORST_TENTHS] = [80, 300];
 
 function heat(tenths, ruledOut) {
-  const share = Math.max(0, Math.min(1, (WORST_TENTHS - tenths) / (WORST_TENTHS - BEST_TENTHS))) * (ruledOut ? 0.35 : 1);
+  const share =
+    Math.max(0, Math.min(1, (WORST_TENTHS - tenths) / (WORST_TENTHS - BEST_TENTHS))) * (ruledOut ? 0.35 : 1);
   const blue = [0, 25, 70].map((more) => more * Math.sin(Math.PI * share));
   return [...WORST.map((dark, n) => dark + share * (BEST[n] - dark) + blue[n]), 255];
 }

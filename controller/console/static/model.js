@@ -24,7 +24,10 @@ class Look {
   }
 
   get coarse() {
-    return (this.#coarse ??= pathOf(this.points.filter((_, n) => n % COARSE === 0), true));
+    return (this.#coarse ??= pathOf(
+      this.points.filter((_, n) => n % COARSE === 0),
+      true,
+    ));
   }
 }
 

@@ -29,7 +29,10 @@ function play(wanted) {
   setText("play", wanted ? "Pause" : "Play");
   const advance = () => {
     if (!own || playing !== own) return;
-    const told = Math.min(story.events.length, own.told + Math.floor(((performance.now() - own.began) * perSecond) / 1000));
+    const told = Math.min(
+      story.events.length,
+      own.told + Math.floor(((performance.now() - own.began) * perSecond) / 1000),
+    );
     if (told !== replayed.told) goTo(told);
     if (told === story.events.length) play(false);
     else requestAnimationFrame(advance);

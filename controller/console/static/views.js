@@ -59,6 +59,10 @@ export class Views {
   #line({ t, text, trial, kind }) {
     const selection = trial && (trial.joins.length ? { join: trial.joins[0] } : { piece: trial.piece });
     const parts = [make("time", {}, duration(t)), badge(trial?.verdict ?? kind), make("span", {}, text)];
-    return make("li", {}, selection ? make("button", { onclick: () => this.select(selection) }, ...parts) : make("div", {}, ...parts));
+    return make(
+      "li",
+      {},
+      selection ? make("button", { onclick: () => this.select(selection) }, ...parts) : make("div", {}, ...parts),
+    );
   }
 }

@@ -102,7 +102,7 @@ def test_with_no_page_and_no_terminal_a_question_is_deferred(half_done, doubtful
 
 def test_without_the_console_the_question_comes_in_the_terminal(half_done, doubtful, jigcell, monkeypatch):
     keyboard, terminal = os.openpty()
-    with open(keyboard, "w") as typing, open(terminal) as stdin:
+    with os.fdopen(keyboard, "w") as typing, os.fdopen(terminal) as stdin:
         print("what?\nFits", file=typing, flush=True)
         monkeypatch.setattr("sys.stdin", stdin)
         status, printed, _ = jigcell("resume", half_done)
