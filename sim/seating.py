@@ -16,6 +16,11 @@ Vector = NDArray[np.float64]
 
 _REACH_MM = 1.2
 """Edges further apart than this cannot meet within a nudge, and edges this deep in each other cannot part."""
+_FACE_TO_FACE = math.cos(math.radians(35))
+_SEAM_MM, _SHORTEST_SEAM = 0.4, 40
+"""Edges this close make a seam. A piece that touches nothing settles only into one of this many samples."""
+_SETTLED = 1e-6
+"""Each piece inherits its neighbours' errors and can enlarge them, so rounding must not be what starts one."""
 _HOPELESS_MM = 0.4
 """A least-squares fit that leaves this much more overlap than allowed has no passable fit near it."""
 
@@ -24,17 +29,19 @@ def seat(body: Body, neighbours: Sequence[Body], physics: Physics) -> tuple[comp
     """The position and turn in which the piece settles, or None when it rides on top."""
     allowed_mm = physics.overlap_mm + 2 * physics.clearance_mm
     nudge = np.zeros(3)
-    depths, slopes = _depths(body, neighbours, nudge, physics)
-    if not len(depths) or depths.max() <= 0:
-        return body.position, body.turn
-    for _ in range(5):
-        nudge, before = _snuggest(depths, slopes, nudge), nudge
-        depths, slopes = _depths(body, neighbours, nudge, physics)
-        if np.abs(nudge - before).max() < 0.02:
+    depths, slopes, opposed = _depths(body, neighbours, nudge, physics)
+    for _ in range(6):
+        seam = opposed & (depths > -_SEAM_MM)
+        if depths.max(initial=0) <= 0 and seam.sum() < _SHORTEST_SEAM:
+            break
+        nudge, before = _best_fit(depths[seam], slopes[seam], nudge), nudge
+        depths, slopes, opposed = _depths(body, neighbours, nudge, physics)
+        moved = np.abs(nudge - before).max()
+        if moved < _SETTLED or (moved < 0.02 and depths.max(initial=0) > allowed_mm / 8):
             break
     if allowed_mm < depths.max(initial=0) < allowed_mm + _HOPELESS_MM:
         nudge = _shallowest(depths, slopes, nudge)
-        depths, _ = _depths(body, neighbours, nudge, physics)
+        depths, _, _ = _depths(body, neighbours, nudge, physics)
     return _nudged(body, nudge, physics) if depths.max(initial=0) <= allowed_mm else None
 
 
@@ -44,11 +51,17 @@ def _nudged(body: Body, nudge: Vector, physics: Physics) -> tuple[complex, compl
     return body.position + shift, body.turn * cmath.rect(1, math.radians(physics.nudge_deg) * nudge[2])
 
 
-def _depths(body: Body, neighbours: Sequence[Body], nudge: Vector, physics: Physics) -> tuple[Vector, Vector]:
-    """How deep each nearby point of the cut lies in a neighbour's cut, and how a further nudge changes that."""
+def _depths(
+    body: Body, neighbours: Sequence[Body], nudge: Vector, physics: Physics
+) -> tuple[Vector, Vector, NDArray[np.bool_]]:
+    """How deep each nearby point of the cut lies in a neighbour's cut, and how a further nudge changes that.
+
+    Also which points meet it face to face, as a seam's do. Near a corner the nearest edge may be another.
+    """
     position, turn = _nudged(body, nudge, physics)
     arms = turn * body.edge[0][::2]
-    depths, slopes = [np.empty(0)], [np.empty((0, 3))]
+    outward = turn * body.edge[1][::2]
+    depths, slopes, opposed = [np.empty(0)], [np.empty((0, 3))], [np.empty(0, bool)]
     for other in neighbours:
         local = other.from_table(position + arms)
         near = np.flatnonzero(np.abs(local) < other.radius_mm + _REACH_MM)
@@ -62,35 +75,30 @@ def _depths(body: Body, neighbours: Sequence[Body], nudge: Vector, physics: Phys
         near, nearest = near[facing], nearest[facing]
         depths.append(offsets.real[facing])
         inward = -other.turn * normals[nearest]
+        opposed.append((outward[near] * inward.conj()).real > _FACE_TO_FACE)
         swing = (1j * arms[near] * inward.conj()).real * math.radians(physics.nudge_deg)
         slopes.append(np.column_stack([physics.nudge_mm * as_points(inward), swing]))
-    return np.concatenate(depths), np.vstack(slopes)
+    return np.concatenate(depths), np.vstack(slopes), np.concatenate(opposed)
 
 
 def _within_limits(nudge: Vector) -> Vector:
     return np.array([1 - nudge[0] ** 2 - nudge[1] ** 2, 1 - nudge[2] ** 2])
 
 
-def _snuggest(depths: Vector, slopes: Vector, start: Vector) -> Vector:
-    """The nudge that squeezes the card least."""
-    # Newton's method is far quicker, and gives the same answer unless it ends beyond the limits.
-    nudge = start
-    for _ in range(30):
-        pressed = depths + slopes @ (nudge - start)
-        pushing = slopes[pressed > 0]
-        step = np.linalg.solve(pushing.T @ pushing + 1e-6 * np.eye(3), pressed[pressed > 0] @ pushing)
-        nudge = nudge - step
-        if np.abs(step).max() < 1e-5:
-            if _within_limits(nudge).min() >= 0:
-                return nudge
-            break
+def _best_fit(depths: Vector, slopes: Vector, start: Vector) -> Vector:
+    """The nudge that leaves the least gap and overlap along the seams."""
+    # The damping holds a piece where its seams do not, as along a straight one.
+    normal, pull = slopes.T @ slopes + 1e-6 * np.eye(3), depths @ slopes
+    free = start - np.linalg.solve(normal, pull)
+    if _within_limits(free).min() >= 0:
+        return free
 
-    def squeeze(nudge: Vector) -> tuple[float, Vector]:
-        pressed = np.maximum(depths + slopes @ (nudge - start), 0)
-        return float(pressed @ pressed), 2 * pressed @ slopes
+    def misfit(nudge: Vector) -> tuple[float, Vector]:
+        step = nudge - start
+        return float(step @ (normal @ step + 2 * pull)), 2 * (normal @ step + pull)
 
     fit = minimize(
-        squeeze, start, jac=True, method="SLSQP", tol=1e-9, constraints={"type": "ineq", "fun": _within_limits}
+        misfit, start, jac=True, method="SLSQP", tol=1e-9, constraints={"type": "ineq", "fun": _within_limits}
     )
     return _limited(fit.x)
 

@@ -1,5 +1,7 @@
 """From the shapes in the stock to the scores of their sides."""
 
+from collections import Counter
+
 import numpy as np
 
 from controller.matching import TYPICAL, Matches, match, mate_scores
@@ -10,7 +12,7 @@ from controller.vision.corners import NotAPiece, describe
 FACE_DOWN = "it lies face down"
 
 # In nats a side.
-_FITS = TYPICAL + 4
+_FITS = TYPICAL + 6
 _BETTER = 5.0
 
 
@@ -19,13 +21,11 @@ def match_stock(stock: Stock) -> Matches:
 
 
 def face_down(matches: Matches, absent: frozenset[int]) -> list[int]:
-    """The pieces that fit nowhere, and whose mirror images would. Only those that a solution has no good use for."""
+    """The pieces that fit nowhere, and whose mirror images would. One that any two joins hold is left to be tried."""
     solution = solve(matches, absent=absent)
-    costs: dict[int, list[float]] = {piece: [np.inf] for piece in solution.strays}
-    for join, cost in solution.joins.items():
-        for side in join:
-            costs.setdefault(side // 4, []).append(cost)
-    return [piece for piece, own in sorted(costs.items()) if np.mean(own) > _FITS and _mirrored(matches, piece)]
+    good = Counter(side // 4 for join, cost in solution.joins.items() if cost < _FITS for side in join)
+    suspects = (piece for piece in range(len(matches.pieces)) if good[piece] < 2 and piece not in absent)
+    return [piece for piece in suspects if _mirrored(matches, piece)]
 
 
 def _mirrored(matches: Matches, piece: int) -> bool:
@@ -38,4 +38,4 @@ def _mirrored(matches: Matches, piece: int) -> bool:
     if np.isnan(as_seen).all() or np.isnan(turned_over).all():
         return False
     # Medians, because a side's mate may be missing.
-    return bool(np.nanmedian(turned_over) < np.nanmedian(as_seen) - _BETTER)
+    return bool(np.nanmedian(turned_over) < min(_FITS, np.nanmedian(as_seen) - _BETTER))

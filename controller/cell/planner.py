@@ -38,7 +38,7 @@ class Planner:
             foreseen[1].result() if foreseen and foreseen[0] == evidence else self._reconsider(evidence)
         )
         layouts = [_as_built(layout, number, ledger) for number, layout in enumerate(solution.layouts)]
-        sites = self._sites(layouts, old, refuse=not ledger.trials)
+        sites = self._sites(layouts, old, refuse=not ledger.trials and not solution.doubtful)
         layouts = layouts[: len(sites)]
         pieces = [placement.piece for layout in layouts for placement in layout.placements]
         confidence = {piece: round(float(solution.confidence[piece]), _CONFIDENCE_DIGITS) for piece in pieces}

@@ -11,6 +11,7 @@ from controller.motion.eyes import outside_mm
 from controller.motion.faults import Fault
 from controller.motion.pose import Pose
 from controller.motion.tidy import Tidier
+from controller.vision.corners import corner_cost, describe
 from controller.vision.curves import as_curve, centroid
 from controller.vision.piece import Points
 from controller.vision.touching import split_touching
@@ -19,6 +20,8 @@ from drivers import Stopped
 _SAME_SHAPE_MM = 0.2
 _SMALLEST, _SURELY_ONE, _CLUMP = 0.25, 1.4, (1.1, 4.6)
 """Areas, as shares of the typical piece's."""
+_CLEARLY = 1.0
+"""A difference in the cost of corners."""
 _JAGGED = 5.2
 """A perimeter over the root of the area that a thing needs to be taken for pieces. A square has 4."""
 _PULLS = 8
@@ -88,9 +91,12 @@ class Sorter:
         return others
 
     def _single(self, blob: Blob) -> bool:
-        """A large piece is told from two small ones by not coming apart into pieces."""
+        """A large piece is told from two small ones by having better corners than its parts would."""
         share = blob.area_mm2 / self._typical_mm2
-        return share > _SMALLEST and (share < _SURELY_ONE or not self._parts(blob))
+        if share < _SURELY_ONE:
+            return share > _SMALLEST
+        whole = corner_cost(describe(blob.outline_mm))
+        return max((corner_cost(describe(part)) for part in self._parts(blob)), default=np.inf) > whole + _CLEARLY
 
     def _parts(self, blob: Blob) -> list[Points]:
         return split_touching(blob.outline_mm, [], self._typical_mm2**0.5)
