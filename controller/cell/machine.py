@@ -50,6 +50,8 @@ class Cell:
         self._position = Position()
         self._planner: Planner | None = None
         self._outcome = Outcome(Verdict.UNDECIDABLE, "")
+        self._face_down: dict[int, bool] = {}
+        """Suspects, which one failed test condemns."""
         self._rig_faults = self._inspections = 0
         self._work: dict[State, Callable[[], Event]] = {
             State.HOMING: self._home,
@@ -133,8 +135,9 @@ class Cell:
         for piece in range(len(stock.shapes)):
             if not self._hands.can_hold(piece):
                 self._record("aside", piece=piece, reason="the cup cannot reach or hold it")
-        for piece in face_down(matches, self._ledger.absent):
-            if piece not in stock.placed:
+        self._face_down = face_down(matches, self._ledger.absent)
+        for piece, placeless in self._face_down.items():
+            if placeless and piece not in stock.placed:
                 self._record("aside", piece=piece, reason=FACE_DOWN)
         return Event.SIDES_SCORED
 
@@ -176,7 +179,9 @@ class Cell:
         self._record(
             "verdict", piece=piece, joins=self.job.joins, verdict=outcome.verdict, reason=outcome.reason, **evidence
         )
-        if outcome.verdict == Verdict.INCORRECT and (ledger.attempts[piece] >= MOST_ATTEMPTS or not ledger.feedback):
+        if outcome.verdict == Verdict.INCORRECT and piece in self._face_down:
+            self._record("aside", piece=piece, reason=FACE_DOWN)
+        elif outcome.verdict == Verdict.INCORRECT and (ledger.attempts[piece] >= MOST_ATTEMPTS or not ledger.feedback):
             self._record("aside", piece=piece, reason="it fits nowhere that it was tried")
         return self._refuted() if ledger.stale else Event.PLAN_HOLDS
 

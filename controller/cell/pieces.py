@@ -20,12 +20,12 @@ def match_stock(stock: Stock) -> Matches:
     return match([describe(shape.points, shape.colours) for shape in stock.shapes])
 
 
-def face_down(matches: Matches, absent: frozenset[int]) -> list[int]:
-    """The pieces that fit nowhere, and whose mirror images would. One that any two joins hold is left to be tried."""
+def face_down(matches: Matches, absent: frozenset[int]) -> dict[int, bool]:
+    """The pieces that fit badly where their mirror images would fit well, and whether each has no place at all."""
     solution = solve(matches, absent=absent)
     good = Counter(side // 4 for join, cost in solution.joins.items() if cost < _FITS for side in join)
     suspects = (piece for piece in range(len(matches.pieces)) if good[piece] < 2 and piece not in absent)
-    return [piece for piece in suspects if _mirrored(matches, piece)]
+    return {piece: piece in solution.strays for piece in suspects if _mirrored(matches, piece)}
 
 
 def _mirrored(matches: Matches, piece: int) -> bool:

@@ -38,7 +38,7 @@ class Planner:
             foreseen[1].result() if foreseen and foreseen[0] == evidence else self._reconsider(evidence)
         )
         layouts = [_as_built(layout, number, ledger) for number, layout in enumerate(solution.layouts)]
-        sites = self._sites(layouts, old, refuse=not ledger.trials and not solution.doubtful)
+        sites = self._sites(layouts, old, refuse=not ledger.trials, in_doubt=bool(solution.doubtful))
         layouts = layouts[: len(sites)]
         pieces = [placement.piece for layout in layouts for placement in layout.placements]
         confidence = {piece: round(float(solution.confidence[piece]), _CONFIDENCE_DIGITS) for piece in pieces}
@@ -56,22 +56,28 @@ class Planner:
 
         return reconsider(evidence, solved)
 
-    def _sites(self, layouts: Sequence[Layout], old: Plan, refuse: bool) -> list[Pose]:
-        """As before, unless a size has changed. Once work has begun, the last layouts go if all will not fit."""
+    def _sites(self, layouts: Sequence[Layout], old: Plan, refuse: bool, in_doubt: bool) -> list[Pose]:
+        """As before, unless a size has changed. If all will not fit, late or doubtful extra layouts go."""
         if _sizes(layouts) == _sizes(old.layouts[: len(layouts)]):
             return list(old.sites[: len(layouts)])
         sizes_mm = [laid_out(self.matches, layout)[1] for layout in layouts]
         while (sites := pack(sizes_mm, self._area)) is None:
-            if refuse and self._area:
-                needed = " and ".join(f"{size.real:.0f} x {size.imag:.0f}" for size in sizes_mm)
-                raise InputError(
-                    f"A puzzle of {needed} mm does not fit the assembly area of "
-                    "{:.0f} x {:.0f} mm. Enlarge table.assembly, or use a smaller puzzle.".format(*self._area.size_mm)
-                )
+            if refuse and self._area and (len(sizes_mm) == 1 or not in_doubt):
+                raise InputError(_too_large(sizes_mm, self._area, in_doubt))
             sizes_mm.pop()
             if _sizes(layouts[: len(sizes_mm)]) == _sizes(old.layouts[: len(sizes_mm)]):
                 return list(old.sites[: len(sizes_mm)])
         return [Pose.read(site.written()) for site in sites]
+
+
+def _too_large(sizes_mm: Sequence[complex], area: Area, in_doubt: bool) -> str:
+    needed = " and ".join(f"{size.real:.0f} x {size.imag:.0f}" for size in sizes_mm)
+    return (
+        f"A puzzle of {needed} mm does not fit the assembly area of {area.size_mm[0]:.0f} x {area.size_mm[1]:.0f} mm. "
+        "Enlarge table.assembly, or use a smaller puzzle."
+        + " If that is not its size, the outlines are too poor to solve: check the focus and the light."
+        * in_doubt
+    )
 
 
 def _sizes(layouts: Sequence[Layout]) -> list[tuple[int, int]]:
