@@ -1,7 +1,5 @@
 """Registers the commands, and turns errors into one line and an exit status."""
 
-import importlib
-import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -10,7 +8,18 @@ from typing import Annotated, NoReturn
 import typer
 
 from config.errors import InputError
-from controller.cli import commands
+from controller.cli.commands.calibrate import calibrate
+from controller.cli.commands.doctor import doctor
+from controller.cli.commands.emulate import emulate
+from controller.cli.commands.guide import guide
+from controller.cli.commands.init import init
+from controller.cli.commands.jog import jog
+from controller.cli.commands.replay import replay
+from controller.cli.commands.report import report
+from controller.cli.commands.resume import resume
+from controller.cli.commands.run import run
+from controller.cli.commands.simulate import simulate
+from controller.cli.commands.solve import solve
 from controller.cli.terminal import Exit, complain
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -32,8 +41,13 @@ def _root(
     """
 
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    app.command(_module.name)(getattr(importlib.import_module(f"{commands.__name__}.{_module.name}"), _module.name))
+for _panel, _commands in {
+    "With no rig": (simulate, solve, guide, emulate),
+    "Setting a rig up": (init, doctor, jog, calibrate),
+    "Runs": (run, resume, report, replay),
+}.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:

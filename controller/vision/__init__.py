@@ -1,1 +1,1 @@
-"""."""
+"""Photos to pieces. Pure: no device and no clock."""
