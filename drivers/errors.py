@@ -23,6 +23,12 @@ class Refused(RigFault):
 class NoContact(RigFault):
     """A press reached its limit with the switch still open. The nozzle has risen, and its position is known."""
 
+    def __init__(self, floor_mm: float) -> None:
+        super().__init__(
+            f"The nozzle touched nothing down to z {floor_mm:.2f}. Check table.z_mm, and the switch and its wiring."
+        )
+        self.floor_mm = floor_mm
+
 
 class Stopped(Exception):
     """The operator or a signal stopped the machine. It is not a `RigFault`, so that no recovery restarts it."""

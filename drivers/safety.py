@@ -123,9 +123,7 @@ class SafeArm:
             if (contact_mm := self._feel_down(floor_mm)) is not None:
                 return contact_mm
             self._to_safe_height()
-        raise NoContact(
-            f"The nozzle touched nothing down to z {floor_mm:.2f}. Check table.z_mm, and the switch and its wiring."
-        )
+        raise NoContact(floor_mm)
 
     def jog_z(self, z_mm: float) -> None:
         """Move straight up or down, for setting a rig up. Going down is slow, and ends if the switch closes."""

@@ -27,7 +27,9 @@ class Nozzle:
             contact_mm = station.arm.press(
                 table_mm + expected * thickness_mm, table_mm + highest * thickness_mm + _HEADROOM_MM
             )
-        except NoContact:
+        except NoContact as fault:
+            if fault.floor_mm < table_mm - _HEADROOM_MM:
+                raise  # Not even the table was felt: the switch has failed, or z has lost steps.
             return 0.0
         return None if contact_mm is None else (contact_mm - table_mm) / thickness_mm
 

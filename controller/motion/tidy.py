@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +13,7 @@ from controller.motion.carrier import CLEARANCE_MM
 from controller.motion.faults import Explained, Fault, Mishap
 from controller.motion.pose import Pose
 from controller.motion.sight import Sighting
+from drivers import NoContact
 
 _ROUNDS = 6
 _WHOLE_TABLE_FROM = 2
@@ -37,7 +39,8 @@ class Tidier:
         for piece, hints in list(self._stock.astray.items())[:1]:
             if not self._station.arm.homed:
                 self._station.positioner.home()
-            self._wipe(piece, self._spot(piece, hints[0].position))
+            with suppress(NoContact):  # If z has lost steps, only the homing can mend it.
+                self._wipe(piece, self._spot(piece, hints[0].position))
         self._station.home()
 
     def tidy(self) -> dict[int, Fault]:
