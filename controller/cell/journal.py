@@ -14,6 +14,7 @@ from drivers import Stopped
 
 JOURNAL = "journal.jsonl"
 MAX_MB = 1_000
+_LONGEST_S = 1e12
 _UNSYNCED = {"state", "found"}
 """Nothing moves on the strength of these alone, and the next record of another kind takes them to the disk."""
 
@@ -108,10 +109,9 @@ def _record(line: bytes) -> Record | None:
         record = json.loads(line)
     except (ValueError, RecursionError):
         return None
-    whole = (
-        isinstance(record, dict) and isinstance(record.get("kind"), str) and isinstance(record.get("t"), int | float)
-    )
-    return record if whole else None
+    if not isinstance(record, dict) or not isinstance(record.get("kind"), str):
+        return None
+    return record if isinstance(record.get("t"), int | float) and abs(record["t"]) < _LONGEST_S else None
 
 
 def _lock(descriptor: int, folder: Path) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from config import InputError
 from controller.cell.plan import Plan
 from controller.motion import Join, Record, Stock
-from controller.solver import Finding, Verdict
+from controller.solver import Verdict
 
 SKIPPED = "the operator skipped it"
 
@@ -31,6 +31,10 @@ class Trial:
 
 def key(join: Join) -> Join:
     return min(join), max(join)
+
+
+def damaged(number: int) -> InputError:
+    return InputError(f"Record {number} of the journal is damaged. Restore the file, or start anew.")
 
 
 class Ledger:
@@ -82,15 +86,23 @@ class Ledger:
     def frame_open(self) -> bool:
         return not self.plan.frame or not self.plan.frame <= self.stock.placed - self.evicted
 
-    def findings(self) -> list[Finding]:
-        return [Finding(*join, trial.verdict) for join, trial in self.standing.items()]
-
     def restore(self, number: int, record: Record) -> None:
         """Apply a record that has been read from a file."""
         try:
             self.apply(record)
-        except (LookupError, TypeError, ValueError, AttributeError):
-            raise InputError(f"Record {number} of the journal is damaged. Restore the file, or start anew.") from None
+            sound = self._agrees_with(record)
+        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
+            sound = False
+        if not sound:
+            raise damaged(number)
+
+    def _agrees_with(self, record: Record) -> bool:
+        """Whether the record, once applied, names only pieces that exist, and places only one that lies somewhere."""
+        named = [side // 4 for join in record.get("joins", ()) for side in join]
+        named += [record["piece"]] if "piece" in record else []
+        named += self.plan.place_of if record["kind"] == "plan" else []
+        nowhere = record["kind"] == "verdict" and record["piece"] in self.stock.placed - self.stock.poses.keys()
+        return not nowhere and all(piece in range(len(self.stock.shapes)) for piece in named)
 
     def apply(self, record: Record) -> None:
         if record["kind"] == "undone":

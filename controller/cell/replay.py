@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from config.table import Area, CellSettings
 from controller.cell.choice import next_job
-from controller.cell.ledger import Ledger
+from controller.cell.ledger import Ledger, damaged
 from controller.cell.pieces import match_stock
 from controller.cell.planner import Planner
 from controller.matching import Matches
@@ -30,8 +30,11 @@ def replay(records: Sequence[Record]) -> Iterator[Decision]:
         again: Record | None = None
         match record["kind"]:
             case "started" | "resumed":
-                settings = CellSettings.model_validate(record["settings"])
-                area = Area.model_validate(record["area"]) if record["area"] else None
+                try:
+                    settings = CellSettings.model_validate(record["settings"])
+                    area = Area.model_validate(record["area"]) if record["area"] else None
+                except (KeyError, ValueError):
+                    raise damaged(number) from None
             case "matched":
                 matches = match_stock(ledger.stock)
                 again = {"corners": [piece.corners for piece in matches.pieces]}

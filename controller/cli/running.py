@@ -32,8 +32,9 @@ class Machine:
 
 
 def require_unused(folder: Path) -> None:
-    if (folder / JOURNAL).exists():
-        raise InputError(refusal_to_overwrite(folder))
+    with suppress(OSError):  # A folder that cannot be looked into is refused when it is made.
+        if (folder / JOURNAL).exists():
+            raise InputError(refusal_to_overwrite(folder))
 
 
 def shown_on(panel: Panel | None, report: Report) -> Report:

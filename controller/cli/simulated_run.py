@@ -47,7 +47,7 @@ def begin(
 def go_on(folder: Path, start: Record, audience: Audience) -> Exit:
     world, seed, fault_rate = load_world(folder / WORLD)
     simulated_operator(world, seed).stick_fiducials()
-    if start["calibrated"]:
+    if start.get("calibrated", True):
         calibration = load_calibration(folder / "calibration.json", world.rig)
     else:
         calibration = Calibration.nominal(world.rig)
