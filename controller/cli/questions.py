@@ -9,7 +9,8 @@ from controller.cell.operator import Answer
 from controller.cli.terminal import say
 
 WAIT_S = 300
-_ANSWERS: dict[str, Answer] = {"f": "correct", "n": "incorrect", "r": "retry", "s": "skip"}
+_ANSWERS: dict[str, Answer] = {"fits": "correct", "no": "incorrect", "retry": "retry", "skip": "skip"}
+"""A word or its start, and nothing else: "fails" must not vouch for a piece."""
 
 
 class TerminalQuestions:
@@ -24,8 +25,9 @@ class TerminalQuestions:
             ready = sys.platform == "win32" or select.select([sys.stdin], [], [], WAIT_S)[0]
             line = sys.stdin.readline() if ready else ""
             self._attended = bool(line)
-            if answer := _ANSWERS.get(line.strip().lower()[:1]):
-                return answer
+            for word, answer in _ANSWERS.items():
+                if line.strip() and word.startswith(line.strip().lower()):
+                    return answer
         return None
 
     def orders(self) -> Iterable[Order]:
