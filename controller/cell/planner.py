@@ -28,15 +28,15 @@ class Planner:
         if ledger.feedback:
             evidence = Evidence.of(ledger, Trial(len(ledger.trials), job.piece, job.joins, Verdict.INCORRECT))
             if self._foreseen is None or self._foreseen[0] != evidence:
+                self._forget()
                 self._foreseen = evidence, self._worker.submit(self._reconsider, evidence)
 
     def revise(self, ledger: Ledger) -> Record:
         """The fields of the next `plan` record. Raises `InputError` if the first plan does not fit the table."""
         evidence, old = Evidence.of(ledger), ledger.plan
-        foreseen, self._foreseen = self._foreseen, None
-        solution, withdrawn = (
-            foreseen[1].result() if foreseen and foreseen[0] == evidence else self._reconsider(evidence)
-        )
+        foreseen = self._foreseen[1].result() if self._foreseen and self._foreseen[0] == evidence else None
+        self._forget()
+        solution, withdrawn = foreseen or self._reconsider(evidence)
         layouts = [_as_built(layout, number, ledger) for number, layout in enumerate(solution.layouts)]
         sites = self._sites(layouts, old, refuse=not ledger.trials, in_doubt=bool(solution.doubtful))
         layouts = layouts[: len(sites)]
@@ -48,6 +48,12 @@ class Planner:
 
     def close(self) -> None:
         self._worker.shutdown(wait=False, cancel_futures=True)
+
+    def _forget(self) -> None:
+        """A plan that is no longer wanted must not queue ahead of one that is."""
+        if self._foreseen:
+            self._foreseen[1].cancel()
+        self._foreseen = None
 
     def _reconsider(self, evidence: Evidence) -> tuple[Solution, list[Join]]:
         def solved(standing: Standing) -> Solution:
