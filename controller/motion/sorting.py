@@ -18,6 +18,7 @@ from controller.vision.touching import split_touching
 from drivers import Stopped
 
 _SAME_SHAPE_MM = 0.2
+_BORDERS_MM = 1.0
 _SMALLEST, _SURELY_ONE, _CLUMP = 0.25, 1.4, (1.1, 4.6)
 """Areas, as shares of the typical piece's."""
 _CLEARLY = 1.0
@@ -36,7 +37,7 @@ class Sorter:
         self._accounted = True
 
     def sort_out(self, blobs: Sequence[Blob]) -> bool:
-        """False if a piece that the stock does not have yet has fallen somewhere, so that it takes another survey."""
+        """False if it takes another survey, as when a piece that the stock does not have yet has fallen somewhere."""
         areas = [blob.area_mm2 for blob in blobs if blob.shape]
         areas += [shape.footprint(Pose(0j)).area for shape in self._stock.shapes]
         self._typical_mm2 = float(np.median(areas)) if areas else 0.0
@@ -45,8 +46,12 @@ class Sorter:
         while waiting:
             obstacles += self._pull_apart(waiting.pop())
             self._note_obstacles(waiting + obstacles)
-        for blob in () if self._stock.astray else obstacles:
-            if blob.area_mm2 > _SMALLEST * self._typical_mm2 and outside_mm(self._rig.table.assembly, blob.centre) < 0:
+        obstacles = [blob for blob in obstacles if blob.area_mm2 > _SMALLEST * self._typical_mm2]
+        if obstacles and self._stock.astray:  # They may be those pieces. Whatever is left afterwards is not.
+            self._tidier.tidy()
+            return False
+        for blob in obstacles:
+            if outside_mm(self._rig.table.assembly, blob.centre) < 0:
                 raise Stopped(
                     f"Something that is not a piece lies in the assembly area, at x {blob.centre.real:.0f}, "
                     f"y {blob.centre.imag:.0f} mm. Take it away."
@@ -64,9 +69,13 @@ class Sorter:
         if any(blob.footprint.dwithin(shapely.Point(spot), 3) for spot in self._rig.table.fiducials_mm):
             return False
         near = stock.near(blob.centre, float(np.ptp(blob.outline_mm, axis=0).max()))
+        # In a view that the puzzle fills, it is the bare table beside it that stands out.
+        placed = (stock.footprint(piece) for piece in near if piece in stock.placed)
+        if any(blob.footprint.dwithin(footprint, 0 if blob.shape else _BORDERS_MM) for footprint in placed):
+            return False
         known = [piece for piece in near if blob.footprint.intersects(stock.footprint(piece))]
         excess_mm2 = blob.area_mm2 - sum(stock.footprint(piece).area for piece in known)
-        if known and (stock.placed.intersection(known) or excess_mm2 < _SMALLEST * self._typical_mm2):
+        if known and excess_mm2 < _SMALLEST * self._typical_mm2:
             return False
         for piece in known:
             self._record("astray", piece=piece, to=[])
@@ -92,6 +101,7 @@ class Sorter:
 
     def _single(self, blob: Blob) -> bool:
         """A large piece is told from two small ones by having better corners than its parts would."""
+        self._typical_mm2 = self._typical_mm2 or blob.area_mm2  # The survey may have seen none whole.
         share = blob.area_mm2 / self._typical_mm2
         if share < _SURELY_ONE:
             return share > _SMALLEST

@@ -1,12 +1,15 @@
 import errno
 import os
 
+import numpy as np
 import pytest
 
 from config import InputError
 from controller.cell import Journal, read_journal
 from controller.cell.journal import JOURNAL
+from sim.faults import Fault
 from sim.muddle import Muddle
+from sim.table import Print
 from tests.cells import assemble, at_record, world_of
 
 
@@ -59,6 +62,25 @@ def test_resuming_believes_the_table_and_not_the_journal(tmp_path):
     run = assemble(world, tmp_path, resume=True)
     assert run.whole
     assert (run.summary["status"], len(run.records("found"))) == ("complete", 6)
+
+
+def test_something_left_in_the_assembly_area_stops_a_run_resumed_in_mid_move(tmp_path):
+    world = world_of((2, 3))
+    interrupted(world, tmp_path, at_record("moving", 1, cut_power))
+    world.table.prints.append(Print(np.full((70, 90), 255, np.uint8), 1, complex(*world.rig.table.assembly.centre_mm)))
+    run = assemble(world, tmp_path, resume=True)
+    assert "not a piece lies in the assembly area" in run.summary["to_do"][0]
+    assert len(run.records("chosen")) == 1
+
+
+def test_in_colour_the_table_beside_a_puzzle_is_not_taken_for_a_thing(tmp_path, monkeypatch):
+    world = world_of((2, 3))
+    grey = world.camera.capture
+    monkeypatch.setattr(world.camera, "capture", lambda: (grey()[..., None] * (0.6, 0.9, 1)).astype(np.uint8))
+    drop = at_record("chosen", 4, lambda _: world.mechanism.due.append(Fault.DROP))
+    assert assemble(world, tmp_path, listener=drop).whole
+    run = assemble(world, tmp_path, resume=True)
+    assert (run.summary["status"], run.records("obstacles")) == ("complete", [])
 
 
 def test_a_face_down_piece_is_named_and_placed_once_it_is_turned_over(tmp_path):
