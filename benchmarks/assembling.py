@@ -1,6 +1,6 @@
 """The whole cell in the simulator, judged by the simulator's own world.
 
-python benchmarks/assembling.py [GROUP]... [--seeds FIRST LAST] [--jobs N]
+python -m benchmarks.assembling [GROUP]... [--seeds FIRST LAST] [--jobs N]
 
 The real cuts are read from $JIGCELL_DATA/cuts. Each line gives machine time beside the least that any cell could take.
 """
@@ -56,8 +56,10 @@ GROUPS = {
     "worn": [("backs-208 0.15 mm", noisy("backs-208", 0.15), 10), ("backs-1008 0.15 mm", noisy("backs-1008", 0.15), 1)],
     "worn-baselines": with_baselines("backs-208 0.15 mm", noisy("backs-208", 0.15), 1)[1:],
     "breakdown": [
-        line for mm in (0.3, 0.4) for line in with_baselines(f"backs-208 {mm} mm", noisy("backs-208", mm), 1)
+        *with_baselines("backs-208 0.4 mm", noisy("backs-208", 0.4), 1),
+        *with_baselines("8x13 0.2 mm", noisy("8x13", 0.2), 1),
     ],
+    "beyond": [("backs-208 0.5 mm", noisy("backs-208", 0.5), 1)],
     "faults": [("8x13 --faults 0.1", ["--faults", "0.1"], 50)],
 }
 """For each line: its name, its options, and how many seeds it runs."""

@@ -1,5 +1,6 @@
 """Which piece is placed next: the frame first, the surest first, and then the shortest way to go."""
 
+import math
 from collections.abc import Iterator
 from enum import IntEnum
 
@@ -7,7 +8,7 @@ from config.table import CellSettings
 from controller.cell.ledger import Ledger, key
 from controller.cell.sites import laid_out
 from controller.matching import Matches
-from controller.motion import Job, Join, Pose, misfit_mm
+from controller.motion import Job, Join, Pose, guiding, misfit_mm
 from controller.solver import Verdict
 
 _WINDOW = 2
@@ -19,19 +20,19 @@ class _Tier(IntEnum):
     HELD = 1
     """In the interior, against two pieces or more."""
     AWKWARD = 2
-    """Against one piece, or between parts of the frame that may not line up."""
+    """Against one piece, with no side to aim by, or between parts of the frame that may not line up."""
     PUT_OFF = 3
     """Undecidable too often in a row."""
 
 
 def next_job(ledger: Ledger, matches: Matches, settings: CellSettings) -> Job | None:
-    plan, stock = ledger.plan, ledger.stock
+    plan = ledger.plan
 
     def order(option: tuple[_Tier, int, tuple[Join, ...]]) -> tuple[float, ...]:
         tier, piece, joins = option
         doubt = 0.0 if plan.sure(piece) else (1 - plan.confidence[piece]) / max(len(joins), 1) ** 2
         corners = 0 if joins else -plan.borders(plan.place_of[piece])
-        return tier, corners, doubt, abs(stock.poses[piece].position - ledger.last_position), piece
+        return tier, corners, doubt, _detour_mm(ledger, piece), piece
 
     best = min(_options(ledger, matches, settings), key=order, default=None)
     if best is None:
@@ -43,6 +44,15 @@ def next_job(ledger: Ledger, matches: Matches, settings: CellSettings) -> Job | 
         start = Pose(site(own.position), site.turn * own.turn)
     vouched = any((trial := ledger.standing.get(key(join))) and trial.by_operator for join in joins)
     return Job(piece, joins, tuple(plan.around(place, _WINDOW)), start, plan.sure(piece), vouched)
+
+
+def _detour_mm(ledger: Ledger, piece: int) -> float:
+    """The way to a piece, less what it typically is from its puzzle: a far piece is best fetched from the near side."""
+    plan, source = ledger.plan, ledger.stock.poses[piece].position
+    puzzle = plan.place_of[piece].puzzle
+    layout = plan.layouts[puzzle]
+    spread_mm = math.hypot(layout.rows, layout.cols) * ledger.stock.shapes[0].radius_mm / math.sqrt(12)
+    return abs(source - ledger.last_position) - math.hypot(abs(source - plan.sites[puzzle].position), spread_mm)
 
 
 def in_doubt(ledger: Ledger, settings: CellSettings) -> list[int]:
@@ -66,6 +76,8 @@ def _options(ledger: Ledger, matches: Matches, settings: CellSettings) -> Iterat
             continue
         if ledger.undecided[piece] > settings.retries:
             tier = _Tier.PUT_OFF
+        elif joins and not guiding(joins, matches):
+            tier = _Tier.AWKWARD
         elif piece in plan.frame:
             # If the frame will not close, the interior will show which of its joins is to blame.
             bent = misfit_mm(Job(piece, joins, ()), matches, stock) > settings.capture_mm

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
@@ -26,6 +27,8 @@ MOST_ATTEMPTS = 16
 """How often one piece is placed before it is set aside."""
 MOST_RIG_FAULTS = 6
 """In a row, with no verdict between them."""
+MOST_FALSE_STARTS = 16
+"""How often in a row a puzzle's first piece may fail. Nothing is in its way, so then the rig is to blame."""
 MOST_INSPECTIONS = 5
 _STEPS_A_PIECE = 400
 """A last bound on the whole loop, far beyond what the others allow a run to need."""
@@ -51,8 +54,8 @@ class Cell:
         self._planner: Planner | None = None
         self._outcome = Outcome(Verdict.UNDECIDABLE, "")
         self._face_down: dict[int, bool] = {}
-        """Suspects, which one failed test condemns."""
-        self._rig_faults = self._inspections = 0
+        """Suspects, which a second failed test condemns."""
+        self._rig_faults = self._false_starts = self._inspections = 0
         self._work: dict[State, Callable[[], Event]] = {
             State.HOMING: self._home,
             State.PHOTOGRAPHING: self._photograph,
@@ -169,6 +172,8 @@ class Cell:
         assert self._planner
         foresee = partial(self._planner.foresee, self._ledger, self.job)
         self._outcome = self._hands.test(self.job, self._planner.matches, foresee)
+        if self._outcome.verdict == Verdict.INCORRECT and not self.job.joins:  # There is no join to refute.
+            self._outcome = replace(self._outcome, verdict=Verdict.UNDECIDABLE)
         self._rig_faults = 0
         return Event.VERDICT
 
@@ -179,7 +184,13 @@ class Cell:
         self._record(
             "verdict", piece=piece, joins=self.job.joins, verdict=outcome.verdict, reason=outcome.reason, **evidence
         )
-        if outcome.verdict == Verdict.INCORRECT and piece in self._face_down:
+        self._false_starts = 0 if self.job.joins or outcome.verdict == Verdict.CORRECT else self._false_starts + 1
+        if self._false_starts >= MOST_FALSE_STARTS:
+            raise Stopped(
+                f"No piece can be laid on the bare table: the last time, {outcome.reason}. Check the vacuum, the cup "
+                "and the light. For pieces of another thickness, run jigcell calibrate."
+            )
+        if outcome.verdict == Verdict.INCORRECT and piece in self._face_down and ledger.attempts[piece] > 1:
             self._record("aside", piece=piece, reason=FACE_DOWN)
         elif outcome.verdict == Verdict.INCORRECT and (ledger.attempts[piece] >= MOST_ATTEMPTS or not ledger.feedback):
             self._record("aside", piece=piece, reason="it fits nowhere that it was tried")

@@ -22,6 +22,8 @@ WRONG_SEAT = 1.5
 """The price of supposing that a wrong join seated."""
 WRONG_FAILURE = 14.0
 """The price of supposing that a true join failed. It doubles with each further failure of that join."""
+LEFT_OVER = 30.0
+"""The price of a hole and a spare piece together. A box seldom has both, whatever the shapes say."""
 _OPERATOR = 1e4
 FINAL_FAILURES = 4
 """A join that has failed so often is not tried again."""
@@ -68,7 +70,9 @@ def _strained(evidence: Evidence, solution: Solution) -> bool:
     failed = evidence.refuting
     if failed is None or failed.by_operator:
         return False
-    return bool(solution.broken) or solution.cost > evidence.plan.cost + STRAIN or len(_related(evidence, failed)) > 2
+    if solution.broken or failed.piece in solution.strays:
+        return True
+    return solution.cost > evidence.plan.cost + STRAIN or len(_related(evidence, failed)) > 2
 
 
 def _related(evidence: Evidence, failed: Trial) -> set[Trial]:
@@ -108,7 +112,7 @@ def _against(evidence: Evidence, solution: Solution) -> list[Join]:
 
 def _price(evidence: Evidence, solution: Solution) -> float:
     against = _against(evidence, solution)
-    price = 0.0
+    price = LEFT_OVER * _left_over(solution)
     for trial in sorted({evidence.standing[join] for join in against}, key=lambda trial: trial.number):
         if trial.by_operator:
             price += _OPERATOR
@@ -117,6 +121,10 @@ def _price(evidence: Evidence, solution: Solution) -> float:
         elif all(join in solution.joins for join in trial.keys):
             price += WRONG_FAILURE * 2 ** (_repeats(evidence, trial) - 1)
     return price
+
+
+def _left_over(solution: Solution) -> int:
+    return min(len(solution.holes), len(solution.strays))
 
 
 def _repeats(evidence: Evidence, trial: Trial) -> int:

@@ -1,6 +1,6 @@
 """From a layout to picks, presses and verdicts. Lengths are millimetres on the table, and points are x + iy."""
 
-from controller.motion.aim import Job, Join, misfit_mm
+from controller.motion.aim import Job, Join, guiding, misfit_mm
 from controller.motion.camera import CheckedCamera
 from controller.motion.faults import Fault
 from controller.motion.hands import Hands, RobotHands
@@ -22,5 +22,6 @@ __all__ = [
     "RobotHands",
     "Shape",
     "Stock",
+    "guiding",
     "misfit_mm",
 ]

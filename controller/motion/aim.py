@@ -2,17 +2,17 @@
 
 import cmath
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from config.table import CellSettings
-from controller.matching import Matches, fit_against
+from controller.matching import MISFIT, Matches, fit_against
 from controller.motion.pose import Pose, degrees
 from controller.motion.stock import Stock
 from controller.solver import Placement, lay_out
-from controller.vision.curves import Curve, as_curve, as_points, resample_curve, side_normals
+from controller.vision.curves import Curve, as_curve, as_points, outward_normals, resample_curve
 
 Join = tuple[int, int]
 """The id of a side of the piece being placed, and that of its neighbour's."""
@@ -20,6 +20,8 @@ Join = tuple[int, int]
 _STEP = 1.35
 """The spacing of offsets, in capture ranges: their ranges then leave no spot between them."""
 _SAMPLES = 64
+_MISLEADING = MISFIT - 4
+"""A join that scores worse is wrong, or has a side that was cut at the wrong corner."""
 _MOST_STRAIGHTENING_DEG = 2.5
 
 
@@ -42,6 +44,7 @@ def aims(job: Job, matches: Matches, stock: Stock, settings: CellSettings) -> li
     """The best aim, then rings of offsets round it."""
     if job.start is not None:
         return [[job.start]]
+    job = replace(job, joins=guiding(job.joins, matches) or job.joins)
     best = _by_window(job, matches, stock)
     pivot = _pivot(job, matches)
     step_mm, step_deg = _STEP * settings.capture_mm, _STEP * settings.capture_deg
@@ -57,18 +60,33 @@ def aims(job: Job, matches: Matches, stock: Stock, settings: CellSettings) -> li
 
 def misfit_mm(job: Job, matches: Matches, stock: Stock) -> float:
     """How much worse the piece fits its neighbours as they lie than it would fit each one alone, as an RMS gap."""
-    if len(job.joins) < 2:
+    if len(job.joins) < 2 or len((job := replace(job, joins=guiding(job.joins, matches))).joins) < 2:
         return 0.0
     alone = [_by_neighbours(Job(job.piece, (join,), ()), matches, stock)[1] for join in job.joins]
     return math.sqrt(max(_by_neighbours(job, matches, stock)[1] ** 2 - float(np.mean(np.square(alone))), 0))
 
 
 def gaps_mm(join: Join, pose: Pose, matches: Matches, stock: Stock) -> tuple[float, float]:
-    """The widest and the RMS gap along a seam, with the piece at that pose. Rounded corners are left out."""
-    mine = resample_curve(pose(_side(matches, join[0])), _SAMPLES)[4:-4]
-    theirs = resample_curve(stock.poses[join[1] // 4](_side(matches, join[1])), 4 * _SAMPLES)
-    nearest = KDTree(as_points(theirs)).query(as_points(mine))[1]
-    gaps = ((mine - theirs[nearest]) * side_normals(theirs)[nearest].conj()).real + 2 * matches.bias
+    """The widest and the RMS gap along a seam, with the piece at that pose.
+
+    Each side is held against the other piece's whole outline, and the better counts: one may have a corner wrong.
+    """
+    mine, theirs = (join[0], pose), (join[1], stock.poses[join[1] // 4])
+    return min(_gaps_mm(*mine, *theirs, matches), _gaps_mm(*theirs, *mine, matches))
+
+
+def guiding(joins: Sequence[Join], matches: Matches) -> tuple[Join, ...]:
+    """The joins whose sides fit well enough to aim by."""
+    costs = matches.table.cost(*np.array(joins, np.intp).reshape(-1, 2).T)
+    return tuple(join for join, cost in zip(joins, costs, strict=True) if cost < _MISLEADING)
+
+
+def _gaps_mm(side: int, pose: Pose, other_side: int, other_pose: Pose, matches: Matches) -> tuple[float, float]:
+    points = resample_curve(pose(_side(matches, side)), _SAMPLES)[4:-4]  # Real corners are rounded.
+    ring = other_pose(as_curve(matches.pieces[other_side // 4].outline))
+    nearest = np.abs(points[:, None] - ring).argmin(axis=1)
+    normals = as_curve(outward_normals(as_points(ring)))[nearest]
+    gaps = ((points - ring[nearest]) * normals.conj()).real + 2 * matches.bias
     return float(np.convolve(gaps, np.ones(3) / 3, "valid").max()), float(np.sqrt(np.mean(gaps**2)))
 
 

@@ -21,6 +21,9 @@ Progress = Callable[[int, int], None]
 _CREPT = 0.2
 """A piece has crept if it has moved by this share of the capture range. Beyond the whole range it is out of place."""
 _RARE, _CREEPS_KEPT = 0.05, 100
+_ENOUGH_IN_VIEW, _PLAINLY = 0.5, 0.85
+_SPOILT_GLANCES = 5
+"""After so many, the camera is always moved over the piece."""
 _LEAST_STEP_MM = 5.0
 _REPEATS_MM = 0.03
 """What the arm adds to the difference between two looks."""
@@ -29,6 +32,7 @@ _REPEATS_MM = 0.03
 class Eyes:
     def __init__(self, station: Station, stock: Stock, record: Recorder) -> None:
         self._station, self._stock, self._record = station, stock, record
+        self._glances = _SPOILT_GLANCES
         self._creeps: deque[bool] = deque(maxlen=_CREEPS_KEPT)
 
     def height_mm(self, level: int = 0) -> float:
@@ -38,10 +42,11 @@ class Eyes:
     def look(self, point: complex) -> View:
         return self._station.look(table_point(point))
 
-    def parts(self, areas: Sequence[Area], bare: Area | None = None) -> list[Area]:
+    def parts(self, areas: Sequence[Area], bare: Area | None = None, overlap: float = 1.0) -> list[Area]:
         """The areas cut up, in the order of visiting, so that a view of a part shows whole any piece centred in it.
 
-        In the area that should be `bare` the views hardly overlap.
+        With less `overlap` that holds only for a piece of that share of the largest size. In the area that should be
+        `bare` the views hardly overlap at all.
         """
         if self._station.calibration.mount == "fixed":
             return [bounds(areas)]
@@ -54,7 +59,7 @@ class Eyes:
             )
         rows = []
         for area in sorted(areas, key=lambda area: area.centre_mm[::-1]):
-            more_mm = largest_mm if area == bare else 0
+            more_mm = largest_mm * (1 if area == bare else 1 - overlap)
             xs, ys = (
                 np.linspace(*span, math.ceil((span[1] - span[0]) / (step_mm + more_mm)) + 1).tolist()
                 for span, step_mm in zip((area.x_mm, area.y_mm), steps_mm, strict=True)
@@ -89,18 +94,34 @@ class Eyes:
     def locate(self, view: View, piece: int, guess: Pose, within_mm: float) -> Sighting | None:
         """Find a piece, at any angle, with its centre within about that distance of the guess."""
         stock = self._stock
-        if self.shows(view, piece, guess) and convincing(found := self.sight(view, piece, guess)):
+        if self._in_view(view.arm, piece, guess) == 1 and convincing(found := self.sight(view, piece, guess)):
             return found
         radius_mm = within_mm + stock.shapes[piece].radius_mm
         others = [other for other in stock.near(guess.position, 1.5 * radius_mm) if other != piece]
         known = [stock.poses[other](stock.shapes[other].ring) for other in others]
         return search(view, stock.shapes[piece], guess.position, radius_mm, known, self.height_mm())
 
-    def shows(self, view: View, piece: int, pose: Pose) -> bool:
-        shape = self._stock.shapes[piece]
-        pixels = view.calibration.to_pixels(pose(shape.ring + REACH_MM * shape.normals), view.arm, self.height_mm())
-        height, width = view.image.shape[:2]
-        return bool(np.all((pixels.real > 0) & (pixels.real < width) & (pixels.imag > 0) & (pixels.imag < height)))
+    def glance(self, piece: int, guess: Pose) -> tuple[View, Sighting]:
+        """Sight a piece that has just been let go, without moving if the camera has it in view from here."""
+        station = self._station
+        here = station.positioner.position
+        if station.calibration.mount == "head" and self._glances > 0 and self._in_view(here, piece, guess) == 1:
+            view = station.look_from(here)
+            if (found := self.sight(view, piece, guess)).support > _PLAINLY:
+                return view, found
+            view = self.look(guess.position)
+            # If a better view shows it, the nozzle may have been in the way.
+            self._glances -= (found := self.sight(view, piece, guess)).support > _PLAINLY
+            return view, found
+        view = self.look(guess.position)
+        return view, self.sight(view, piece, guess)
+
+    def _in_view(self, arm: complex, piece: int, pose: Pose) -> float:
+        """The share of the piece's outline that the camera sees with the arm there."""
+        shape, calibration = self._stock.shapes[piece], self._station.calibration
+        pixels = calibration.to_pixels(pose(shape.ring + REACH_MM * shape.normals)[::4], arm, self.height_mm())
+        width, height = calibration.lens.resolution_px
+        return float(np.mean((pixels.real > 0) & (pixels.real < width) & (pixels.imag > 0) & (pixels.imag < height)))
 
     def covered(self, view: View, centre: complex, radius_mm: float) -> float:
         """The share of a disc of the table on which something lies."""
@@ -139,7 +160,7 @@ class Eyes:
         out = []
         for piece in pieces:
             pose = self._stock.poses[piece]
-            if view is None or not self.shows(view, piece, pose):
+            if view is None or self._in_view(view.arm, piece, pose) < _ENOUGH_IN_VIEW:
                 view = self.look(pose.position)
             if not self.in_place(view, piece):
                 out.append(piece)

@@ -1,7 +1,7 @@
 """Learns the placing offset as the run goes: a nozzle that is not where the camera thinks errs in step with its turn.
 
-A piece that seats hides the error, because its neighbours pull it home. So when pieces begin to need a search, the next
-is first turned and set down on the bare table, where the error shows.
+A piece that seats hides the error, because its neighbours pull it home. So when the first piece lands astray, or pieces
+begin to need a search, the next is first turned and set down on the bare table, where the error shows.
 """
 
 from collections import deque
@@ -29,6 +29,9 @@ class PlacingOffset:
 
     def note(self, searched: bool) -> None:
         self._searched.append(searched)
+
+    def suspect(self) -> None:
+        self._searched.extend([True, True])
 
     def worth_measuring(self, swing: complex) -> bool:
         return sum(self._searched) >= 2 and abs(1 - swing) > _LEAST_LEVER

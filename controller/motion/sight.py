@@ -59,7 +59,7 @@ class _Readings:
 
 
 def sight(view: View, shape: Shape, guess: Pose, height_mm: float) -> Sighting:
-    """The piece must be wholly in view and within about a millimetre of the guess."""
+    """The piece must be mostly in view and within about a millimetre of the guess."""
     pose = guess
     for _ in range(3):
         readings = _read(view, shape, pose, height_mm)
@@ -87,7 +87,7 @@ def sight(view: View, shape: Shape, guess: Pose, height_mm: float) -> Sighting:
 
 def appearance(view: View, shape: Shape, pose: Pose, height_mm: float) -> Shape:
     """The shape, with the colours at and round its edge as it lies alone on the table."""
-    profiles, _ = _profiles(view, shape, pose, height_mm)
+    profiles, _, _ = _profiles(view, shape, pose, height_mm)
     mat = np.atleast_1d(np.median(profiles[:, -1], axis=0))
     inner = length(profiles - mat.astype(np.float32))[:, :3].mean(axis=1)
     contrast = max(float(np.median(inner)), 1.0)
@@ -106,27 +106,30 @@ def from_mat(values: Floats, shape: Shape) -> Floats:
     return length(values - np.array(shape.mat, np.float32))
 
 
-def _profiles(view: View, shape: Shape, pose: Pose, height_mm: float) -> tuple[Floats, Values]:
-    """The picture along each line, from inside to outside, and how far out each sample is."""
+def _profiles(view: View, shape: Shape, pose: Pose, height_mm: float) -> tuple[Floats, Values, Flags]:
+    """The picture along each line, from inside to outside; how far out each sample is; and which lines are in view."""
     ring, normals = pose(shape.ring), pose.turn * shape.normals
     at, beyond = view.calibration.to_pixels(np.stack([ring, ring + normals]), view.arm, height_mm)
     steps = min(max(math.ceil(REACH_MM * view.calibration.lens.px_per_mm), 7), 24)
     offsets_mm = np.linspace(-REACH_MM, REACH_MM, 2 * steps + 1)
-    return sample(view.image, as_points(at[:, None] + (beyond - at)[:, None] * offsets_mm)), offsets_mm
+    pixels = as_points(at[:, None] + (beyond - at)[:, None] * offsets_mm)
+    ends = pixels[:, [0, -1]]
+    return sample(view.image, pixels), offsets_mm, np.all((ends > 0) & (ends < view.image.shape[1::-1]), axis=(1, 2))
 
 
 def _read(view: View, shape: Shape, pose: Pose, height_mm: float) -> _Readings:
-    profiles, offsets_mm = _profiles(view, shape, pose, height_mm)
+    profiles, offsets_mm, in_view = _profiles(view, shape, pose, height_mm)
+    usable = shape.distinct & in_view
     signal = from_mat(profiles, shape).astype(np.float64)
     inner, outer = signal[:, :3].mean(axis=1), signal[:, -3:].mean(axis=1)
-    bare = shape.distinct & (inner < _FAINT * shape.contrast)
-    edge = shape.distinct & ~bare & (outer < 0.4 * inner)
+    bare = usable & (inner < _FAINT * shape.contrast)
+    edge = usable & ~bare & (outer < 0.4 * inner)
 
     fall = np.maximum(-np.gradient(signal, axis=1), 0)
     edge_at, _ = _peak(np.maximum(fall - 0.25 * fall.max(axis=1, keepdims=True), 0), offsets_mm)
     dip = 1 - signal / np.maximum(np.minimum(inner, outer), 1)[:, None]
     seam_at, width_mm = _peak(np.maximum(dip - 0.05, 0), offsets_mm)
-    seam = shape.distinct & ~bare & ~edge & (dip.max(axis=1) > 0.12)
+    seam = usable & ~bare & ~edge & (dip.max(axis=1) > 0.12)
     return _Readings(np.where(edge, edge_at, seam_at - width_mm / 2), edge, seam, bare)
 
 

@@ -17,6 +17,8 @@ from controller.vision.views import most_central
 
 _BORDER_MM = 6.0
 """A piece counts as in an area, or in a view's part of one, while its centre is no further out than this."""
+_OVERLAP = 0.75
+"""Few pieces are nearly the largest and lie across a seam between views. A look of their own costs less."""
 _SURVEYS = 3
 
 
@@ -36,7 +38,7 @@ class Surveyor:
     def _survey(self, progress: Progress) -> list[Blob]:
         mosaic, blobs = Mosaic(bounds(self._areas)), list[tuple[int, Blob]]()
         known, displaced = sorted(self._stock.poses), list[int]()
-        parts = self._eyes.parts(self._areas, bare=None if self._stock.placed else self._rig.table.assembly)
+        parts = self._eyes.parts(self._areas, None if self._stock.placed else self._rig.table.assembly, _OVERLAP)
         for number, (view, part) in enumerate(self._eyes.sweep(parts, progress, known, displaced)):
             found = blobs_in(view, self._eyes.height_mm(), self._rig.pieces.largest_mm, partial(_counts_in, part))
             blobs += [(number, blob) for blob in found]

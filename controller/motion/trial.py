@@ -80,6 +80,8 @@ class Trials:
                 if isinstance(result, Hold):
                     hold = result
                     continue
+                if not job.joins and self._slide(aim, result.pose) > _STRAINED / 2:
+                    self._offset.suspect()  # With no neighbour to pull it home, the error is the arm's.
                 self._offset.note(searched=number > 0)
                 found = self._relaxed(job, aim, result, self._offset.wary)
                 outcome = self._judge(job, matches, found)
@@ -111,8 +113,7 @@ class Trials:
             self._nozzle.let_go()
             raise Mishap("the cup had lost its seal")
         self._nozzle.let_go()
-        view = self._eyes.look(pose.position)
-        found = self._eyes.sight(view, job.piece, pose)
+        view, found = self._eyes.glance(job.piece, pose)
         if not self._tidier.check_round(job.piece, pose, view):
             raise Explained(_NEIGHBOURS_MOVED)
         if not found.seen or self._slide(pose, found.pose) > 4:
@@ -160,7 +161,7 @@ class Trials:
 
     def _relaxed(self, job: Job, sent: Pose, found: Sighting, suspect: bool) -> Sighting:
         """A join left under strain would send every later piece of the frame further off."""
-        usual = min(max(_UNUSUAL * median(self._slides or [1]), _STRAINED / 2), _STRAINED)
+        usual = min(max(_UNUSUAL * median(self._slides or [0]), _STRAINED / 2), _STRAINED)
         self._slides.append(self._slide(sent, found.pose))
         for _ in range(_RESEATS if job.joins else 0):
             if found.free < 0.15 or (not suspect and self._slide(sent, found.pose) < usual):

@@ -1,5 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
+from controller.cell.pieces import match_stock
+from controller.matching import match
 from sim.faults import Fault
 from sim.flaws import Flaws
 from tests.cells import assemble, at_record, look_alikes, world_of
@@ -17,8 +21,8 @@ def test_the_placing_offset_is_learnt(tmp_path):
     run = assemble(world_of((4, 5), flaws=Flaws(camera_offset_mm=0.2 + 0.25j)), tmp_path)
     presses = [record["presses"] for record in run.records("verdict")]
     assert run.whole
-    assert max(presses[:10]) > 2
-    assert presses[-6:] == [1] * 6
+    assert presses[-12:] == [1] * 12
+    assert run.world.mechanism.picks <= 26
 
 
 @pytest.mark.parametrize("sensing", ["switch", "camera"])
@@ -49,3 +53,20 @@ def test_a_camera_that_cannot_tell_says_undecidable(tmp_path):
     assert {record["reason"] for record in run.records("verdict") if record["joins"]} == {
         "the camera could not tell whether it lay flat"
     }
+
+
+def test_a_piece_with_a_corner_in_the_wrong_place_is_aimed_by_its_other_sides(tmp_path, monkeypatch):
+    def with_one_wrong(stock):
+        matches = match_stock(stock)
+        middle = next(n for n, piece in enumerate(matches.pieces) if 0 not in piece.kinds)
+        first, *others = matches.pieces[middle].corners
+        pieces = list(matches.pieces)
+        pieces[middle] = replace(pieces[middle], corners=(first + 30, *others))
+        with monkeypatch.context() as patch:
+            patch.setattr("controller.matching.matches.revised_corners", lambda given, *_: given)
+            return match(pieces)
+
+    monkeypatch.setattr("controller.cell.machine.match_stock", with_one_wrong)
+    run = assemble(world_of((3, 3)), tmp_path)
+    assert run.whole
+    assert run.summary["verdicts"]["incorrect"] == 0
