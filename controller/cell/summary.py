@@ -37,7 +37,7 @@ def summarise(ledger: Ledger, stopped_by: str, machine_time_s: float) -> dict[st
 
 def _to_do(ledger: Ledger) -> Iterator[str]:
     stock, plan = ledger.stock, ledger.plan
-    if not plan.layouts:
+    if not plan.layouts and not stock.aside:
         yield "The pieces make no puzzle. Check that they are all there, face up, and in focus."
     for piece in sorted(stock.poses.keys() - stock.placed):
         reason, where = stock.aside.get(piece), _at(stock.poses[piece].position)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -91,3 +93,51 @@ def test_a_camera_that_stays_black_is_a_fault():
 
     with pytest.raises(RigFault, match="black frames"):
         CheckedCamera(Covered()).capture()
+
+
+def test_a_switch_that_no_longer_closes_stops_the_cell(tmp_path, monkeypatch):
+    world = world_of((2, 3))
+
+    def cut_the_wire(_):
+        monkeypatch.setattr(world.mechanism, "contact_z_mm", lambda: -1000.0)
+
+    run = assemble(world, tmp_path, listener=at_record("chosen", 3, cut_the_wire))
+    assert run.summary["status"] == "stopped"
+    assert "the switch and its wiring" in run.summary["to_do"][0]
+    assert run.summary["verdicts"] == {"correct": 2, "incorrect": 0, "undecidable": 0}
+
+
+def test_steps_lost_in_height_are_mended_by_homing(tmp_path):
+    world = world_of((2, 3))
+
+    def lose_steps(_):
+        world.mechanism._homing_z += 4
+
+    run = assemble(world, tmp_path, listener=at_record("chosen", 3, lose_steps))
+    assert run.whole
+    assert (run.summary["status"], run.summary["faults"]) == ("complete", {Noticed.RIG: 1})
+
+
+def test_a_dead_pump_stops_the_cell_before_it_has_tried_every_piece(tmp_path, monkeypatch):
+    world = world_of((3, 3))
+    monkeypatch.setattr(world.mechanism, "set_vacuum", lambda on: None)
+    run = assemble(world, tmp_path)
+    assert run.summary["status"] == "stopped"
+    assert "Check the vacuum" in run.summary["to_do"][0]
+    assert not run.records("aside")
+    monkeypatch.undo()
+    assert assemble(world, tmp_path, resume=True).whole
+
+
+def test_pieces_thicker_than_calibrated_stop_the_cell_and_refute_nothing(tmp_path):
+    world = world_of((3, 3))
+    world.table.physics = replace(world.table.physics, thickness_mm=2.5)
+    run = assemble(world, tmp_path)
+    assert (run.summary["status"], run.summary["frame_rounds"]) == ("stopped", 1)
+    assert "thickness" in run.summary["to_do"][0]
+    assert run.summary["verdicts"]["incorrect"] == 0
+
+
+def test_a_cup_too_large_for_the_pieces_is_not_blamed_on_the_puzzle(tmp_path):
+    run = assemble(world_of((2, 2), sections={"nozzle": {"cup_diameter_mm": 24}}), tmp_path)
+    assert ["cannot reach or hold" in line for line in run.summary["to_do"]] == [True] * 4
