@@ -63,7 +63,7 @@ class FaultyHead(Head):
     def set_vacuum(self, on: bool) -> None:
         if on and not self._vacuum and self.touching and not self.held:
             if self.rate and self.luck.random() < self.rate:
-                self.due.append(self.kinds[self.luck.integers(len(self.kinds))])
+                self.due.append(self.kinds[int(self.luck.integers(len(self.kinds)))])
             self._carried, self._leaking = False, self.strikes(Fault.MISSED_PICK)
         if not on and self.held and (self._stuck or (self.touching and self.strikes(Fault.STUCK))):
             self._vacuum, self._stuck = False, True

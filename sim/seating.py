@@ -2,7 +2,8 @@
 
 import cmath
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,9 +98,7 @@ def _best_fit(depths: Vector, slopes: Vector, start: Vector) -> Vector:
         step = nudge - start
         return float(step @ (normal @ step + 2 * pull)), 2 * (normal @ step + pull)
 
-    fit = minimize(
-        misfit, start, jac=True, method="SLSQP", tol=1e-9, constraints={"type": "ineq", "fun": _within_limits}
-    )
+    fit = minimize(misfit, start, jac=True, method="SLSQP", tol=1e-9, constraints=_not_negative(_within_limits))
     return _limited(fit.x)
 
 
@@ -114,8 +113,13 @@ def _shallowest(depths: Vector, slopes: Vector, start: Vector) -> Vector:
     def depth(x: Vector) -> float:
         return float(x[3])
 
-    fit = minimize(depth, np.append(start, depths.max()), method="SLSQP", constraints={"type": "ineq", "fun": room})
+    fit = minimize(depth, np.append(start, depths.max()), method="SLSQP", constraints=_not_negative(room))
     return _limited(fit.x[:3])
+
+
+def _not_negative(function: Callable[[Vector], Vector]) -> Any:
+    """A constraint for SLSQP. scipy's stubs do not allow one of several values, which scipy does."""
+    return {"type": "ineq", "fun": function}
 
 
 def _limited(nudge: Vector) -> Vector:

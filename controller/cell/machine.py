@@ -161,7 +161,7 @@ class Cell:
             return self._refuted()
         if ledger.evicted:
             return Event.PIECE_WITHDRAWN
-        self.job = self.matches and next_job(ledger, self.matches, self._settings)
+        self.job = next_job(ledger, self.matches, self._settings) if self.matches else None
         if self.job is None:
             return Event.ONLY_DOUBTS_LEFT if in_doubt(ledger, self._settings) else Event.NOTHING_LEFT
         self._record("chosen", piece=self.job.piece, joins=self.job.joins)

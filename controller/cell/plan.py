@@ -97,7 +97,9 @@ class Plan:
         for piece, (puzzle, row, col, top, _) in sorted(entries.items(), key=lambda item: item[1]):
             placements[puzzle].append(Placement(piece, row, col, top))
         return Plan(
-            tuple(Layout(*size, tuple(own)) for size, own in zip(record["puzzles"], placements, strict=True)),
+            tuple(
+                Layout(rows, cols, tuple(own)) for (rows, cols), own in zip(record["puzzles"], placements, strict=True)
+            ),
             tuple(map(Pose.read, record["sites"])),
             {piece: entry[4] for piece, entry in entries.items()},
             record["cost"],

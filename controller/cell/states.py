@@ -85,7 +85,7 @@ class Position:
 
     def __init__(self) -> None:
         table = [{"trigger": event.value, "source": list(was), "dest": now} for was, event, now in TRANSITIONS]
-        self._machine = Machine(self, State, State.HOMING, table, auto_transitions=False)  # type: ignore[arg-type]
+        self._machine = Machine(self, State, State.HOMING, table, auto_transitions=False)
 
     def take(self, event: Event) -> None:
         self._machine.dispatch(event.value)

@@ -61,7 +61,8 @@ def portrait_half_px(shape: Shape) -> int:
 def _rectified(view: View, top_left: Pose, px_per_mm: float, size_px: tuple[int, int], height_mm: float) -> Image:
     """The table as seen from straight above. It is mapped exactly on a mesh, and linearly between."""
     xs, ys = (_MESH_PX * (np.arange(-1, size // _MESH_PX + 2) + 0.5) - 0.5 for size in size_px)
-    mesh = view.calibration.to_pixels(top_left((xs - 1j * ys[:, None]) / px_per_mm), view.arm, height_mm)
+    grid = np.asarray((xs - 1j * ys[:, None]) / px_per_mm, np.complex128)
+    mesh = view.calibration.to_pixels(top_left(grid), view.arm, height_mm)
     factor = max(1, int(view.calibration.lens.px_per_mm / px_per_mm))
     mesh = (mesh + 0.5 + 0.5j) / factor - (0.5 + 0.5j)
     maps = cv2.resize(as_points(mesh).astype(np.float32), None, fx=_MESH_PX, fy=_MESH_PX)

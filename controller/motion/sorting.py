@@ -60,7 +60,7 @@ class Sorter:
 
     def _note_obstacles(self, blobs: Sequence[Blob]) -> None:
         if blobs or self._stock.obstacles:
-            rings = (blob.footprint.simplify(0.5).exterior.coords for blob in blobs)
+            rings = (shapely.get_coordinates(blob.footprint.simplify(0.5)) for blob in blobs)
             self._record("obstacles", outlines_mm=[np.round(ring, 1).tolist() for ring in rings])
 
     def _unknown(self, blob: Blob) -> bool:

@@ -49,8 +49,8 @@ class Surveyor:
         reframed = 2 * len(displaced) > len(known)
         for piece in displaced:
             pose = self._stock.poses[piece]
-            if reframed and (found := self._eyes.sight(self._eyes.look(pose.position), piece, pose)).seen:
-                self._record("lies", piece=piece, pose=found.pose.written())
+            if reframed and (again := self._eyes.sight(self._eyes.look(pose.position), piece, pose)).seen:
+                self._record("lies", piece=piece, pose=again.pose.written())
             else:
                 self._record("astray", piece=piece, to=[])
         return _one_of_each(blobs)

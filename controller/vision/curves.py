@@ -1,5 +1,7 @@
 """Plane curves. A ring is a closed curve whose first point is not repeated at its end."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +15,7 @@ def as_curve(points: Points) -> Curve:
     return np.asarray(points[..., 0] + 1j * points[..., 1], np.complex128)
 
 
-def as_points(curve: Curve) -> Points:
+def as_points(curve: NDArray[np.complexfloating[Any, Any]]) -> Points:
     return np.stack([curve.real, curve.imag], axis=-1)
 
 
