@@ -92,6 +92,8 @@ def test_a_face_down_piece_is_named_and_placed_once_it_is_turned_over(tmp_path):
 
     for body, as_cut in zip(world.bodies, world_of((3, 4)).bodies, strict=True):
         body.cut, body.seen, body.corners = as_cut.cut, as_cut.seen, as_cut.corners
+        for cached in ("radius_mm", "shape", "edge"):
+            vars(body).pop(cached, None)
     world.table.bodies[:] = world.bodies
     run = assemble(world, tmp_path, resume=True)
     assert run.whole
