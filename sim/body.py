@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import shapely
 from scipy.spatial import KDTree
+from shapely.geometry.base import BaseGeometry
 
 from sim.curves import Curve, as_curve, as_points, outward_normals, resample_ring, with_outline_noise
 from sim.cut import CutPiece
@@ -42,7 +43,7 @@ class Body:
         return float(np.abs(self.cut).max())
 
     @cached_property
-    def shape(self) -> shapely.Geometry:
+    def shape(self) -> BaseGeometry:
         return shapely.make_valid(shapely.Polygon(as_points(self.cut)), method="structure")
 
     @cached_property

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
 
-from sim.cut import Cut, CutPiece
 from sim.curves import resample
+from sim.cut import Cut, CutPiece
 
 POINTS_A_SIDE = 72
 KNOB_FAMILIES = 4

@@ -21,6 +21,8 @@ _BOUNCE_DEG = 8.0
 class Head:
     """Implements `Mechanism`."""
 
+    _pose: ArmPose
+
     def __init__(self, rig: Rig, table: Table, rng: np.random.Generator) -> None:
         self.table = table
         self.held: Body | None = None
@@ -170,7 +172,7 @@ class Head:
 
     def _sweeps_into_something(self, start: complex, z_mm: float) -> bool:
         underside_mm = z_mm + self._homing_z - (self.table.physics.thickness_mm if self.held else 0)
-        surface_mm = self.table.surface_mm(np.linspace(start, self.cup, 5)).max()
+        surface_mm = self.table.surface_mm(np.linspace(start, self.cup, 5, dtype=np.complex128)).max()
         if underside_mm < surface_mm:
             return True
         high = (underside_mm - surface_mm) / self.table.physics.thickness_mm - 1

@@ -23,7 +23,7 @@ class Optics:
 
     def project(self, offsets: Curve, depths_mm: NDArray[np.float64] | float) -> Curve:
         x, y, z = self._turned(self.rotation, offsets, -np.asarray(depths_mm))
-        ray = (x + 1j * y) / z
+        ray = np.asarray((x + 1j * y) / z, np.complex128)
         return np.asarray(self.centre_px + self.focal_px * ray * self._stretch(ray), np.complex128)
 
     def slopes(self, pixels: Curve) -> Curve:

@@ -1,6 +1,7 @@
 """Fills polygons with exact edges. OpenCV's anti-aliased fill is half a pixel too large, which would bias outlines."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +36,6 @@ def coverage(rings: Sequence[Curve], weights: Sequence[float], width: int, heigh
     np.add.at(steps.ravel(), cell, (step * (1 - y + row)).astype(np.float32))
     np.add.at(steps.ravel(), cell + width, (step * (y - row)).astype(np.float32))
     # Whole rows at a time are several times quicker than `cumsum` down the columns.
-    for above, below in zip(steps[: height - 1], steps[1:height], strict=True):
+    for above, below in pairwise(steps[:height]):
         below += above
     return steps[:height]

@@ -229,6 +229,9 @@ class Cell:
 
     def _inspect(self) -> Event:
         self._inspections += 1
+        stock = self._ledger.stock
+        for piece in sorted((self._face_down.keys() & stock.poses.keys()) - stock.placed - stock.aside.keys()):
+            self._record("aside", piece=piece, reason=FACE_DOWN)
         in_place = self._hands.inspect(partial(self._progress, "Inspecting"))
         self._record("inspected", in_place=in_place)
         if not in_place and self._inspections >= MOST_INSPECTIONS:

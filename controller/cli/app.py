@@ -1,7 +1,7 @@
 """Registers the commands, and turns errors into one line and an exit status."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Annotated, NoReturn
 
@@ -41,11 +41,12 @@ def _root(
     """
 
 
-for _panel, _commands in {
-    "With no rig": (simulate, solve, guide, emulate),
-    "Setting a rig up": (init, doctor, jog, calibrate),
-    "Runs": (run, resume, report, replay),
-}.items():
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "With no rig": [simulate, solve, guide, emulate],
+    "Setting a rig up": [init, doctor, jog, calibrate],
+    "Runs": [run, resume, report, replay],
+}
+for _panel, _commands in _COMMANDS.items():
     for _command in _commands:
         app.command(rich_help_panel=_panel)(_command)
 
