@@ -81,6 +81,7 @@ def verdicts(sensing: str, mount: str, seed: int) -> tuple[Counter[Verdict], Cou
         job = Job(piece, joins, tuple(plan.around(place, 2)), sure=True)
         verdict = hands.test(job, matches, lambda: None).verdict
         right[verdict] += 1
+        assert all(theirs // 4 in stock.placed for _, theirs in joins), "a neighbour was taken out"
         if (
             verdict != Verdict.CORRECT
             and hands.test(replace(job, vouched=True), matches, lambda: None).verdict != Verdict.CORRECT

@@ -1,8 +1,7 @@
 """What `jigcell solve` shows: assembled.png, and an annotated copy of each photo."""
 
 import itertools
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from controller.vision.annotate import annotated, cut_out, preview
 from controller.vision.curves import Curve, as_curve, signed_area
 from controller.vision.photos import Haul
 from controller.vision.pictures import LARGEST_PX, Tile, draw_assembly, encoded
+from controller.vision.piece import Piece
 
 Note = tuple[complex, str]
 
@@ -24,34 +24,27 @@ def clear_results(folder: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def write_annotated(folder: Path, haul: Haul) -> None:
-    """For photos in which no piece was found."""
+def write_annotated(folder: Path, haul: Haul, revised: Sequence[Piece] = ()) -> None:
+    """With the `revised` pieces, only the photos in which matching changed a corner or a side's kind."""
+    first = 0
     for photo, path in zip(haul.photos, _annotated_paths(folder, haul), strict=True):
-        path.write_bytes(encoded(annotated(photo, preview(photo), [], 0), ".jpg"))
+        seen = [sighting.piece for sighting in photo.sightings]
+        pieces = revised[first : first + len(seen)] if revised else seen
+        if not revised or any((a.corners, a.kinds) != (b.corners, b.kinds) for a, b in zip(seen, pieces, strict=True)):
+            path.write_bytes(encoded(annotated(photo, preview(photo), pieces, first), ".jpg"))
+        first += len(seen)
 
 
-def write_pictures(folder: Path, solved: Solved) -> None:
-    photos, paths = solved.haul.photos, list(_annotated_paths(folder, solved.haul))
-    first_ids = [0, *itertools.accumulate(len(photo.sightings) for photo in photos)]
+def write_assembled(folder: Path, solved: Solved) -> None:
     placed, notes = _arranged(solved)
     places, doubtful = solved.places(), set(solved.solution.doubtful)
     most_px = 2.5 * LARGEST_PX / np.sqrt(len(placed))
-
-    def draw(index: int) -> list[Tile]:
-        photo, first = photos[index], first_ids[index]
+    tiles: list[Tile] = []
+    for photo in solved.haul.photos:
         picture = preview(photo)
-        marked = annotated(photo, picture, solved.pieces[first : first_ids[index + 1]], first)
-        paths[index].write_bytes(encoded(marked, ".jpg"))
-        return [
-            replace(
-                cut_out(sighting, picture, photo.preview_scale, placed[number], most_px),
-                doubtful=places.get(number) in doubtful,
-            )
-            for number, sighting in enumerate(photo.sightings, first)
-        ]
-
-    with ThreadPoolExecutor(2) as pool:
-        tiles = list(itertools.chain.from_iterable(pool.map(draw, range(len(photos)))))
+        for number, sighting in enumerate(photo.sightings, len(tiles)):
+            tile = cut_out(sighting, picture, photo.preview_scale, placed[number], most_px)
+            tiles.append(replace(tile, doubtful=places.get(number) in doubtful))
     write_atomically(folder / "assembled.png", encoded(draw_assembly(tiles, notes), ".png"))
 
 

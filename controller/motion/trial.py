@@ -114,11 +114,14 @@ class Trials:
             raise Mishap("the cup had lost its seal")
         self._nozzle.let_go()
         view, found = self._eyes.glance(job.piece, pose)
-        if not self._tidier.check_round(job.piece, pose, view):
+        arrived = found.seen and self._slide(pose, found.pose) <= 4
+        # With no switch, a piece is let go even where it rides, and then hides part of its neighbours.
+        rides = height is None and arrived and not self._lies_flat(job, hold, found, pressed_flat=False)
+        if not rides and not self._tidier.check_round(job.piece, pose, view):
             raise Explained(_NEIGHBOURS_MOVED)
-        if not found.seen or self._slide(pose, found.pose) > 4:
+        if not arrived:
             raise Mishap("the piece was not where it had been pressed")
-        if self._lies_flat(job, hold, found, pressed_flat=height is not None):
+        if not rides and (height is None or self._lies_flat(job, hold, found, pressed_flat=True)):
             return found
         return self._carrier.pick(job.piece, self._eyes.sight(view, job.piece, found.pose, 1).pose, pose, level=1)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csc_array
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import splu
 
 from controller.matching import MISFIT, NEUTRAL, Matches, Motion, join_motions
 from controller.solver.layout import Layout, Placement, joins_of
@@ -79,6 +79,8 @@ def _fitted(
         weighted = slopes.transpose(0, 2, 1) @ firmness
         normal = csc_array((np.append(weighted @ slopes, pull), at))
         pushes = np.bincount(unknowns.ravel(), (weighted @ errors[..., None]).ravel(), len(every))
-        x, y, angle = spsolve(normal, -pushes, "MMD_AT_PLUS_A").reshape(-1, 3).T
+        # The matrix is positive definite, and pivoting would only spoil its sparsity.
+        factors = splu(normal, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+        x, y, angle = factors.solve(-pushes).reshape(-1, 3).T
         turns, spots = turns * np.exp(1j * angle), spots + x + 1j * y
     return turns, spots

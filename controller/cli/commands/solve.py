@@ -1,6 +1,7 @@
 """`jigcell solve`: from photos to a layout, with no rig."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
@@ -34,18 +35,19 @@ def solve(
     Exits 1 if pieces are missing or left over, or any place is in doubt.
     """
     from controller import matching, solver
-    from controller.cli.solve_pictures import clear_results, write_annotated, write_pictures
+    from controller.cli.solve_pictures import clear_results, write_annotated, write_assembled
     from controller.cli.solve_report import Solved, summary, write_solution
     from controller.vision.photos import find_pieces
 
     folder = output_folder(out, "solve")
     try:
-        with progress() as report:
+        with progress() as report, ThreadPoolExecutor(1) as aside:
             started = time.perf_counter()
             haul = find_pieces(paths, positions, lambda done, total: report("Reading photos", done, total))
             clear_results(folder)
+            annotating = aside.submit(write_annotated, folder, haul)  # Solving leaves a core idle.
             if not haul.pieces:
-                write_annotated(folder, haul)
+                annotating.result()
                 raise InputError(
                     "No pieces found. Lay them apart, wholly in view, on a plain background of another colour; "
                     f"{folder / 'annotated'} shows what was seen."
@@ -61,7 +63,9 @@ def solve(
             solved = Solved(haul, matches.pieces, solution, motions)
             write_solution(folder / "solution.json", solved, timings_s)
             report("Drawing", 0, 0)
-            write_pictures(folder, solved)
+            write_assembled(folder, solved)
+            annotating.result()
+            write_annotated(folder, haul, matches.pieces)
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Give another folder with --out.") from None
     for line in summary(solved, folder):
