@@ -9,6 +9,7 @@ from collections import deque
 from controller.motion.pose import Pose
 
 _RECENT = 4
+_PRIOR_WEIGHT = 0.1
 _MEMORY = 0.6
 """What each new measurement leaves of the weight of those before it."""
 _LEAST_LEVER = 0.7
@@ -19,7 +20,7 @@ _SLIPPED_DEG = 0.7
 class PlacingOffset:
     def __init__(self) -> None:
         self._searched: deque[bool] = deque(maxlen=_RECENT)
-        self._weight = 0.1
+        self._weight = _PRIOR_WEIGHT
         self._sum = 0j
 
     @property
@@ -32,6 +33,16 @@ class PlacingOffset:
 
     def suspect(self) -> None:
         self._searched.extend([True, True])
+
+    @property
+    def measured(self) -> bool:
+        return self._sum != 0
+
+    def forget(self) -> None:
+        """After a homing: what was measured may have been lost steps. If it was real, it is measured again."""
+        if self.measured:
+            self.suspect()
+        self._weight, self._sum = _PRIOR_WEIGHT, 0j
 
     def worth_measuring(self, swing: complex) -> bool:
         return sum(self._searched) >= 2 and abs(1 - swing) > _LEAST_LEVER

@@ -113,7 +113,7 @@ class Sorter:
 
     def _pull_apart(self, clump: Blob) -> list[Blob]:
         """Carry pieces off a clump one by one. Returns what is left of it that is no piece."""
-        left, elsewhere = self._seen_near(clump.centre, clump.footprint) if clump.cut_off else [clump], list[Blob]()
+        left, elsewhere = self._seen_near(clump.centre, clump.footprint), list[Blob]()
         for attempt in range(_PULLS):
             left = self._adopt(left)
             grips = [grip for blob in left for grip in self._grips(blob) if self._nozzle.reaches(grip)]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+import shapely
 
 from config.table import Area
 from controller.motion.bench import Bench
@@ -19,6 +20,7 @@ _BORDER_MM = 6.0
 """A piece counts as in an area, or in a view's part of one, while its centre is no further out than this."""
 _OVERLAP = 0.75
 """Few pieces are nearly the largest and lie across a seam between views. A look of their own costs less."""
+_SLIVER_MM2 = 30.0
 _SURVEYS = 3
 
 
@@ -68,8 +70,8 @@ def _one_of_each(blobs: Sequence[tuple[int, Blob]]) -> list[Blob]:
     kept = [blobs[index][1] for index in most_central(centres, off_axis_mm, views, same_within=3.0)]
     whole = [blob for blob in kept if not blob.cut_off]
     for blob in (blob for blob in kept if blob.cut_off):
-        if not any(
-            blob.footprint.intersects(other.footprint) for other in whole if abs(other.centre - blob.centre) < 200
-        ):
+        # Pieces that barely touch can be one blob in one view and two in another.
+        near = [other.footprint for other in whole if abs(other.centre - blob.centre) < 200]
+        if blob.footprint.difference(shapely.union_all(near)).area > _SLIVER_MM2:
             whole.append(blob)
     return whole

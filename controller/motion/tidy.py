@@ -1,7 +1,7 @@
 """Finds the pieces that have gone astray, and brings them back to the bare table."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
 
@@ -32,6 +32,7 @@ class Tidier:
     def __init__(self, bench: Bench) -> None:
         self._station, self._stock, self._record = bench.station, bench.stock, bench.record
         self._eyes, self._nozzle, self._carrier = bench.eyes, bench.nozzle, bench.carrier
+        self.after_homing: Callable[[], None] = lambda: None
         self._touched: list[tuple[int, Pose]] = []
 
     def home(self) -> None:
@@ -42,6 +43,7 @@ class Tidier:
             with suppress(NoContact):  # If z has lost steps, only the homing can mend it.
                 self._wipe(piece, self._spot(piece, hints[0].position))
         self._station.home()
+        self.after_homing()
 
     def tidy(self) -> dict[int, Fault]:
         """Leave no piece astray: each is found or given up as lost. Returns what had happened to those found."""

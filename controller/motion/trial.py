@@ -41,6 +41,7 @@ class Trials:
         self._stock, self._record, self._settings = bench.stock, bench.record, bench.station.rig.cell
         self._eyes, self._nozzle, self._carrier, self._tidier = bench.eyes, bench.nozzle, bench.carrier, tidier
         self._offset = PlacingOffset()
+        tidier.after_homing = self._offset.forget
         self._slides: deque[float] = deque(maxlen=30)
         self._seams_mm: deque[float] = deque(maxlen=200)
         self._presses = 0
@@ -97,6 +98,10 @@ class Trials:
     def _measure_offset(self, piece: int, aim: Pose) -> None:
         was = self._stock.poses[piece]
         if self._offset.worth_measuring(aim.turn / was.turn):
+            if not self._offset.measured:
+                self._tidier.home()  # Lost steps look just the same.
+                if not self._tidier.check_round(piece, aim):
+                    raise Explained(_NEIGHBOURS_MOVED)
             sent, landed = self._carrier.turn_towards(piece, aim)
             self._offset.learn(sent, landed, sent.turn / was.turn)
 

@@ -141,3 +141,16 @@ def test_pieces_thicker_than_calibrated_stop_the_cell_and_refute_nothing(tmp_pat
 def test_a_cup_too_large_for_the_pieces_is_not_blamed_on_the_puzzle(tmp_path):
     run = assemble(world_of((2, 2), sections={"nozzle": {"cup_diameter_mm": 24}}), tmp_path)
     assert ["cannot reach or hold" in line for line in run.summary["to_do"]] == [True] * 4
+
+
+def test_steps_lost_under_the_first_piece_are_not_learnt_as_an_offset(tmp_path):
+    world = world_of((3, 4))
+
+    def lose_steps(_):
+        world.mechanism._homing += 0.6j
+
+    run = assemble(world, tmp_path, listener=at_record("moving", 1, lose_steps))
+    assert run.whole
+    assert run.summary["verdicts"]["incorrect"] == 0
+    assert world.mechanism._homing == 0
+    assert [record["presses"] for record in run.records("verdict")][-4:] == [1] * 4
