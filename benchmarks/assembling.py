@@ -56,10 +56,10 @@ GROUPS = {
     "worn": [("backs-208 0.15 mm", noisy("backs-208", 0.15), 10), ("backs-1008 0.15 mm", noisy("backs-1008", 0.15), 1)],
     "worn-baselines": with_baselines("backs-208 0.15 mm", noisy("backs-208", 0.15), 1)[1:],
     "breakdown": [
-        *with_baselines("backs-208 0.4 mm", noisy("backs-208", 0.4), 1),
-        *with_baselines("8x13 0.2 mm", noisy("8x13", 0.2), 1),
+        *((f"backs-208 {mm} mm", noisy("backs-208", mm), 1) for mm in (0.3, 0.37, 0.4)),
+        *((f"8x13 {mm} mm", noisy("8x13", mm), 1) for mm in (0.2, 0.22)),
     ],
-    "beyond": [("backs-208 0.5 mm", noisy("backs-208", 0.5), 1)],
+    "feedback": with_baselines("4x6 0.3 mm", noisy("4x6", 0.3), 6),
     "faults": [("8x13 --faults 0.1", ["--faults", "0.1"], 50)],
 }
 """For each line: its name, its options, and how many seeds it runs."""
