@@ -40,7 +40,7 @@ def read_json(path: Path, what: str, limit_mb: int = 1) -> dict[str, Any]:
         raise InputError(f"The {what} {path} is not valid JSON ({error}). Fix or replace it.") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} is not a {what}: it holds no JSON object. Check that it is the right file.")
-    if content.get("format", FORMAT) != FORMAT:
+    if content.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
         raise InputError(
             f"The {what} {path} has format {content['format']!r}, and this jigcell reads {FORMAT}. Upgrade jigcell."
         )

@@ -100,6 +100,7 @@ def test_joins_are_counted_from_where_the_pieces_lie():
 def test_a_cut_file_keeps_a_cut_whole(tmp_path):
     (cut,) = new_cuts([(2, 3)], 1)
     save_cut(cut, tmp_path / "cut.json")
+    (tmp_path / "cut.json").write_text((tmp_path / "cut.json").read_text().replace('"format": 1', '"format": "1"'))
     for saved, loaded in zip(cut.pieces, load_cut(tmp_path / "cut.json").pieces, strict=True):
         assert np.array_equal(saved.outline_mm, loaded.outline_mm)
 
