@@ -5,7 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from config import InputError
 from config.table import Area
-from controller.cell.ledger import Ledger, Trial
+from controller.cell.ledger import Ledger, Trial, key
 from controller.cell.plan import Plan
 from controller.cell.sites import laid_out, pack
 from controller.cell.withdrawal import Evidence, Standing, reconsider
@@ -114,15 +114,15 @@ def _to_lift(ledger: Ledger, plan: Plan, withdrawn: Sequence[Join]) -> set[int]:
     lift = {p for p in placed if plan.entry(p) != old.entry(p) or site(plan, p) != site(old, p)}
     banned = {join for join, trial in ledger.standing.items() if trial.verdict == Verdict.INCORRECT} - set(withdrawn)
     lift |= {
-        ledger.standing[min(join), max(join)].piece
+        ledger.standing[key(join)].piece
         for piece in placed - lift
         for join in plan.beside[piece]
-        if join[1] // 4 in placed and (min(join), max(join)) in banned
+        if join[1] // 4 in placed and key(join) in banned
     } & placed
     for join in withdrawn:
         # A piece that the shapes insist on, and that keeps failing, may have neighbours that lie badly.
         trial = ledger.standing[join]
-        reach = min(ledger.failures[key] for key in trial.keys) - (1 if trial.misfit_mm > _ASKEW_MM else 2)
+        reach = min(ledger.failures[each] for each in trial.keys) - (1 if trial.misfit_mm > _ASKEW_MM else 2)
         if trial.verdict == Verdict.INCORRECT and reach > 0 and trial.piece in plan.place_of:
             lift |= {placement.piece for placement in plan.around(plan.place_of[trial.piece], reach)} & placed
     return lift | _adrift(plan, placed - lift) if lift else lift

@@ -160,13 +160,13 @@ class Tidier:
     def _paths(self, hints: Sequence[Pose]) -> Iterator[tuple[View, complex, float]]:
         """Views along the way that the piece was carried, each with the middle and the radius of what to search."""
         step_mm = max(min(self._station.field_mm) - self._station.rig.pieces.largest_mm - 2 * _NEAR_MM, _NEAR_MM)
-        view = None
+        step_mm, view = min(step_mm, 60), None
         for start, end in pairwise(hints):
-            count = math.ceil(abs(end.position - start.position) / min(step_mm, 60))
+            count = math.ceil(abs(end.position - start.position) / step_mm)
             for point in np.linspace(start.position, end.position, count + 1).tolist():
                 if view is None or self._station.calibration.mount == "head":
                     view = self._eyes.look(point)
-                yield view, point, min(step_mm, 60) / 2 + _NEAR_MM
+                yield view, point, step_mm / 2 + _NEAR_MM
 
     def _sweep(self) -> Iterator[tuple[View, complex, float]]:
         table = self._station.rig.table

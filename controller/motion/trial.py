@@ -121,12 +121,12 @@ class Trials:
         view, found = self._eyes.glance(job.piece, pose)
         arrived = found.seen and self._slide(pose, found.pose) <= 4
         # With no switch, a piece is let go even where it rides, and then hides part of its neighbours.
-        rides = height is None and arrived and not self._lies_flat(job, hold, found, pressed_flat=False)
+        rides = height is None and arrived and not self._looks_flat(job, found)
         if not rides and not self._tidier.check_round(job.piece, pose, view):
             raise Explained(_NEIGHBOURS_MOVED)
         if not arrived:
             raise Mishap("the piece was not where it had been pressed")
-        if not rides and (height is None or self._lies_flat(job, hold, found, pressed_flat=True)):
+        if not rides and (height is None or self._feels_flat(job, hold, found)):
             return found
         return self._carrier.pick(job.piece, self._eyes.sight(view, job.piece, found.pose, 1).pose, pose, level=1)
 
@@ -145,15 +145,18 @@ class Trials:
             raise Mishap("the nozzle came down empty")
         return height
 
-    def _lies_flat(self, job: Job, hold: Hold, found: Sighting, pressed_flat: bool) -> bool:
+    def _looks_flat(self, job: Job, found: Sighting) -> bool:
+        """For a rig with no switch."""
         thickness_mm = self._eyes.height_mm()
-        if not pressed_flat:
-            rise_mm, sd_mm = self._eyes.rise_by_parallax(job.piece, found.pose, found)
-            flat, riding = (abs(rise_mm - level * thickness_mm) < 3 * sd_mm + 0.2 * thickness_mm for level in (0, 1))
-            if flat == riding and job.joins and not job.vouched:
-                raise Explained("the camera could not tell whether it lay flat")
-            return flat or not riding or not job.joins
-        if job.sure and found.rise_mm + 2 * found.rise_sd_mm < 0.75 * thickness_mm:
+        rise_mm, sd_mm = self._eyes.rise_by_parallax(job.piece, found.pose, found)
+        flat, riding = (abs(rise_mm - level * thickness_mm) < 3 * sd_mm + 0.2 * thickness_mm for level in (0, 1))
+        if flat == riding and job.joins and not job.vouched:
+            raise Explained("the camera could not tell whether it lay flat")
+        return flat or not riding or not job.joins
+
+    def _feels_flat(self, job: Job, hold: Hold, found: Sighting) -> bool:
+        """For a piece that has read as seated: unless it is sure and looks so too, the empty cup touches it."""
+        if job.sure and found.rise_mm + 2 * found.rise_sd_mm < 0.75 * self._eyes.height_mm():
             return True
         height = self._nozzle.press(found.pose(hold.grip), self._nozzle.turn_deg, 1, 2)
         self._nozzle.rise()
