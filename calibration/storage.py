@@ -39,6 +39,22 @@ def draft_path(calibration_path: Path) -> Path:
     return calibration_path.with_name(f"{calibration_path.stem}.draft.json")
 
 
+def check_replaceable(calibration_path: Path) -> None:
+    """Refuse to save a calibration, or its draft, over a file that is something else."""
+    for path, key in ((calibration_path, "lens"), (draft_path(calibration_path), "evidence")):
+        if not path.exists():
+            continue
+        try:
+            replaceable = key in read_json(path, "calibration", _LIMIT_MB)
+        except InputError:  # Calibrating again is the remedy for a damaged calibration.
+            replaceable = path.match("calibration*.json") and path.is_file()
+        if not replaceable:
+            raise InputError(
+                f"{path} was not written by jigcell calibrate, and would be replaced. "
+                "Move it, or set calibration in the rig file to another name."
+            )
+
+
 def save_draft(draft: Draft, path: Path) -> None:
     _write(_DRAFT, draft, path)
 

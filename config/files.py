@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,7 @@ def read_json(path: Path, what: str, limit_mb: int = 1) -> dict[str, Any]:
 
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace `path` in one step, so that a reader finds the old content or the new, never a part."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    draft = path.with_name(f".jigcell-{uuid.uuid4().hex}.part")  # Short, since `path` may be as long as a name can be.
     try:
         with draft.open("wb") as file:
             file.write(data)

@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor
 from importlib.metadata import version
 from typing import Annotated, NoReturn
 
 import typer
 
-from config.errors import InputError
+from config.errors import InputError, is_out_of_memory
 from controller.cli.commands.calibrate import calibrate
 from controller.cli.commands.doctor import doctor
 from controller.cli.commands.emulate import emulate
@@ -21,6 +22,8 @@ from controller.cli.commands.run import run
 from controller.cli.commands.simulate import simulate
 from controller.cli.commands.solve import solve
 from controller.cli.terminal import Exit, complain
+
+_MEMORY_REMEDY = "Close other programs, or use smaller photos, a lower camera resolution or fewer pieces."
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -37,7 +40,7 @@ def _root(
 ) -> None:
     """Assemble jigsaw puzzles with a camera and a pick-and-place arm.
 
-    Exit status: 0 done; 1 incomplete or in doubt; 2 bad input; 3 stopped by a fault or the operator.
+    Exit status: 0 done; 1 incomplete or in doubt; 2 bad input; 3 stopped by a fault, the operator or lack of memory.
     """
 
 
@@ -58,4 +61,15 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
     except InputError as error:
         complain(str(error))
         sys.exit(Exit.BAD_INPUT)
+    except Exception as error:
+        if is_out_of_memory(error):
+            complain(f"The computer ran out of memory. {_MEMORY_REMEDY}")
+            sys.exit(Exit.STOPPED)
+        if isinstance(error, BrokenExecutor):
+            complain(f"A worker process was killed, most likely for lack of memory. {_MEMORY_REMEDY}")
+            sys.exit(Exit.STOPPED)
+        if isinstance(error, OSError) and error.filename:
+            complain(f"Cannot use {error.filename}: {error.strerror}. Check the path.")
+            sys.exit(Exit.BAD_INPUT)
+        raise
     sys.exit(Exit.DONE)

@@ -12,12 +12,13 @@ from calibration.points import pair
 from calibration.printing import PAPERS_MM, target_pdf
 from calibration.procedure import RIG_STEPS, Outcome, calibrate, check_plan, new_draft, with_step
 from calibration.steps.lens import lens_from_photos
-from calibration.storage import draft_path, load_draft, save_draft
+from calibration.storage import check_replaceable, draft_path, load_draft, save_draft
 from config import InputError, Rig
 from config.calibration import Step
 from config.files import write_atomically, write_json
 from controller.cli.terminal import Exit, complain, say
-from controller.vision.files import list_photos, read_photo
+from controller.outputs import TARGETS, VERIFICATION
+from controller.vision.files import list_pages, read_photo
 from drivers import Camera, SafeArm, obey_signals
 
 MOST_PHOTOS = 60
@@ -38,9 +39,20 @@ class Job:
         self._rig, self._path, self._folder, self._asked, self._stage = rig, path, folder, set(steps), ""
         if not path.parent.is_dir() or path.is_dir():
             raise InputError(f"The calibration cannot be saved as {path}. Correct calibration in the rig file.")
+        if self.steps:
+            check_replaceable(path)
         goes_on = 0 < len(self.steps) < len(RIG_STEPS) and draft_path(path).exists()
         self._draft = load_draft(draft_path(path), rig) if goes_on else new_draft(rig)
         check_plan(rig, self._draft, self.steps)
+
+    def result_names(self) -> list[str]:
+        """What these steps write in the results folder, apart from the rig's own calibration and its draft."""
+        names = [*TARGETS] if Step.TARGET in self._asked else []
+        if Step.VERIFY in self._asked:
+            names += VERIFICATION
+            if (self._folder / "calibration.json").resolve() != self._path.resolve():
+                names.append("calibration.json")
+        return names
 
     def do_without_rig(self, photos: Path | None) -> None:
         if Step.TARGET in self._asked:
@@ -49,10 +61,11 @@ class Job:
             self._fit_photos(photos)
 
     def _fit_photos(self, folder: Path) -> None:
-        photos = list_photos([folder])
+        photos = list_pages([folder], complain)
         if len(photos) > MOST_PHOTOS:
             raise InputError(f"{folder} holds {len(photos)} photos, and the limit is {MOST_PHOTOS}. Five will do.")
-        draft = lens_from_photos(self._rig, self._draft, ((str(photo), read_photo(photo)) for photo in photos))
+        images = ((photo.label(str(photo.path)), read_photo(photo.path, photo.index)) for photo in photos)
+        draft = lens_from_photos(self._rig, self._draft, images)
         say(f"The target was found in {len(draft.evidence.lens)} of {len(photos)} photos.")
         self._keep(Step.LENS, Draft(with_step(draft.calibration, Step.LENS), draft.evidence))
         self.steps.remove(Step.LENS)

@@ -2,6 +2,8 @@
 
 import itertools
 import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +12,7 @@ import typer
 
 from config.errors import InputError
 from controller.cli.terminal import say
+from controller.ownership import OutputFolder, Outputs
 
 OutOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Folder for the results.", show_default="a new one under runs/")
@@ -30,6 +33,20 @@ def output_folder(out: Path | None, command: str) -> Path:
     if out is None:
         say(f"Writing to {folder}")
     return folder
+
+
+@contextmanager
+def claimed(
+    folder: Path, outputs: Outputs, patterns: Collection[str] | None = None, inputs: Iterable[Path | None] = ()
+) -> Iterator[OutputFolder]:
+    """Wrap all of a command's writing in this. It refuses at the start if a file that is not the command's would go."""
+    owned = OutputFolder(folder, outputs)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(owned.writing(patterns, filter(None, inputs)))
+        except OSError as error:
+            raise InputError(f"Cannot write to {folder}: {error.strerror}. Check the folder.") from None
+        yield owned
 
 
 def _new_folder(command: str) -> Path:

@@ -10,15 +10,19 @@ from pathlib import Path
 from config import InputError
 from config.table import CellSettings
 from controller.cell import Cell, Journal, Ledger
+from controller.cli.folders import claimed
 from controller.cli.results import conclude, leave_results
 from controller.cli.run_pictures import keep_picture
-from controller.cli.terminal import Exit, progress, say
+from controller.cli.terminal import Exit, complain, progress, say
 from controller.console.account import summary_of
 from controller.console.guide import Guide, Person
 from controller.console.intake import found_records
 from controller.console.server import Door, serving
 from controller.motion import Record
-from controller.vision.photos import find_pieces
+from controller.outputs import GUIDE, RUN_RESULTS
+from controller.ownership import OutputFolder
+from controller.vision.photo import HARMLESS, Reason
+from controller.vision.photos import Haul, find_pieces
 from drivers import Stopped
 
 _SETTINGS = CellSettings(retries=0)
@@ -26,25 +30,38 @@ _SETTINGS = CellSettings(retries=0)
 
 
 def begin(folder: Path, paths: Sequence[Path], positions: Path | None, door: Door) -> Exit:
+    OutputFolder(folder, GUIDE).check(GUIDE.patterns)  # Before the photos, which may take minutes to read.
     with progress() as report:
-        haul = find_pieces(paths, positions, lambda done, total: report("Reading photos", done, total))
-        if not haul.pieces:
-            raise InputError(
-                "No pieces found. Lay them apart, wholly in view, on a plain background of another colour; "
-                "jigcell solve shows what is seen."
-            )
-        report(f"Cutting out {len(haul.pieces)} pieces", 0, 0)
-        try:
-            found = list(found_records(haul, lambda name, image: keep_picture(folder / name, image)))
-        except Stopped as error:
-            raise InputError(str(error)) from None
-    # Photos have y down, as a mirrored table does.
-    start = {"command": "guide", "feedback": True, "withdrawal": True, "mirrored": True, "pieces": len(found)}
-    return _guide(folder, start, found, door)
+        haul = find_pieces(paths, positions, lambda done, total: report("Reading photos", done, total), complain)
+    if not haul.pieces:
+        raise InputError(
+            "No pieces found. Lay them apart, wholly in view, on a plain background of another colour; "
+            "jigcell solve shows what is seen."
+        )
+    _name_unused_photos(haul)
+    with claimed(folder, GUIDE, inputs=[*haul.files, positions]):
+        with progress() as report:
+            report(f"Cutting out {len(haul.pieces)} pieces", 0, 0)
+            try:
+                found = list(found_records(haul, lambda name, image: keep_picture(folder / name, image)))
+            except Stopped as error:
+                raise InputError(str(error)) from None
+        # Photos have y down, as a mirrored table does.
+        start = {"command": "guide", "feedback": True, "withdrawal": True, "mirrored": True, "pieces": len(found)}
+        return _guide(folder, start, found, door)
 
 
 def go_on(folder: Path, door: Door) -> Exit:
-    return _guide(folder, None, [], door)
+    with claimed(folder, GUIDE, RUN_RESULTS):
+        return _guide(folder, None, [], door)
+
+
+def _name_unused_photos(haul: Haul) -> None:
+    for copy, first in haul.repeats:
+        complain(f"Skipped {copy}, which shows the same as {first}.")
+    for photo in haul.photos:
+        if not photo.sightings and not {reject.reason for reject in photo.rejects} & (HARMLESS - {Reason.MARKER}):
+            complain(f"Skipped {photo.name}, which shows no whole piece.")
 
 
 def _guide(folder: Path, start: Record | None, found: Sequence[Record], door: Door) -> Exit:

@@ -5,7 +5,10 @@ from contextlib import closing
 from pathlib import Path
 
 from config import InputError, Rig
+from config.files import write_atomically
+from controller.cli.folders import claimed
 from controller.cli.terminal import complain, say
+from controller.outputs import JOG
 from drivers import ArmPoint, SafeArm, open_camera
 
 HELP = (
@@ -19,7 +22,7 @@ HELP = (
     "photo FILE.png   Save what the camera sees.",
     "where, help, quit",
 )
-_NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+))"
+_NUMBER = r"([-+]?(?:\d+(?:\.\d*)?|\.\d+))"
 
 
 class Jogger:
@@ -72,7 +75,8 @@ class Jogger:
         with closing(open_camera(self._rig, complain)) as camera:
             picture = cv2.imencode(path.suffix, camera.capture())[1]
         try:
-            path.write_bytes(picture.tobytes())
+            with claimed(path.parent, JOG, [path.name]):
+                write_atomically(path, picture.tobytes())
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}. Give another path.") from None
         say(f"Wrote {path}")

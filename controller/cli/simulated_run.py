@@ -12,12 +12,14 @@ from calibration import Calibration, load_calibration, save_calibration
 from config.files import write_json
 from controller.cell.states import FINAL
 from controller.cli.calibrating import calibrate_simulation, simulated_operator
+from controller.cli.folders import claimed
 from controller.cli.pace import PacedPort
 from controller.cli.results import conclude
 from controller.cli.running import Machine, in_charge, run_cell, shown_on
 from controller.cli.terminal import Exit, complain, progress, say
 from controller.cli.watching import console_for
 from controller.motion import Record
+from controller.outputs import RUN, SIMULATE
 from drivers import RigFault, Stopped, obey_signals, open_arm
 from sim.faults import FaultyCamera, FaultyPort
 from sim.keeping import load_world, save_state
@@ -51,7 +53,8 @@ def go_on(folder: Path, start: Record, audience: Audience) -> Exit:
         calibration = load_calibration(folder / "calibration.json", world.rig)
     else:
         calibration = Calibration.nominal(world.rig)
-    return _run(folder, world, seed, fault_rate, None, calibration, audience)
+    with claimed(folder, SIMULATE, [*RUN.patterns, "world.json"]):
+        return _run(folder, world, seed, fault_rate, None, calibration, audience)
 
 
 def _run(

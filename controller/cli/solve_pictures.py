@@ -1,7 +1,6 @@
 """What `jigcell solve` shows: assembled.png, and an annotated copy of each photo."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +8,8 @@ import numpy as np
 
 from config.files import write_atomically
 from controller.cli.solve_report import Solved
+from controller.outputs import annotated_names
+from controller.ownership import OutputFolder
 from controller.vision.annotate import annotated, cut_out, preview
 from controller.vision.curves import Curve, as_curve, signed_area
 from controller.vision.photos import Haul
@@ -18,19 +19,25 @@ from controller.vision.piece import Piece
 Note = tuple[complex, str]
 
 
-def clear_results(folder: Path) -> None:
-    """An earlier run's files would pass for this one's."""
-    for path in (folder / "solution.json", folder / "assembled.png", *folder.glob("annotated/*-annotated*.jpg")):
-        path.unlink(missing_ok=True)
+def annotated_paths(haul: Haul, results: OutputFolder) -> list[str]:
+    """Where each photo's annotated copy goes in the folder. Names that a user's files have are passed over."""
+    taken: set[str] = set()
+    paths = []
+    for photo in haul.photos:
+        free = (name for name in annotated_names(photo.name) if name.casefold() not in taken)
+        paths.append(next(name for name in free if results.may_write(name)))
+        taken.add(paths[-1].casefold())
+    return paths
 
 
-def write_annotated(folder: Path, haul: Haul, revised: Sequence[Piece] = ()) -> None:
+def write_annotated(paths: Sequence[Path], haul: Haul, revised: Sequence[Piece] = ()) -> None:
     """With the `revised` pieces, only the photos in which matching changed a corner or a side's kind."""
     first = 0
-    for photo, path in zip(haul.photos, _annotated_paths(folder, haul), strict=True):
+    for photo, path in zip(haul.photos, paths, strict=True):
         seen = [sighting.piece for sighting in photo.sightings]
         pieces = revised[first : first + len(seen)] if revised else seen
         if not revised or any((a.corners, a.kinds) != (b.corners, b.kinds) for a, b in zip(seen, pieces, strict=True)):
+            path.parent.mkdir(exist_ok=True)
             path.write_bytes(encoded(annotated(photo, preview(photo), pieces, first), ".jpg"))
         first += len(seen)
 
@@ -46,17 +53,6 @@ def write_assembled(folder: Path, solved: Solved) -> None:
             tile = cut_out(sighting, picture, photo.preview_scale, placed[number], most_px)
             tiles.append(replace(tile, doubtful=places.get(number) in doubtful))
     write_atomically(folder / "assembled.png", encoded(draw_assembly(tiles, notes), ".png"))
-
-
-def _annotated_paths(folder: Path, haul: Haul) -> Iterator[Path]:
-    (folder / "annotated").mkdir(exist_ok=True)
-    taken: set[str] = set()
-    for photo in haul.photos:
-        stem = Path(photo.name).stem[:56]  # Four bytes a letter must still fit a file name.
-        names = (f"{stem}-annotated{f'-{copy}' if copy > 1 else ''}.jpg" for copy in itertools.count(1))
-        name = next(name for name in names if name.casefold() not in taken)
-        taken.add(name.casefold())
-        yield folder / "annotated" / name
 
 
 def _arranged(solved: Solved) -> tuple[dict[int, Curve], list[Note]]:

@@ -1,5 +1,6 @@
 """What commands print, and how they end."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 Report = Callable[[str, int, int], None]
 """Takes a stage's name, how much of it is done, and its total (0 when unknown)."""
+_ABSURDLY_LONG_WORD = re.compile(r"[^\s/]{256,}")
+"""Longer than any file name. Shown in full, it would bury the rest of a message."""
 
 
 class Exit(IntEnum):
@@ -29,6 +32,7 @@ def say(line: str) -> None:
 
 
 def complain(line: str) -> None:
+    line = _ABSURDLY_LONG_WORD.sub(lambda word: f"{word[0][:60]}...{word[0][-20:]}", line)
     print(f"jigcell: {_printable(line)}", file=sys.stderr, flush=True)
 
 

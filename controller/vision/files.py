@@ -1,25 +1,31 @@
-"""Finding and decoding photo files, as cameras, scanners and editors save them."""
+"""Decoding photo files, as cameras, scanners and editors save them."""
 
 import io
 import itertools
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image as Pillow
-from PIL import ImageOps, UnidentifiedImageError
+from PIL import ImageOps, ImageSequence, UnidentifiedImageError
 
-from config.errors import InputError
+from config.errors import InputError, is_out_of_memory
+from controller.vision import pdf
+from controller.vision.listing import KINDS, Warn, list_photos
 from controller.vision.raster import Image
 
+__all__ = ["Page", "list_pages", "list_photos", "megapixels", "read_photo"]
+
 MOST_MEGAPIXELS = 200
-HEIC = {".heic", ".heif"}
-SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"} | HEIC
-KINDS = "JPEG, PNG, TIFF, BMP, WebP or HEIC"
+MAX_PAGES = 1_000
+"""In one file."""
+MAX_PHOTOS = 20_000
+_TIFF_SUBFILE_TYPE = 254
+_TIFF_PREVIEW_OR_MASK = 0b101
 
 # Pillow's own limit is lower than ours, and ours is checked before anything is decoded.
 Pillow.MAX_IMAGE_PIXELS = None
@@ -27,31 +33,48 @@ Pillow.MAX_IMAGE_PIXELS = None
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
-def list_photos(paths: Sequence[Path]) -> list[Path]:
-    """The files named, and the photos in the folders named, in natural order."""
-    photos = []
-    for path in paths:
-        try:
-            path.stat()
-            found = _photos_in(path) if path.is_dir() else [path]
-        except OSError as error:
-            raise InputError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from None
-        if not found:
-            raise InputError(f"{path} holds no photos. Give {KINDS} files, or a folder of them.")
-        photos += found
-    # A shell's `folder/*` brings the stray files along too.
-    return [photo for photo in photos if photo.suffix.lower() in SUFFIXES or _is_picture(photo)] or photos
+@dataclass(frozen=True)
+class Page:
+    """One picture in a file. Only PDF and TIFF files have more than one."""
+
+    path: Path
+    index: int | None
+    """Counted from 0. None if the file holds no other page."""
+    megapixels: float
+
+    def label(self, file_name: str) -> str:
+        """What messages and results call it."""
+        return _label(file_name, self.index)
+
+
+def list_pages(paths: Sequence[Path], warn: Warn = lambda line: None) -> list[Page]:
+    """Every picture in those files and folders. `warn` is given lines that name whatever is skipped."""
+    files = list_photos(paths, warn)
+    pages: list[Page] = []
+    for file in files:
+        pages += _pages_of(file, warn)
+        if max(len(files), len(pages)) > MAX_PHOTOS:
+            raise InputError(f"There are over {MAX_PHOTOS:,} photos, the limit. Solve one puzzle at a time.")
+    return pages
 
 
 def megapixels(path: Path) -> float:
-    """A photo's size, from its header alone. Refuses a file that cannot be used."""
-    with _opened(path) as photo:
-        return photo.width * photo.height / 1e6
+    """The size of a file's largest page, from the headers alone. Refuses a file that cannot be used."""
+    return max(page.megapixels for page in _pages_of(path, lambda line: None))
 
 
-def read_photo(path: Path) -> Image:
-    """The photo as a viewer displays it: upright, 8 bits, and grey if it has no colour."""
+def read_photo(path: Path, page: int | None = None) -> Image:
+    """The photo as a viewer displays it: upright, 8 bits, and grey if it has no colour. `page` is a `Page.index`."""
+    if page is None:
+        first, *others = _pages_of(path, lambda line: None)
+        if others:
+            raise InputError(f"{path} has several pages. Say which one to read.")
+        page = first.index or 0
+    if pdf.is_pdf(path):
+        return _grey_if_colourless(pdf.render_page(path, page))
     with _opened(path) as photo:
+        if page:
+            photo.seek(page)
         if photo.format == "PNG" and photo.mode == "1" and not photo.info.keys() & {"exif", "transparency"}:
             # Masks come by the thousand, and OpenCV unpacks them three times as fast.
             mask = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE)
@@ -71,35 +94,62 @@ def read_photo(path: Path) -> Image:
     image = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2BGR), np.uint8)
     if lossless and image[::4, ::4].max() < 64:
         # Pillow keeps the top byte of 16-bit colour, where a 10- or 12-bit sensor leaves almost nothing.
-        deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
-        if deep is not None and deep.shape == image.shape and deep.dtype == np.uint16:
-            image = _stretched(deep)
+        flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+        _, deep = cv2.imdecodemulti(np.fromfile(path, np.uint8), flags, range=(page, page + 1))
+        if deep and deep[0].shape == image.shape and deep[0].dtype == np.uint16:
+            image = _stretched(deep[0])
+    return _grey_if_colourless(image)
+
+
+def _grey_if_colourless(image: Image) -> Image:
     glimpse = image[::7, ::7]
     return np.ascontiguousarray(image[..., 0]) if (glimpse == glimpse[..., :1]).all() else image
 
 
-def _photos_in(folder: Path) -> list[Path]:
-    """A folder's own photos or, if it has none, its subfolders'. Hidden files and earlier results are passed over."""
-    entries = sorted((entry for entry in folder.iterdir() if not entry.name.startswith(".")), key=_natural_order)
-    if (folder / "solution.json").exists():
-        entries = [entry for entry in entries if entry.name not in ("assembled.png", "annotated")]
-    own = [entry for entry in entries if entry.suffix.lower() in SUFFIXES and not entry.is_dir()]
-    return own or [
-        photo for entry in entries if entry.is_dir() and not entry.is_symlink() for photo in _photos_in(entry)
-    ]
+def _label(file_name: str, index: int | None) -> str:
+    return file_name if index is None else f"{file_name} page {index + 1}"
 
 
-def _natural_order(path: Path) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path.name.casefold())]
+def _pages_of(path: Path, warn: Warn) -> list[Page]:
+    sizes = dict(enumerate(pdf.page_sizes_px(path, MAX_PAGES))) if pdf.is_pdf(path) else _image_sizes(path, warn)
+    pages = []
+    for number, (width, height) in sizes.items():
+        index = None if list(sizes) == [0] else number
+        if width * height > MOST_MEGAPIXELS * 1e6:
+            raise InputError(
+                f"{_label(str(path), index)} is {width} x {height} pixels, over the limit of {MOST_MEGAPIXELS} "
+                "megapixels. Scale it down: 150 pixels across a piece is enough."
+            )
+        pages.append(Page(path, index, width * height / 1e6))
+    return pages
 
 
-def _is_picture(path: Path) -> bool:
-    try:
-        if path.is_file():
-            Pillow.open(path).close()
-    except (OSError, ValueError):
-        return False
-    return path.is_file()
+def _image_sizes(path: Path, warn: Warn) -> dict[int, tuple[int, int]]:
+    """The width and height of each page, by its index, leaving out a TIFF's embedded previews."""
+    with _opened(path) as photo:
+        if photo.format != "TIFF":
+            # A camera's JPEG often has a second frame, which is a depth map or a preview.
+            if photo.format != "MPO" and getattr(photo, "is_animated", False):
+                warn(f"Skipped all but one frame of {path}. Only PDF and TIFF files are read page by page.")
+            return {0: photo.size}
+        sizes, previews = {}, set()
+        for index, page in enumerate(ImageSequence.Iterator(photo)):
+            if index == MAX_PAGES:
+                raise InputError(f"{path} has over {MAX_PAGES:,} pages, the limit. Split it into smaller files.")
+            sizes[index] = page.size
+            marked = page.getexif().get(_TIFF_SUBFILE_TYPE, 0) & _TIFF_PREVIEW_OR_MASK
+            if marked or _is_reduced_copy(page.size, sizes[0]):
+                previews.add(index)
+    if len(previews) == len(sizes):
+        previews.discard(0)
+    for index in sorted(previews):
+        warn(f"Skipped {_label(str(path), index)}, which is a preview.")
+    return {index: size for index, size in sizes.items() if index not in previews}
+
+
+def _is_reduced_copy(size: tuple[int, int], full: tuple[int, int]) -> bool:
+    """Some programs do not mark their previews. One has the first page's proportions, at half its size or less."""
+    return 2 * size[0] <= full[0] and abs(size[1] - full[1] * size[0] / full[0]) <= 1
 
 
 @contextmanager
@@ -110,11 +160,12 @@ def _opened(path: Path) -> Iterator[Pillow.Image]:
         with path.open("rb") as file:
             _enable_heic(path, file)
             with Pillow.open(file) as photo:
-                _check(path, photo)
                 yield photo
     except UnidentifiedImageError:
         raise InputError(f"{path} is not a readable image. Save it as {KINDS}, or leave it out.") from None
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, KeyError) as error:
+        if is_out_of_memory(error):
+            raise
         cause = getattr(error, "strerror", None) or f"it is damaged ({' '.join(str(error).split())})"
         raise InputError(f"Cannot read the image {path}: {cause}. Copy it again, or leave it out.") from None
 
@@ -128,20 +179,6 @@ def _enable_heic(path: Path, file: io.BufferedReader) -> None:
     except ImportError:
         raise InputError(f"{path} is a HEIC photo. Install jigcell[heic], or save it as JPEG.") from None
     register_heif_opener()
-
-
-def _check(path: Path, photo: Pillow.Image) -> None:
-    size = photo.size
-    if size[0] * size[1] > MOST_MEGAPIXELS * 1e6:
-        raise InputError(
-            f"{path} is {size[0]} x {size[1]} pixels, over the limit of {MOST_MEGAPIXELS} megapixels. "
-            "Scale it down: 150 pixels across a piece is enough."
-        )
-    if photo.format == "TIFF" and getattr(photo, "n_frames", 1) > 1:
-        photo.seek(1)
-        if 2 * max(photo.size) > max(size):  # A smaller page is only a preview.
-            raise InputError(f"{path} has several pages. Save each page as a file of its own.")
-        photo.seek(0)
 
 
 def _stretched(deep: np.ndarray) -> Image:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from config.errors import InputError
 from controller.vision.blobs import ONE_PIECE_ELONGATION, elongation, typical_size
 from controller.vision.corners import NotAPiece, corner_cost, describe
 from controller.vision.curves import centroid, resample, signed_area
@@ -18,9 +19,10 @@ from controller.vision.markers import FEWEST, covers, find_markers, levelling, w
 from controller.vision.pictures import encoded
 from controller.vision.piece import Piece, Points, SideKind
 from controller.vision.raster import Image
-from controller.vision.segment import Outline, find_outlines
+from controller.vision.segment import Outline, TooManyOutlines, find_outlines
 from controller.vision.touching import AREAS, has_notch, is_single, split_touching
 
+MOST_PIECES = 20_000
 SIZES = (0.62, 2.2)
 """The least and the most of the typical size, the root of the area, that a piece may have."""
 FAINTEST = 0.1
@@ -96,10 +98,13 @@ class Photo:
         return replace(self, sightings=kept, rejects=self.rejects + [Reject(s.outline_px, reason) for s in unwanted])
 
 
-def examine(path: Path, name: str) -> Photo:
+def examine(path: Path, name: str, page: int | None = None) -> Photo:
     """Read a photo and sort everything in it into pieces and rejects."""
-    image = read_photo(path)
-    outlines = find_outlines(image)
+    image = read_photo(path, page)
+    try:
+        outlines = find_outlines(image, MOST_PIECES)
+    except TooManyOutlines:
+        raise InputError(f"{name} holds over {MOST_PIECES:,} pieces, the limit. Solve one puzzle at a time.") from None
     drawn = bool(outlines) and outlines[0].colours is None
     markers = find_markers(image) if outlines and not drawn else np.empty((0, 4, 2))
     level = levelling(markers)

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from config.errors import InputError
-from controller.vision.files import list_photos, megapixels
-from controller.vision.photo import Photo, Reason, Sighting
+from controller.vision.files import Page, list_pages
+from controller.vision.listing import Warn
+from controller.vision.photo import MOST_PIECES, Photo, Reason, Sighting
 from controller.vision.positions import merge_views, read_positions
 from controller.vision.repeats import find_repeats
 from controller.vision.workers import examine_all
-
-MOST_PIECES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +20,8 @@ class Haul:
     photos: list[Photo]
     repeats: list[tuple[str, str]]
     """The name of each photo that was left out as a copy, and of the photo it copies."""
+    files: Sequence[Path] = ()
+    """The files that were read."""
 
     @property
     def pieces(self) -> list[Sighting]:
@@ -37,22 +38,24 @@ def find_pieces(
     paths: Sequence[Path],
     positions: Path | None = None,
     report: Callable[[int, int], None] = lambda done, total: None,
+    warn: Warn = lambda line: None,
 ) -> Haul:
-    """Find the pieces in photos and folders of photos. `positions` is a moving camera's CSV file."""
-    files = list_photos(paths)
-    if len(files) > MOST_PIECES:
-        raise InputError(f"{len(files):,} photos are over the limit of {MOST_PIECES:,}. Solve one puzzle at a time.")
-    largest = max(megapixels(file) for file in files)
-    cameras_mm = read_positions(positions, files) if positions else None
+    """Find the pieces in photos and folders of photos. `positions` is a moving camera's CSV file.
+
+    `warn` is given lines that name whatever is skipped.
+    """
+    pages = list_pages(paths, warn)
+    page_paths = [page.path.with_name(page.label(page.path.name)) for page in pages]
+    cameras_mm = read_positions(positions, page_paths, warn) if positions else None
     photos: list[Photo] = []
     views = 0
-    report(0, len(files))
-    with closing(examine_all(files, _names(files), largest)) as examined:
+    report(0, len(pages))
+    with closing(examine_all(pages, _names(pages))) as examined:
         for photo in examined:
             photos.append(photo)
             views += len(photo.sightings)
             _check_count(0 if positions else views)
-            report(len(photos), len(files))
+            report(len(photos), len(pages))
 
     repeats = find_repeats(photos)
     for index in repeats:
@@ -60,7 +63,8 @@ def find_pieces(
     if cameras_mm is not None:
         photos = merge_views(photos, cameras_mm)
         _check_count(sum(len(photo.sightings) for photo in photos))
-    return Haul(photos, [(photos[copy].name, photos[first].name) for copy, first in sorted(repeats.items())])
+    copies = [(photos[copy].name, photos[first].name) for copy, first in sorted(repeats.items())]
+    return Haul(photos, copies, [page.path for page in pages])
 
 
 def _check_count(pieces: int) -> None:
@@ -68,7 +72,7 @@ def _check_count(pieces: int) -> None:
         raise InputError(f"The photos hold over {MOST_PIECES:,} pieces, the limit. Solve one puzzle at a time.")
 
 
-def _names(files: list[Path]) -> list[str]:
+def _names(pages: list[Page]) -> list[str]:
     """The file's name alone, unless another file has it too."""
-    shared = Counter(file.name for file in set(files))
-    return [file.name if shared[file.name] == 1 else str(file) for file in files]
+    shared = Counter(path.name for path in {page.path for page in pages})
+    return [page.label(page.path.name if shared[page.path.name] == 1 else str(page.path)) for page in pages]

@@ -1,41 +1,21 @@
-"""Photos from a gantry: the file of camera positions, and one view of each piece."""
+"""Photos from a gantry: keeping one view of each piece, given the camera's positions."""
 
-import csv
-import math
-import re
-import unicodedata
 from collections.abc import Sequence
-from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from config.errors import InputError
-from config.files import read_text
 from controller.vision.curves import Curve, as_curve, as_points, centroid, signed_area
 from controller.vision.photo import Photo, Reason
+from controller.vision.positions_file import read_positions
 from controller.vision.views import most_central
 
-COLUMNS = ({"image", "file", "filename", "photo", "name"}, {"xmm", "x"}, {"ymm", "y"})
+__all__ = ["merge_views", "read_positions"]
+
 SAME_PIECE = 0.5
 """Views within this share of a piece's size show the same piece: two pieces' centres cannot be so close."""
-
-
-def read_positions(path: Path, photos: Sequence[Path]) -> Curve:
-    """Where the camera was for each photo, as x + iy in millimetres."""
-    places: dict[str, complex] = {}
-    for line, (name, x, y) in _rows(path):
-        place = complex(_number(path, line, x), _number(path, line, y))
-        if places.setdefault(_key(name), place) != place:
-            raise InputError(f"{path}, line {line}: {name} has two positions. Keep one.")
-    files: dict[str, Path] = {}
-    for photo in photos:
-        if _key(photo.name) not in places:
-            raise InputError(f"{path} has no position for {photo.name}. Add a line for it, or leave the photo out.")
-        if files.setdefault(_key(photo.name), photo).resolve() != photo.resolve():
-            raise InputError(f"Two photos are named {photo.name}, so {path} cannot tell them apart. Rename one.")
-    return np.array([places[_key(photo.name)] for photo in photos])
 
 
 def merge_views(photos: Sequence[Photo], cameras_mm: Curve) -> list[Photo]:
@@ -56,50 +36,6 @@ def merge_views(photos: Sequence[Photo], cameras_mm: Curve) -> list[Photo]:
     chosen = most_central(as_points(centres + cameras_px[owner]), np.abs(centres), owner, SAME_PIECE * size)
     kept = {views[index] for index in chosen}
     return [photo.without([s for s in photo.sightings if s not in kept], Reason.SEEN_BETTER) for photo in photos]
-
-
-def _rows(path: Path) -> list[tuple[int, list[str]]]:
-    """The name, x and y of each line under the header, whatever separates them and whatever stands above."""
-    lines = read_text(path, "positions file", limit_mb=10).split("\n")
-    for delimiter in ",;\t|":
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        try:
-            rows = [(reader.line_num, row) for row in reader if "".join(row).strip()]
-        except csv.Error as error:
-            raise InputError(f"{path}, line {reader.line_num}: {error}. Save it again as CSV.") from None
-        for index, (_, row) in enumerate(rows):
-            titles = [re.sub(r"[^a-z]", "", title.casefold()) for title in row]
-            found = [next((k for k, title in enumerate(titles) if title in names), -1) for names in COLUMNS]
-            if min(found) >= 0:
-                return [
-                    (line, _cells(path, line, cells, found, len(row)))
-                    for line, cells in rows[index + 1 :]
-                    if cells != row and not cells[0].startswith("#")
-                ]
-    raise InputError(f"{path} has no header. Its first line must be: image,x_mm,y_mm")
-
-
-def _cells(path: Path, line: int, cells: list[str], wanted: list[int], columns: int) -> list[str]:
-    if len(cells) <= max(wanted) or "".join(cells[columns:]).strip():
-        raise InputError(f"{path}, line {line}: {len(cells)} values under {columns} titles. Give image, x_mm and y_mm.")
-    return [cells[column].strip() for column in wanted]
-
-
-def _number(path: Path, line: int, text: str) -> float:
-    plain = re.sub(r"[\s']|mm$", "", text).replace("\N{MINUS SIGN}", "-")
-    # Where there are both points and commas, the last is the decimal one and the others group thousands.
-    plain = re.sub(r",(?=\d{3}[\d,]*\.)|\.(?=\d{3}[\d.]*,)", "", plain).replace(",", ".")
-    try:
-        value = float(plain)
-    except ValueError:
-        value = math.nan
-    if not abs(value) < 1e9:
-        raise InputError(f"{path}, line {line}: {text!r} is not a position. Give millimetres, such as 229.8.")
-    return value
-
-
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", PureWindowsPath(name).name).casefold()
 
 
 def _look_alikes(shapes: Curve) -> NDArray[np.intp]:

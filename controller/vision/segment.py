@@ -1,5 +1,6 @@
 """From a picture to the outlines of whatever lies on its background."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -38,12 +39,19 @@ class Outline:
         return self.frame_contact_px > 0
 
 
-def find_outlines(image: Image) -> list[Outline]:
-    """Outline everything bigger than dust on a plain background of any colour, from top to bottom."""
+class TooManyOutlines(Exception):
+    """The picture holds more objects than the caller's limit."""
+
+
+def find_outlines(image: Image, limit: float = math.inf) -> list[Outline]:
+    """Outline everything bigger than dust on a plain background of any colour, from top to bottom.
+
+    Raises `TooManyOutlines` if there are more than `limit`, before the slow work of measuring their edges.
+    """
     if min(image.shape[:2]) < SMALLEST_PX:
         return []
     silhouettes = _silhouettes(image)
-    found = _photographed(image) if silhouettes is None else _drawn(silhouettes)
+    found = _photographed(image, limit) if silhouettes is None else _drawn(silhouettes, limit)
     return sorted(found, key=lambda outline: tuple(outline.points_px.mean(axis=0)[::-1]))
 
 
@@ -58,22 +66,27 @@ def _silhouettes(image: Image) -> Mask | None:
     return np.asarray(mask).view(np.uint8) if np.count_nonzero(mask) == np.count_nonzero(image == piece) else None
 
 
-def _drawn(mask: Mask) -> Iterator[Outline]:
+def _drawn(mask: Mask, limit: float) -> Iterator[Outline]:
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    for contour in contours:
+    large = [contour for contour in contours if cv2.contourArea(contour) >= SMALLEST_PX**2]
+    if len(large) > limit:
+        raise TooManyOutlines
+    for contour in large:
         size_px = np.sqrt(cv2.contourArea(contour))
-        if size_px >= SMALLEST_PX:
-            ring = evenly(ring_of(contour, max(1.5, size_px / 300)), max(1.0, size_px / DETAIL))
-            yield Outline(ring, _frame_contact(contour, mask), None)
+        ring = evenly(ring_of(contour, max(1.5, size_px / 300)), max(1.0, size_px / DETAIL))
+        yield Outline(ring, _frame_contact(contour, mask), None)
 
 
-def _photographed(image: Image) -> Iterator[Outline]:
+def _photographed(image: Image, limit: float) -> Iterator[Outline]:
     background = find_background(image)
     piece_px = background.piece_px or min(image.shape[:2]) / 6
     factor = max(1, int(piece_px / WORKING_PIECE_PX))
     mask = foreground(shrink(image, factor), background, piece_px / factor)
     least_px = max(SMALLEST_PX, DUST * (background.piece_px or 0)) / factor
-    for contour, gaps in _blobs(mask, least_px, background.seen):
+    blobs = list(_blobs(mask, least_px, background.seen))
+    if len(blobs) > limit:
+        raise TooManyOutlines
+    for contour, gaps in blobs:
         ring = enlarged(ring_of(contour), factor)
         contact_px = factor * _frame_contact(contour, mask)
         surface = background.colour_at(ring.mean(axis=0) / image.shape[1::-1])

@@ -5,10 +5,10 @@ import os
 import signal
 from collections.abc import Generator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
-from pathlib import Path
 
 import cv2
 
+from controller.vision.files import Page
 from controller.vision.photo import Photo, examine
 
 MOST_WORKERS = 8
@@ -17,18 +17,19 @@ PROCESSES_FROM = 100
 """With this many photos the work is mostly Python's, and processes repay the time they take to start."""
 
 
-def examine_all(files: Sequence[Path], names: Sequence[str], largest_megapixels: float) -> Generator[Photo, None, None]:
+def examine_all(pages: Sequence[Page], names: Sequence[str]) -> Generator[Photo, None, None]:
     """Yields the photos in order. Closing the generator abandons those not yet begun."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    largest_megapixels = max(largest_megapixels, 1)
+    largest_megapixels = max(1, *(page.megapixels for page in pages))
     workers = max(1, min(cores, MOST_WORKERS, int(MEGAPIXELS_AT_ONCE / largest_megapixels)))
     pool: Executor
-    if workers > 1 and len(files) >= PROCESSES_FROM:
+    if workers > 1 and len(pages) >= PROCESSES_FROM:
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
     else:
         pool = ThreadPoolExecutor(workers)
+    files, indices = [page.path for page in pages], [page.index for page in pages]
     try:
-        yield from pool.map(examine, files, names, chunksize=max(1, int(24 / largest_megapixels)))
+        yield from pool.map(examine, files, names, indices, chunksize=max(1, int(24 / largest_megapixels)))
     finally:
         pool.shutdown(cancel_futures=True)
 

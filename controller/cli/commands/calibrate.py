@@ -8,7 +8,7 @@ import typer
 
 from config.calibration import Step
 from config.errors import InputError
-from controller.cli.folders import OutOption, output_folder
+from controller.cli.folders import OutOption, claimed, output_folder
 from controller.cli.simulation import (
     CameraOption,
     CutOption,
@@ -20,8 +20,10 @@ from controller.cli.simulation import (
     make_simulation,
 )
 from controller.cli.terminal import Exit, complain, say
+from controller.outputs import CALIBRATE, TARGETS
 
 if TYPE_CHECKING:
+    from controller.cli.calibration_job import Job
     from sim.simulation import Simulation
 
 
@@ -62,11 +64,12 @@ def calibrate(
             small = rig or protocol is not Firmware.GRBL or camera is Mount.FIXED
             size = size or (["4x6"] if small and not cut else None)
             world = make_simulation(size, cut, seed, protocol=protocol, camera=camera, rig_file=rig)
-            status = _simulated(world, seed, out, steps, photos)
+            status = _simulated(world, seed, out, steps, photos, [rig, *(cut or [])])
         elif rig:
             status = _real(rig, out, steps, photos)
         else:
-            write_targets(output_folder(out, "calibrate"))
+            with claimed(folder := output_folder(out, "calibrate"), CALIBRATE, TARGETS):
+                write_targets(folder)
             status = Exit.DONE
     except (RigFault, Stopped) as error:
         complain(f"{error} Any earlier calibration stays.")
@@ -85,25 +88,35 @@ def _real(rig_file: Path, out: Path | None, steps: set[Step], photos: Path | Non
     rig = load_rig(rig_file)
     folder = output_folder(out, "calibrate")
     job = Job(rig, rig_file.parent / rig.calibration, folder, steps)
-    job.do_without_rig(photos)
-    if not job.steps:
-        return job.conclude(None)
-    url = rig.calibrating.operator_url
-    with closing(open_arm(rig)) as arm, closing(open_camera(rig, complain)) as camera:
-        return job.conclude(job.measure(arm, camera, RemoteOperator(url) if url else TerminalOperator(rig, folder)))
+    with claimed(folder, CALIBRATE, job.result_names(), [rig_file, photos]):
+        job.do_without_rig(photos)
+        if not job.steps:
+            return job.conclude(None)
+        url = rig.calibrating.operator_url
+        with closing(open_arm(rig)) as arm, closing(open_camera(rig, complain)) as camera:
+            operator = RemoteOperator(url) if url else TerminalOperator(rig, folder)
+            return job.conclude(job.measure(arm, camera, operator))
 
 
-def _simulated(world: "Simulation", seed: int, out: Path | None, steps: set[Step], photos: Path | None) -> Exit:
-    from config.files import write_json
-    from controller.cli.calibrating import simulated_operator, true_errors
+def _simulated(
+    world: "Simulation", seed: int, out: Path | None, steps: set[Step], photos: Path | None, inputs: list[Path | None]
+) -> Exit:
     from controller.cli.calibration_job import Job
-    from drivers import obey_signals, open_arm
 
     folder = output_folder(out, "calibrate")
     names = {path.name for path in folder.iterdir()}
+    # A real rig's calibration is also written by calibrate, but must not be replaced by a simulated one.
     if names & {"rig.yaml", "summary.json"} or ("calibration.json" in names and "world.json" not in names):
         raise InputError(f"{folder} holds a rig or a run, whose files this would replace. Give another with --out.")
-    job = Job(world.rig, folder / "calibration.json", folder, steps)
+    with claimed(folder, CALIBRATE, inputs=[*inputs, photos]):
+        return _calibrate_world(Job(world.rig, folder / "calibration.json", folder, steps), world, seed, folder, photos)
+
+
+def _calibrate_world(job: "Job", world: "Simulation", seed: int, folder: Path, photos: Path | None) -> Exit:
+    from config.files import write_json
+    from controller.cli.calibrating import simulated_operator, true_errors
+    from drivers import obey_signals, open_arm
+
     job.do_without_rig(photos)
     if not job.steps:
         return job.conclude(None)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from config.errors import InputError
-from controller.cli.folders import OutOption, output_folder
+from controller.cli.folders import OutOption, claimed, output_folder
 from controller.cli.simulation import (
     DEFAULT_NOISE_MM,
     CameraOption,
@@ -21,6 +21,7 @@ from controller.cli.simulation import (
     make_simulation,
 )
 from controller.cli.terminal import say
+from controller.outputs import EMULATE
 
 MAX_SPEED = 10_000
 SMALL_SIZE = "4x6"
@@ -58,19 +59,21 @@ def emulate(
     simulation = make_simulation(size, cut, seed, outline_noise, protocol, camera, rig)
     folder = output_folder(out, "emulate")
     rig_path = folder / "rig.yaml"
-    if (folder / "summary.json").exists() or (rig_path.exists() and not (folder / "world.json").exists()):
-        raise InputError(f"{folder} holds a run, or a rig file that emulate did not write. Give another with --out.")
-    try:
-        server = Server(simulation, folder, speed, simulated_operator(simulation, seed).answer, tcp=tcp)
-    except OSError as error:
-        raise InputError(
-            f"Cannot serve from {folder}: {error}. Give another folder with --out, or add --tcp."
-        ) from None
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: server.stop())
-    save_rig(served := server.rig, rig_path)
-    say(f"Serving {len(simulation.bodies)} pieces: firmware on {served.arm.port}, camera on {served.camera.source}")
-    say(f"In another terminal: jigcell calibrate {rig_path}, then jigcell run {rig_path}. Ctrl-C ends this one.")
-    server.serve()
+    if (folder / "summary.json").exists():
+        raise InputError(f"{folder} holds a run. Give another folder with --out.")
+    with claimed(folder, EMULATE, inputs=[rig, *(cut or [])]) as results:
+        try:
+            server = Server(simulation, folder, speed, simulated_operator(simulation, seed).answer, tcp=tcp)
+        except OSError as error:
+            raise InputError(
+                f"Cannot serve from {folder}: {error}. Give another folder with --out, or add --tcp."
+            ) from None
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: server.stop())
+        save_rig(served := server.rig, rig_path)
+        results.record(rig_path.name)
+        say(f"Serving {len(simulation.bodies)} pieces: firmware on {served.arm.port}, camera on {served.camera.source}")
+        say(f"In another terminal: jigcell calibrate {rig_path}, then jigcell run {rig_path}. Ctrl-C ends this one.")
+        server.serve()
     made, joins = simulation.joins()
     say(f"{made} of {joins} joins are made, with {simulation.mechanism.collisions} collisions.")

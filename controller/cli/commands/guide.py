@@ -11,7 +11,7 @@ from controller.cli.watching import HostOption, PortOption, door_to
 
 def guide(
     photos: Annotated[
-        list[Path], typer.Argument(metavar="PHOTOS...", help="Photos, or folders of photos.", readable=False)
+        list[Path], typer.Argument(metavar="PHOTOS...", help="Photos or scans, or folders of them.", readable=False)
     ],
     out: OutOption = None,
     positions: Annotated[

@@ -1,8 +1,9 @@
 """`jigcell report`."""
 
 from config.errors import InputError
-from controller.cli.folders import RunArgument
+from controller.cli.folders import RunArgument, claimed
 from controller.cli.terminal import say
+from controller.outputs import outputs_of_run
 
 
 def report(folder: RunArgument) -> None:
@@ -12,12 +13,13 @@ def report(folder: RunArgument) -> None:
     """
     from controller.cell import Ledger, read_journal
     from controller.cell.pieces import match_stock
-    from controller.console.report import write_report
+    from controller.console.report import REPORT, write_report
 
     records = read_journal(folder)
     ledger = Ledger.of(records)
     matches = match_stock(ledger.stock) if ledger.corners else None
     try:
-        say(f"Wrote {write_report(folder, records, matches)}")
+        with claimed(folder, outputs_of_run(records[0].get("command")), [REPORT]):
+            say(f"Wrote {write_report(folder, records, matches)}")
     except OSError as error:
         raise InputError(f"Cannot write the report in {folder}: {error.strerror}. Check the folder.") from None

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from config.errors import InputError
-from controller.cli.folders import OutOption, output_folder
+from controller.cli.folders import OutOption, claimed, output_folder
 from controller.cli.simulation import (
     DEFAULT_NOISE_MM,
     CameraOption,
@@ -19,6 +19,7 @@ from controller.cli.simulation import (
     make_simulation,
 )
 from controller.cli.watching import ConsoleOption, HostOption, PortOption, SpeedOption, checked_speed, console_door
+from controller.outputs import SIMULATE
 
 _TROUBLE, _BASELINES = "Trouble", "Baselines"
 _PIECES_A_TOUCHING_PAIR = 5
@@ -78,14 +79,15 @@ def simulate(
     world = make_simulation(size, cut, seed, outline_noise, protocol, camera, rig, muddle)
     folder = output_folder(out, "simulate")
     require_unused(folder)
-    try:
-        save_world(world, seed, muddle, faults, folder / WORLD)
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}. Give another folder with --out.") from None
     start = {
         "command": "simulate",
         "feedback": not no_feedback,
         "withdrawal": not no_withdrawal,
         "calibrated": not no_calibration,
     }
-    raise typer.Exit(begin(folder, world, seed, faults, start, not no_calibration, audience))
+    with claimed(folder, SIMULATE, inputs=[rig, *(cut or [])]):
+        try:
+            save_world(world, seed, muddle, faults, folder / WORLD)
+        except OSError as error:
+            raise InputError(f"Cannot write to {folder}: {error.strerror}. Give another folder with --out.") from None
+        raise typer.Exit(begin(folder, world, seed, faults, start, not no_calibration, audience))

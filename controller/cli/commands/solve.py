@@ -3,19 +3,22 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Annotated
+from tempfile import TemporaryDirectory
+from typing import Annotated, NoReturn
 
 import typer
 
 from config.errors import InputError
 from controller.cli.folders import OutOption, output_folder
-from controller.cli.terminal import Exit, progress, say
+from controller.cli.terminal import Exit, complain, progress, say
 from controller.options import Metric, Strategy
+from controller.outputs import SOLVE
+from controller.ownership import HIDDEN_PREFIX, OutputFolder
 
 
 def solve(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="Photos, or folders of photos.", readable=False)
+        list[Path], typer.Argument(metavar="PATH...", help="Photos or scans, or folders of them.", readable=False)
     ],
     out: OutOption = None,
     metric: Annotated[
@@ -35,23 +38,30 @@ def solve(
     Exits 1 if pieces are missing or left over, or any place is in doubt.
     """
     from controller import matching, solver
-    from controller.cli.solve_pictures import clear_results, write_annotated, write_assembled
+    from controller.cli.solve_pictures import annotated_paths, write_annotated, write_assembled
     from controller.cli.solve_report import Solved, summary, write_solution
     from controller.vision.photos import find_pieces
 
     folder = output_folder(out, "solve")
+    results = OutputFolder(folder, SOLVE)
     try:
-        with progress() as report, ThreadPoolExecutor(1) as aside:
+        results.check(["solution.json", "assembled.png"])
+        results.check_subfolders(SOLVE.patterns)
+        # The earlier results are replaced only when all the new ones are ready.
+        with (
+            TemporaryDirectory(prefix=HIDDEN_PREFIX, dir=folder) as temporary,
+            progress() as report,
+            ThreadPoolExecutor(1) as aside,
+        ):
+            staging = Path(temporary)
             started = time.perf_counter()
-            haul = find_pieces(paths, positions, lambda done, total: report("Reading photos", done, total))
-            clear_results(folder)
-            annotating = aside.submit(write_annotated, folder, haul)  # Solving leaves a core idle.
+            haul = find_pieces(paths, positions, lambda done, total: report("Reading photos", done, total), complain)
+            inputs = [*haul.files, *filter(None, [positions])]
+            copies = [staging / name for name in annotated_paths(haul, results)]
+            annotating = aside.submit(write_annotated, copies, haul)  # Solving leaves a core idle.
             if not haul.pieces:
                 annotating.result()
-                raise InputError(
-                    "No pieces found. Lay them apart, wholly in view, on a plain background of another colour; "
-                    f"{folder / 'annotated'} shows what was seen."
-                )
+                _refuse_empty_photos(results, staging, inputs)
             seen = time.perf_counter()
             report(f"Matching {len(haul.pieces)} pieces", 0, 0)
             matches = matching.match([sighting.piece for sighting in haul.pieces], metric, photos=haul.photo_numbers)
@@ -61,13 +71,26 @@ def solve(
             motions = [solver.lay_out(matches, layout) for layout in solution.layouts]
             timings_s = {"vision": seen - started, "matching": matched - seen, "solving": time.perf_counter() - matched}
             solved = Solved(haul, matches.pieces, solution, motions)
-            write_solution(folder / "solution.json", solved, timings_s)
+            write_solution(staging / "solution.json", solved, timings_s)
             report("Drawing", 0, 0)
-            write_assembled(folder, solved)
+            write_assembled(staging, solved)
             annotating.result()
-            write_annotated(folder, haul, matches.pieces)
+            write_annotated(copies, haul, matches.pieces)
+            results.replace_results(staging, inputs)
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Give another folder with --out.") from None
     for line in summary(solved, folder):
         say(line)
     raise typer.Exit(Exit.DONE if solution.complete else Exit.INCOMPLETE)
+
+
+def _refuse_empty_photos(results: OutputFolder, staging: Path, inputs: list[Path]) -> NoReturn:
+    """The annotated photos show what went wrong. They are kept unless that would cost an earlier solution."""
+    if results.owns("solution.json") and (results.path / "solution.json").exists():
+        hint = f"the earlier results in {results.path} are unchanged, so give another --out to see what was found"
+    else:
+        results.replace_results(staging, inputs)
+        hint = f"{results.path / 'annotated'} shows what was seen"
+    raise InputError(
+        f"No pieces found. Lay them apart, wholly in view, on a plain background of another colour; {hint}."
+    )

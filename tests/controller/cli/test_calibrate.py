@@ -79,7 +79,7 @@ def test_with_nobody_at_the_terminal_nothing_moves(jigcell, rig_file, tmp_path, 
 
 def test_the_target_needs_no_rig(jigcell, tmp_path):
     assert jigcell("calibrate", "--step", "target", "--out", tmp_path)[0] == 0
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["target-a4.pdf", "target-letter.pdf"]
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["target-a4.pdf", "target-letter.pdf"]
 
 
 def test_the_lens_is_fitted_to_saved_photos_with_no_rig_attached(jigcell, rig_file, tmp_path):

@@ -113,10 +113,9 @@ def test_results_in_the_photos_folder_are_not_read_as_photos(jigcell, tmp_path):
 
 
 def test_a_second_run_leaves_none_of_the_first_runs_results(jigcell, tmp_path):
-    jigcell("solve", save(tmp_path / "a.png", SCENE.photo()), "--out", tmp_path / "out")
-    status, *_ = jigcell("solve", save(tmp_path / "b.png", SCENE.only([]).photo()), "--out", tmp_path / "out")
-    assert status == 2
-    assert sorted(path.name for path in (tmp_path / "out").rglob("*")) == ["annotated", "b-annotated.jpg"]
+    for name in ("a.png", "b.png"):
+        jigcell("solve", save(tmp_path / name, SCENE.only([0]).photo()), "--out", tmp_path / "out")
+    assert [path.name for path in (tmp_path / "out" / "annotated").iterdir()] == ["b-annotated.jpg"]
 
 
 @pytest.mark.parametrize(

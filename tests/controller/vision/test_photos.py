@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from config.errors import InputError
-from controller.vision import photos, workers
+from controller.vision import photo, photos, segment, workers
 from controller.vision.photos import find_pieces
 from tests.scenes import Scene, save, scatter
 
@@ -53,6 +53,14 @@ def test_too_many_pieces_are_refused_before_all_the_photos_are_read(tmp_path, mo
     with pytest.raises(InputError, match="over 10 pieces, the limit"):
         find_pieces([tmp_path], report=lambda done, total: read.append(done))
     assert max(read) == 1
+
+
+@pytest.mark.parametrize("image", [SCENE.photo(), 255 * (SCENE.cover() > 0.5).astype(np.uint8)], ids=["photo", "mask"])
+def test_too_many_pieces_in_one_photo_are_refused_before_any_is_measured(tmp_path, monkeypatch, image):
+    monkeypatch.setattr(photo, "MOST_PIECES", 5)
+    monkeypatch.setattr(segment, "ring_of", lambda *_: pytest.fail("an outline was traced"))
+    with pytest.raises(InputError, match=r"a\.png holds over 5 pieces, the limit"):
+        find_pieces([save(tmp_path / "a.png", image)])
 
 
 def test_the_real_gantry_survey_has_24_pieces(data):

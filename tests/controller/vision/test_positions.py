@@ -47,6 +47,45 @@ def test_a_bad_file_says_what_is_wrong(tmp_path, text, message):
         read_positions(tmp_path / "p.csv", PHOTOS)
 
 
+def positions(tmp_path, text, names=("a.jpg", "b.jpg")):
+    (tmp_path / "p.csv").write_text(text, "utf-8")
+    return read_positions(tmp_path / "p.csv", [Path(name) for name in names]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('image,x,y\na.jpg,"1,329",229.8\nb.jpg,0,5', 1329 + 229.8j),
+        ('image,x,y\na.jpg,"1,329","229,8"\nb.jpg,0,5', 1.329 + 229.8j),
+        ("image;x;y\na.jpg;1.329;229,8\nb.jpg;0;5", 1329 + 229.8j),
+        ("image;x;y\na.jpg;1,329;12,500\nb.jpg;0;5", 1.329 + 12.5j),
+        ("image,x,y\na.jpg,1.329,850\nb.jpg,0,5", 1.329 + 850j),
+    ],
+)
+def test_the_other_numbers_tell_a_thousands_separator_from_a_decimal_mark(tmp_path, text, expected):
+    assert positions(tmp_path, text) == [expected, 5j]
+
+
+@pytest.mark.parametrize(
+    "text", ['image,x,y\na.jpg,"1,329",850', "image\tx\ty\na.jpg\t1,329\t850", "image;x;y\na.jpg;1.329;850"]
+)
+def test_a_number_that_can_be_read_in_two_ways_is_refused(tmp_path, text):
+    with pytest.raises(InputError, match=r"line 2: '1.329' could be 1329 or 1\.329"):
+        positions(tmp_path, text, ["a.jpg"])
+
+
+def test_a_photo_s_name_may_start_like_a_comment(tmp_path):
+    text = "image,x,y\n# second try, after homing\n#1.jpg,1,2\n#b.jpg,9,9\nb.jpg,3,4"
+    assert positions(tmp_path, text, ["#1.jpg", "b.jpg"]) == [1 + 2j, 3 + 4j]
+
+
+def test_a_line_without_a_photo_is_named(tmp_path):
+    (tmp_path / "p.csv").write_text(CLEAN + "lost.jpg,1,1", "utf-8")
+    warnings = []
+    read_positions(tmp_path / "p.csv", PHOTOS, warnings.append)
+    assert [line.rpartition(": ")[2] for line in warnings] == ["lost.jpg"]
+
+
 def survey(folder, positions_mm):
     table = SCENE.photo()
     lines = ["image,x_mm,y_mm"]
