@@ -46,7 +46,7 @@ def all_keys(section: type[Section] = Rig, path: tuple[str, ...] = ()) -> Iterat
 def closest(word: str, choices: Iterable[str]) -> str | None:
     names = list(choices)
     with_unit = [name for name in names if name.startswith(f"{word.lower()}_")]
-    return next(iter(with_unit or difflib.get_close_matches(word.lower(), names, 1)), None)
+    return next(iter(with_unit or difflib.get_close_matches(word[:100].lower(), names, 1)), None)
 
 
 def _sections(annotation: Any) -> list[type[Section]]:

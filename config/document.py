@@ -13,10 +13,16 @@ MAX_VALUES = 5_000
 """Aliases let a small file stand for a huge one."""
 
 _INTEGER = re.compile(r"[-+]?\d{1,18}", re.ASCII)
-_DECIMAL = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
+_DECIMAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
 _NOT_FINITE = re.compile(r"[-+]?\.(nan|inf)", re.IGNORECASE)
 # What word processors and web pages put in place of plain characters.
 _PASTED = str.maketrans("\u00a0\u2212\u2013\u201c\u201d\u2018\u2019", " --\"\"''")
+# They are left alone inside a word, and a dash between two words, where they are part of a name such as a folder's.
+_PASTED_AS_SYNTAX = re.compile(r"(?<=\w)[\u2013\u2019](?=[^\W\d])|(?<=\w )\u2013(?= \w)|([^\x00-\x7f])")
+_QUOTED = re.compile(r'"([^"\n]*)"')
+_WINDOWS_PATH = re.compile(r"(?<![\w.])([A-Za-z]:|\.\.?)\\")
+_TEXT_LISTS = {("camera", "command")}
+"""The entries of these lists are kept as typed: `007` is a program's argument, and not the number 7."""
 
 
 class Malformed(Exception):
@@ -35,16 +41,45 @@ class Document:
         return next((self.lines[path[:n]] for n in range(len(path), 0, -1) if path[:n] in self.lines), 1)
 
 
+class _Composer(yaml.BaseLoader):
+    """Builds the tree of nodes. It gives up early on a huge file, and keeps a Windows path's backslashes."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._text, self._nodes = text, 0
+
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        self._nodes += 1
+        if self._nodes > 2 * MAX_VALUES:  # Keys are nodes too.
+            raise _too_many_values(self.line + 1)
+        return super().compose_node(parent, index)
+
+    def scan_flow_scalar(self, style: str) -> yaml.ScalarToken:
+        r"""By YAML's rules, "C:\tools\new.exe" would hold a tab and a line break."""
+        quoted = _QUOTED.match(self._text, self.index)
+        if quoted and _WINDOWS_PATH.search(quoted[1]) and "\\\\" not in quoted[1] and not quoted[1].endswith("\\"):
+            start = self.get_mark()
+            self.forward(len(quoted[0]))
+            return yaml.ScalarToken(quoted[1], False, start, self.get_mark(), style)
+        token: yaml.ScalarToken = super().scan_flow_scalar(style)
+        return token
+
+
+def _too_many_values(line: int) -> Malformed:
+    return Malformed(line, f"it holds over {MAX_VALUES} values. Check that it is the right file")
+
+
 def dotted(path: KeyPath) -> str:
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).lstrip(".")
 
 
 def parse(text: str) -> Document:
+    text = _PASTED_AS_SYNTAX.sub(lambda found: found[1].translate(_PASTED) if found[1] else found[0], text)
     # A tab that follows something on its line is only spacing; PyYAML refuses it.
-    text = re.sub(r"(?m)(?<=\S) *\t[ \t]*|^[ \t]+(?=#|$)", " ", text.translate(_PASTED))
+    text = re.sub(r"(?m)(?<=\S) *\t[ \t]*|^[ \t]+(?=#|$)", " ", text)
     document = Document()
     try:
-        if root := yaml.compose(text, yaml.SafeLoader):
+        if root := yaml.compose(text, _Composer):
             document.content = _value(root, (), document.lines)
     except yaml.MarkedYAMLError as error:
         raise _explained(error, text) from None
@@ -71,6 +106,8 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> Malformed:
     mark = error.context_mark if unclosed else error.problem_mark
     if mark and text[mark.index : mark.index + 1] == "\t":
         return Malformed(mark.line + 1, "it is indented with a tab. Use spaces")
+    if "double-quoted" in (error.context or "") and "escape" in (error.problem or ""):
+        return Malformed(mark.line + 1 if mark else 1, "it has a backslash within double quotes. Use single quotes")
     remedy = "Check the indentation, the brackets and quotes, and the space after each colon"
     return Malformed(mark.line + 1 if mark else 1, f"it is not valid YAML ({error.problem}). {remedy}")
 
@@ -78,11 +115,11 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> Malformed:
 def _value(node: yaml.Node, path: KeyPath, lines: dict[KeyPath, int]) -> object:
     lines.setdefault(path, node.start_mark.line + 1)
     if len(lines) > MAX_VALUES:
-        raise Malformed(lines[path], f"it holds over {MAX_VALUES} values. Check that it is the right file")
+        raise _too_many_values(lines[path])
     if isinstance(node, yaml.SequenceNode):
         return [_value(item, (*path, n), lines) for n, item in enumerate(node.value)]
     if isinstance(node, yaml.ScalarNode):
-        return node.value if node.style else _plain(node.value)
+        return node.value if node.style or path[:-1] in _TEXT_LISTS else _plain(node.value)
     mapping: dict[str, object] = {}
     for key, value in node.value:
         line = key.start_mark.line + 1

@@ -3,7 +3,18 @@
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from config.limits import check_limits
 
 
 class Section(BaseModel):
@@ -13,9 +24,28 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _empty(cls, content: object) -> object:
-        """A section whose keys are all commented out."""
-        return {} if content is None else content
+    def _drop_unset_keys(cls, content: object) -> object:
+        """A section may be empty. A key that is optional may be given as `none`, which is like leaving it out."""
+        if not isinstance(content, dict):
+            return {} if content is None else content
+        return {key: value for key, value in content.items() if not (_is_none(value) and cls._is_optional(key))}
+
+    @classmethod
+    def _is_optional(cls, key: str) -> bool:
+        if key not in cls.model_fields or cls.model_fields[key].is_required():
+            return False
+        default = cls.model_fields[key].get_default(call_default_factory=True)
+        return default in (None, (), {}) or isinstance(default, Section)
+
+    @field_validator("*")
+    @classmethod
+    def _within_limits(cls, value: object, info: ValidationInfo) -> object:
+        check_limits(info.field_name or "", value)
+        return value
+
+
+def _is_none(value: object) -> bool:
+    return value is None or (isinstance(value, str) and value.lower() == "none")
 
 
 def _ascending(span: tuple[float, float]) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from config import PROFILES, InputError, load_profile, load_rig, profile_text, save_rig
 from config.complaints import all_keys
+from config.document import dump
 
 TEXT = profile_text("grbl")
 
@@ -85,6 +86,14 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(load, content):
         ("y_mm: [-240, -80]", "y_mm: [-240, far]", "table.supply[1].y_mm[1] is 'far'"),
         ("  baud", "\tbaud", "indented with a tab"),
         ("baud: 115200", "baud:115200", "the space after each colon"),
+        ("px_per_mm: 12", "px_per_mm: 1e9", "camera.px_per_mm is 1000000000.0: that is out of range"),
+        ("px_per_mm: 12", "px_per_mm: 1e-9", "give 0.2 to 500"),
+        ("speed_mm_s: 500", "speed_mm_s: none", "Write a number"),
+        ("source: 0", 'source: "cam\\0"', "control character"),
+        ("source: 0", f"source: {'x' * 5000}", "at most 4,000 characters"),
+        ("source: 0", r'command: ["tools\snap.exe", "{path}"]', "Use single quotes"),
+        ("source: 0", r'command: ["bin\take.exe", "{path}"]', "use single quotes"),
+        ("source: 0", "command: snap 'it {path}", "close the quote"),
         ("source: 0", "source: -1", "camera.source is -1"),
         ("source: 0", "command: [shoot, {path}]", "in quotes"),
         ("source: 0", "command: shoot now", 'put "{path}"'),
@@ -106,6 +115,61 @@ def test_a_mistake_is_named_with_its_line_and_a_remedy(load, old, new, message):
     assert f"rig.yaml, line {TEXT[: TEXT.index(old)].count(chr(10)) + 1}: " in str(raised.value)
     assert message in str(raised.value)
     assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("typed", "words"),
+    [
+        ("[snap, 007, 1.10, 1e3, +5, null, ~, '{path}']", ["snap", "007", "1.10", "1e3", "+5", "null", "~"]),
+        ("snap 007 n#1 {path}", ["snap", "007", "n#1"]),
+        (r"C:\tools\snap.exe {path}", [r"C:\tools\snap.exe"]),
+        (r"tools\snap.exe {path}", [r"tools\snap.exe"]),
+        (r"\\nas\snap.exe D:\out\ {path}", [r"\\nas\snap.exe", "D:\\out\\"]),
+        (r"""'"C:\Program Files\snap.exe" -o {path}'""", [r"C:\Program Files\snap.exe", "-o"]),
+        (r'["C:\tools\new.exe", "{path}"]', [r"C:\tools\new.exe"]),
+        (r'["C:\\tools\\new.exe", "{path}"]', [r"C:\tools\new.exe"]),
+        (r"/opt/my\ tools/snap {path}", ["/opt/my tools/snap"]),
+        ("[/home/Tom\u2019s \u2013 tools/snap, '{path}']", ["/home/Tom\u2019s \u2013 tools/snap"]),
+    ],
+)
+def test_the_camera_s_command_is_kept_as_typed(load, tmp_path, typed, words):
+    rig = load(TEXT.replace("source: 0", f"command: {typed}"))
+    assert rig.camera.command == (*words, "{path}")
+    save_rig(rig, tmp_path / "rig.yaml")
+    assert load_rig(tmp_path / "rig.yaml") == rig
+
+
+def with_value(key, value):
+    """The profile's text, with every key written out and one of them changed."""
+    content = section = load_profile("grbl").model_dump(mode="json")
+    for name in key[:-1]:
+        section = section[name]
+    section[key[-1]] = value
+    return dump(content)
+
+
+def leaves(section, path=()):
+    for name, value in section.items():
+        yield from leaves(value, (*path, name)) if value and isinstance(value, dict) else [((*path, name), value)]
+
+
+LEAVES = dict(leaves(load_profile("grbl").model_dump(mode="json")))
+
+
+@pytest.mark.parametrize("key", [key for key, value in LEAVES.items() if value in (None, [], {})], ids=".".join)
+def test_every_optional_key_takes_none(load, key):
+    assert load(with_value(key, "None")) == load_profile("grbl")
+
+
+@pytest.mark.parametrize("key", [key for key, value in LEAVES.items() if type(value) in (int, float)], ids=".".join)
+def test_every_number_has_a_limit(load, key):
+    with pytest.raises(InputError, match=key[-1]):
+        load(with_value(key, 10**12))
+
+
+def test_a_very_long_number_is_refused_rather_than_searched_for_hours(load):
+    with pytest.raises(InputError, match="Write a number"):
+        load(TEXT.replace("speed_mm_s: 500", f"speed_mm_s: {'1' * 500_000}x"))
 
 
 def test_a_missing_key_is_named_at_its_section(load):
