@@ -32,10 +32,15 @@ def _words(command: object) -> object:
         raise ValueError("close the quote, or write the command as a list of words") from None
 
 
+def _device_number(source: object) -> object:
+    """A device's number is still one when it is in quotes."""
+    return int(source) if isinstance(source, str) and re.fullmatch("[0-9]{1,9}", source) else source
+
+
 class CameraSettings(Section):
     """The camera and, as drawn, where it sits. Calibration measures where it really does."""
 
-    source: NonNegativeInt | str = 0
+    source: Annotated[NonNegativeInt | str, BeforeValidator(_device_number)] = 0
     """A device's number or path, or a stream's URL."""
     command: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
     """Instead of a source: a program, and its arguments, that writes a photo to `{path}`."""

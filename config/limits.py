@@ -4,9 +4,13 @@ They are far wider than any real machine needs. A section may set narrower ones.
 """
 
 import re
+from pathlib import PurePath
 
 MAX_TEXT_LENGTH = 4_000
 MAX_LIST_LENGTH = 200
+MAX_NAME_BYTES = 240
+"""File systems allow 255, and the calibration's draft has a longer name than the calibration."""
+_PATH_KEYS = ("calibration", "port")
 _MAX_NUMBER = 1e9
 _MAX_BY_UNIT = {"_mm": 100_000.0, "_deg": 1_000_000.0}
 _RANGES = {
@@ -32,6 +36,8 @@ def check_limits(key: str, value: object) -> None:
             raise ValueError(f"write at most {MAX_TEXT_LENGTH:,} characters")
         if _CONTROL_CHARACTER.search(value):
             raise ValueError("it holds a control character. To keep a backslash as typed, use single quotes")
+        if key in _PATH_KEYS and any(len(name.encode()) > MAX_NAME_BYTES for name in PurePath(value).parts):
+            raise ValueError(f"the name is too long, so shorten it to {MAX_NAME_BYTES} characters or fewer")
     elif isinstance(value, int | float):
         largest = next((limit for unit, limit in _MAX_BY_UNIT.items() if key.endswith(unit)), _MAX_NUMBER)
         low, high = _RANGES.get(key, (-largest, largest))

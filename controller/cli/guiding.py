@@ -11,6 +11,7 @@ from config import InputError
 from config.table import CellSettings
 from controller.cell import Cell, Journal, Ledger
 from controller.cli.folders import claimed
+from controller.cli.memory import reserve_blas_buffers
 from controller.cli.results import conclude, leave_results
 from controller.cli.run_pictures import keep_picture
 from controller.cli.terminal import Exit, complain, progress, say
@@ -31,6 +32,7 @@ _SETTINGS = CellSettings(retries=0)
 
 def begin(folder: Path, paths: Sequence[Path], positions: Path | None, door: Door) -> Exit:
     OutputFolder(folder, GUIDE).check(GUIDE.patterns)  # Before the photos, which may take minutes to read.
+    reserve_blas_buffers()
     with progress() as report:
         haul = find_pieces(paths, positions, lambda done, total: report("Reading photos", done, total), complain)
     if not haul.pieces:

@@ -88,11 +88,19 @@ class _Search:
                 self._skip(_NOT_A_PHOTO, entry)
         has_own_photos = bool(photos)
         for subfolder in subfolders:
-            if has_own_photos or subfolder.is_symlink() or depth == MAX_DEPTH:
+            if self._holds_only_results(subfolder):
+                self._skip(_RESULT, subfolder)
+            elif has_own_photos or subfolder.is_symlink() or depth == MAX_DEPTH:
                 self._skip("subfolder; name it to have it read", subfolder)
             else:
                 photos += self.folder(subfolder, depth + 1)
         return photos
+
+    def _holds_only_results(self, folder: Path) -> bool:
+        try:
+            return any(folder.iterdir()) and all(map(self._results.is_result, folder.iterdir()))
+        except OSError:
+            return False
 
     def _entries(self, folder: Path) -> list[Path]:
         with os.scandir(folder) as scan:

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from controller.vision.background import find_background
+from controller.vision.crowding import holds_more_than
 from controller.vision.edges import DETAIL, edge_colours, evenly, ring_of, snap_to_edge, without_hairs
 from controller.vision.foreground import foreground
 from controller.vision.piece import Points
@@ -50,6 +51,8 @@ def find_outlines(image: Image, limit: float = math.inf) -> list[Outline]:
     """
     if min(image.shape[:2]) < SMALLEST_PX:
         return []
+    if holds_more_than(image, limit, SMALLEST_PX):
+        raise TooManyOutlines
     silhouettes = _silhouettes(image)
     found = _photographed(image, limit) if silhouettes is None else _drawn(silhouettes, limit)
     return sorted(found, key=lambda outline: tuple(outline.points_px.mean(axis=0)[::-1]))

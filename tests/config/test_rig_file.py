@@ -53,9 +53,10 @@ def test_a_file_of_format_1_with_only_the_required_keys_loads():
         .replace(": A", ": a")
         .replace(": 1\n", ": '1'\n"),
         TEXT.replace("[-800, -2]", "&span [-800, -2]", 1).replace("y_mm: [-800, -2]", "y_mm: *span"),
+        TEXT.replace("source: 0", "source: '0'"),
         f"---\n{TEXT}cell:\n  # retries: 3\n",
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(load, content):
     assert load(content) == load_profile("grbl")
@@ -94,6 +95,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(load, content):
         ("source: 0", r'command: ["tools\snap.exe", "{path}"]', "Use single quotes"),
         ("source: 0", r'command: ["bin\take.exe", "{path}"]', "use single quotes"),
         ("source: 0", "command: snap 'it {path}", "close the quote"),
+        ("port: ", f"port: {'x' * 300}", "the name is too long"),
         ("source: 0", "source: -1", "camera.source is -1"),
         ("source: 0", "command: [shoot, {path}]", "in quotes"),
         ("source: 0", "command: shoot now", 'put "{path}"'),

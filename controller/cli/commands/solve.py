@@ -38,10 +38,12 @@ def solve(
     Exits 1 if pieces are missing or left over, or any place is in doubt.
     """
     from controller import matching, solver
+    from controller.cli.memory import reserve_blas_buffers
     from controller.cli.solve_pictures import annotated_paths, write_annotated, write_assembled
     from controller.cli.solve_report import Solved, summary, write_solution
     from controller.vision.photos import find_pieces
 
+    reserve_blas_buffers()
     folder = output_folder(out, "solve")
     results = OutputFolder(folder, SOLVE)
     try:

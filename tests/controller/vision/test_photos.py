@@ -4,6 +4,7 @@ import pytest
 
 from config.errors import InputError
 from controller.vision import photo, photos, segment, workers
+from controller.vision.crowding import holds_more_than
 from controller.vision.photos import find_pieces
 from tests.scenes import Scene, save, scatter
 
@@ -61,6 +62,18 @@ def test_too_many_pieces_in_one_photo_are_refused_before_any_is_measured(tmp_pat
     monkeypatch.setattr(segment, "ring_of", lambda *_: pytest.fail("an outline was traced"))
     with pytest.raises(InputError, match=r"a\.png holds over 5 pieces, the limit"):
         find_pieces([save(tmp_path / "a.png", image)])
+
+
+def test_pieces_too_small_for_the_thumbnail_are_counted_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(photo, "MOST_PIECES", 1_000)
+    monkeypatch.setattr(segment, "find_background", lambda _: pytest.fail("the full search began"))
+    with pytest.raises(InputError, match="holds over 1,000 pieces"):
+        find_pieces([save(tmp_path / "a.jpg", np.tile(scatter(5, 6, 30).photo(), (6, 6, 1)))])
+
+
+def test_a_mottled_surface_is_not_taken_for_a_crowd_of_pieces():
+    grain = cv2.GaussianBlur(np.random.default_rng(1).normal(size=(1500, 1500)), (0, 0), 6)
+    assert not holds_more_than(np.uint8(255) * (grain > 0.03), 20, segment.SMALLEST_PX)
 
 
 def test_the_real_gantry_survey_has_24_pieces(data):
