@@ -67,6 +67,11 @@ def reshaped(loose, change):
     return replace(loose, piece=describe(as_points(change(as_curve(loose.piece.outline))), loose.piece.colours))
 
 
+def mirrored(loose):
+    """The piece as a flipped photo would show it."""
+    return reshaped(loose, np.conj)
+
+
 def true_joins(box, matches):
     placements = {}
     for number, (loose, piece) in enumerate(zip(box, matches.pieces, strict=True)):

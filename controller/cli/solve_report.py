@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from config.files import write_json
+from controller.cli.solve_causes import explain
 from controller.solver import Motion, Place, Solution
+from controller.solver.causes import Cause
 from controller.vision.curves import as_curve, centroid
 from controller.vision.photo import HARMLESS, Reason, Sighting
 from controller.vision.photos import Haul
@@ -27,6 +29,10 @@ class Solved:
     solution: Solution
     motions: Sequence[Mapping[int, Motion]]
     """For each layout, what lays each of its pieces in place."""
+    causes: Sequence[Cause] = ()
+
+    def explanations(self) -> list[dict[str, str]]:
+        return [explain(cause, self.haul, len(self.solution.layouts)) for cause in self.causes]
 
     def places(self) -> dict[int, Place]:
         return {
@@ -62,6 +68,8 @@ def write_solution(path: Path, solved: Solved, timings_s: Mapping[str, float]) -
         ],
         "repeated_photos": [{"image": copy, "same_as": first} for copy, first in solved.haul.repeats],
     }
+    if solved.causes:
+        content["causes"] = solved.explanations()
     write_json(path, content)
 
 
@@ -86,6 +94,8 @@ def summary(solved: Solved, folder: Path) -> Iterator[str]:
         yield _listed("In doubt", [named(place) for place in solution.doubtful])
     if solution.strays and grids:
         yield _listed("Set aside", [f"piece {number} in {sightings[number].image}" for number in solution.strays])
+    for explanation in solved.explanations():
+        yield f"Likely cause: {explanation['text']}"
     yield f"See assembled.png, solution.json and annotated/ in {folder}"
 
 

@@ -55,6 +55,11 @@ class Matches:
         """How the errors along a true join go together, for `fit_against`."""
         return self.scorer.whitener
 
+    def scores(self, sides: Sides, a: Ids, b: Ids) -> Floats:
+        """The uncapped scores of any pairs of sides, in nats above a typical true join's."""
+        tab_first = sides.knobs[a] >= sides.knobs[b]
+        return self.scorer(measure_seams(sides, np.where(tab_first, a, b), np.where(tab_first, b, a), self.whitener))
+
 
 def match(pieces: Sequence[Piece], metric: Metric = Metric.AUTO, photos: Sequence[int] | None = None) -> Matches:
     """Score the joins between these pieces. Given each piece's photo, the photos may differ in scale."""

@@ -1,4 +1,4 @@
-"""How sure each placement is, from how much dearer the nearest different layout would be."""
+"""How sure each placement is, from how well the piece fits and how far it beats its rivals."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,11 @@ from controller.solver.board import HOLE, STEPS, Board, cells_of_pieces, facing,
 from controller.solver.costs import PLACING, Costs
 from controller.solver.weak import blocks, meetings
 
+SURE = 0.9
+"""A placement with less confidence is in doubt."""
+
+_MISFIT_POWER = 12
+"""How sharply confidence falls with misfit. Chosen so that 0.7 gives 0.998, 1 gives SURE and 1.2 gives 0.5."""
 _TEMPERATURE = 2.0
 """Neighbouring joins err together, so a margin counts for less than its nats."""
 _TELLING_EXCESS = 4.5
@@ -16,8 +21,14 @@ _RIVALS = 3
 _OUT_OF_REACH = 30.0
 
 
-def confidences(costs: Costs, board: Board) -> NDArray[np.float64]:
-    """From 0 to 1 for each piece, and 0 for one that is not placed."""
+def confidences(costs: Costs, board: Board, misfit: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From 0 to 1 for each piece, and 0 for one that is not placed. `misfit` is from `check_fit`."""
+    from_fit = 1 / (1 + (1 - SURE) / SURE * misfit**_MISFIT_POWER)
+    return np.minimum(from_fit, _against_rivals(costs, board))
+
+
+def _against_rivals(costs: Costs, board: Board) -> NDArray[np.float64]:
+    """Each piece's confidence, from how much more the nearest different layout would cost."""
     where = cells_of_pieces(board)
     margins = np.full(costs.piece_count, -np.inf)
     margins[list(where)] = np.inf

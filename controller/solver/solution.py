@@ -1,7 +1,7 @@
 """The one call that turns scores and findings into layouts, and says how far they can be trusted."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,15 +10,13 @@ from controller.matching import Matches
 from controller.options import Strategy
 from controller.solver.baselines import inward, row_by_row
 from controller.solver.board import HOLE, Board, as_board, as_layouts, cells_of_pieces, holes_of, place_of
-from controller.solver.confidence import confidences
+from controller.solver.confidence import SURE, confidences
 from controller.solver.costs import Costs
 from controller.solver.findings import Finding, Verdict
+from controller.solver.fit_check import FitCheck, check_fit
 from controller.solver.layout import Layout, Place, joins_of
 from controller.solver.repair import despite_bans
 from controller.solver.search import frame_beam_repair
-
-SURE = 0.9
-"""A placement with less confidence is in doubt."""
 
 _STRATEGIES: dict[Strategy, Callable[[Costs, Board], Board]] = {
     Strategy.BEAM: frame_beam_repair,
@@ -42,6 +40,8 @@ class Solution:
     doubtful: tuple[Place, ...]
     broken: tuple[Finding, ...]
     """The findings that the layouts go against: banned joins that they use, and correct ones that they lack."""
+    fit: FitCheck = field(default_factory=FitCheck)
+    """How well the pieces fit when laid out. The confidence already takes it into account."""
 
     @property
     def complete(self) -> bool:
@@ -66,7 +66,8 @@ def solve(
         board = despite_bans(costs, board)
     layouts = _aligned(as_layouts(board), previous)
     board = as_board(layouts)
-    confidence = confidences(costs, board)
+    fit = check_fit(matches, layouts, costs.confirmed)
+    confidence = confidences(costs, board, fit.misfit)
     pairs = [join for layout in layouts for join in joins_of(layout.placements)]
     a, b = np.array(pairs, np.intp).reshape(-1, 2).T
     joins = dict(zip(pairs, matches.table.cost(a, b).tolist(), strict=True))
@@ -79,6 +80,7 @@ def solve(
         tuple(sorted(costs.free_pieces(board))),
         tuple(sorted(place_of(cell) for piece, cell in cells_of_pieces(board).items() if confidence[piece] < SURE)),
         tuple(f for f in costs.findings if (f.join in joins) != (f.verdict == Verdict.CORRECT)),
+        fit,
     )
 
 

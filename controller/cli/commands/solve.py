@@ -72,7 +72,8 @@ def solve(
             solution = solver.solve(matches, strategy)
             motions = [solver.lay_out(matches, layout) for layout in solution.layouts]
             timings_s = {"vision": seen - started, "matching": matched - seen, "solving": time.perf_counter() - matched}
-            solved = Solved(haul, matches.pieces, solution, motions)
+            causes = solver.likely_causes(matches, solution, haul.photo_numbers)
+            solved = Solved(haul, matches.pieces, solution, motions, causes)
             write_solution(staging / "solution.json", solved, timings_s)
             report("Drawing", 0, 0)
             write_assembled(staging, solved)
