@@ -5,7 +5,7 @@ import re
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 import cv2
@@ -37,6 +37,10 @@ class VideoCamera:
         self._device: cv2.VideoCapture | None = None
         self._locked: dict[str, float] = {}
         self._worker: threading.Thread | None = None
+        self._deadline_s = 0.0
+        self._setting_up = False
+        """Whether the device is being opened or given a setting, as opposed to being asked for frames."""
+        self._has_given_a_frame = False
         quieten_opencv()
         self._in_time(self._check_stream if self._is_stream else self._open_device)
 
@@ -50,7 +54,11 @@ class VideoCamera:
         self._device = None
 
     def _in_time(self, work: Callable[[], T]) -> T:
-        """OpenCV's reads can hang, and a thread is the only timeout that all its backends allow."""
+        """OpenCV's reads can hang, and a thread is the only timeout that all its backends allow.
+
+        The limit is on the time since the camera last answered. Some Windows drivers restart the camera for every
+        setting, so setting one up can take many times `timeout_s` in all.
+        """
         result: Future[T] = Future()
 
         def run() -> None:
@@ -62,12 +70,16 @@ class VideoCamera:
                 result.set_exception(error)
 
         self._worker = threading.Thread(target=run, daemon=True)
+        self._extend_deadline()
         self._worker.start()
-        try:
-            return result.result(self._settings.settle_s + self._settings.timeout_s + _WARM_UP_S)
-        except TimeoutError:
-            self._device = self._worker = None
-            raise self._silent() from None
+        while not wait([result], max(self._deadline_s - time.monotonic(), 0)).done:
+            if time.monotonic() >= self._deadline_s:
+                self._device = self._worker = None
+                raise self._too_slow() if self._setting_up else self._silent()
+        return result.result()
+
+    def _extend_deadline(self) -> None:
+        self._deadline_s = time.monotonic() + self._settings.settle_s + self._settings.timeout_s + _WARM_UP_S
 
     def _open_stream(self) -> cv2.VideoCapture:
         limit_ms = round(1000 * self._settings.timeout_s)
@@ -104,19 +116,39 @@ class VideoCamera:
             stream.release()
 
     def _open_device(self) -> cv2.VideoCapture:
+        self._setting_up = True
         device, (width, height) = cv2.VideoCapture(self._settings.source), self._settings.resolution_px
         if not device.isOpened():
             raise RigFault(
                 f"Cannot open the camera {self._name}. Close other programs that use it, or correct camera.source."
             )
-        device.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))  # Raw frames of this size are slow over USB.
-        device.set(cv2.CAP_PROP_FRAME_WIDTH, width)
-        device.set(cv2.CAP_PROP_FRAME_HEIGHT, height)
-        self._drain(device, _WARM_UP_S)
-        for warning in lock_controls(device, self._settings, self._locked):
+        self._extend_deadline()
+        for key, value in (
+            (cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG")),  # Raw frames of this size are slow over USB.
+            (cv2.CAP_PROP_FRAME_WIDTH, width),
+            (cv2.CAP_PROP_FRAME_HEIGHT, height),
+        ):
+            device.set(key, value)
+            self._extend_deadline()
+        self._warm_up(device)
+        for warning in lock_controls(device, self._settings, self._locked, self._extend_deadline):
             self._warn(warning)
-        self._device = device
+        self._device, self._setting_up = device, False
         return device
+
+    def _warm_up(self, device: cv2.VideoCapture) -> None:
+        """Prove that the device gives frames, and let its automatic controls find their values."""
+        self._setting_up = False
+        try:
+            self._read(device)
+            self._has_given_a_frame = True
+            self._extend_deadline()
+            self._drain(device, _WARM_UP_S)
+        except RigFault:
+            device.release()  # Another program, such as the one in camera.command, may need it.
+            raise
+        self._extend_deadline()
+        self._setting_up = True
 
     def _from_device(self) -> Frame:
         device = self._device or self._open_device()
@@ -159,7 +191,22 @@ class VideoCamera:
             before = now
 
     def _silent(self) -> RigFault:
-        return RigFault(f"The camera {self._name} gives no picture. Check its cable, or its connection.")
+        if self._is_stream:
+            return RigFault(f"The stream {self._name} gives no picture. Check its sender and the network.")
+        if self._has_given_a_frame:
+            return RigFault(f"The camera {self._name} gives no picture any more. Check its cable.")
+        width, height = self._settings.resolution_px
+        return RigFault(
+            f"The camera {self._name} opens but gives no picture. Close other programs that use it, and check "
+            "camera.source. OpenCV cannot read a Raspberry Pi camera module: for one, set camera.command to "
+            f'"rpicam-still --nopreview --immediate --width {width} --height {height} --output {{path}}".'
+        )
+
+    def _too_slow(self) -> RigFault:
+        return RigFault(
+            f"The camera {self._name} took more than {self._settings.timeout_s:g} s to open or to accept one setting. "
+            "Raise camera.timeout_s, or close other programs that use the camera."
+        )
 
 
 def quieten_opencv() -> None:

@@ -120,6 +120,30 @@ def test_a_device_that_hangs_times_out(webcam):
             device.capture()
 
 
+def test_a_device_whose_settings_take_longer_than_the_timeout_in_all_works(webcam, monkeypatch):
+    quick = webcam.set
+    monkeypatch.setattr(webcam, "set", lambda *setting: (time.sleep(0.25), quick(*setting)))
+    with camera(timeout_s=2, exposure=80) as device:  # There are nine settings.
+        assert place_in(device.capture()) == 10
+        assert webcam.opened.get(cv2.CAP_PROP_EXPOSURE) == 80
+
+
+def test_a_device_that_hangs_on_one_setting_is_not_blamed_on_its_cable(webcam, monkeypatch):
+    monkeypatch.setattr(webcam, "set", lambda *_: threading.Event().wait())
+    with pytest.raises(InputError, match=r"one setting\. Raise camera\.timeout_s"):
+        camera(timeout_s=0.2)
+
+
+@pytest.mark.parametrize("read", [lambda _: (False, None), lambda _: threading.Event().wait()], ids=["fails", "hangs"])
+def test_a_device_that_opens_but_gives_no_frames_is_pointed_to_a_command(read, webcam, monkeypatch):
+    monkeypatch.setattr(webcam, "read", read)
+    with pytest.raises(InputError, match=r"Raspberry Pi.*camera\.command") as raised:
+        camera(timeout_s=1)
+    assert "cable" not in str(raised.value)
+    example = changed("grbl", camera={"command": str(raised.value).split('"')[1]}).camera.command
+    assert (example[0], example[-1]) == ("rpicam-still", "{path}")
+
+
 def test_a_missing_device_is_bad_input(tmp_path):
     with pytest.raises(InputError, match="Cannot open the camera"):
         camera(source=str(tmp_path / "video9"))
