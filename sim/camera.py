@@ -5,10 +5,13 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+import shapely
 from numpy.typing import NDArray
+from shapely.geometry.polygon import orient
 
 from config.camera import CameraSettings
-from sim.curves import Curve
+from sim.curves import Curve, as_curve
+from sim.foreign import ForeignObject
 from sim.head import Head
 from sim.optics import true_optics
 from sim.raster import coverage
@@ -58,11 +61,16 @@ class SimulatedCamera:
             if abs(sheet.position - lens) < reach_mm + max(sheet.image.shape) / sheet.px_per_mm:
                 self._draw_print(picture, sheet, lens)
         bodies = self._table.near(lens, reach_mm)
+        objects = sorted(self._table.objects, key=lambda thing: thing.top_mm)
         for level in sorted({body.level for body in bodies}):
             layer = [body for body in bodies if body.level == level]
             lift_mm = (level + 1) * self._table.physics.thickness_mm
+            while objects and objects[0].top_mm < lift_mm:
+                self._draw_object(picture, objects.pop(0), lens)
             rings = [self._project(body.on_table(body.seen), lift_mm, lens) for body in layer]
             self._draw_rings(picture, rings, [body.shade for body in layer], _CARD, shadow=level > 0)
+        for thing in objects:
+            self._draw_object(picture, thing, lens)
         if self._settings.mount == "fixed":
             self._draw_head(picture, lens)
         picture *= self._light
@@ -99,6 +107,14 @@ class SimulatedCamera:
             part *= 1 - 2 * _SHADOW * cv2.GaussianBlur(cover, (0, 0), 0.15 * self._settings.px_per_mm).clip(0, 0.5)
         cover *= grey - part
         part += cover
+
+    def _draw_object(self, picture: Picture, thing: ForeignObject, lens: complex) -> None:
+        # The lens model holds only near the field of view, so the outline is cut off a little outside it.
+        half = 0.6 * complex(self._width, self._height) / self._settings.px_per_mm
+        low, high = lens - half, lens + half
+        for part in shapely.get_parts(shapely.clip_by_rect(thing.footprint, low.real, low.imag, high.real, high.imag)):
+            ring = as_curve(shapely.get_coordinates(orient(part).exterior.segmentize(1.0)))
+            self._draw_rings(picture, [self._project(ring, thing.top_mm, lens)], [1.0], thing.grey, shadow=True)
 
     def _draw_head(self, picture: Picture, lens: complex) -> None:
         """The arm, and the piece under it, get in a fixed camera's way."""

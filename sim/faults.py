@@ -13,8 +13,8 @@ from config import Rig
 from drivers import ArmPose, Camera
 from sim.body import Body
 from sim.firmware import EmulatedPort
-from sim.head import Head, footprint
-from sim.table import Table
+from sim.head import Head, Suction
+from sim.table import Table, footprint
 
 
 class Fault(StrEnum):
@@ -93,14 +93,20 @@ class FaultyHead(Head):
 
     def _on_the_way(self, body: Body, goal: ArmPose) -> None:
         self._carried = True
-        if self.strikes(Fault.SLIP):
+        if self.suction == Suction.LEAK:
+            self._drop_on_the_way(body, goal)
+        elif self.strikes(Fault.SLIP):
             shift, turn = self._jolt(*_SLIP)
             self._grip = (self._grip[0] * turn + shift, self._grip[1] * turn)
         elif self.strikes(Fault.LOST_STEPS):
             self._homing += self._jolt(*_STEPS)[0]
         elif self.strikes(Fault.DROP):
-            share = self.luck.random()
-            super().move_to(ArmPose(*(a + share * (b - a) for a, b in zip(self.pose.values, goal.values, strict=True))))
+            self._drop_on_the_way(body, goal)
+
+    def _drop_on_the_way(self, body: Body, goal: ArmPose) -> None:
+        share = self.luck.random()
+        super().move_to(ArmPose(*(a + share * (b - a) for a, b in zip(self.pose.values, goal.values, strict=True))))
+        if self.held:
             self._let_go(body)
 
     def _on_descent(self, body: Body) -> None:

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from enum import StrEnum
 
 import numpy as np
 import shapely
@@ -10,12 +11,25 @@ from config import Rig
 from drivers.pose import ArmPose
 from sim.body import Body
 from sim.curves import as_points
-from sim.table import Print, Table
+from sim.table import Print, Table, footprint
 
 _DROP_MM = 0.5
 """A piece let go from higher than this bounces."""
 _BOUNCE_MM = 1.5
 _BOUNCE_DEG = 8.0
+_CUP_LENGTH_MM = 2.5
+"""How much shorter the nozzle is without its cup. Assumed."""
+
+
+class Suction(StrEnum):
+    """The condition of the vacuum system. A fault lasts until a person mends it."""
+
+    GOOD = "good"
+    DEAD_PUMP = "dead pump"
+    LEAK = "leak"
+    """The cup lifts a piece, but loses it somewhere on every carry."""
+    LOST_CUP = "lost cup"
+    """Nothing seals, and the nozzle is shorter."""
 
 
 class Head:
@@ -29,6 +43,9 @@ class Head:
         self.mark: Print | None = None
         """A sticker on top of the head, placed relative to the nozzle."""
         self.picks = self.presses = self.collisions = 0
+        self.object_presses = 0
+        """How often the nozzle, or the piece on it, has come down on a foreign object."""
+        self.suction = Suction.GOOD
         self.counting_from_s = 0.0
         self._nozzle = rig.nozzle
         self._rng = rng
@@ -51,11 +68,17 @@ class Head:
 
     @property
     def sealed(self) -> bool:
+        if not self._can_seal:
+            return False
         if self.held or not (self._vacuum and self.touching) or self._under_cup():
             return self.held is not None
         # The mat leaks, but smooth paper closes the cup.
         radius = self._nozzle.cup_diameter_mm / 2
         return any(sheet.margin_mm(self.cup) > radius for sheet in self.table.prints)
+
+    @property
+    def _can_seal(self) -> bool:
+        return self.suction in (Suction.GOOD, Suction.LEAK)
 
     @property
     def position(self) -> complex:
@@ -78,6 +101,8 @@ class Head:
         self._carry()
 
     def move_to(self, pose: ArmPose) -> None:
+        if self.held and not self._can_seal:
+            self._let_go(self.held)
         was, was_touching = self._pose, self.touching
         if (pose.x_mm, pose.y_mm, pose.turn_deg) != (was.x_mm, was.y_mm, was.turn_deg):
             start = self.cup
@@ -89,6 +114,7 @@ class Head:
         limit_mm = self.contact_z_mm() - self._nozzle.spring_travel_mm
         self.collisions += pose.z_mm < limit_mm <= was.z_mm
         self.presses += self.held is not None and not was_touching
+        self.object_presses += not was_touching and self._object_top_mm() > 0
         self._suck()
 
     def contact_z_mm(self) -> float:
@@ -99,7 +125,11 @@ class Head:
             else:
                 level = max((body.level for body in self._under_cup()), default=-1)
             noise = self._rng.normal(0, self.table.physics.height_noise_mm)
-            self._contact = self.table.top_mm(self.cup, level) + noise - self._homing_z
+            top_mm = self.table.top_mm(self.cup, level)
+            if not self.held:  # A held piece's landing already allows for objects.
+                top_mm = max(top_mm, self.table.top_mm(self.cup, -1) + self._object_top_mm())
+            short_mm = _CUP_LENGTH_MM if self.suction == Suction.LOST_CUP else 0.0
+            self._contact = top_mm + noise - self._homing_z - short_mm
         return self._contact
 
     def set_vacuum(self, on: bool) -> None:
@@ -138,14 +168,22 @@ class Head:
         if self._ceiling is None:
             highest = max((body.level for body in self.table.near(self.cup, 100)), default=-1)
             self._ceiling = self.table.top_mm(self.cup, highest + 2) + 0.5
+            self._ceiling += max((thing.top_mm for thing in self.table.objects), default=0.0)
         return z_mm + self._homing_z < self._ceiling
+
+    def _object_top_mm(self) -> float:
+        """The height of the tallest foreign object under the cup or under the piece on it, or 0."""
+        if not self.table.objects:
+            return 0.0
+        cup = shapely.Point(self.cup.real, self.cup.imag).buffer(self._nozzle.cup_diameter_mm / 2)
+        return self.table.object_top_mm(footprint(self.held) if self.held else cup)
 
     def _under_cup(self) -> list[Body]:
         radius = self._nozzle.cup_diameter_mm / 2
         return [body for body in self.table.near(self.cup, radius) if body.margin_mm(self.cup) > -radius]
 
     def _suck(self) -> None:
-        if self.held or not self._vacuum or not self.touching:
+        if self.held or not self._vacuum or not self._can_seal or not self.touching:
             return
         body = max(self._under_cup(), key=lambda body: (body.level, body.margin_mm(self.cup)), default=None)
         if body is None or body.margin_mm(self.cup) < self._nozzle.cup_diameter_mm / 2 or self._pinned(body):
@@ -157,6 +195,10 @@ class Head:
         self._landing = (body.position, body.turn, body.level)
 
     def _pinned(self, body: Body) -> bool:
+        if self.table.objects:
+            its_top_mm = (body.level + 1) * self.table.physics.thickness_mm
+            if self.table.object_top_mm(footprint(body)) > its_top_mm:
+                return True
         above = (other for other in self.table.near(body.position, body.radius_mm) if other.level > body.level)
         return any(footprint(other).intersects(footprint(body)) for other in above)
 
@@ -179,8 +221,6 @@ class Head:
         tall = [body for body in self.table.bodies if body.level > high]
         reach_mm = self.held.radius_mm + abs(self._grip[0]) if self.held else self._nozzle.cup_diameter_mm / 2
         path = shapely.LineString(as_points(np.array([start, self.cup])))
+        if self.table.objects and self.table.object_top_mm(path.buffer(reach_mm)) > underside_mm - surface_mm:
+            return True
         return any(footprint(body).distance(path) < reach_mm for body in tall)
-
-
-def footprint(body: Body) -> shapely.Polygon:
-    return shapely.Polygon(as_points(body.on_table(body.cut)))

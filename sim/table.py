@@ -1,14 +1,17 @@
 """The simulated table and what lies on it. Positions are true millimetres, x + iy, with y up as seen from above."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from config.table import Area
 from sim.body import Body
-from sim.curves import Curve
+from sim.curves import Curve, as_points
 from sim.flaws import Flaws
+from sim.foreign import ForeignObject
 from sim.physics import Physics
 from sim.seating import seat
 
@@ -39,6 +42,7 @@ class Table:
     bodies: list[Body] = field(default_factory=list)
     """The pieces that lie on it; not the one that the nozzle carries."""
     prints: list[Print] = field(default_factory=list)
+    objects: list[ForeignObject] = field(default_factory=list)
 
     def surface_mm(self, points: Curve | complex) -> NDArray[np.float64]:
         """The height of the tilted and bowed surface."""
@@ -57,8 +61,26 @@ class Table:
         """The pieces that may reach to within that distance of a point."""
         return [body for body in self.bodies if abs(body.position - point) < body.radius_mm + within_mm]
 
+    def object_top_mm(self, region: shapely.Geometry) -> float:
+        """The height above the table of the tallest foreign object that reaches into the region, or 0."""
+        return max((thing.top_mm for thing in self.objects if thing.footprint.intersects(region)), default=0.0)
+
+    def remove_objects(self) -> None:
+        """Take every foreign object away. A piece that lay on one falls straight down."""
+        self.objects.clear()
+        for body in sorted((body for body in self.bodies if body.level), key=lambda body: body.level):
+            self.bodies.remove(body)
+            body.position, body.turn, body.level = self.landing(body)
+            self.bodies.append(body)
+
     def landing(self, body: Body) -> tuple[complex, complex, int]:
         """The position, turn and level at which a piece comes to rest if it goes straight down."""
+        position, turn, level = self._landing_among_pieces(body)
+        if self.objects and (top_mm := self.object_top_mm(footprint(body))):
+            return body.position, body.turn, max(level, math.ceil(top_mm / self.physics.thickness_mm))
+        return position, turn, level
+
+    def _landing_among_pieces(self, body: Body) -> tuple[complex, complex, int]:
         others = self.near(body.position, body.radius_mm + 1)
         for level in sorted({other.level for other in others}, reverse=True):
             pose = seat(body, [other for other in others if other.level == level], self.physics)
@@ -67,3 +89,7 @@ class Table:
             if level == 0:
                 return *pose, 0
         return body.position, body.turn, 0
+
+
+def footprint(body: Body) -> shapely.Polygon:
+    return shapely.Polygon(as_points(body.on_table(body.cut)))
