@@ -16,9 +16,9 @@ from controller.cell.pieces import FACE_DOWN, face_down, match_stock
 from controller.cell.planner import Planner
 from controller.cell.states import FINAL, Event, Position, State
 from controller.matching import Matches
-from controller.motion import Fault, Hands, Job, Outcome, Record
+from controller.motion import Fault, Hands, Job, NeedsAttention, Outcome, Record
 from controller.solver import Verdict
-from drivers import RigFault, Stopped
+from drivers import NoContact, RigFault, Stopped
 
 Progress = Callable[[str, int, int], None]
 """Takes a stage's name, how much of it is done, and its total (0 when unknown)."""
@@ -104,6 +104,9 @@ class Cell:
                 return self._work[self.state]()
             except RigFault as fault:
                 return self._rig_fault(fault)
+            except NeedsAttention as stop:
+                self._record("fault", fault=stop.fault, noticed=stop.noticed, remedy="stopped")
+                raise
             except ChangedMind:
                 return Event.CHANGED_MIND
         except Stopped as stop:
@@ -115,7 +118,9 @@ class Cell:
         give_up = self._rig_faults > MOST_RIG_FAULTS or fault.needs_operator
         self._record("fault", fault=Fault.RIG, noticed=str(fault), remedy="stopped" if give_up else "homed again")
         if give_up:
-            raise Stopped(str(fault))
+            # A nozzle that has lost its cup is too short to reach the table.
+            cup = " Check also that the vacuum cup is still on the nozzle." if isinstance(fault, NoContact) else ""
+            raise Stopped(f"{fault}{cup}")
         return Event.RIG_FAULT
 
     def _home(self) -> Event:

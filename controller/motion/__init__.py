@@ -2,7 +2,7 @@
 
 from controller.motion.aim import Job, Join, guiding, misfit_mm
 from controller.motion.camera import CheckedCamera
-from controller.motion.faults import Fault
+from controller.motion.faults import Fault, NeedsAttention
 from controller.motion.hands import Hands, RobotHands
 from controller.motion.pose import Pose
 from controller.motion.shape import Shape
@@ -15,6 +15,7 @@ __all__ = [
     "Hands",
     "Job",
     "Join",
+    "NeedsAttention",
     "Outcome",
     "Pose",
     "Record",

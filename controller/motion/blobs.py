@@ -1,14 +1,15 @@
 """Whatever a view shows lying on the table, in table coordinates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import shapely
 
 from calibration import View
-from controller.motion.mosaic import portrait
+from controller.motion.face import Face
+from controller.motion.mosaic import PORTRAIT_PX_PER_MM, portrait, portrait_outline
 from controller.motion.pose import Pose
 from controller.motion.shape import Shape
 from controller.motion.sight import appearance
@@ -61,5 +62,6 @@ def blobs_in(view: View, height_mm: float, largest_mm: float, wanted: Callable[[
             else:
                 shape = appearance(view, Shape(as_curve(piece.outline), piece.colours), Pose(centre), height_mm)
                 picture = portrait(view, shape, Pose(centre), height_mm)
+                shape = replace(shape, face=Face.from_portrait(picture, portrait_outline(shape), PORTRAIT_PX_PER_MM))
         blobs.append(Blob(ring, centre, abs(centre - complex(*view.axis)), outline.cut_off, shape, picture))
     return blobs

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from config import Rig
 from controller.motion.eyes import Eyes
-from controller.motion.faults import Mishap
-from controller.motion.nozzle import Nozzle
+from controller.motion.faults import ForeignObjectFound, Mishap
+from controller.motion.nozzle import ABOVE_ANY_PIECE, Nozzle
 from controller.motion.pose import Pose, degrees, rotation
 from controller.motion.search import convincing
 from controller.motion.spots import free_spots
@@ -67,6 +67,9 @@ class Carrier:
         if height is not None and height < 0.5:
             self._nozzle.rise()
             raise Mishap("there was nothing to pick")
+        if height is not None and height > level + ABOVE_ANY_PIECE:
+            self._nozzle.rise()
+            raise ForeignObjectFound(pose(hold.grip), by_touch=True)
         if not self._nozzle.grip():
             self._nozzle.let_go()
             raise Mishap("the cup did not seal")

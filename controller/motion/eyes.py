@@ -42,6 +42,14 @@ class Eyes:
     def look(self, point: complex) -> View:
         return self._station.look(table_point(point))
 
+    def look_at_piece(self, piece: int, pose: Pose) -> View:
+        """A new picture that would show the whole piece at that pose. The arm stays still if it can."""
+        station = self._station
+        here = station.positioner.position
+        if station.calibration.mount == "head" and self._glances > 0 and self._in_view(here, piece, pose) == 1:
+            return station.look_from(here)
+        return self.look(pose.position)
+
     def parts(self, areas: Sequence[Area], bare: Area | None = None, overlap: float = 1.0) -> list[Area]:
         """The areas cut up, in the order of visiting, so that a view of a part shows whole any piece centred in it.
 

@@ -78,6 +78,7 @@ class RobotHands:
 
     def lift(self, piece: int) -> None:
         pose = self._bench.stock.poses[piece]
+        self._bench.guard.check_place(piece, pose)
         try:
             self._bench.carrier.stow(piece)
         except Mishap as mishap:
@@ -100,10 +101,12 @@ class RobotHands:
         if placed:
             left, bottom, right, top = shapely.total_bounds([stock.footprint(piece) for piece in placed])
             built = Area(x_mm=(left, right), y_mm=(bottom, top))
-        mosaic = Mosaic(built)
+        mosaic, suspicious = Mosaic(built), list[complex]()
         for view, part in eyes.sweep(eyes.parts([built]), progress, placed, displaced):
             mosaic.add(view, part, eyes.height_mm())
+            suspicious += self._bench.guard.suspicious_points(view)
         self._bench.keep("after.png", mosaic.image)
+        self._bench.guard.confirm(suspicious)
         if displaced:
             # Steps lost on the way would make every later piece seem to have moved.
             self.home()

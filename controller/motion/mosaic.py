@@ -30,7 +30,7 @@ class Mosaic:
         rows, cols = self._window(part, _MARGIN_MM)
         top_left = self._top_left + complex(cols.start, -rows.start) / self._scale
         size = self.image[rows, cols].shape[1::-1]
-        patch = as_bgr(_rectified(view, Pose(top_left), self._scale, (size[0], size[1]), height_mm))
+        patch = as_bgr(rectified(view, Pose(top_left), self._scale, (size[0], size[1]), height_mm))
         self._painted[self._window(part, 0)] = False
         np.copyto(self.image[rows, cols], patch, where=~self._painted[rows, cols, None])
         self._painted[rows, cols] = True
@@ -46,7 +46,7 @@ def portrait(view: View, shape: Shape, pose: Pose, height_mm: float) -> Image:
     """A square picture of a piece in its own coordinates, with its centroid in the middle."""
     half_px = portrait_half_px(shape)
     corner = Pose(pose(complex(-half_px, half_px) / PORTRAIT_PX_PER_MM), pose.turn)
-    return _rectified(view, corner, PORTRAIT_PX_PER_MM, (2 * half_px + 1,) * 2, height_mm)
+    return rectified(view, corner, PORTRAIT_PX_PER_MM, (2 * half_px + 1,) * 2, height_mm)
 
 
 def portrait_outline(shape: Shape) -> Curve:
@@ -58,7 +58,7 @@ def portrait_half_px(shape: Shape) -> int:
     return int(round(shape.radius_mm, 1) * PORTRAIT_PX_PER_MM) + 3
 
 
-def _rectified(view: View, top_left: Pose, px_per_mm: float, size_px: tuple[int, int], height_mm: float) -> Image:
+def rectified(view: View, top_left: Pose, px_per_mm: float, size_px: tuple[int, int], height_mm: float) -> Image:
     """The table as seen from straight above. It is mapped exactly on a mesh, and linearly between."""
     xs, ys = (_MESH_PX * (np.arange(-1, size // _MESH_PX + 2) + 0.5) - 0.5 for size in size_px)
     grid = np.asarray((xs - 1j * ys[:, None]) / px_per_mm, np.complex128)

@@ -4,6 +4,8 @@ from calibration import Station
 from calibration.points import table_point
 from drivers import NoContact
 
+ABOVE_ANY_PIECE = 3.5
+"""No piece explains a higher contact: one that rides gives 2, and a switch that is a whole thickness out gives 3."""
 _HEADROOM_MM = 0.7
 """Fast descents end this far above the highest thing that should be there."""
 _SEARCH_DEG = 6.0

@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from controller.motion.face import Face
 from controller.motion.pose import Pose
 from controller.vision.curves import Curve, as_curve, as_points, outward_normals, resample
 from controller.vision.piece import Points
@@ -28,12 +29,15 @@ class Shape:
     """How far the piece's edge typically is from that colour."""
     faint: tuple[int, ...] = ()
     """The points of `ring` where the print is too like the table to show an edge."""
+    face: Face | None = None
+    """None for a piece from a journal that was written before faces were kept."""
 
     @classmethod
     def read(cls, fields: dict[str, Any]) -> "Shape":
         colours = None if fields["colours"] is None else np.array(fields["colours"], np.float32).reshape(-1, 3)
         outline = as_curve(np.array(fields["outline_um"]).reshape(-1, 2) / 1000)
-        return cls(outline, colours, tuple(fields["mat"]), fields["contrast"], tuple(fields["faint"]))
+        face = Face.from_json(fields["face"]) if fields.get("face") else None
+        return cls(outline, colours, tuple(fields["mat"]), fields["contrast"], tuple(fields["faint"]), face)
 
     def written(self) -> dict[str, Any]:
         return {
@@ -42,6 +46,7 @@ class Shape:
             "mat": [round(value, 1) for value in self.mat],
             "contrast": round(self.contrast, 1),
             "faint": list(self.faint),
+            "face": self.face and self.face.to_json(),
         }
 
     @property

@@ -20,7 +20,7 @@ Flags = NDArray[np.bool_]
 
 REACH_MM = 1.2
 """How far to each side of the expected outline the lines run."""
-_FAINT = 0.35
+FAINT = 0.35
 """Anything nearer the table's colour than this share of the piece's contrast counts as table."""
 _EDGE_SD_MM, _SEAM_SD_MM = 0.04, 0.1
 _ON_OUTLINE_MM = 0.2
@@ -91,7 +91,7 @@ def appearance(view: View, shape: Shape, pose: Pose, height_mm: float) -> Shape:
     mat = np.atleast_1d(np.median(profiles[:, -1], axis=0))
     inner = length(profiles - mat.astype(np.float32))[:, :3].mean(axis=1)
     contrast = max(float(np.median(inner)), 1.0)
-    faint = np.flatnonzero(inner < 1.5 * _FAINT * contrast)
+    faint = np.flatnonzero(inner < 1.5 * FAINT * contrast)
     return Shape(shape.outline, shape.colours, tuple(mat.tolist()), contrast, tuple(faint.tolist()))
 
 
@@ -99,7 +99,7 @@ def covered(view: View, shape: Shape, points: Curve, height_mm: float) -> float:
     """The share of those points of the table that show something other than its own colour."""
     pixels = view.calibration.to_pixels(points, view.arm, height_mm)
     values = sample(view.image, as_points(pixels.reshape(1, -1)))
-    return float(np.mean(from_mat(values, shape) > _FAINT * shape.contrast))
+    return float(np.mean(from_mat(values, shape) > FAINT * shape.contrast))
 
 
 def from_mat(values: Floats, shape: Shape) -> Floats:
@@ -122,7 +122,7 @@ def _read(view: View, shape: Shape, pose: Pose, height_mm: float) -> _Readings:
     usable = shape.distinct & in_view
     signal = from_mat(profiles, shape).astype(np.float64)
     inner, outer = signal[:, :3].mean(axis=1), signal[:, -3:].mean(axis=1)
-    bare = usable & (inner < _FAINT * shape.contrast)
+    bare = usable & (inner < FAINT * shape.contrast)
     edge = usable & ~bare & (outer < 0.4 * inner)
 
     fall = np.maximum(-np.gradient(signal, axis=1), 0)

@@ -8,7 +8,8 @@ import shapely
 from controller.motion.bench import Bench
 from controller.motion.blobs import Blob, blobs_in
 from controller.motion.eyes import outside_mm
-from controller.motion.faults import Fault
+from controller.motion.faults import Fault, ForeignObjectFound
+from controller.motion.nozzle import ABOVE_ANY_PIECE
 from controller.motion.pose import Pose
 from controller.motion.tidy import Tidier
 from controller.vision.corners import corner_cost, describe
@@ -25,6 +26,9 @@ _CLEARLY = 1.0
 """A difference in the cost of corners."""
 _JAGGED = 5.2
 """A perimeter over the root of the area that a thing needs to be taken for pieces. A square has 4."""
+_CONVEX, _NOTCHED = 0.98, 0.95
+"""Shares of its convex hull that an outline fills. A box or a coin fills all of it, and a piece with tabs or blanks
+about 0.7 to 0.9. Among pieces that are typically under the second figure, a thing over the first is not one."""
 _PULLS = 8
 """How often the nozzle tries to pull a piece out of one clump."""
 
@@ -35,12 +39,16 @@ class Sorter:
         self._eyes, self._nozzle, self._carrier, self._tidier = bench.eyes, bench.nozzle, bench.carrier, tidier
         self._typical_mm2 = 0.0
         self._accounted = True
+        self._notched = False
 
     def sort_out(self, blobs: Sequence[Blob]) -> bool:
         """False if it takes another survey, as when a piece that the stock does not have yet has fallen somewhere."""
         areas = [blob.area_mm2 for blob in blobs if blob.shape]
         areas += [shape.footprint(Pose(0j)).area for shape in self._stock.shapes]
         self._typical_mm2 = float(np.median(areas)) if areas else 0.0
+        outlines = [blob.footprint for blob in blobs if blob.shape]
+        outlines += [shape.footprint(Pose(0j)) for shape in self._stock.shapes]
+        self._notched = bool(outlines) and float(np.median([_solidity(outline) for outline in outlines])) < _NOTCHED
         waiting, obstacles = self._adopt([blob for blob in blobs if self._unknown(blob)]), list[Blob]()
         self._note_obstacles(waiting)
         while waiting:
@@ -101,6 +109,8 @@ class Sorter:
 
     def _single(self, blob: Blob) -> bool:
         """A large piece is told from two small ones by having better corners than its parts would."""
+        if self._notched and _solidity(blob.footprint) > _CONVEX:
+            return False
         self._typical_mm2 = self._typical_mm2 or blob.area_mm2  # The survey may have seen none whole.
         share = blob.area_mm2 / self._typical_mm2
         if share < _SURELY_ONE:
@@ -114,6 +124,7 @@ class Sorter:
     def _pull_apart(self, clump: Blob) -> list[Blob]:
         """Carry pieces off a clump one by one. Returns what is left of it that is no piece."""
         left, elsewhere = self._seen_near(clump.centre, clump.footprint), list[Blob]()
+        carried = False
         for attempt in range(_PULLS):
             left = self._adopt(left)
             grips = [grip for blob in left for grip in self._grips(blob) if self._nozzle.reaches(grip)]
@@ -121,10 +132,13 @@ class Sorter:
                 break
             before_mm2 = sum(blob.area_mm2 for blob in left)
             arrived = self._pull(grips[attempt % len(grips)])
+            carried |= bool(arrived)
             elsewhere += self._adopt(arrived)
             left = self._seen_near(clump.centre, clump.footprint)
             if not arrived and before_mm2 - sum(blob.area_mm2 for blob in left) > _SMALLEST * self._typical_mm2:
                 self._accounted = False
+            if not carried and attempt == _PULLS // 2:  # Every likely grip has failed.
+                self._tidier.check_vacuum(-1, clump.centre)
         return self._adopt(left) + elsewhere
 
     def _pull(self, grip: complex) -> list[Blob]:
@@ -132,7 +146,9 @@ class Sorter:
         spot = self._carrier.free_spot(grip, 0.55 * self._rig.pieces.largest_mm, look=True)
         self._tidier.note(Fault.TOUCHING, f"a clump at x {grip.real:.0f}, y {grip.imag:.0f} mm", "moved one away")
         start_deg, end_deg = self._nozzle.turns(grip, spot, 0)
-        self._nozzle.press(grip, start_deg, 1, 2)
+        if (self._nozzle.press(grip, start_deg, 1, 2) or 0) > ABOVE_ANY_PIECE:
+            self._nozzle.rise()
+            raise ForeignObjectFound(grip, by_touch=True)
         self._nozzle.grip()
         for _ in range(2):  # The second press wipes off a piece that has stuck.
             self._nozzle.press(spot, end_deg, 1, 1)
@@ -155,6 +171,8 @@ class Sorter:
             return []
         if parts := self._parts(blob):
             return [complex(*centroid(part)) for part in parts]
+        if outside_mm(self._rig.table.assembly, blob.centre) < 0 and not self._stock.astray:
+            return []  # Only a dropped piece can have made a heap here.
         core = blob.footprint.buffer(-0.3 * self._typical_mm2**0.5)
         if blob.footprint.length < _JAGGED * blob.area_mm2**0.5 or core.is_empty:
             return []
@@ -164,3 +182,7 @@ class Sorter:
         while len(grips) < _PULLS // 2:
             grips.append(complex(points[np.abs(points[:, None] - grips).min(axis=1).argmax()]))
         return grips
+
+
+def _solidity(outline: shapely.Polygon) -> float:
+    return float(outline.area / outline.convex_hull.area)

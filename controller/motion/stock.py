@@ -28,6 +28,8 @@ class Stock:
         self.astray: dict[int, list[Pose]] = {}
         """The pieces in the air or unaccounted for, each with where it was and where it was going."""
         self.lost: set[int] = set()
+        self.last_sought: dict[int, list[Pose]] = {}
+        """Where each piece was looked for before it was given up as lost."""
         self.aside: dict[int, str] = {}
         """Why the cell is doing without a piece."""
         self.obstacles: list[shapely.Polygon] = []
@@ -52,7 +54,7 @@ class Stock:
                 self.lost.discard(piece)
                 self._centres[piece] = np.inf
             case "lost":
-                del self.astray[piece]
+                self.last_sought[piece] = self.astray.pop(piece)
                 self.lost.add(piece)
             case "verdict" if record["verdict"] == "correct":
                 self.placed.add(piece)

@@ -11,6 +11,7 @@ from controller.motion.bench import Bench
 from controller.motion.blobs import Blob, blobs_in
 from controller.motion.eyes import Progress, bounds, outside_mm
 from controller.motion.mosaic import Mosaic
+from controller.motion.pose import Pose
 from controller.motion.sorting import Sorter
 from controller.motion.tidy import Tidier
 from controller.vision.curves import as_points
@@ -40,13 +41,20 @@ class Surveyor:
     def _survey(self, progress: Progress) -> list[Blob]:
         mosaic, blobs = Mosaic(bounds(self._areas)), list[tuple[int, Blob]]()
         known, displaced = sorted(self._stock.poses), list[int]()
+        suspicious: list[complex] = []
         parts = self._eyes.parts(self._areas, None if self._stock.placed else self._rig.table.assembly, _OVERLAP)
         for number, (view, part) in enumerate(self._eyes.sweep(parts, progress, known, displaced)):
             found = blobs_in(view, self._eyes.height_mm(), self._rig.pieces.largest_mm, partial(_counts_in, part))
             blobs += [(number, blob) for blob in found]
             mosaic.add(view, part, self._eyes.height_mm())
+            suspicious += self._bench.guard.suspicious_points(view)
         if not self._stock.shapes:
             self._keep("before.png", mosaic.image)
+        for piece in sorted(self._stock.lost) if suspicious else ():
+            # What lies among the built pieces may be a lost one, which an object or a failed vacuum kept there.
+            hints = [*self._stock.last_sought[piece], *map(Pose, suspicious[:1])]
+            self._record("astray", piece=piece, to=[hint.written() for hint in hints])
+        self._bench.guard.confirm(suspicious, displaced)  # Before any piece that an object hides is taken for moved.
         # If most pieces seem to have moved, it is the table's frame that has, as it does with a new calibration.
         reframed = 2 * len(displaced) > len(known)
         for piece in displaced:

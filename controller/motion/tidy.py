@@ -10,9 +10,10 @@ import numpy as np
 from calibration import View
 from controller.motion.bench import Bench
 from controller.motion.carrier import CLEARANCE_MM
-from controller.motion.faults import Explained, Fault, Mishap
+from controller.motion.faults import Blocked, Explained, Fault, ForeignObjectFound, Mishap, VacuumFailed
 from controller.motion.pose import Pose
 from controller.motion.sight import Sighting
+from controller.motion.vacuum import TRIES, VacuumCheck
 from drivers import NoContact
 
 _ROUNDS = 6
@@ -32,8 +33,12 @@ class Tidier:
     def __init__(self, bench: Bench) -> None:
         self._station, self._stock, self._record = bench.station, bench.stock, bench.record
         self._eyes, self._nozzle, self._carrier = bench.eyes, bench.nozzle, bench.carrier
+        self._guard = bench.guard
+        self._vacuum = VacuumCheck(bench, lambda piece: self._recover(piece, whole_table=False))
         self.after_homing: Callable[[], None] = lambda: None
         self._touched: list[tuple[int, Pose]] = []
+        self._failed_lifts: list[int] = []
+        """A piece for each attempt to take one out that has failed since the vacuum last carried anything."""
 
     def home(self) -> None:
         """A piece that may be stuck to the nozzle is wiped off first, or it would be left on a fiducial."""
@@ -52,20 +57,40 @@ class Tidier:
             for piece in list(stock.astray):
                 if piece in stock.astray and (cause := self._recover(piece, round_ >= _WHOLE_TABLE_FROM)):
                     causes.setdefault(piece, cause)
+                if piece in self._failed_lifts and piece in stock.astray:
+                    self.check_vacuum(piece, stock.astray[piece][-1].position)
             while self._touched:
                 self.check_round(*self._touched.pop())
         for piece in list(stock.astray):
             self._record("lost", piece=piece)
+        self._failed_lifts.clear()
         return causes
 
     def mend(self, piece: int, near: Pose, mishap: Mishap) -> None:
         """Set the table right after a mishap in a move of that piece to or from that pose."""
         self._nozzle.rise()
         carried = next(iter(self._stock.astray), piece)
+        source = self._stock.astray.get(carried, [near])[0]
+        self._guard.check_place(piece, near)
         explained = isinstance(mishap, Explained) or not self.check_round(piece, near)
-        cause = self.tidy().get(carried, Fault.SLIP)
+        if isinstance(mishap, Blocked) and not explained:
+            raise ForeignObjectFound(near.position, by_touch=True)  # No piece has moved, so this is not one.
+        self._check_grip(carried, source)
+        cause = self.tidy().get(carried)
+        if cause != Fault.STUCK and not isinstance(mishap, Explained):
+            self.check_vacuum(carried, source.position)
+            self.tidy()
         if not explained:
-            self.note(cause, f"piece {carried}: {mishap}", "found it and laid it clear")
+            self.note(cause or Fault.SLIP, f"piece {carried}: {mishap}", "found it and laid it clear")
+
+    def check_vacuum(self, suspect: int, near: complex) -> None:
+        """After a failed carry of that piece, raise `VacuumFailed` if the vacuum is to blame."""
+        if suspect in self._stock.astray:  # It may be stuck to the nozzle.
+            self._unload(suspect, self._spot(suspect, near))
+        if self._vacuum.run(suspect, near):
+            self._failed_lifts.clear()
+        elif len(self._failed_lifts) > TRIES:  # There is no loose piece to test with, so these failures decide.
+            raise VacuumFailed
 
     def check_round(self, piece: int, pose: Pose, view: View | None = None) -> bool:
         """Whether the pieces round that pose are in place. Any that is not goes astray, unless the arm moved."""
@@ -73,6 +98,7 @@ class Tidier:
         displaced = self._eyes.displaced(others, view)
         if not displaced:
             return True
+        self._guard.check_place(piece, pose)
         if 2 * len(displaced) >= len(others):
             self.home()
             if not (displaced := self._eyes.displaced(others)):
@@ -127,15 +153,20 @@ class Tidier:
         elif self._nozzle.reaches(found.pose.position):
             self._take_out(piece, found.pose, int(found.rise_mm > self._eyes.height_mm() / 2))
 
+    def _check_grip(self, piece: int, pose: Pose) -> None:
+        self._guard.check_grip(self._eyes.look(pose.position), pose(self._carrier.grip_of(piece) or 0j))
+
     def _take_out(self, piece: int, pose: Pose, level: int) -> None:
+        self._check_grip(piece, pose)
         goal = Pose(self._spot(piece, pose.position), pose.turn)
         self._record("astray", piece=piece, to=[pose.written()])
         self._touched.append((piece, pose))
-        try:
+        missing = len(self._stock.astray)
+        with suppress(Mishap):
             hold = self._carrier.pick(piece, pose, goal, level)
-        except Mishap:
-            return
-        self._unload(piece, goal(hold.grip))
+            self._unload(piece, goal(hold.grip))
+        carried = len(self._stock.astray) < missing
+        self._failed_lifts = [] if carried else [*self._failed_lifts, piece]
 
     def _spot(self, piece: int, near: complex) -> complex:
         return self._carrier.free_spot(near, self._stock.shapes[piece].radius_mm + _BLIND_MM, look=True)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from statistics import median
 
@@ -9,7 +10,8 @@ from controller.matching import Matches
 from controller.motion.aim import Job, aims, gaps_mm, misfit_mm
 from controller.motion.bench import Bench
 from controller.motion.carrier import CLEARANCE_MM, Hold
-from controller.motion.faults import Explained, Fault, Mishap
+from controller.motion.faults import Blocked, Explained, Fault, ForeignObjectFound, Mishap
+from controller.motion.nozzle import ABOVE_ANY_PIECE
 from controller.motion.offset import PlacingOffset
 from controller.motion.pose import Pose, degrees
 from controller.motion.sight import Sighting
@@ -18,6 +20,8 @@ from controller.solver import Verdict
 
 _FLAT = 0.12
 """A piece is seated when its height is within this share of its thickness."""
+_TWO_UNDER = 2.5
+"""Above this contact height, in thicknesses, the piece rests on more than its neighbours. Riding on them gives 2."""
 _STRAINED = 0.75
 """A piece that slid this share of the capture range may have stopped short of its seat, and is pressed again."""
 _UNUSUAL = 4.0
@@ -40,6 +44,7 @@ class Trials:
     def __init__(self, bench: Bench, tidier: Tidier) -> None:
         self._stock, self._record, self._settings = bench.stock, bench.record, bench.station.rig.cell
         self._eyes, self._nozzle, self._carrier, self._tidier = bench.eyes, bench.nozzle, bench.carrier, tidier
+        self._guard = bench.guard
         self._offset = PlacingOffset()
         tidier.after_homing = self._offset.forget
         self._slides: deque[float] = deque(maxlen=30)
@@ -54,6 +59,7 @@ class Trials:
         self._presses = 0
         rings = aims(job, matches, self._stock, self._settings)
         evidence = {"misfit_mm": misfit_mm(job, matches, self._stock)}
+        self._guard.check_place(job.piece, rings[0][0])
         try:
             self._clear_the_way(job.piece, rings[0][0])
             outcome = self._test(job, matches, rings, on_doubt)
@@ -80,6 +86,8 @@ class Trials:
                 result = self._seat(job, hold, sent)
                 if isinstance(result, Hold):
                     hold = result
+                    if number == 0:
+                        self._check_place_with_piece(hold, first, aim)
                     continue
                 if not job.joins and self._slide(aim, result.pose) > _STRAINED / 2:
                     self._offset.suspect()  # With no neighbour to pull it home, the error is the arm's.
@@ -94,6 +102,15 @@ class Trials:
                 return outcome
         self._put_back(hold, first, rings[0][0])
         return Outcome(Verdict.INCORRECT, "it rode up at every offset")
+
+    def _check_place_with_piece(self, hold: Hold, first: Hold, aim: Pose) -> None:
+        """The piece rides up. Before any more presses, make sure that it is not on an object that has just come."""
+        try:
+            self._guard.check_place(hold.piece, aim)
+        except ForeignObjectFound:
+            with suppress(Mishap):  # A stop would let the piece fall where it is.
+                self._return_to_supply(hold, first)
+            raise
 
     def _measure_offset(self, piece: int, aim: Pose) -> None:
         was = self._stock.poses[piece]
@@ -110,9 +127,9 @@ class Trials:
         height = self._press(hold, pose)
         if height is not None and height > 1 + _FLAT:
             self._nozzle.rise()
-            if height > 2.5:
+            if height > _TWO_UNDER:
                 self._put_back(hold, hold, pose)
-                raise Mishap("something lay on top of its neighbours")
+                raise Blocked("something lay on top of its neighbours")
             return hold
         if height is None and not self._nozzle.may_hold():
             self._nozzle.let_go()
@@ -131,10 +148,10 @@ class Trials:
         return self._carrier.pick(job.piece, self._eyes.sight(view, job.piece, found.pose, 1).pose, pose, level=1)
 
     def _press(self, hold: Hold, pose: Pose) -> float | None:
-        """A height that is neither seated nor riding must come twice to be believed."""
+        """A height that is neither seated nor riding must come twice to be believed, unless no piece is so high."""
         self._presses += 1
         first = height = self._carrier.press(hold, pose, 2)
-        if first is not None and min(abs(first - 1), abs(first - 2)) > _FLAT:
+        if first is not None and first < ABOVE_ANY_PIECE and min(abs(first - 1), abs(first - 2)) > _FLAT:
             self._nozzle.rise()
             self._presses += 1
             height = self._carrier.press(hold, pose, 2)
@@ -200,11 +217,15 @@ class Trials:
         return Outcome(Verdict.CORRECT, "it seated", evidence)
 
     def _put_back(self, hold: Hold, first: Hold, aim: Pose) -> None:
-        """A failure counts only if the piece had not slipped, and its neighbours had not moved."""
+        """A failure counts only if the piece had not slipped, nothing was in its way, and no neighbour had moved."""
+        self._return_to_supply(hold, first)
+        self._guard.check_place(hold.piece, aim)
+        if not self._tidier.check_round(hold.piece, aim):
+            raise Explained(_NEIGHBOURS_MOVED)
+
+    def _return_to_supply(self, hold: Hold, first: Hold) -> None:
         meant = first.taken_from
         if hold is not first or self._stock.beside(hold.piece, meant, CLEARANCE_MM / 2):
             meant = self._carrier.room_for(hold, meant.position)
         if self._slide(meant, self._carrier.set_down(hold.unturned(), meant)) > 1:
             raise Mishap("it had moved on the cup")
-        if not self._tidier.check_round(hold.piece, aim):
-            raise Explained(_NEIGHBOURS_MOVED)

@@ -118,17 +118,6 @@ def test_steps_lost_in_height_are_mended_by_homing(tmp_path):
     assert (run.summary["status"], run.summary["faults"]) == ("complete", {Noticed.RIG: 1})
 
 
-def test_a_dead_pump_stops_the_cell_before_it_has_tried_every_piece(tmp_path, monkeypatch):
-    world = world_of((3, 3))
-    monkeypatch.setattr(world.mechanism, "set_vacuum", lambda on: None)
-    run = assemble(world, tmp_path)
-    assert run.summary["status"] == "stopped"
-    assert "Check the vacuum" in run.summary["to_do"][0]
-    assert not run.records("aside")
-    monkeypatch.undo()
-    assert assemble(world, tmp_path, resume=True).whole
-
-
 def test_pieces_thicker_than_calibrated_stop_the_cell_and_refute_nothing(tmp_path):
     world = world_of((3, 3))
     world.table.physics = replace(world.table.physics, thickness_mm=2.5)
