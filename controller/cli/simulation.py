@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from pydantic import ValidationError
 
 from config.errors import InputError
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 DEFAULT_SIZE = "8x13"
 DEFAULT_NOISE_MM = 0.05
 MAX_NOISE_MM = 0.5
+MAX_SUPPLY_M2 = 500
 
 
 class Firmware(StrEnum):
@@ -86,15 +88,22 @@ def make_simulation(
     if not (math.isfinite(outline_noise) and 0 <= outline_noise <= MAX_NOISE_MM):
         raise InputError(f"--outline-noise {outline_noise:g} is out of range. Give 0 to {MAX_NOISE_MM:g} mm.")
     sizes = [_rows_and_cols(text) for text in size or ([] if cut else [DEFAULT_SIZE])]
-    simulation = build_simulation(
-        [*new_cuts(sizes, seed), *map(load_cut, cut or [])],
-        seed,
-        protocol=protocol.value,
-        fixed_camera=camera is Mount.FIXED,
-        rig=load_rig(rig_file) if rig_file else None,
-        physics=Physics(outline_noise_mm=outline_noise),
-        muddle=muddle,
-    )
+    rig = load_rig(rig_file) if rig_file else None
+    if rig and sum(math.prod(area.size_mm) for area in rig.table.supply) > MAX_SUPPLY_M2 * 1e6:
+        raise InputError(f"table.supply in {rig_file} covers over {MAX_SUPPLY_M2} square metres. Check its unit.")
+    cuts = [*new_cuts(sizes, seed), *map(load_cut, cut or [])]
+    try:
+        simulation = build_simulation(
+            cuts,
+            seed,
+            protocol=protocol.value,
+            fixed_camera=camera is Mount.FIXED,
+            rig=rig,
+            physics=Physics(outline_noise_mm=outline_noise),
+            muddle=muddle,
+        )
+    except ValidationError:  # The gantry is sized to the puzzle, and must keep within a rig file's limits.
+        raise InputError("This puzzle needs a larger gantry than a rig file allows. Use a smaller one.") from None
     if camera and simulation.rig.camera.mount != camera:
         raise InputError(f"This machine's camera is {simulation.rig.camera.mount}. Leave out --camera.")
     return simulation

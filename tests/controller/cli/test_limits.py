@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
+from config import Rig, load_profile, save_rig
 from controller.vision import workers
 from tests.scenes import save, scatter
 
@@ -62,3 +63,17 @@ def test_an_absurd_argument_gets_one_short_line(jigcell, tmp_path, monkeypatch, 
     status, _, errors = jigcell(*args)
     assert (status, errors.count("\n")) == (2, 1)
     assert len(errors) < 300
+
+
+def test_a_supply_area_of_absurd_size_is_not_simulated(jigcell, tmp_path):
+    rig = load_profile("grbl").model_dump()
+    rig["table"]["supply"] = [{"x_mm": (-20_000, 0), "y_mm": (-30_000, 0)}]
+    save_rig(Rig.model_validate(rig), tmp_path / "rig.yaml")
+    status, _, errors = jigcell("simulate", "--size", "2x2", "--rig", tmp_path / "rig.yaml", "--out", tmp_path / "out")
+    assert (status, "square metres" in errors) == (2, True)
+
+
+def test_a_puzzle_too_large_for_any_gantry_is_refused(jigcell, tmp_path, monkeypatch):
+    monkeypatch.setattr("sim.layout._BORDER_MM", 200_000)
+    status, _, errors = jigcell("simulate", "--size", "2x2", "--out", tmp_path)
+    assert (status, "needs a larger gantry" in errors) == (2, True)
