@@ -16,7 +16,7 @@ from calibration.steps.nozzle import measure_nozzle
 from calibration.steps.table import measure_table
 from calibration.steps.verify import Trial, accuracy_of, run_trials
 from config import InputError, Rig
-from config.calibration import Chore, Step
+from config.calibration import FIDUCIALS_APART_MM, Chore, Step
 from drivers import Camera, SafeArm
 
 _MEASURE = {
@@ -29,7 +29,6 @@ _MEASURE = {
 }
 RIG_STEPS = (*_MEASURE, Step.VERIFY)
 """The steps that use the rig."""
-_FIDUCIALS_APART_MM = 60.0
 
 
 @dataclass(frozen=True)
@@ -49,9 +48,9 @@ def check_plan(rig: Rig, draft: Draft, steps: Collection[Step]) -> None:
     """Refuse, before anything moves, what cannot succeed."""
     fiducials = [complex(*at) for at in rig.table.fiducials_mm]
     nearest_mm = min((abs(a - b) for a, b in itertools.combinations(fiducials, 2)), default=0.0)
-    if Step.FIDUCIALS in steps and nearest_mm < _FIDUCIALS_APART_MM:
+    if Step.FIDUCIALS in steps and nearest_mm < FIDUCIALS_APART_MM:
         raise InputError(
-            f"Calibration needs two or more fiducials, at least {_FIDUCIALS_APART_MM:.0f} mm apart. "
+            f"Calibration needs two or more fiducials, at least {FIDUCIALS_APART_MM:.0f} mm apart. "
             "List their places under table.fiducials_mm in the rig file."
         )
     done = set(draft.calibration.steps)

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from calibration.errors import CalibrationRefused
+from calibration.feeling import has_switch
 from calibration.outline import Pose, Shape, outlines_near
 from calibration.points import table_point
 from calibration.station import Station
@@ -22,6 +23,8 @@ class Specimen:
     def __init__(self, station: Station, near: complex) -> None:
         """Learn the outline of the piece that lies near there."""
         self._station = station
+        self._height_mm: float | None = None
+        """Of its top above the table, as the switch first found it."""
         largest_mm = station.rig.pieces.largest_mm
         outlines = outlines_near(station.look(table_point(near)), near, largest_mm / 2 + _FIRST_SEARCH_MM)
         if not outlines or (shape := Shape(outlines[0])).radius_mm > largest_mm:
@@ -77,5 +80,12 @@ class Specimen:
         table_mm = station.table_z_mm(table_point(station.calibration.arm_to_table(station.positioner.position)))
         top_mm = table_mm + station.calibration.thickness_mm
         deeper_mm = _BLIND_SPRING * station.rig.nozzle.spring_travel_mm
-        contact_mm = station.arm.press(top_mm - deeper_mm, top_mm + _CLEAR_MM)
-        return None if contact_mm is None else contact_mm - table_mm
+        # Until the piece has been felt, its thickness is only the rig file's word.
+        clear_mm = station.rig.arm.safe_z_mm
+        if self._height_mm is not None or not has_switch(station.rig):
+            clear_mm = max(top_mm, table_mm + (self._height_mm or 0)) + _CLEAR_MM
+        if (contact_mm := station.arm.press(top_mm - deeper_mm, clear_mm)) is None:
+            return None
+        if self._height_mm is None:
+            self._height_mm = contact_mm - table_mm
+        return contact_mm - table_mm

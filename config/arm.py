@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from config.commands import code_of
 from config.section import Commands, Conflict, Lower, Positive, Seconds, Section, Span, Upper
 
 DRIVERS_GROUP = "jigcell.drivers"
@@ -90,6 +91,8 @@ class ArmSettings(Section):
     """Grbl: a servo on the spindle output turns the nozzle. The S values at the two ends of `turn_deg`."""
     start_commands: Commands = ()
     """Sent before each homing, such as to switch a light on."""
+    allow_commands: tuple[Annotated[str, Upper, Field(pattern=r"^[GM]\d{1,4}$"), AfterValidator(code_of)], ...] = ()
+    """Codes that the owner allows in the lists of commands, beyond those known to be safe."""
     boot_s: Seconds = 2.5
     """How long a board that resets when its port is opened takes to start."""
     reply_timeout_s: Annotated[Seconds, Field(gt=0)] = 2.0

@@ -8,6 +8,8 @@ from pydantic import AfterValidator, Field
 from config.section import Positive, Section
 
 RULER_MM = 150.0
+FIDUCIALS_APART_MM = 60.0
+"""Nearer than this, the search for one fiducial could find another."""
 
 
 class Step(StrEnum):

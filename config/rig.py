@@ -1,6 +1,7 @@
 """The whole rig file."""
 
 import re
+from collections.abc import Iterator
 from operator import attrgetter
 from typing import Annotated, Self
 
@@ -9,11 +10,13 @@ from pydantic import Field, model_validator
 from config.arm import ArmSettings, NozzleSettings
 from config.calibration import CalibratingSettings
 from config.camera import CameraSettings
+from config.commands import code_of, consent_for, hazard_of, is_known_safe
 from config.files import FORMAT
 from config.section import Conflict, Section
 from config.table import CellSettings, PieceSettings, TableSettings
 from config.vacuum import VacuumSettings
 
+_COMMAND_KEYS = ("arm.start_commands", "vacuum.on_commands", "vacuum.off_commands")
 _SENSORS = {"grbl": (), "marlin": ("lumenpnp", "m3426"), "dobot": ("analog",)}
 
 
@@ -30,6 +33,13 @@ class Rig(Section):
     calibration: str = "calibration.json"
     """The calibration file, relative to the rig file."""
 
+    def commands_without_consent(self) -> Iterator[tuple[str, str]]:
+        """Each key and line that is neither known to be safe nor allowed by the owner. The arm will not open."""
+        for key in _COMMAND_KEYS:
+            for line in attrgetter(key)(self):
+                if not is_known_safe(line) and code_of(line) not in self.arm.allow_commands:
+                    yield key, line
+
     @model_validator(mode="after")
     def _heights_agree(self) -> Self:
         if self.table.z_mm <= self.arm.workspace.z_mm[0]:
@@ -43,8 +53,10 @@ class Rig(Section):
 
     @model_validator(mode="after")
     def _commands_move_nothing(self) -> Self:
-        """Grbl takes an axis word on any line for a move."""
-        for key in ("arm.start_commands", "vacuum.on_commands", "vacuum.off_commands"):
+        for key, line in self.commands_without_consent():
+            if hazard := hazard_of(line):
+                raise Conflict(key, f"{line} {hazard}, so remove it; or, at your own risk, {consent_for(line)}")
+        for key in _COMMAND_KEYS:  # Grbl takes an axis word on any line for a move.
             if self.arm.protocol == "grbl" and re.search("[ABCUVW]", " ".join(attrgetter(key)(self))):
                 raise Conflict(key, "Grbl would move an axis, so remove the axis word")
         return self

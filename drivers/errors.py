@@ -14,6 +14,10 @@ class NeedsOperator(RigFault):
     needs_operator = True
 
 
+class Held(NeedsOperator):
+    """A person has paused or stopped the machine at its own controls. It is left so: only a person releases it."""
+
+
 class Refused(RigFault):
     """The safety layer would not start a move. Nothing was sent, and the position is as known as it was."""
 

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable
 
+from config.arm import ArmSettings
 from drivers.errors import NeedsOperator, RigFault
+from drivers.interfaces import Check
 from drivers.pose import ArmPose
 
 NUMBER = r"-?\d{1,9}(?:\.\d{1,9})?"
 """A number as firmware prints it: never an exponent or NaN."""
+LONGEST_BOOT_S = 20.0
+"""How long a silent board is waited for. A board that joins a Wi-Fi network first can take 12 s."""
 
 
 def axis_words(letters: str, start: ArmPose, target: ArmPose) -> str:
@@ -29,6 +33,18 @@ def restarted() -> RigFault:
 
 def unanswered(command: str) -> RigFault:
     return RigFault(f"The firmware did not answer {command}. Check the cable and the power.")
+
+
+def no_firmware(name: str, settings: ArmSettings, release: str) -> RigFault:
+    """It needs the operator, because opening the port again would restart a board that a person has halted."""
+    return NeedsOperator(
+        f"No {name} answers on {settings.port}. Check arm.port, arm.baud and arm.protocol, and {release}. If the board "
+        f"takes over {max(settings.boot_s, LONGEST_BOOT_S):g} s to start, raise arm.boot_s."
+    )
+
+
+def slow_boot(seconds: float) -> Check:
+    return Check("warning", f"The board took {seconds:.0f} s to start. Set arm.boot_s to {seconds + 2:.0f}.")
 
 
 def overdue(command: str) -> RigFault:

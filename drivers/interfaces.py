@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,3 +79,19 @@ class Arm(Protocol):
 
     def halt(self) -> None:
         """Stop moving now and drop what is queued, even in the middle of another call."""
+
+
+@runtime_checkable
+class ReportsPosition(Protocol):
+    """An `Arm` may offer this, so that `SafeArm` notices when a person has held or moved the machine at rest."""
+
+    def position(self) -> ArmPose:
+        """Where the firmware says that the arm is now."""
+
+
+@runtime_checkable
+class RestoresSettings(Protocol):
+    """An `Arm` may offer this, if it changes settings that should not outlast the program."""
+
+    def restore_settings(self) -> None:
+        """Called before the port is closed, also after `halt`."""

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 
 from drivers.errors import Stopped
 from drivers.interfaces import Clock, Port
+from drivers.notes import Notes
 
 _LONGEST_LINE = 1024
 
 
 class Link:
-    def __init__(self, port: Port, clock: Clock) -> None:
-        self.port, self.clock = port, clock
+    def __init__(self, port: Port, clock: Clock, notes: Notes | None = None) -> None:
+        self.port, self.clock, self.notes = port, clock, notes or Notes()
         self.stopped = False
         """A plain flag, which is safe to set from a signal handler or another thread."""
         self._urgent = False

@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from importlib.metadata import EntryPoint, entry_points
 
+from platformdirs import user_state_path
+
 from config import InputError, Rig
 from config.arm import DRIVERS_GROUP
+from config.commands import consent_for
 from drivers.clock import SystemClock
 from drivers.errors import RigFault
 from drivers.interfaces import Arm, Clock, Port
 from drivers.link import Link
+from drivers.notes import Notes
 from drivers.safety import SafeArm
 from drivers.serial_port import SerialPort
 
@@ -21,7 +25,10 @@ _SHIPPED = {
 
 def open_arm(rig: Rig, port: Port | None = None, clock: Clock | None = None) -> SafeArm:
     """Take the arm's port, without sending anything. Raises `InputError` if it is missing or in use."""
-    link = Link(port or SerialPort(rig.arm.port, rig.arm.baud), clock or SystemClock())
+    for key, line in rig.commands_without_consent():
+        raise InputError(f"{key} has {line}, which jigcell does not know to be safe. If it is, {consent_for(line)}.")
+    notes = Notes(None if port else user_state_path("jigcell", appauthor=False))
+    link = Link(port or SerialPort(rig.arm.port, rig.arm.baud), clock or SystemClock(), notes)
     driver = _find(rig.arm.protocol)(rig, link)
     try:
         link.open()

@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 
 from config import Rig
 from drivers import workspace
-from drivers.errors import NeedsOperator, NoContact, Refused, RigFault
-from drivers.interfaces import Arm, Check
+from drivers.errors import Held, NeedsOperator, NoContact, Refused, RigFault
+from drivers.interfaces import Arm, Check, ReportsPosition, RestoresSettings
 from drivers.link import Link
 from drivers.pose import ArmPoint, ArmPose
 
@@ -19,6 +19,8 @@ _SEARCH_SPRING = 0.75
 """How much of the spring's travel a press uses, below the expected height, if the switch never closes."""
 _BLIND_SPRING = 0.2
 """The same without a switch, which leaves room for a piece that rides on another."""
+_AT_REST_S = 0.1
+"""After standing still for longer, the machine is asked whether a person has held or moved it meanwhile."""
 _PAUSE_POLL_S = 0.02
 
 
@@ -41,6 +43,7 @@ class SafeArm:
         self._driver, self._link = driver, link
         self._pose: ArmPose | None = None
         self._stepping = self._vacuum = self._connected = False
+        self._rest_ends_s = 0.0
 
     @property
     def homed(self) -> bool:
@@ -66,8 +69,9 @@ class SafeArm:
             self._link.open()
             try:
                 name = self._driver.connect()
-            except RigFault:
-                self._link.port.close()  # Opening it afresh resets many boards.
+            except RigFault as fault:
+                if not isinstance(fault, Held):
+                    self._link.port.close()  # Opening it afresh resets many boards.
                 raise
             self._connected = True
             return [Check("ok", f"The firmware is {name}."), *self._driver.review()]
@@ -79,6 +83,7 @@ class SafeArm:
                 raise NeedsOperator(check.text)
         with self._guarded():
             self._pose, self._vacuum = self._driver.home(), False
+            self._rest_ends_s = self._link.after(_AT_REST_S)
         # The switches may lie outside the workspace, and a turn axis without one starts anywhere.
         start = workspace.nearest_in_box(self._space, self.pose.point)
         self.travel(start, sum(self.turn_range_deg(start)) / 2)
@@ -102,10 +107,12 @@ class SafeArm:
         with self._guarded():
             self._to_safe_height()
 
-    def press(self, expected_z_mm: float, clear_z_mm: float) -> float | None:
+    def press(self, expected_z_mm: float, clear_z_mm: float, *, stray_mm: float = 0.0) -> float | None:
         """Go fast to `clear_z_mm`, above anything that can be there, then slowly down. The nozzle stays down.
 
         Returns the z at which the switch closed, or None on a rig without one. Raises `NoContact` if it never does.
+        If it closes on the fast part, the work stops, unless the caller expects that a stray piece may stand up to
+        `stray_mm` above the clear height. For a height that has not been measured, give the safe height as clear.
         """
         workspace.require_inside(self._space, self.pose.at_z(expected_z_mm))
         if not expected_z_mm <= clear_z_mm or expected_z_mm >= self._settings.safe_z_mm:
@@ -118,11 +125,19 @@ class SafeArm:
             if blind:
                 self._move(self.pose.at_z(floor_mm), self._settings.press_speed_mm_s)
                 return None
-            if self._driver.touching():
+            if closed_early := self._driver.touching():
                 self._back_off()
-            if (contact_mm := self._feel_down(floor_mm)) is not None:
+            contact_mm = self._feel_down(floor_mm)
+            too_high = closed_early and contact_mm is not None and contact_mm > clear_z_mm + stray_mm
+            if contact_mm is not None and not too_high:
                 return contact_mm
             self._to_safe_height()
+        if too_high:
+            raise NeedsOperator(
+                f"The contact switch closed early, at z {contact_mm:.2f}, where nothing should stand above "
+                f"{clear_z_mm:.2f} (x {self.pose.x_mm:.0f}, y {self.pose.y_mm:.0f}). Take away what lies there. If "
+                "the table or the nozzle was changed, correct table.z_mm and run jigcell calibrate."
+            )
         raise NoContact(floor_mm)
 
     def jog_z(self, z_mm: float) -> None:
@@ -200,12 +215,17 @@ class SafeArm:
         self._pose, self._link.stopped = None, False
 
     def close(self) -> None:
-        """Switch the vacuum off, so that no pump runs on unattended, and give the port back."""
-        with self._link.urgent(), suppress(RigFault):
-            if self._link.stopped and self._connected:
-                self._driver.halt()
-            if self._vacuum:
-                self._driver.set_vacuum(False)
+        """Leave no pump running and no motor held unattended, and give the port back."""
+        with self._link.urgent():
+            with suppress(RigFault):
+                if self._link.stopped and self._connected:
+                    self._driver.halt()
+            with suppress(RigFault):
+                if self._vacuum:
+                    self._driver.set_vacuum(False)
+            with suppress(RigFault):
+                if isinstance(self._driver, RestoresSettings):
+                    self._driver.restore_settings()
         self._pose, self._vacuum, self._connected = None, False, False
         self._link.port.close()
 
@@ -217,11 +237,14 @@ class SafeArm:
         try:
             yield
             self._link.check_stop()
-        except BaseException:
-            self._pose = None
-            with self._link.urgent(), suppress(RigFault):
-                self._driver.halt()
-            self._connected = False
+        except BaseException as error:
+            self._pose, self._connected = None, False
+            with self._link.urgent():
+                try:
+                    self._driver.halt()
+                except RigFault as found:
+                    if isinstance(found, Held) and isinstance(error, RigFault):
+                        raise found from None  # The person's hold matters more, and may be the cause.
             raise
         finally:
             self.busy = False
@@ -242,17 +265,24 @@ class SafeArm:
 
     def _move(self, target: ArmPose, speed_mm_s: float) -> None:
         if target.distance_mm(self.pose) > _STILL or abs(target.turn_deg - self.pose.turn_deg) > _STILL:
+            self._require_undisturbed()
             self._arrive(target, self._driver.move(target, speed_mm_s))
 
+    def _require_undisturbed(self) -> None:
+        if self._link.passed(self._rest_ends_s) and isinstance(self._driver, ReportsPosition):
+            reported = self._driver.position()
+            if not _agree(reported, self.pose):
+                raise NeedsOperator(
+                    f"The arm was left at {self.pose}, and has been moved to {reported}. Resume when all is clear."
+                )
+
     def _arrive(self, target: ArmPose, reported: ArmPose) -> None:
-        if not (
-            reported.distance_mm(target) <= _ARRIVED_MM and abs(reported.turn_deg - target.turn_deg) <= _ARRIVED_DEG
-        ):
+        if not _agree(reported, target):
             raise RigFault(
                 f"The arm was sent to {target}, and reports {reported}. "
                 "Check that arm.workspace is within the firmware's limits."
             )
-        self._pose = target
+        self._pose, self._rest_ends_s = target, self._link.after(_AT_REST_S)
 
     def _back_off(self) -> None:
         """Something stands higher than it should, so its height must be found from the top."""
@@ -265,6 +295,7 @@ class SafeArm:
     def _feel_down(self, floor_mm: float) -> float | None:
         top_mm, speed_mm_s = self.pose.z_mm, self._settings.press_speed_mm_s
         if self._settings.sensing == "probe" and top_mm - floor_mm > 0.01:
+            self._require_undisturbed()
             contact_mm, rest = self._driver.probe(floor_mm, speed_mm_s)
             self._arrive(self.pose.at_z(floor_mm if contact_mm is None else max(rest.z_mm, floor_mm)), rest)
             if contact_mm is None or workspace.within(contact_mm, (rest.z_mm, top_mm), _ARRIVED_MM):
@@ -277,3 +308,7 @@ class SafeArm:
             if self._driver.touching():
                 return (above_mm + self.pose.z_mm) / 2
         return None
+
+
+def _agree(reported: ArmPose, wanted: ArmPose) -> bool:
+    return reported.distance_mm(wanted) <= _ARRIVED_MM and abs(reported.turn_deg - wanted.turn_deg) <= _ARRIVED_DEG

@@ -8,6 +8,12 @@ settings.register_profile("quick", derandomize=True, database=None, deadline=Non
 settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True)
+def _own_state_folder(monkeypatch, tmp_path_factory):
+    """Keeps the drivers' notes about machines away from those of a real rig."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder with `puzzles/`, `cuts/` and `protocols/`, which are not part of the repository."""

@@ -12,9 +12,12 @@ from calibration.feeling import feel_table, has_switch
 from calibration.homing import find_sticker, measure_shift, measure_z_shift
 from calibration.model import References, Sticker, Touch
 from calibration.points import pair, table_point
+from config import Rig
 
 UNEVEN_MM = 2.0
 """How far from `table.z_mm` the table may be."""
+_MOST_HIGH_MM = UNEVEN_MM + 1.0
+"""The same, with room for the error of one homing."""
 OUT_OF_REACH = "The nozzle reaches no fiducial. Move one into its reach, in table.fiducials_mm too."
 _OFF_CENTRE_MM = 5.0
 _RETURNS = 6
@@ -95,8 +98,19 @@ def _touched(bench: Bench, sticker: Sticker) -> Sticker:
     if positioner.reaches(arm, 2.0):
         positioner.approach(arm)
         if (z_mm := feel_table(bench.rig, bench.station.arm, bench.rig.table.z_mm, UNEVEN_MM)) is not None:
+            require_table_near_rig_file(bench.rig, z_mm)
             touch = Touch(pair(arm), z_mm - positioner.z_shift_mm)
     return replace(sticker, touch=touch)
+
+
+def require_table_near_rig_file(rig: Rig, z_mm: float) -> None:
+    """The safe height and the workspace were chosen from `table.z_mm`, so they are wrong if that is."""
+    high_mm = z_mm - rig.table.z_mm
+    if high_mm > _MOST_HIGH_MM:
+        raise CalibrationRefused(
+            f"The nozzle met the table at z {z_mm:.1f}, which is {high_mm:.1f} mm above table.z_mm. Take away anything "
+            f"that lies there, or set table.z_mm to {z_mm:.1f} and arm.safe_z_mm about 12 mm above that."
+        )
 
 
 def _find_head_mark(bench: Bench) -> Sticker:

@@ -12,7 +12,7 @@ from calibration.fitting import MOST_OUTLIERS, OUTLIER_SIGMAS, scatter
 from calibration.model import Sticker, Touch
 from calibration.points import Floats, Plane, pair, table_point
 from calibration.spots import spread_spots
-from calibration.steps.fiducials import OUT_OF_REACH, UNEVEN_MM
+from calibration.steps.fiducials import OUT_OF_REACH, UNEVEN_MM, require_table_near_rig_file
 from calibration.surface import LIKELY_MM, Surface
 from config.calibration import Chore
 
@@ -81,10 +81,9 @@ def _jog_to(bench: Bench, fiducial: Sticker) -> Jog | None:
     arm = station.arm_for(table_point(complex(bench.calibration.sticker_on_table(fiducial).mean())), 0.0)
     if not station.positioner.reaches(arm, 5.0):
         return None
-    z_mm = min(bench.rig.table.z_mm + 2 * UNEVEN_MM, bench.rig.arm.safe_z_mm)
+    z_mm = bench.rig.arm.safe_z_mm  # Nothing senses the table, so the operator leads the whole way down.
     floor_mm = max(bench.rig.table.z_mm - UNEVEN_MM, bench.rig.arm.workspace.z_mm[0])
     station.positioner.approach(arm)
-    station.arm.jog_z(z_mm)
     while nudge := bench.ask(Chore.JOG, arm).nudge_mm:
         goal, goal_z_mm = arm + complex(*nudge[:2]), z_mm + nudge[2]
         if not (station.positioner.reaches(goal) and floor_mm <= goal_z_mm <= bench.rig.arm.safe_z_mm):
@@ -95,4 +94,5 @@ def _jog_to(bench: Bench, fiducial: Sticker) -> Jog | None:
         arm, z_mm = goal, goal_z_mm
         station.arm.jog_z(z_mm)
     station.arm.rise()
+    require_table_near_rig_file(bench.rig, z_mm)
     return Jog(Touch(pair(arm), z_mm - station.positioner.z_shift_mm), station.arm.pose.turn_deg, fiducial)

@@ -42,7 +42,7 @@ camera:                       # Rough figures will do: jigcell calibrate measure
   source: 0                   # EDIT: a device's number, or a stream's URL.
   mount: head
   resolution_px: [1920, 1440] # EDIT
-  px_per_mm: 12               # EDIT: on the table. The picture must span two pieces, which may need a wider lens.
+  px_per_mm: 12               # EDIT: on the table. The picture must span two pieces, so the stock lens (15 mm) will not do.
   height_mm: 200              # EDIT: from the table to the lens.
   centre_mm: [0, 45]          # EDIT: from the nozzle to what the middle of the picture shows.
 

@@ -1,15 +1,19 @@
 """What `jigcell doctor` checks. Nothing here moves the arm."""
 
 import itertools
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from config import InputError, Rig
+from config.calibration import FIDUCIALS_APART_MM
 from config.table import Area
 from drivers import ArmPoint, Check, RigFault, open_arm, open_camera
 from drivers.workspace import reaches
 
+_FIDUCIAL_HALF_MM = 12.0
+"""From a fiducial's middle to the edge of its pattern."""
 _FLAT_GREY = 2.0
 _BURNT_GREY, _BURNT_PART = 253, 0.2
 
@@ -80,12 +84,27 @@ def _layout_problems(rig: Rig) -> Iterator[str]:
     for (name, area), (other_name, other) in itertools.combinations(areas.items(), 2):
         if all(max(a[0], b[0]) < min(a[1], b[1]) for a, b in ((area.x_mm, other.x_mm), (area.y_mm, other.y_mm))):
             yield f"{name} overlaps {other_name}. Move them apart."
-    if len(table.fiducials_mm) < 3:
-        yield "Calibration needs three fiducials. List where they go in table.fiducials_mm."
+    yield from _fiducial_problems(table.fiducials_mm, areas)
     if camera.mount == "fixed" and camera.park_mm is None:
         yield "The arm would be in a fixed camera's way. Give camera.park_mm."
     if (field_mm := min(camera.resolution_px) / camera.px_per_mm) < rig.pieces.largest_mm:
         yield f"The picture spans {field_mm:.0f} mm, less than a piece. Raise the camera, or fit a wider lens."
+
+
+def _fiducial_problems(spots: Sequence[tuple[float, float]], areas: Mapping[str, Area]) -> Iterator[str]:
+    if len(spots) < 3:
+        yield "Calibration needs three fiducials. List where they go in table.fiducials_mm."
+    if (apart_mm := min(itertools.starmap(math.dist, itertools.combinations(spots, 2)), default=math.inf)) < (
+        FIDUCIALS_APART_MM
+    ):
+        yield (
+            f"Two fiducials are only {apart_mm:.0f} mm apart. In table.fiducials_mm, put them {FIDUCIALS_APART_MM:.0f} "
+            "mm or more apart, towards the table's corners."
+        )
+    for (n, spot), (name, area) in itertools.product(enumerate(spots), areas.items()):
+        outside_mm = max(max(low - at, at - high) for at, (low, high) in zip(spot, (area.x_mm, area.y_mm), strict=True))
+        if outside_mm < _FIDUCIAL_HALF_MM:
+            yield f"table.fiducials_mm[{n}] lies in {name}, where pieces would hide it. Move it 20 mm outside."
 
 
 def _rim(area: Area) -> list[tuple[float, float]]:

@@ -27,7 +27,9 @@ class Nozzle:
             expected = 1  # A switch finds anything higher, and from here the press reaches the bare table too.
         try:
             contact_mm = station.arm.press(
-                table_mm + expected * thickness_mm, table_mm + highest * thickness_mm + _HEADROOM_MM
+                table_mm + expected * thickness_mm,
+                table_mm + highest * thickness_mm + _HEADROOM_MM,
+                stray_mm=thickness_mm,  # A dropped piece may lie on top, and the cell can clear that up.
             )
         except NoContact as fault:
             if fault.floor_mm < table_mm - _HEADROOM_MM:

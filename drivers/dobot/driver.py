@@ -15,7 +15,8 @@ from drivers.pose import ArmPoint, ArmPose, move_time_s
 from drivers.workspace import reaches, turn_range_deg
 
 _STRAIGHT_LINE = 2
-_DIGITAL_INPUT, _ANALOG_INPUT = 3, 4
+_ANALOG_INPUT, _INPUT_PULLED_UP, _INPUT_PULLED_DOWN = 4, 5, 6
+"""Pin functions. A plain digital input (3) would float while the switch is open."""
 _POLL_S = (0.002, 0.05)
 """The least and the most time between two looks at the queue."""
 _HEALTH_S = 0.5
@@ -23,7 +24,7 @@ _SAME = 0.02
 
 
 class Dobot:
-    """Implements `Arm`."""
+    """Implements `Arm` and `ReportsPosition`."""
 
     def __init__(self, rig: Rig, link: Link) -> None:
         self._rig, self._arm, self._link = rig, rig.arm, link
@@ -50,7 +51,8 @@ class Dobot:
         if not reaches(self._arm.workspace, self._home):
             yield Check("problem", "Homing ends above the middle of table.assembly, which is out of reach. Move it.")
         if self._arm.sensing == "switch":
-            self._set_pin(self._arm.switch.pin, _DIGITAL_INPUT)
+            switch = self._arm.switch
+            self._set_pin(switch.pin, _INPUT_PULLED_DOWN if switch.closed_level else _INPUT_PULLED_UP)
             if self.touching():
                 yield Check(
                     "warning", "The contact switch is closed. If it should not be, see arm.switch.closed_level."
@@ -96,6 +98,10 @@ class Dobot:
 
     def probe(self, z_mm: float, speed_mm_s: float) -> tuple[float | None, ArmPose]:
         raise RigFault("A Dobot has no probing move. Write sensing: switch, or camera.")
+
+    def position(self) -> ArmPose:
+        self._require_unchanged()
+        return self._where()
 
     def touching(self) -> bool:
         switch = self._arm.switch

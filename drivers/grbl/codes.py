@@ -47,11 +47,30 @@ _OWN_ALARMS = {
         14: "it must be homed",
     },
 }
+_CYCLE_START = "press cycle start on the machine, which finishes any move that was under way"
+_HELD_STATES = {
+    "Hold": f"The machine is in a feed hold (Hold). When all is clear, {_CYCLE_START}",
+    "Door": f"The machine's safety door was opened (Door). Close it, and {_CYCLE_START}",
+    "Tool": f"The machine is waiting for a tool change (Tool). When all is clear, {_CYCLE_START}",
+    "Sleep": "The machine was put to sleep (Sleep). Reset it",
+    "Check": "The machine is in G-code check mode (Check). Reset it",
+    "Jog": "The machine is being jogged from elsewhere (Jog). Finish that",
+}
+_HELD_INPUTS = {"E": "emergency stop", "D": "safety door switch", "H": "feed hold button", "R": "reset button"}
 _UNLISTED = "see the firmware's list of codes"
 
 
 def error_text(code: int) -> str:
     return _ERRORS.get(code, _UNLISTED)
+
+
+def hold_text(state: str, pins: str) -> str | None:
+    """What a person must do to release the machine, if a status report shows that one is holding it."""
+    if text := _HELD_STATES.get(state.partition(":")[0]):
+        return f"{text}. Then resume."
+    if pressed := [name for pin, name in _HELD_INPUTS.items() if pin in pins]:
+        return f"The machine's {pressed[0]} is active. Release it, or check its wiring. Then resume."
+    return None
 
 
 def alarm_text(code: int, family: str) -> str:

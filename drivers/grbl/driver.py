@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from config import Rig
 from drivers.errors import NeedsOperator, RigFault
-from drivers.gcode import NUMBER, axis_words, feed_word, garbled
-from drivers.grbl.replies import Message, Probe, Setting, Status
-from drivers.grbl.review import review_settings
+from drivers.gcode import NUMBER, axis_words, feed_word, garbled, slow_boot
+from drivers.grbl.replies import Message, Probe, Setting, Status, parse
+from drivers.grbl.review import review_configuration, review_servo, review_startup_log, top_probing_speed_mm_s
 from drivers.grbl.session import Session
+from drivers.grbl.settings import from_fluidnc, from_numbered
 from drivers.interfaces import Check
 from drivers.link import Link
 from drivers.pose import ArmPose
@@ -20,13 +21,14 @@ _REPORTS_PER_OFFSET = 32
 
 
 class Grbl:
-    """Implements `Arm`."""
+    """Implements `Arm` and `ReportsPosition`."""
 
     def __init__(self, rig: Rig, link: Link) -> None:
         self._rig, self._arm, self._link = rig, rig.arm, link
         self._session = Session(link, rig.arm)
         self._driven = rig.arm.axes.letters[: 3 if rig.arm.servo_s else 4]
-        self._letters = ""
+        self._letters = self._options = ""
+        self._top_probing_speed_mm_s = 0.0
         self._settings: dict[int, float] = {}
         self._at = ArmPose(0, 0, 0, 0)
 
@@ -40,15 +42,32 @@ class Grbl:
         }
         named, count = re.search(r"\[AXS:\d:([A-Z]+)\]", about), len(self._session.status().position)
         self._letters = (named[1] if named else "XYZABCUVW")[:count]
+        self._options = options[1] if (options := re.search(r"\[OPT:([^,\]]*)", about)) else ""
+        if family == "FluidNC":  # It leaves $13 out of the list.
+            self._settings[_INCHES] = self._fluidnc_value("report_inches") == "true"
         version = re.search(r"FluidNC (v[\w.-]+)", about) or re.search(r"\[VER:([^:\]]*)", about)
         return f"{family} {version[1] if version else ''} with axes {self._letters}"
 
     def review(self) -> Iterator[Check]:
+        session, z = self._session, self._arm.axes.z
+        if session.slow_boot_s:
+            yield slow_boot(session.slow_boot_s)
+        if session.was_editing:
+            text = "FluidNC's line editing was on, which garbles its replies. It has been switched off."
+            yield Check("warning", f"{text} Keep terminal programs off this port.")
+        if session.family == "FluidNC":
+            yield from review_startup_log(session.query("$SS"))
         if missing := [letter for letter in self._driven if letter not in self._letters]:
             remedy = "Correct arm.axes, or turn the nozzle with a servo: see jigcell init --machine grbl-servo"
             yield Check("problem", f"The firmware has no {missing[0]} axis. {remedy}.")
             return
-        yield from review_settings(self._rig, self._settings, self._letters)
+        if session.family == "FluidNC":
+            firmware = from_fluidnc(self._fluidnc_value, self._letters, z)
+        else:
+            firmware = from_numbered(self._settings, session.family, self._letters, z, self._options)
+        self._top_probing_speed_mm_s = top_probing_speed_mm_s(self._rig, firmware)
+        yield from review_configuration(self._rig, firmware)
+        yield from review_servo(self._rig, self._settings)
         pins = self._session.status().pins
         if limits := [letter for letter in pins if letter in self._letters]:
             yield Check("warning", f"The limit switch of {', '.join(limits)} is active. Check it, and $5.")
@@ -85,6 +104,7 @@ class Grbl:
         return self._where(target.turn_deg)
 
     def probe(self, z_mm: float, speed_mm_s: float) -> tuple[float | None, ArmPose]:
+        speed_mm_s = min(speed_mm_s, self._top_probing_speed_mm_s)
         # Relative, because G53 does not apply to probing. G38.3, because a miss is then no alarm.
         command = f"G91 G38.3 {self._arm.axes.z}{z_mm - self._at.z_mm:.3f} {feed_word(speed_mm_s)}"
         results = [reply for reply in self._session.send(command, moves=True) if isinstance(reply, Probe)]
@@ -94,12 +114,19 @@ class Grbl:
         self._at = self._at.at_z(rest.z_mm)
         return (self._pose(results[0].position, 0).z_mm if results[0].touched else None), rest
 
+    def position(self) -> ArmPose:
+        return self._where(self._at.turn_deg)
+
     def touching(self) -> bool:
         return "P" in self._session.status().pins
 
     def set_vacuum(self, on: bool) -> None:
         vacuum = self._rig.vacuum
-        for command in (vacuum.on_commands or ["M8"]) if on else (vacuum.off_commands or ["M9"]):
+        commands = (vacuum.on_commands or ["M8"]) if on else (vacuum.off_commands or ["M9"])
+        if self._session.held and not on:
+            self._session.queue_behind_hold(commands)
+            return
+        for command in commands:
             self._session.send(command)
 
     def vacuum_reading(self) -> float | None:
@@ -107,6 +134,10 @@ class Grbl:
 
     def halt(self) -> None:
         self._session.halt()
+
+    def _fluidnc_value(self, path: str) -> str | None:
+        replies = map(parse, self._session.query(f"$/{path}"))
+        return next((reply.value for reply in replies if isinstance(reply, Setting)), None)
 
     def _aim_servo(self, ends: tuple[float, float], turn_deg: float) -> None:
         low, high = self._arm.workspace.turn_deg
@@ -126,9 +157,7 @@ class Grbl:
         deadline_s = self._link.after(self._arm.reply_timeout_s)
         while (status := self._session.status()).state != "Idle":
             if not status.state.startswith(("Run", "Home")) or self._link.passed(deadline_s):
-                raise NeedsOperator(
-                    f"The firmware is in state {status.state}, not Idle. Check the hold and door switches."
-                )
+                raise NeedsOperator(f"The firmware is in state {status.state}, not Idle. Check its switches.")
             self._link.wait(0.01)
         return status
 

@@ -1,19 +1,29 @@
-"""One line at a time to a Grbl, so that nothing is ever queued behind a line that it rejects."""
+"""One line at a time to a Grbl, so that nothing is ever queued behind a line that it rejects.
 
-from collections.abc import Iterator
+A reset clears every hold, so none is sent while the machine is in a state that a person put it in.
+"""
+
+from collections.abc import Iterable, Iterator
 
 from config.arm import ArmSettings
-from drivers.errors import NeedsOperator, RigFault
-from drivers.gcode import garbled, out_of_step, overdue, restarted, unanswered
-from drivers.grbl.codes import GARBLED_LINE, alarm_text, error_text
+from drivers.errors import Held, NeedsOperator, RigFault
+from drivers.gcode import LONGEST_BOOT_S, garbled, no_firmware, out_of_step, overdue, restarted, unanswered
+from drivers.grbl.codes import GARBLED_LINE, alarm_text, error_text, hold_text
 from drivers.grbl.replies import Alarm, Banner, Error, Garbled, Ok, Reply, Status, parse
 from drivers.link import Lines, Link
 
 _STATUS, _HOLD, _RESET = b"?", b"!", b"\x18"
+_LINE_EDITING_OFF = b"\x0c"
+"""FluidNC starts to edit and echo lines when it gets any other control character, as from a terminal's keys."""
 _POLL_S = 0.5
+"""How often the state is asked for while a line waits for its `ok`."""
 _BRAKING_S = 2.0
-_HOLD_REPLY_S = 0.1
+"""The longest wait for a feed hold to bring the axes to rest."""
+_STATUS_REPLY_S = 0.25
+"""Grbl answers within 20 ms. The rest allows for FluidNC over Wi-Fi."""
 _QUIET_S = 0.1
+"""How long startup blocks and late answers may follow the banner."""
+_TRIES = 3
 
 
 class Session:
@@ -21,33 +31,29 @@ class Session:
         self.family = "Grbl"
         self.offset: tuple[float, ...] | None = None
         """The work offset, which only some status reports carry."""
+        self.held = False
+        """Whether it was last left in a state that a person put it in."""
+        self.was_editing = False
+        """Whether FluidNC's line editing had to be switched off."""
+        self.slow_boot_s: float | None = None
+        """How long the board took to start, if that was longer than `arm.boot_s`."""
         self._link, self._lines, self._settings = link, Lines(link), settings
         self._homing = self._started = False
 
     def start(self) -> list[Reply]:
-        """Reset the firmware from whatever it was doing, and return its answer to $I."""
-        self._started, self.offset = False, None
-        if self._link.just_opened():  # That restarts an Arduino, whose bootloader must not be talked to.
+        """Reset the firmware from whatever a program left it doing, and return its answer to $I."""
+        self._started = self.held = False
+        self.offset, began_s = None, self._link.after(0)
+        if opened := self._link.just_opened():  # That restarts an Arduino, whose bootloader must not be talked to.
             self._await_banner(self._settings.boot_s)
-        self._lines.discard()
-        self._brake()
-        self._await_banner(self._settings.reply_timeout_s)
-        # Startup blocks, alarms and late answers follow the banner. $I's own answer marks the end of them.
-        for _ in range(3):
-            self._link.wait(_QUIET_S)
-            self._lines.discard()
-            self._link.write(b"$I\n")
-            replies: list[Reply] = []
-            for line in self._lines.until(self._link.after(self._settings.reply_timeout_s)):
-                if line.startswith("[VER:") or replies:
-                    replies.append(parse(line))
-                if replies and line == "ok":
-                    self._started = True
-                    return replies
-        raise RigFault(
-            f"No Grbl 1.1 answers on {self._settings.port}. "
-            "Check arm.port, arm.baud and arm.protocol, and release any emergency stop or door switch."
-        )
+        # Grbl ignores a reset for half a second after a critical alarm, so one try is not enough.
+        for attempt in range(_TRIES):
+            if attempt == _TRIES - 1 and self._await_banner(began_s + LONGEST_BOOT_S - self._link.after(0)) and opened:
+                self.slow_boot_s = self._link.after(0) - began_s
+            if replies := self._reset_and_identify():
+                self._started = True
+                return replies
+        raise no_firmware("Grbl 1.1", self._settings, "release any emergency stop")
 
     def send(self, command: str, *, moves: bool = False) -> list[Reply]:
         """Wait for the line's `ok`, and return what came before it. One that `moves` may take while the axes run."""
@@ -63,12 +69,23 @@ class Session:
                     last, stalled = reply.position, self._patience()
             if self._link.passed(stalled):
                 raise unanswered(command)
-            if moves:
-                self._link.write(_STATUS)
+            self._link.write(_STATUS)  # A hold withholds the `ok` of any line, and only a report shows it.
         raise overdue(command)
+
+    def query(self, command: str) -> list[str]:
+        """The lines that answer a `$` command, whatever text they hold. Empty if the firmware rejects it."""
+        self._write(command)
+        lines: list[str] = []
+        for line in self._lines.until(self._link.after(self._settings.reply_timeout_s)):
+            if line == "ok" or line.startswith("error:"):
+                return lines if line == "ok" else []
+            lines.append(line)
+        self.status()
+        raise unanswered(command)
 
     def home(self) -> None:
         """Grbl is deaf to status requests and holds while it homes."""
+        self.status()
         self._homing = True
         self._write("$H")
         replies = self._replies("$H", self._link.after(self._settings.motion_timeout_s))
@@ -86,40 +103,89 @@ class Session:
                 raise out_of_step()
         raise unanswered("a status request")
 
-    def halt(self) -> None:
-        if self._started:
-            self._started = False
-            self._brake()
+    def queue_behind_hold(self, commands: Iterable[str]) -> None:
+        """Send lines that the firmware will run once the person releases it."""
+        self._link.write("".join(f"{command}\n" for command in commands).encode("ascii"))
 
-    def _brake(self) -> None:
+    def halt(self) -> None:
         """Hold, so that no steps are lost; then reset, so that nothing can resume the move."""
+        if not self._started:
+            return
+        self._started = False
         if not self._homing:
-            limit_s = self._link.after(_BRAKING_S)
-            self._link.write(_HOLD)
-            while self._is_braking() and not self._link.passed(limit_s):
-                self._link.wait(0.02)
+            self._lines.discard()
+            # The report is made before the hold takes effect, so a hold that it shows is a person's.
+            self._respect_hold(self._ask_state(_STATUS + _HOLD))
+            self._await_standstill()
         self._link.write(_RESET)
         self._homing = False
+        self._await_banner(_STATUS_REPLY_S)  # Until then FluidNC still reports the hold, which would seem a person's.
 
-    def _is_braking(self) -> bool:
-        self._link.write(_STATUS)
-        replies = map(parse, self._lines.until(self._link.after(_HOLD_REPLY_S)))
-        state = next((reply.state for reply in replies if isinstance(reply, Status)), "")
-        return state.startswith(("Run", "Jog", "Hold:1"))
+    def _reset_and_identify(self) -> list[Reply]:
+        self._lines.discard()
+        status = self._ask_state() or self._ask_state()
+        self._respect_hold(status)
+        if status and status.state == "Run":
+            self._link.write(_HOLD)
+            self._await_standstill()
+        self._link.write(_RESET)
+        self._homing = False
+        self._await_banner(self._settings.reply_timeout_s)
+        # Startup blocks, alarms and late answers follow the banner. $I's own answer marks the end of them.
+        self._link.wait(_QUIET_S)
+        self._lines.discard()
+        self._link.write(b"$I\n")
+        replies: list[Reply] = []
+        echoed = False
+        for line in self._lines.until(self._link.after(self._settings.reply_timeout_s)):
+            echoed |= line.endswith("$I")
+            if line.startswith("[VER:") or replies:
+                replies.append(parse(line))
+            if replies and line == "ok":
+                if echoed:
+                    self.was_editing = True
+                    self._link.write(_LINE_EDITING_OFF)
+                return replies
+        return []
 
-    def _await_banner(self, seconds: float) -> None:
+    def _ask_state(self, request: bytes = _STATUS) -> Status | None:
+        """A report, with whatever else comes ignored. Grbl gives none while it homes or after a critical alarm."""
+        self._link.write(request)
+        replies = map(parse, self._lines.until(self._link.after(_STATUS_REPLY_S)))
+        return next((reply for reply in replies if isinstance(reply, Status)), None)
+
+    def _respect_hold(self, status: Status | None) -> None:
+        if status and (text := hold_text(status.state, status.pins)):
+            self._started, self._homing, self.held = False, False, True
+            raise Held(text)
+
+    def _await_standstill(self) -> None:
+        limit_s = self._link.after(_BRAKING_S)
+        while (status := self._ask_state()) and status.state in ("Run", "Hold:1") and not self._link.passed(limit_s):
+            self._link.wait(0.02)
+        if status and not status.state.startswith("Hold"):  # Such as a door that was opened meanwhile.
+            self._respect_hold(status)
+
+    def _await_banner(self, seconds: float) -> bool:
         """FluidNC's can be changed to anything, so it is not insisted on."""
-        any("Grbl" in line for line in self._lines.until(self._link.after(seconds)))
+        return any("Grbl" in line for line in self._lines.until(self._link.after(seconds)))
 
     def _patience(self) -> float:
         return self._link.after(self._settings.reply_timeout_s + _POLL_S)
 
     def _is_moving(self, status: Status, last: tuple[float, ...] | None) -> bool:
-        if status.state.startswith(("Hold", "Door", "Alarm", "Sleep")):
-            raise NeedsOperator(
-                f"The firmware stopped the move in state {status.state}. Check the hold and door switches."
-            )
+        if status.state == "Alarm":
+            raise NeedsOperator("The firmware stopped the move with an alarm. Check the limit switches and the e-stop.")
         return status.position != last
+
+    def _after_banner(self) -> RigFault:
+        """A restart loses the position and locks the machine. A person's reset button does neither."""
+        self._link.wait(_QUIET_S)
+        status = self._ask_state()
+        self._respect_hold(status)
+        if status and status.state == "Idle" and any(status.position):
+            return NeedsOperator("The firmware was reset, as by its abort button. Resume when all is clear.")
+        return restarted()
 
     def _write(self, command: str | None) -> None:
         """What came unasked, such as a banner, is dealt with before anything more is sent."""
@@ -138,9 +204,10 @@ class Session:
                 case Alarm(code):
                     raise NeedsOperator(f"The firmware raised alarm {code}: {alarm_text(code, self.family)}.")
                 case Banner():
-                    raise restarted()
+                    raise self._after_banner()
                 case Garbled():
                     raise garbled(line)
-                case Status(offset=offset) if offset:
-                    self.offset = offset
+                case Status():
+                    self.offset = reply.offset or self.offset
+                    self._respect_hold(reply)
             yield reply

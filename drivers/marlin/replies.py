@@ -64,11 +64,18 @@ def position(lines: Iterable[str]) -> dict[str, float]:
     return _words(found[-1]) if found else {}
 
 
+def step_counts(lines: Iterable[str]) -> str | None:
+    """The part of M114's answer that counts the motors' steps, if the firmware gives it."""
+    return next((line.partition("Count")[2] for line in lines if _POSITION.fullmatch(line)), None) or None
+
+
+def soft_limits_on(lines: Iterable[str]) -> bool:
+    return not re.search(r"\bOFF\b", " ".join(lines), re.IGNORECASE)
+
+
 def soft_limits(lines: Iterable[str]) -> dict[str, tuple[float, float]]:
-    """From M211's answer; empty if they are off."""
-    text = " ".join(lines)
-    found = _LIMITS.search(text)
-    if not found or re.search(r"\bOFF\b", text, re.IGNORECASE):
+    """From M211's answer; empty if it gives none."""
+    if not (found := _LIMITS.search(" ".join(lines))):
         return {}
     lows, highs = _words(found[1]), _words(found[2])
     return {letter: (low, highs[letter]) for letter, low in lows.items() if letter in highs}

@@ -4,13 +4,17 @@ import secrets
 from collections.abc import Iterable
 
 from config.arm import ArmSettings
-from drivers.errors import NeedsOperator, RigFault
-from drivers.gcode import garbled, out_of_step, overdue, restarted, unanswered
+from drivers.errors import Held, NeedsOperator, RigFault
+from drivers.gcode import LONGEST_BOOT_S, garbled, no_firmware, out_of_step, overdue, restarted, unanswered
 from drivers.link import Lines, Link
 from drivers.marlin.replies import Kind, kind_of, numbered, resend_number
 
 _BUSY_EVERY_S = 2.0
 _MOST_SENDS = 4
+_HELD = {
+    Kind.HALTED: "The firmware has halted. Remove the cause, and press the board's reset button.",
+    Kind.WAITING: "The firmware is waiting for a press on its own panel. Press it, or reset the board.",
+}
 
 
 class Unknown(NeedsOperator):
@@ -21,20 +25,24 @@ class Session:
     def __init__(self, link: Link, settings: ArmSettings) -> None:
         self.started = False
         """Whether each `ok` can be matched with its line."""
+        self.slow_boot_s: float | None = None
+        """How long the board took to start, if that was longer than `arm.boot_s`."""
         self._link, self._lines, self._settings = link, Lines(link), settings
         self._number = 0
         self._homing = False
+        self._last_hold: Kind | None = None
 
     def start(self) -> None:
         """Wait out whatever an earlier program left running, and start counting lines."""
-        self.started = False
-        if self._link.just_opened():  # A bootloader must not be talked to. Boards with native USB have none.
-            any(line.endswith("start") for line in self._lines.until(self._link.after(self._settings.boot_s)))
-        if not any(self._synchronise() for _ in range(3)):
-            raise RigFault(
-                f"No Marlin answers on {self._settings.port}. "
-                "Check arm.port, arm.baud and arm.protocol, and press the board's reset button if it has halted."
-            )
+        self.started, began_s = False, self._link.after(0)
+        if opened := self._link.just_opened():  # A bootloader must not be talked to. Native USB boards have none.
+            self._last_hold = None
+            self._await_start(self._link.after(self._settings.boot_s))
+        if not (self._synchronise() or self._synchronise()):
+            if self._await_start(began_s + LONGEST_BOOT_S) and opened:
+                self.slow_boot_s = self._link.after(0) - began_s
+            if not self._synchronise():
+                raise no_firmware("Marlin", self._settings, "press the board's reset button if it has halted")
         self._lines.discard()
         self.started, self._homing, self._number = True, False, -1
         self.send("M110 N0")
@@ -80,7 +88,17 @@ class Session:
         elif was_started and self._link.stopped:
             self.blurt(["M112"])
 
+    def _await_start(self, deadline_s: float) -> bool:
+        return any(line.endswith("start") for line in self._lines.until(deadline_s))
+
     def _synchronise(self) -> bool:
+        """Without an emergency parser, a line that comes within a second of M410 runs twice, and is answered twice.
+
+        The second token is sent after that second is over, so its echo follows every stray answer.
+        """
+        return self._echo_token() and self._echo_token()
+
+    def _echo_token(self) -> bool:
         token, echoed = secrets.token_hex(4), False
         self.blurt([f"M118 E1 {token}"])
         limit_s, alive = self._link.after(self._settings.motion_timeout_s), True
@@ -88,9 +106,13 @@ class Session:
             alive = False
             for line in self._lines.until(self._link.after(self._settings.reply_timeout_s + _BUSY_EVERY_S / 2)):
                 if echoed and kind_of(line) is Kind.OK:
+                    self._last_hold = None
                     return True
+                if kind_of(line) in (*_HELD, Kind.START):  # A hold that a restart follows is over.
+                    self._last_hold = kind_of(line)
                 echoed |= token in line
                 alive |= kind_of(line) is Kind.BUSY
+        self._respect_hold(self._last_hold)
         return False
 
     def _answer(self, command: str, lasts_s: float) -> list[str] | None:
@@ -115,18 +137,19 @@ class Session:
                     raise unanswered(command)
         raise overdue(command)
 
+    def _respect_hold(self, kind: Kind | None) -> None:
+        if kind in _HELD:
+            self.started, self._last_hold = False, kind
+            raise Held(_HELD[kind])
+
     def _screen(self, line: str, command: str) -> Kind:
         match kind := kind_of(line):
             case Kind.START:
                 raise restarted()
             case Kind.GARBLED:
                 raise garbled(line)
-            case Kind.HALTED:
-                raise NeedsOperator("The firmware has halted. Remove the cause, and press the board's reset button.")
-            case Kind.WAITING:
-                raise NeedsOperator(
-                    "The firmware is waiting for a press on its own panel. Press it, or reset the board."
-                )
+            case Kind.HALTED | Kind.WAITING:
+                self._respect_hold(kind)
             case Kind.ERROR:
                 raise NeedsOperator(f"The firmware answered {command} with {line[:80]!r}. Check the machine.")
         return kind

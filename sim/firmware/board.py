@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 from sim.firmware.motors import Motors
@@ -21,6 +22,9 @@ class Board(ABC):
         """What happens to the next reply."""
         self.halted = False
         """Whether only its reset button can bring it back."""
+        self.boot_s = 0.0
+        """How long it stays deaf and silent after `reboot`."""
+        self.booting = False
         self._waiting: Callable[[], None] | None = None
         self._wake_s = 0.0
 
@@ -40,6 +44,10 @@ class Board(ABC):
         self.mechanism.set_vacuum(False)
         self._waiting, self.halted = None, False
         self._boot()
+        if self.boot_s:
+            greeting, self.booting = bytes(self.output), True
+            self.output.clear()
+            self._when_still(partial(self._finish_booting, greeting), self.boot_s)
 
     def next_event_s(self) -> float:
         """When it next does something by itself."""
@@ -52,6 +60,10 @@ class Board(ABC):
             self.now_s = event_s
             self._event()
         self.now_s = max(self.now_s, now_s)
+
+    def _finish_booting(self, greeting: bytes) -> None:
+        self.booting = False
+        self.output += greeting
 
     def _event(self) -> None:
         if self.motors.moves:

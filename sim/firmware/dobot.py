@@ -22,6 +22,8 @@ _SAMPLES = 50
 _STALE_S = 0.1
 """A frame that stops halfway for this long is dropped. Assumed."""
 _SETTINGS = {30, 80, 81, 83, 130}
+_PULLED_TO = {5: 1, 6: 0}
+"""The level of an open input, by the pin's function."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class DobotBoard(Board):
         self._issued, self._index, self._under_way, self._alarms = 1, _NONE_YET, _NONE_YET, 0
         self._speeds: Counts = (100.0, 100.0, 100.0, 100.0)
         self._running, self._suction = False, bytes(2)
+        self._pin_functions: dict[int, int] = {}
+        self._levels: dict[int, int] = {}
 
     def _answer(self, frame: Frame) -> bytes | None:
         """None for a command that it does not know, which gets no reply."""
@@ -82,16 +86,13 @@ class DobotBoard(Board):
         return struct.pack("<Q", self._issued)
 
     def _read(self, frame: Frame) -> bytes | None:
-        switch, sensor = self._machine.switch, self._machine.sensor
+        sensor = self._machine.sensor
         if frame.command == 10:
             x, y, z, turn = self.motors.live(self.now_s)
             base = math.degrees(math.atan2(y, x))
             return struct.pack("<8f", x, y, z, turn, base, 0, 0, turn - base)  # The two arm joints are not modelled.
         if frame.command == 133:
-            wired = switch is not None and frame.params[0] == switch.pin
-            return bytes(
-                [frame.params[0], switch.closed_level ^ (not self.mechanism.touching) if switch and wired else 0]
-            )
+            return bytes([frame.params[0], self._level(frame.params[0])])
         if frame.command == 134:
             reading = vacuum_reading(sensor, self._suction == b"\1\1", self.mechanism)
             return struct.pack(
@@ -104,6 +105,15 @@ class DobotBoard(Board):
             247: struct.pack("<Q", 500 - len(self._queue)),
         }.get(frame.command)
 
+    def _level(self, pin: int) -> int:
+        """A floating pin is assumed to keep the level that it last had."""
+        switch = self._machine.switch
+        if switch and pin == switch.pin and self.mechanism.touching:
+            self._levels[pin] = switch.closed_level
+        else:
+            self._levels[pin] = _PULLED_TO.get(self._pin_functions.get(pin, 0), self._levels.get(pin, 0))
+        return self._levels[pin]
+
     def _write(self, frame: Frame) -> bool:
         match frame.command:
             case 20:
@@ -115,6 +125,8 @@ class DobotBoard(Board):
                 self.mechanism.set_vacuum(frame.params == b"\1\1")
             case 81:
                 self._speeds = tuple(max(0.1, value) for value in struct.unpack("<4f", frame.params))
+            case 130:
+                self._pin_functions[frame.params[0]] = frame.params[1]
             case 240:
                 self._running = True
             case 242:

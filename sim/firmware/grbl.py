@@ -5,6 +5,7 @@ import re
 from collections import deque
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 from sim.firmware.board import Board
 from sim.firmware.grbl_blocks import Block, Rejected, read_block
@@ -13,6 +14,8 @@ from sim.mechanism import Mechanism
 
 _LOCATING_S = 1.0
 """Homing's slow second approach to the switches."""
+_ALARM_DELAY_S = 0.5
+"""Grbl pauses for this long after it reports an alarm. After a critical one, it forgets a reset sent meanwhile."""
 _PROBE_LAG_S = 0.0433
 """Steps already buffered still run after contact. Fitted to the recorded overshoot."""
 
@@ -20,7 +23,7 @@ _PROBE_LAG_S = 0.0433
 @dataclass(frozen=True)
 class GrblMachine:
     hal: bool
-    """grblHAL with a fourth axis, or else stock Grbl."""
+    """grblHAL, or else a firmware that answers like stock Grbl."""
     settings: dict[int, float]
     home: Counts
     letters: str = "XYZA"
@@ -28,9 +31,12 @@ class GrblMachine:
     """As in a status report: F flood, M mist or S spindle."""
     servo: tuple[tuple[float, float], tuple[float, float]] | None = None
     """Two spindle speeds, and the nozzle's turns at them."""
+    axis_count: int | None = None
+    """By default four for grblHAL, and otherwise three."""
 
 
 class GrblBoard(Board):
+    ignores_early_reset: ClassVar[bool] = True
     _partial: bytes
     _after_cr: bool
 
@@ -38,13 +44,16 @@ class GrblBoard(Board):
         super().__init__(mechanism)
         self.settings = dict(machine.settings)
         self._machine, self._hal = machine, machine.hal
-        self._axes = machine.letters[: 4 if machine.hal else 3]
+        self._axes = machine.letters[: machine.axis_count or 3 + machine.hal]
         self._reported = sorted(range(len(self._axes)), key=lambda axis: "XYZABCUVW".index(self._axes[axis]))
         self._offset: Counts = (0.0,) * 4
         self._probed: Counts = (0.0,) * 4
+        self._door_open = False
         self._boot()
 
     def receive(self, data: bytes) -> None:
+        if self.booting:
+            return
         for part in re.split(rb"([?!~\x18\r\n\x80-\xff])", data):
             if part in (b"\r", b"\n"):
                 if not (self._hal and part == b"\n" and self._after_cr):
@@ -64,12 +73,27 @@ class GrblBoard(Board):
         self.motors.halt(self.now_s)
         self._waiting, self._homing, self._locked, self._critical = None, False, True, True
         self._say(f"ALARM:{code}", "[MSG:Reset to continue]")
+        if self.ignores_early_reset and not self._hal:
+            self._deaf_until_s = self.now_s + _ALARM_DELAY_S
+
+    def open_door(self) -> None:
+        """Like a hold, but the outputs go off, and cycle start has no effect until the door is closed."""
+        self._door_open = True
+        if not (self._locked or self._homing):
+            self._real_time(b"!")
+            self._door_hold = True
+            self.mechanism.set_vacuum(False)
+            self._say("[MSG:Check Door]")
+
+    def close_door(self) -> None:
+        self._door_open = False
 
     def next_event_s(self) -> float:
         return math.inf if self._held is not None and not self.motors.moves else super().next_event_s()
 
     def _boot(self) -> None:
-        self.motors.forget((0.0, 0.0, 0.0, 0.0 if self._hal else self.motors.counts[3]))
+        self.motors.forget((0.0, 0.0, 0.0, 0.0 if len(self._axes) == 4 else self.motors.counts[3]))
+        self._deaf_until_s = 0.0
         self._locked, self._homed = bool(self.settings[22]), False
         self._restart()
 
@@ -78,9 +102,14 @@ class GrblBoard(Board):
         self._held: list[Move] | None = None
         self._outputs: set[str] = set()
         self._partial, self._motion, self._feed, self._sticky, self._reports = b"", 0.0, 0.0, 0, 0
-        self._relative = self._critical = self._homing = self._after_cr = False
+        self._relative = self._critical = self._homing = self._after_cr = self._door_hold = False
         self._waiting = None
         self.mechanism.set_vacuum(False)
+        self._greet()
+        if self._door_open:
+            self.open_door()
+
+    def _greet(self) -> None:
         self._say("", "GrblHAL 1.1f ['$' or '$HELP' for help]" if self._hal else "Grbl 1.1h ['$' for help]")
         if self._locked and self._hal and not self._homed:
             self._say("ALARM:11", "[MSG:Homing cycle required]")
@@ -88,6 +117,8 @@ class GrblBoard(Board):
             self._say("[MSG:'$H'|'$X' to unlock]")
 
     def _soft_reset(self) -> None:
+        if self.now_s < self._deaf_until_s:
+            return
         if self.motors.moves or self._homing:
             self.motors.halt(self.now_s)
             self._locked, self._homed = True, False
@@ -103,20 +134,25 @@ class GrblBoard(Board):
         elif byte == b"!":
             if self._held is None and not (self._locked or self._homing):
                 self._held = self.motors.brake(self.now_s)
-        elif self._held is not None and not self.motors.moves:
-            undone, self._held = self._held, None
+        elif self._held is not None and not (self.motors.moves or self._door_open):
+            if self._door_hold:
+                self.mechanism.set_vacuum(self._machine.vacuum_output in self._outputs)
+            undone, self._held, self._door_hold = self._held, None, False
             for move in undone:
                 self._queue(move.end, move.speed * math.dist(move.start, move.end))
+            self._work()
 
     def _status(self) -> str:
         moving = bool(self.motors.moves)
         state = "Alarm" if self._locked else "Run" if moving else "Idle"
         state = "Home" if self._homing else state if self._held is None else f"Hold:{int(moving)}"
+        state = f"Door:{2 if moving else int(self._door_open)}" if self._door_hold else state
         live, machine = self.motors.live(self.now_s), int(self.settings[10]) & 1
         shown = live if machine else tuple(a - b for a, b in zip(live, self._offset, strict=True))
         fields = [state, f"{'M' if machine else 'W'}Pos:{self._vector(shown)}"]
         fields += ["Bf:100,1023"] * self._hal + [f"FS:{self._feed * moving:.0f},0"]
-        fields += ["Pn:P"] * self.mechanism.touching
+        if pins := "P" * self.mechanism.touching + "D" * self._door_open:
+            fields.append(f"Pn:{pins}")
         if self._reports % 10 == self._hal:
             fields.append(f"WCO:{self._vector(self._offset)}")
         elif self._reports % 10 == 2:
@@ -134,7 +170,8 @@ class GrblBoard(Board):
         self._emit("".join(f"{line}\r\n" for line in lines).encode())
 
     def _work(self) -> None:
-        while self._lines and not self._waiting and (self._hal or not self._critical):
+        """In a hold, lines wait unanswered in the receive buffer."""
+        while self._lines and not self._waiting and self._held is None and (self._hal or not self._critical):
             line = re.sub(r"\(.*?(\)|$)|;.*|[\x00- ]", "", self._lines.popleft()).upper()
             try:
                 self._run(line)
@@ -162,6 +199,8 @@ class GrblBoard(Board):
         if command == "H":
             if not self.settings[22]:
                 raise Rejected(5)
+            if self._door_open:
+                raise Rejected(13)
             self._homing = True
             if self._hal:
                 self._say(self._status())
@@ -227,13 +266,19 @@ class GrblBoard(Board):
             raise Rejected(22)
         if probing and end == self.motors.target:
             raise Rejected(33)
-        travels = (self.settings[130 + self._reported.index(axis)] for axis in range(3))
-        if self.settings[20] and not all(-travel <= at <= 0 for at, travel in zip(end, travels, strict=False)):
+        if not self._within_soft_limits(end):
             self.alarm(2)
         elif probing:
             self._when_still(partial(self._start_probe, end))
         else:
             self._queue(end, self._feed / 60 if self._motion else math.inf)
+
+    def _within_soft_limits(self, end: Counts) -> bool:
+        travels = (self.settings[130 + self._reported.index(axis)] for axis in range(3))
+        return not self.settings[20] or all(-travel <= at <= 0 for at, travel in zip(end, travels, strict=False))
+
+    def _probe_lag_s(self) -> float:
+        return _PROBE_LAG_S
 
     def _queue(self, end: Counts, speed: float) -> None:
         slots = [*map(self._reported.index, range(len(self._axes))), 0][:4]
@@ -246,7 +291,7 @@ class GrblBoard(Board):
             self._say("ALARM:4", "ok")
             return
         self._queue(end, self._feed / 60)
-        self._when_still(partial(self._finish_probe, self.motors.stop_on_contact(_PROBE_LAG_S)))
+        self._when_still(partial(self._finish_probe, self.motors.stop_on_contact(self._probe_lag_s())))
 
     def _finish_probe(self, contact: Counts | None) -> None:
         self._locked = contact is None and self._motion == 38.2

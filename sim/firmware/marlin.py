@@ -20,6 +20,8 @@ _LONGEST_LINE = 95
 _BUSY_EVERY_S = 2.0
 _IDLE_TIMEOUT_S = 120.0
 _QUICK_STOP_S = 1.0
+_MIN_STEPS_PER_SEGMENT = 6
+"""A move with fewer steps on every axis is dropped. The next move that is not dropped makes up for it."""
 _HOMING_MM_S, _LOCATING_S = 100.0, 2.0
 
 
@@ -38,6 +40,8 @@ class MarlinMachine:
     vacuum_outputs: frozenset[tuple[int, int]] = frozenset({(106, 0), (106, 1)})
     """The fans (106) and pins (42) that must all be on."""
     sensor: VacuumSensor | None = None
+    steps_per_unit: Counts = (320, 320, 40, 4.44)
+    emergency_parser: bool = False
 
 
 class MarlinBoard(Board):
@@ -51,6 +55,8 @@ class MarlinBoard(Board):
         self._boot()
 
     def receive(self, data: bytes) -> None:
+        if self.booting:
+            return
         *lines, rest = re.split(r"[\r\n]", self._partial + data.decode("latin-1"))
         self._partial = rest[:_LONGEST_LINE]
         for line in lines:
@@ -75,8 +81,10 @@ class MarlinBoard(Board):
         self._outputs: set[tuple[int, int]] = set()
         self._bus = I2cBus(self._machine.sensor)
         self._partial, self._last_number, self._feed, self._homed = "", 0, 25.0, False
-        self._busy_s, self._moved_s = math.inf, self.now_s
-        self._settings = {"M84 S": _IDLE_TIMEOUT_S, "M204 T": math.inf}
+        self._busy_s, self._moved_s, self._quick_stop_until_s = math.inf, self.now_s, 0.0
+        self._dropped_target: Counts | None = None
+        self.soft_endstops = True
+        self.settings = {"M84 S": _IDLE_TIMEOUT_S, "M204 T": math.inf}
         self._say("start", "Marlin 2.1.2.5", "echo:Hardcoded Default Settings Loaded")
 
     def _say(self, *lines: str) -> None:
@@ -113,7 +121,16 @@ class MarlinBoard(Board):
             return
         if command == "M410":
             self.motors.halt(self.now_s)
-            self._wake_s = self.now_s + _QUICK_STOP_S
+            self._wake_s, self._dropped_target = self.now_s + _QUICK_STOP_S, None
+            if not self._machine.emergency_parser:
+                self._quick_stop_until_s = self._wake_s
+                self._when_still(self._waiting or self._work, _QUICK_STOP_S)
+        elif self.now_s < self._quick_stop_until_s and self._lines:
+            # The stop runs inside the line reader, which reads on meanwhile into the buffer that held M410.
+            self._lines.pop()
+            self._lines.append(command)
+            self._lines.append(command)
+            return
         self._lines.append(command)
         self._work()
 
@@ -140,8 +157,8 @@ class MarlinBoard(Board):
             **dict.fromkeys(("G4", "M400"), lambda: self._then(partial(self._say, "ok"), words.get("P", 0) / 1000)),
             "G28": self._home,
             **dict.fromkeys(("M84", "M204"), lambda: self._remember(code, words)),
-            "M114": lambda: [self._position(self.motors.live(self.now_s) if "R" in line else self.motors.target)],
-            "M115": lambda: ["FIRMWARE_NAME:Marlin 2.1.2.5 (emulated) EXTRUDER_COUNT:0", "Cap:EMERGENCY_PARSER:0"],
+            "M114": lambda: [self._position(self.motors.live(self.now_s) if "R" in line else self._target)],
+            "M115": lambda: ["FIRMWARE_NAME:Marlin 2.1.2.5 (emulated) EXTRUDER_COUNT:0", self._capabilities()],
             "M118": lambda: [f"echo:{line.removeprefix('M118 E1 ')}"],
             "M119": self._endstops,
             "M211": self._limits,
@@ -156,22 +173,37 @@ class MarlinBoard(Board):
     def _sucking(self) -> bool:
         return self._machine.vacuum_outputs <= self._outputs
 
+    @property
+    def _target(self) -> Counts:
+        """Where it says that it is."""
+        return self._dropped_target or self.motors.target
+
+    def _capabilities(self) -> str:
+        return f"Cap:EMERGENCY_PARSER:{int(self._machine.emergency_parser)}"
+
     def _then(self, then: Callable[[], None], dwell_s: float = 0.0) -> list[str]:
         self._when_still(then, dwell_s)
         return []
 
     def _move(self, words: Words) -> list[str]:
         machine, motors = self._machine, self.motors
-        if not motors.moves and self.now_s - self._moved_s > self._settings["M84 S"] > 0:
+        if not motors.moves and self.now_s - self._moved_s > self.settings["M84 S"] > 0:
             self._sag()
         self._feed = words.get("F", 0) / 60 or self._feed
-        end = tuple(words.get(letter, was) for letter, was in zip(machine.letters, motors.target, strict=True))
-        if self._homed:
+        end = tuple(words.get(letter, was) for letter, was in zip(machine.letters, self._target, strict=True))
+        if self._homed and self.soft_endstops:
             end = tuple(min(max(to, low), high) for to, (low, high) in zip(end, machine.limits, strict=True))
+        steps = (abs(to - was) for to, was in zip(self._steps(end), self._steps(motors.target), strict=True))
+        self._dropped_target = end if max(steps) < _MIN_STEPS_PER_SEGMENT else None
+        if self._dropped_target:
+            return []
         length = math.dist(motors.target[:3], end[:3]) or abs(end[3] - motors.target[3])
-        along = self._settings["M204 T"] or math.inf
+        along = self.settings["M204 T"] or math.inf
         motors.queue(self.now_s, end, length / self._feed, machine.speeds, machine.accelerations, along)
         return []
+
+    def _steps(self, counts: Counts) -> list[int]:
+        return [round(count * steps) for count, steps in zip(counts, self._machine.steps_per_unit, strict=True)]
 
     def _sag(self) -> None:
         """Motors that were off take hold again some way from where they were; how far is assumed."""
@@ -180,7 +212,7 @@ class MarlinBoard(Board):
         self.motors.forget(counts)
 
     def _remember(self, code: str, words: Words) -> list[str]:
-        self._settings |= {f"{code} {letter}": value for letter, value in words.items()}
+        self.settings |= {f"{code} {letter}": value for letter, value in words.items()}
         return []
 
     def _home(self) -> list[str]:
@@ -191,7 +223,7 @@ class MarlinBoard(Board):
     def _finish_homing(self) -> None:
         self.motors.drag_to(self._machine.home)  # x and y home first, at whatever height the nozzle is.
         self.motors.home(self._machine.home)
-        self._homed, self._moved_s = True, self.now_s
+        self._homed, self._moved_s, self._dropped_target = True, self.now_s, None
         self._say(self._position(self.motors.counts), "ok")
 
     def _start_probe(self, words: Words, must_touch: bool) -> None:
@@ -208,7 +240,8 @@ class MarlinBoard(Board):
 
     def _position(self, counts: Counts) -> str:
         axes = list(zip(self._machine.letters, counts, strict=True))
-        steps = " ".join(f"{letter}:{round(40 * count)}" for letter, count in axes)
+        counted = zip(self._machine.letters, self._steps(self.motors.live(self.now_s)), strict=True)
+        steps = " ".join(f"{letter}:{count}" for letter, count in counted)
         return f"{' '.join(f'{letter}:{count:.2f}' for letter, count in axes)} Count {steps}"
 
     def _endstops(self) -> list[str]:
@@ -220,4 +253,4 @@ class MarlinBoard(Board):
     def _limits(self) -> list[str]:
         axes = list(zip(self._machine.letters, self._machine.limits, strict=True))
         lows, highs = (" ".join(f"{letter}{span[end]:.2f}" for letter, span in axes) for end in (0, 1))
-        return ["  M211 S1 ; ON", f"  Min:  {lows}   Max:  {highs}"]
+        return ["  M211 S1 ; ON" if self.soft_endstops else "  M211 S0 ; OFF", f"  Min:  {lows}   Max:  {highs}"]

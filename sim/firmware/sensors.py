@@ -17,7 +17,7 @@ def vacuum_reading(sensor: VacuumSensor | None, sucking: bool, mechanism: Mechan
 
 
 class I2cBus:
-    """The LumenPnP's: a pressure sensor at 109 behind a multiplexer at 112, or the older boards' converter."""
+    """The LumenPnP's: a pressure sensor behind a multiplexer, or the older boards' converter."""
 
     def __init__(self, sensor: VacuumSensor | None) -> None:
         self._sensor = sensor
@@ -31,16 +31,18 @@ class I2cBus:
         if self._sensor is None:
             return None
         if self._sensor.kind == "m3426":
-            return [f"V:{reading} C:{words.get('C', 1):.0f} G:4 I:1"] if code == "M3426" else None
+            answer = [f"V:{reading} C:{words.get('C', 1):.0f} G:{words.get('G', 1):.0f} I:1"]
+            return answer * (words.get("A") == self._sensor.i2c_address) if code == "M3426" else None
         if code == "M260":
             self._write(words, reading, now_s)
             return []
         if code != "M261":
             return None
-        if words.get("A") != 109 or self._channel != self._sensor.channel or self._register not in (6, 7, 8):
+        address = self._sensor.i2c_address
+        if words.get("A") != address or self._channel != self._sensor.channel or self._register not in (6, 7, 8):
             return []
         count = self._latest if now_s >= self._ready_s else self._previous
-        return [f"echo:i2c-reply: from:109 bytes:1 data:{count[self._register - 6]:02X}"]
+        return [f"echo:i2c-reply: from:{address} bytes:1 data:{count[self._register - 6]:02X}"]
 
     def _write(self, words: dict[str, float], reading: int, now_s: float) -> None:
         self._address = int(words.get("A", self._address))
@@ -48,7 +50,7 @@ class I2cBus:
         if "S" not in words or not self._message:
             return
         message, self._message = self._message, []
-        if self._address == 112:
+        if self._sensor and self._address == self._sensor.multiplexer_address:
             self._channel = message[0]
         elif message == [48, 27]:
             self._previous, self._latest = self._latest, (reading % 2**24).to_bytes(3, "big")

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import cv2
@@ -67,7 +68,7 @@ def test_a_jog_into_the_table_is_refused_without_a_move():
     def clumsy(request):
         asked.append(request.chore)
         first_jog = request.chore is Chore.JOG and asked.count(Chore.JOG) == 1
-        return Reply(nudge_mm=(0, 0, -9)) if first_jog else place.operator(request)
+        return Reply(nudge_mm=(0, 0, -25)) if first_jog else place.operator(request)
 
     place.calibrate(operator=clumsy, draft=calibrated("no-sensor")[1][Step.FIDUCIALS], steps=[Step.TABLE])
     assert asked.count(Chore.JOG_REFUSED) == 1
@@ -202,6 +203,19 @@ def test_with_no_switch_a_wrong_camera_height_is_not_taken_for_thick_pieces():
     rig = changed(rig_of("marlin"), camera={"height_mm": 300})
     with pytest.raises(CalibrationRefused, match=r"mm thick, not 2\. Measure .* camera\.height_mm"):
         world("marlin").calibrate(rig)
+
+
+@pytest.mark.parametrize("kind", ["grbl", "marlin", "no-sensor", "dobot"])
+def test_a_table_that_is_higher_than_typed_is_met_gently_and_refused(kind):
+    place, draft = world(kind), calibrated(kind)[1][Step.AXES]
+    true_mm = place.sim.rig.table.z_mm
+    space = place.sim.rig.arm.workspace
+    space = space.model_copy(update={"z_mm": (true_mm - 12, space.z_mm[1])})
+    typed = changed(place.sim.rig, table={"z_mm": true_mm - 6}, arm={"workspace": space})
+    with pytest.raises(CalibrationRefused, match=r"mm above table\.z_mm") as refused:
+        place.calibrate(typed, draft=draft, steps=[Step.FIDUCIALS, Step.TABLE])
+    assert float(re.search(r"at z (\S+),", str(refused.value))[1]) == pytest.approx(true_mm, abs=2)
+    assert place.sim.mechanism.collisions == 0
 
 
 def test_too_much_backlash_is_refused():

@@ -20,6 +20,18 @@ def changed(rig, **sections):
     return Rig.model_validate(content | {name: content[name] | keys for name, keys in sections.items()})
 
 
+GRBLS = {
+    "grbl": profile("grbl-servo"),
+    "grblhal": profile("grbl"),
+    "fluidnc": changed("grbl", arm={"options": {"firmware": "fluidnc"}}),
+}
+
+
+def texts(b, level):
+    """What `doctor` would say of the arm at that level."""
+    return " ".join(check.text for check in b.arm.examine() if check.level == level)
+
+
 class Tap:
     """Records what is sent. `outgoing` and `incoming` may change the bytes; `chunk` splits them."""
 

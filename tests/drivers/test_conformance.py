@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 
 from config import PROFILES, load_rig
 from drivers import ArmPoint, NeedsOperator, NoContact, Refused, RigFault, Stopped, open_arm
-from tests.drivers.bench import bench, changed, profile
+from tests.drivers.bench import GRBLS, bench, changed, profile
 
 RIGS = {
     **{name: profile(name) for name in PROFILES},
+    "grbl-fluidnc": changed(GRBLS["fluidnc"], arm={"press_speed_mm_s": 12}),
     "grbl-switch": changed("grbl", arm={"sensing": "switch"}),
     "marlin-probe": changed("marlin", arm={"sensing": "probe"}),
     "marlin-switch": changed("marlin", arm={"sensing": "switch"}),
@@ -115,10 +116,13 @@ def test_a_press_that_meets_nothing_ends_within_the_spring(rig):
 
 
 @every_rig_with_a_switch
-def test_something_above_the_clear_height_is_still_measured(rig):
+def test_a_switch_that_closes_early_stops_the_work_unless_a_stray_piece_is_allowed_for(rig):
     b = bench(rig)
     b.arm.travel(b.piece)
-    assert b.arm.press(b.top_mm - 2, b.top_mm - 1) == pytest.approx(b.top_mm, abs=0.12)
+    with pytest.raises(NeedsOperator, match="closed early"):
+        b.arm.press(b.top_mm - 2, b.top_mm - 1)
+    assert b.head.pose.z_mm == pytest.approx(rig.arm.safe_z_mm)
+    assert b.arm.press(b.top_mm - 2, b.top_mm - 1, stray_mm=2) == pytest.approx(b.top_mm, abs=0.12)
     assert b.head.collisions == 0
 
 
@@ -172,6 +176,18 @@ def test_a_silent_firmware_is_a_fault_within_seconds(rig):
         b.arm.home()
     b.tap.incoming = lambda data: data
     assert_recovers(b)
+
+
+@pytest.mark.parametrize("name", ["grbl", "marlin"])
+def test_a_board_that_is_slow_to_start_is_waited_for_and_boot_s_is_named(name):
+    b = bench(name, home=False)
+    b.board.boot_s = 12
+    b.world.port.reboot()
+    assert "Set arm.boot_s to 14" in " ".join(check.text for check in b.arm.examine())
+    b.board.boot_s = 40
+    b.world.port.reboot()
+    with pytest.raises(RigFault, match=r"raise arm\.boot_s"):
+        b.arm.home()
 
 
 @every_rig

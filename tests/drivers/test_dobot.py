@@ -126,3 +126,11 @@ def test_an_index_that_is_reached_early_is_not_taken_for_arrival():
 def test_the_switchs_pin_and_level_are_settings():
     b = bench("dobot", arm={"switch": {"pin": 5, "closed_level": 1, "step_mm": 0.05}})
     assert b.pick() == pytest.approx(b.top_mm, abs=0.08)
+
+
+@pytest.mark.parametrize("closed_level", [0, 1])
+def test_the_switchs_pin_is_pulled_to_its_open_level(closed_level):
+    b = bench("dobot", arm={"switch": {"closed_level": closed_level}})
+    b.pick()
+    b.arm.rise()
+    assert b.arm.touching() is False

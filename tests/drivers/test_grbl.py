@@ -3,11 +3,7 @@ import re
 import pytest
 
 from drivers import ArmPoint, NeedsOperator, RigFault, Stopped
-from tests.drivers.bench import bench, changed
-
-
-def texts(b, level):
-    return " ".join(check.text for check in b.arm.examine() if check.level == level)
+from tests.drivers.bench import bench, changed, texts
 
 
 def test_lines_are_ascii_with_fixed_decimals_and_one_newline():
@@ -139,24 +135,16 @@ def test_a_slow_machine_is_waited_for_while_it_moves():
     assert b.world.clock.now_s() > 39
 
 
-def test_the_machines_own_hold_button_is_a_fault_and_cycle_start_cannot_resume_it():
-    b = bench("grbl")
-    b.after(0.1, lambda: b.board.receive(b"!"))
-    with pytest.raises(NeedsOperator, match="Hold"):
-        b.arm.travel(b.spot)
-    held_at = b.head.pose
-    b.board.receive(b"~")
-    b.settle()
-    assert b.head.pose == held_at
-
-
 def test_a_stop_brakes_before_the_reset_so_that_no_steps_are_lost():
     b = bench("grbl")
     b.after(0.2, b.arm.stop)
+    heard = []
+    b.tap.incoming = lambda data: heard.append(data) or data
     with pytest.raises(Stopped):
         b.arm.travel(b.spot)
     assert re.search(r"!\?+\x18$", b.tap.text)
-    assert b"ALARM" not in b.board.output
+    assert not any(b"ALARM" in data for data in heard)
+    assert b"Grbl" in heard[-1]
 
 
 def test_failed_homing_names_the_cause():
@@ -201,6 +189,11 @@ def test_axis_letters_and_vacuum_commands_are_settings():
         ("grbl", {44: 7}, "problem", "$44=4"),
         ("grbl-servo", {32: 1}, "problem", "$32=0"),
         ("grbl-servo", {30: 255}, "problem", "$30=255"),
+        ("grbl", {45: 1}, "problem", "every axis in $44 to $46"),
+        ("grbl", {23: 4}, "problem", "$23=0"),
+        ("grbl-servo", {1: 25}, "problem", "$1=255"),
+        ("grbl", {1: 25}, "problem", "$1=255"),
+        ("grbl", {20: 0, 131: 200}, "problem", "$131"),
         ("grbl", {20: 0}, "warning", "$20=1"),
         ("grbl", {131: 200}, "warning", "workspace.y_mm"),
         ("grbl", {110: 600}, "warning", "10 mm/s"),
@@ -212,3 +205,30 @@ def test_the_firmwares_settings_are_reviewed_and_never_written(name, settings, l
     b.board.settings |= settings
     assert remedy in texts(b, level)
     assert "=" not in b.tap.text
+
+
+@pytest.mark.parametrize("soft_limits", [0, 1])
+def test_a_workspace_of_the_wrong_sign_prevents_homing(soft_limits):
+    mirrored = changed("grbl-servo").arm.workspace.model_copy(update={"x_mm": (20, 480), "y_mm": (20, 440)})
+    b = bench("grbl-servo", built_as="grbl-servo", home=False, arm={"workspace": mirrored})
+    b.board.settings[20] = soft_limits
+    with pytest.raises(NeedsOperator, match="mind their sign"):
+        b.arm.home()
+    assert b.tap.moves == []
+
+
+def test_a_positive_workspace_suits_a_firmware_that_counts_up_from_its_switches():
+    mirrored = changed("grbl").arm.workspace.model_copy(update={"x_mm": (2, 800)})
+    b = bench("grbl", built_as="grbl", home=False, arm={"workspace": mirrored})
+    b.board.settings |= {22: 9, 23: 1}
+    assert texts(b, "problem") == ""
+
+
+def test_a_reset_that_grbl_ignores_after_an_alarm_is_sent_again():
+    b = bench("grbl-servo")
+    b.board.alarm(2)
+    b.board.receive(b"\x18")
+    assert b"Grbl" not in b.board.output
+    b.tap.once("outgoing", b"\x18", b"")
+    b.arm.home()
+    assert b.arm.homed

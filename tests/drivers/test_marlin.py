@@ -1,8 +1,10 @@
 import pytest
 
-from drivers import ArmPoint, NeedsOperator, RigFault, Stopped
+from drivers import ArmPoint, Link, NeedsOperator, RigFault, SafeArm, Stopped
+from drivers.marlin.driver import Marlin
 from drivers.marlin.replies import numbered
-from tests.drivers.bench import bench, changed
+from drivers.notes import Notes
+from tests.drivers.bench import bench, changed, texts
 
 
 def test_lines_carry_a_number_and_a_checksum():
@@ -106,8 +108,8 @@ def test_the_motors_stay_on_through_a_long_pause():
 
 def test_a_turn_with_a_tiny_step_goes_at_the_turns_speed():
     b = bench("marlin")
-    b.arm.travel(ArmPoint(0.002, 0), 0)
-    assert b.tap.moves == ["G1 X0.002 F24000", "G1 A0.000 F43200"]
+    b.arm.travel(ArmPoint(0.02, 0), 0)
+    assert b.tap.moves == ["G1 X0.020 F24000", "G1 A0.000 F43200"]
 
 
 def test_after_a_restart_the_lift_is_only_enough_to_clear_the_pieces():
@@ -115,6 +117,93 @@ def test_after_a_restart_the_lift_is_only_enough_to_clear_the_pieces():
     b.world.port.reboot()
     b.arm.home()
     assert b.tap.moves[:2] == ["G1 Z8.000 F1200", "G28"]
+
+
+def test_lifts_do_not_add_up_when_homing_is_cut_short_and_both_sides_restart(tmp_path):
+    b = bench("marlin")
+    for _ in range(3):
+        b.world.port.reboot()
+        link = Link(b.tap, b.world.clock, Notes(tmp_path))
+        arm = SafeArm(b.rig, Marlin(b.rig, link), link)
+        b.after(1.5, arm.stop)
+        with pytest.raises(Stopped):
+            arm.home()
+        assert b.head.pose.z_mm == pytest.approx(b.rig.arm.safe_z_mm + 8)
+    b.world.port.reboot()
+    arm.clear_stop()
+    arm.home()
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_lift_that_was_cut_short_is_finished():
+    b = bench("marlin")
+    b.pick()
+    b.arm.release()
+    b.world.port.reboot()
+    b.after(0.45, b.arm.stop)
+    with pytest.raises(Stopped):
+        b.arm.home()
+    assert b.tap.moves[-1] == "G1 Z8.000 F1200"
+    b.arm.clear_stop()
+    b.arm.home()
+    assert (b.tap.moves.count("G1 Z8.000 F1200"), b.head.collisions) == (2, 0)
+
+
+def test_a_line_that_runs_twice_after_a_quick_stop_does_not_put_the_replies_out_of_step():
+    b = bench("marlin")
+    b.board.receive(b"M410\nM118 E1 twice\n")
+    b.settle()
+    assert b.board.output.count(b"echo:twice") == 2
+    b.board.output.clear()
+    b.after(0.2, b.arm.stop)
+    with pytest.raises(Stopped):
+        b.arm.travel(b.spot)
+    b.arm.clear_stop()
+    b.arm.home()
+    b.pick()
+    assert b.arm.holding()
+
+
+def test_moves_that_the_firmware_would_drop_are_made():
+    b = bench("marlin")
+    b.arm.travel(b.spot, 360)
+    was_deg = b.head.pose.turn_deg
+    for turn_deg in (361, 361.1, 360.1, 359):
+        b.arm.travel(b.spot, turn_deg)
+        assert b.head.pose.turn_deg - was_deg == pytest.approx(turn_deg - 360)
+    heights, move_to = [], b.head.move_to
+    b.head.move_to = lambda pose: (heights.append(pose.z_mm), move_to(pose))
+    for z_mm in (15, 14.9, 14.8, 14.9):
+        b.arm.jog_z(z_mm)
+        assert b.head.pose.z_mm == pytest.approx(z_mm)
+    assert min(heights) == pytest.approx(14.8)
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+def test_closing_lets_the_motors_rest_again(stopped):
+    b = bench("marlin")
+    assert b.board.settings["M84 S"] == 0
+    if stopped:
+        b.arm.stop()
+    b.arm.close()
+    b.settle()
+    assert b.board.settings["M84 S"] == 120
+
+
+def test_a_workspace_beyond_the_travel_is_a_problem_without_soft_endstops():
+    wide = changed("marlin").arm.workspace.model_copy(update={"x_mm": (0, 600)})
+    b = bench("marlin", built_as="marlin", home=False, arm={"workspace": wide})
+    b.board.soft_endstops = False
+    assert "Nothing would stop X" in texts(b, "problem")
+
+
+@pytest.mark.parametrize(
+    "sensor", [{"kind": "m3426", "address": 0, "gain": 2}, {"address": 88, "multiplexer_address": 113}], ids=str
+)
+def test_the_sensors_addresses_are_settings(sensor):
+    b = bench("marlin", vacuum={"sensor": {"kind": "lumenpnp", "open_reading": 9, "sealed_reading": 900} | sensor})
+    b.pick()
+    assert b.arm.vacuum_reading() == 900
 
 
 def test_only_the_operator_kills_the_board_during_homing():

@@ -51,6 +51,8 @@ def test_init_never_replaces_a_file_and_lists_the_machines(jigcell, tmp_path):
         ({"table": {"assembly": {"x_mm": (150, 290), "y_mm": (-90, 90)}}}, "cannot reach table.assembly at x 150, y 0"),
         ({"table": {"assembly": {"x_mm": (168, 200), "y_mm": (0, 120)}}}, "table.assembly overlaps table.supply[1]"),
         ({"table": {"fiducials_mm": [(200, 0)]}}, "three fiducials"),
+        ({"table": {"fiducials_mm": [(266, 122), (271, 122), (266, 127)]}}, "only 5 mm apart"),
+        ({"table": {"fiducials_mm": [(0, 200), (266, 122), (266, -122)]}}, "[0] lies in table.supply[0]"),
         ({"camera": {"park_mm": None}}, "camera.park_mm"),
         ({"camera": {"px_per_mm": 100}}, "less than a piece"),
     ],

@@ -104,6 +104,8 @@ def test_grbl(data, name):
         # grblHAL's late answer to an overlong line is not modelled; no driver sends one.
         elif step.sent.startswith(("$G", "$#", "$J")) or len(step.sent) > 256 or step.received == ["error:11"] * 2:
             continue
+        elif step.section == "soft limit":
+            board.advance(board.now_s + 0.5)  # The recording waited for Grbl's pause after an alarm.
         answered = any(line.startswith(("ok", "error")) for line in step.received)
         lines = converse(board, " (raw)" if step.sent is None else step.sent, answered)
         timed = step.section.startswith(("hold", "reset while"))
