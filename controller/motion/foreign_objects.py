@@ -35,11 +35,14 @@ class ObjectGuard:
     def __init__(self, station: Station, stock: Stock, eyes: Eyes) -> None:
         self._station, self._stock, self._eyes = station, stock, eyes
 
-    def check_place(self, piece: int, pose: Pose) -> None:
-        """Take a picture of that place. Raises `ForeignObjectFound` for an object on it, or on any built piece seen."""
+    def check_place(self, piece: int, pose: Pose, held: bool = False) -> None:
+        """Take a picture of that place. Raises `ForeignObjectFound` for an object on it, or on any built piece seen.
+
+        A piece that is `held` on the nozzle explains a patch only if it is recognised there.
+        """
         view = self._eyes.look_at_piece(piece, pose)
         place = self._stock.shapes[piece].footprint(pose).buffer(_TOUCHING_MM)
-        self.confirm(self.suspicious_points(view, place))
+        self.confirm(self.suspicious_points(view, place), held=piece if held else None)
 
     def check_grip(self, view: View, point: complex) -> None:
         """Raises `ForeignObjectFound` for an object where the cup is to come down, or on any built piece seen."""
@@ -63,17 +66,17 @@ class ObjectGuard:
         touching = [(patch, patch.points[patch.within(zone)]) for patch in patches]
         return [complex(points[np.abs(points - patch.middle).argmin()]) for patch, points in touching if len(points)]
 
-    def confirm(self, points: Sequence[complex], moved: Sequence[int] = ()) -> None:
+    def confirm(self, points: Sequence[complex], moved: Sequence[int] = (), held: int | None = None) -> None:
         """Look at each point again, and raise `ForeignObjectFound` if no piece explains what is there.
 
         The second picture rules out what moves with the camera, such as glare or the nozzle. `moved` are pieces that
         are known not to be where the stock has them, and may be anywhere.
         """
         for point in points:
-            if self._is_foreign(self._eyes.look(point), point, moved):
+            if self._is_foreign(self._eyes.look(point), point, moved, held):
                 raise ForeignObjectFound(point)
 
-    def _is_foreign(self, view: View, point: complex, moved: Sequence[int]) -> bool:
+    def _is_foreign(self, view: View, point: complex, moved: Sequence[int], held: int | None) -> bool:
         area = self._in_view(view)
         top_view, poses = TopView(view, area, self._eyes.height_mm()), self._poses_in(area)
 
@@ -83,7 +86,7 @@ class ObjectGuard:
 
         if not (patches := patches_here()):
             return False
-        missing = self._update_poses(view, patches, poses, moved)
+        missing = [piece for piece in self._update_poses(view, patches, poses, moved) if piece != held]
         return any(not self._could_be(missing, patch, bool(moved)) for patch in patches_here())
 
     def _update_poses(

@@ -17,11 +17,14 @@ class Nozzle:
         self.turn_deg = 0.0
         self._station = station
 
+    def hover(self, point: complex, turn_deg: float) -> None:
+        self._station.hover(table_point(point), turn_deg)
+        self.turn_deg = turn_deg
+
     def press(self, point: complex, turn_deg: float, expected: int, highest: int) -> float | None:
         """Press there and stay down. Returns the height of the contact, or None on a rig without a switch."""
         station, where = self._station, table_point(point)
-        station.hover(where, turn_deg)
-        self.turn_deg = turn_deg
+        self.hover(point, turn_deg)
         table_mm, thickness_mm = station.table_z_mm(where), station.calibration.thickness_mm
         if station.rig.arm.sensing != "camera":
             expected = 1  # A switch finds anything higher, and from here the press reaches the bare table too.

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from statistics import median
 
@@ -44,7 +43,7 @@ class Trials:
     def __init__(self, bench: Bench, tidier: Tidier) -> None:
         self._stock, self._record, self._settings = bench.stock, bench.record, bench.station.rig.cell
         self._eyes, self._nozzle, self._carrier, self._tidier = bench.eyes, bench.nozzle, bench.carrier, tidier
-        self._guard = bench.guard
+        self._guard, self._fixed_camera = bench.guard, bench.station.calibration.mount == "fixed"
         self._offset = PlacingOffset()
         tidier.after_homing = self._offset.forget
         self._slides: deque[float] = deque(maxlen=30)
@@ -59,7 +58,9 @@ class Trials:
         self._presses = 0
         rings = aims(job, matches, self._stock, self._settings)
         evidence = {"misfit_mm": misfit_mm(job, matches, self._stock)}
-        self._guard.check_place(job.piece, rings[0][0])
+        # A fixed camera checks the place now, while the arm is out of its way. A head camera does so on arriving.
+        if self._fixed_camera:
+            self._guard.check_place(job.piece, rings[0][0])
         try:
             self._clear_the_way(job.piece, rings[0][0])
             outcome = self._test(job, matches, rings, on_doubt)
@@ -72,6 +73,7 @@ class Trials:
         stock = self._stock
         for other in stock.beside(piece, aim, CLEARANCE_MM):
             if other not in stock.placed:
+                self._guard.check_place(other, stock.poses[other])
                 self._carrier.stow(other)
 
     def _test(self, job: Job, matches: Matches, rings: list[list[Pose]], on_doubt: Callable[[], None]) -> Outcome:
@@ -83,10 +85,13 @@ class Trials:
                 on_doubt()
             for aim in ring:
                 sent = self._offset.corrected(aim, swing) if hold is first else aim
+                if number == 0 and not self._fixed_camera:
+                    self._nozzle.hover(sent(hold.grip), hold.nozzle_deg(sent))
+                    self._check_place_with_piece(hold, first, aim)
                 result = self._seat(job, hold, sent)
                 if isinstance(result, Hold):
                     hold = result
-                    if number == 0:
+                    if number == 0:  # It may be riding on an object that has only just come.
                         self._check_place_with_piece(hold, first, aim)
                     continue
                 if not job.joins and self._slide(aim, result.pose) > _STRAINED / 2:
@@ -104,12 +109,11 @@ class Trials:
         return Outcome(Verdict.INCORRECT, "it rode up at every offset")
 
     def _check_place_with_piece(self, hold: Hold, first: Hold, aim: Pose) -> None:
-        """The piece rides up. Before any more presses, make sure that it is not on an object that has just come."""
+        """Look for an object with the piece on the nozzle. A stop would let it fall, so it is put back first."""
         try:
-            self._guard.check_place(hold.piece, aim)
+            self._guard.check_place(hold.piece, aim, held=True)
         except ForeignObjectFound:
-            with suppress(Mishap):  # A stop would let the piece fall where it is.
-                self._return_to_supply(hold, first)
+            self._return_to_supply(hold, first)  # If the piece is not on the nozzle after all, this raises `Mishap`.
             raise
 
     def _measure_offset(self, piece: int, aim: Pose) -> None:

@@ -29,7 +29,7 @@ def tool(grey):
 
 
 def coin_on_top(world):
-    return block(built(world)[0].position, 12, 12, 4, STEEL)
+    return block(built(world)[0].position, 12, 12, 4, SKIN)
 
 
 def hand(grey):
@@ -65,10 +65,10 @@ def assert_stopped_and_resumable(run, placed):
 @pytest.mark.parametrize(
     "make", [tool(STEEL), tool(CARD), coin_on_top, hand(SKIN), hand(MAT)], ids=["steel", "card", "coin", "hand", "mat"]
 )
-def test_an_object_laid_on_the_built_pieces_stops_the_cell_before_its_next_pick(make, tmp_path):
+def test_an_object_laid_on_the_built_pieces_stops_the_cell_before_its_next_press(make, tmp_path):
     world = world_of((2, 3))
     run = assemble(world, tmp_path, listener=laying(world, make, "verdict", 4))
-    assert (world.mechanism.picks, world.mechanism.object_presses) == (4, 0)
+    assert (len(run.records("chosen")), world.mechanism.object_presses) == (5, 0)
     assert_stopped_and_resumable(run, 4)
 
 
@@ -77,10 +77,28 @@ def test_an_object_laid_on_the_finished_puzzle_fails_its_inspection(tmp_path):
     assert_stopped_and_resumable(assemble(world, tmp_path, listener=laying(world, coin_on_top, "verdict", 6)), 6)
 
 
-def test_an_object_that_arrives_while_a_piece_is_carried_is_pressed_only_once(tmp_path):
+def test_an_object_that_arrives_while_a_piece_is_carried_is_not_pressed(tmp_path):
     world = world_of((2, 3))
     run = assemble(world, tmp_path, listener=laying(world, sheet, "moving", 4))
-    assert world.mechanism.object_presses == 1
+    assert world.mechanism.object_presses == 0
+    assert_stopped_and_resumable(run, 3)
+
+
+def test_an_object_that_arrives_after_the_last_picture_is_pressed_only_once(tmp_path, monkeypatch):
+    world = world_of((2, 3))
+    head, capture = world.mechanism, world.camera.capture
+
+    def capture_then_lay():
+        frame = capture()
+        if head.held and head.picks == 4:
+            world.table.objects.append(sheet(world))
+            head._carry()  # The head works out again what is under it.
+            monkeypatch.undo()
+        return frame
+
+    monkeypatch.setattr(world.camera, "capture", capture_then_lay)
+    run = assemble(world, tmp_path)
+    assert head.object_presses == 1
     assert_stopped_and_resumable(run, 3)
 
 
