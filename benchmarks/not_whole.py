@@ -18,8 +18,8 @@ from controller.vision.photos import find_pieces
 from tests.boxes import Loose, mirrored, new_box
 
 SETS = (
-    *("green-24", "touching-48", "backs-49a", "tray-24"),
-    *("backlit-20", "black-48", "backs-49b", "mat-24", "3x4", "5x7"),
+    *("green-24", "touching-48", "backs-49a", "tray-24", "mat-24"),
+    *("backlit-20", "black-48", "backs-49b", "3x4", "5x7"),
 )
 SEEDS = range(200, 204)
 """Of the generated puzzles. None was used to set the solver's limits."""

@@ -14,6 +14,7 @@ from controller.cli.folders import claimed
 from controller.cli.memory import reserve_blas_buffers
 from controller.cli.results import conclude, leave_results
 from controller.cli.run_pictures import keep_picture
+from controller.cli.solve_causes import warnings_before_assembly
 from controller.cli.terminal import Exit, complain, progress, say
 from controller.console.account import summary_of
 from controller.console.guide import Guide, Person
@@ -41,6 +42,8 @@ def begin(folder: Path, paths: Sequence[Path], positions: Path | None, door: Doo
             "jigcell solve shows what is seen."
         )
     _name_unused_photos(haul)
+    for warning in warnings_before_assembly(haul):
+        complain(warning)
     with claimed(folder, GUIDE, inputs=[*haul.files, positions]):
         with progress() as report:
             report(f"Cutting out {len(haul.pieces)} pieces", 0, 0)

@@ -1,8 +1,9 @@
 """Puts the likely causes of an incomplete solution into words, with what to do about each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from controller.solver import causes
+from controller.matching import match
+from controller.solver import causes, solve
 from controller.vision.photos import Haul
 
 MAX_NAMED = 4
@@ -38,12 +39,21 @@ def explain(cause: causes.Cause, haul: Haul, puzzle_count: int) -> dict[str, str
             kind = "foreign_piece"
             text = (
                 f"a piece is from a different puzzle, or its outline was seen badly ({named(pieces)}). "
-                "Check it in annotated/."
+                "Check it in the photo."
             )
         case causes.FewPiecesFit():
             kind = "few_pieces_fit"
-            text = "the pieces are from different puzzles, or their outlines are too poor to match. Check annotated/."
+            text = "the pieces are from different puzzles, or their outlines are too poor to match. Check the photos."
     return {"kind": kind, "text": text}
+
+
+def warnings_before_assembly(haul: Haul) -> Iterator[str]:
+    """Solves the puzzle, and says why the pieces will not make a whole one, if a cause shows."""
+    matches = match([sighting.piece for sighting in haul.pieces], photos=haul.photo_numbers)
+    solution = solve(matches)
+    for cause in causes.likely_causes(matches, solution, haul.photo_numbers):
+        text = explain(cause, haul, len(solution.layouts))["text"]
+        yield f"These pieces may not make a whole puzzle. Likely cause: {text}"
 
 
 def _missing_line(cause: causes.MissingLine, puzzle_count: int) -> str:

@@ -101,6 +101,8 @@ def _mirrored(matches: Matches, solution: Solution, photos: Ids) -> Iterator[Cau
 def _missing_lines(solution: Solution) -> Iterator[Cause]:
     """A missing row either stays open, as a row of holes, or is closed up, leaving a grid line that does not fit."""
     for puzzle, layout in enumerate(solution.layouts):
+        if 2 * len(layout.placements) < layout.rows * layout.cols:
+            continue  # With most places empty, even the size of the grid is a guess.
         lines = [MissingLine(line, True) for line in solution.fit.bad_lines if line.puzzle == puzzle]
         holes = [hole for hole in solution.holes if hole.puzzle == puzzle]
         for between_rows, counts, length in (

@@ -11,10 +11,10 @@ from controller.matching.seams import STATIONS
 from controller.matching.sides import Floats, Ids
 from controller.solver.layout import Layout, joins_of
 from controller.solver.poses import lay_out
-from controller.vision.curves import unit
+from controller.vision.curves import as_points, unit
 
 SEAMS_PER_BLOCK = 64
-"""Keeps a block's table of point-to-point distances to about 3 MB."""
+"""Keeps a block's table of point-to-point distances to about 1 MB."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,9 @@ def measure_layout(matches: Matches, layout: Layout) -> LaidSeams:
         centres = (turns[j] * sides.centres[second] + shifts[j] - shifts[i]) / turns[i] - sides.centres[first]
         others = (sides.points[second] * (turns[j] / turns[i])[:, None] + centres[:, None]).astype(np.complex64)
         stations, normals = sides.points[first][:, STATIONS], sides.normals[first][:, STATIONS]
-        nearest = np.abs(stations[:, :, None] - others[:, None]).argmin(axis=2)
+        # The squared distances, less each station's own square, are one matrix product.
+        products = as_points(stations) @ as_points(2 * others).transpose(0, 2, 1)
+        nearest = (np.abs(others)[:, None] ** 2 - products).argmin(axis=2)
         apart = np.take_along_axis(others, nearest, axis=1) - stations
         return np.asarray(np.median(np.abs((apart * normals.conj()).real), axis=1), np.float64)
 

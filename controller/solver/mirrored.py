@@ -1,6 +1,9 @@
 """Decides which photos and pieces are mirror images of the rest."""
 
+from collections import Counter
+
 import numpy as np
+from numpy.typing import NDArray
 
 from controller.matching import Matches
 from controller.matching.mirror import MirrorVotes, scores_in_place
@@ -21,12 +24,12 @@ MAX_HOLES_TRIED = 50
 
 
 def mirrored_groups(votes: MirrorVotes, group_of: Ids) -> list[int]:
-    """The groups of pieces to mirror so that most votes are met, found greedily. A group is a photo or one piece."""
+    """The groups of pieces to mirror so that most votes are met. A group is a photo or one piece."""
     sizes = np.bincount(group_of)
     ends = np.stack([group_of[votes.piece], group_of[votes.mate]])
     across = ends[0] != ends[1]
-    flipped = np.zeros(len(sizes), np.bool_)
-    while True:
+    flipped = _along_strongest_links(ends[:, across], votes.mirrored[across], len(sizes))
+    while True:  # Mirror whichever group gains most, until none gains clearly.
         unmet = votes.mirrored ^ flipped[ends[0]] ^ flipped[ends[1]]
         in_favour = np.bincount(ends[:, across & unmet].ravel(), minlength=len(sizes))
         against = np.bincount(ends[:, across & ~unmet].ravel(), minlength=len(sizes))
@@ -40,6 +43,23 @@ def mirrored_groups(votes: MirrorVotes, group_of: Ids) -> list[int]:
     if 2 * sizes[flipped].sum() > sizes.sum():
         flipped = ~flipped & (sizes > 0)
     return [int(group) for group in np.flatnonzero(flipped)]
+
+
+def _along_strongest_links(ends: Ids, mirrored: NDArray[np.bool_], count: int) -> NDArray[np.bool_]:
+    """A first guess at the mirrored groups, from a maximum spanning forest of the net votes between pairs of groups.
+
+    Several mirrored photos agree with each other, so mirroring any one of them alone would gain nothing.
+    """
+    net = Counter[tuple[int, int]]()
+    for (first, second), vote in zip(np.sort(ends, axis=0).T.tolist(), mirrored.tolist(), strict=True):
+        net[first, second] += 1 if vote else -1
+    tree, flipped = np.arange(count), np.zeros(count, np.bool_)
+    for (first, second), votes in sorted(net.items(), key=lambda link: -abs(link[1])):
+        if abs(votes) >= MIN_NET_VOTES and tree[first] != tree[second]:
+            joining = tree == tree[second]
+            flipped[joining] ^= flipped[first] ^ flipped[second] ^ (votes > 0)
+            tree[joining] = tree[first]
+    return flipped
 
 
 def mirrored_in_layout(matches: Matches, solution: Solution, min_gain: float) -> set[int]:

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+from controller.cli.solve_causes import warnings_before_assembly
+from controller.vision.photos import find_pieces
 from tests.scenes import save, scatter
 
 
@@ -34,3 +36,12 @@ def test_a_flipped_photo_is_named(jigcell, tmp_path):
     save(tmp_path / "photos" / "most.png", scene.only(range(8)).photo())
     save(tmp_path / "photos" / "flipped.png", scene.only(range(8, 12)).photo()[:, ::-1])
     assert_refused(jigcell, tmp_path / "photos", tmp_path / "out", {"mirrored_photo"}, "(flipped.png)")
+
+
+def test_a_person_is_warned_of_a_missing_row_before_assembling(tmp_path):
+    scene = scatter(3, 4)
+    whole = save(tmp_path / "whole.png", scene.photo())
+    short = save(tmp_path / "short.png", scene.only([*range(4), *range(8, 12)]).photo())
+    assert list(warnings_before_assembly(find_pieces([whole]))) == []
+    [warning] = warnings_before_assembly(find_pieces([short]))
+    assert "a row is missing" in warning

@@ -46,11 +46,12 @@ def test_any_mirrored_piece_is_named(number):
     assert solution.confidence[number] < SURE
 
 
-def test_the_mirrored_photo_among_three_is_named():
-    box = new_box(4, 6)
-    photos = [number % 3 for number in range(len(box))]
-    box = [mirrored(loose) if photo == 1 else loose for loose, photo in zip(box, photos, strict=True)]
-    assert diagnosed(box, photos)[1] == [causes.MirroredPhotos((1,))]
+@pytest.mark.parametrize(("count", "flipped"), [(3, (1,)), (5, (1, 4))])
+def test_the_mirrored_photos_among_several_are_named(count, flipped):
+    box = new_box(5, 7)
+    photos = [number % count for number in range(len(box))]
+    box = [mirrored(loose) if photo in flipped else loose for loose, photo in zip(box, photos, strict=True)]
+    assert diagnosed(box, photos)[1] == [causes.MirroredPhotos(flipped)]
 
 
 def test_pieces_seen_again_in_another_photo_are_paired():
