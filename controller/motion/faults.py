@@ -45,7 +45,8 @@ class VacuumFailed(NeedsAttention):
         super().__init__(
             Fault.NO_VACUUM,
             "the vacuum does not hold pieces: several in a row were not lifted, or fell off",
-            "Check the vacuum pump, the hose and the cup. If they are sound, check the loose pieces for damage.",
+            "Check the vacuum pump, the hose and the cup. If they are sound, check the loose pieces for damage, "
+            "and run jigcell calibrate.",
         )
 
 

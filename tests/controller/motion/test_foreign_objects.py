@@ -8,7 +8,9 @@ import shapely
 
 from controller.motion import Fault
 from drivers import Stopped
+from sim.flaws import Flaws
 from sim.foreign import ForeignObject
+from sim.simulation import build_simulation, new_cuts
 from tests.cells import assemble, at_record, world_of
 
 MAT, STEEL, SKIN, CARD = 42, 95, 150, 205
@@ -151,3 +153,10 @@ def test_what_moves_with_the_camera_is_not_an_object(tmp_path, monkeypatch):
 
     listener = at_record("verdict", 1, lambda _: monkeypatch.setattr(world.camera, "capture", with_glare))
     assert assemble(world, tmp_path, listener=listener).summary["status"] == "complete"
+
+
+def test_a_fixed_camera_finds_an_object_before_the_next_pick(tmp_path):
+    world = build_simulation(new_cuts([(2, 2)], 1), 1, fixed_camera=True, flaws=Flaws())
+    run = assemble(world, tmp_path, listener=laying(world, tool(STEEL), "verdict", 2))
+    assert (world.mechanism.picks, world.mechanism.object_presses) == (2, 0)
+    assert_stopped_and_resumable(run, 2)
