@@ -75,7 +75,7 @@ def main() -> None:
     folder = parser.parse_args().run
     with tempfile.TemporaryDirectory() as scratch:
         if folder is None:
-            subprocess.run([sys.executable, "-m", "controller.cli", "simulate", *RUN, "--out", scratch], check=True)
+            subprocess.run([sys.executable, "-m", "jigcell.cli", "simulate", *RUN, "--out", scratch], check=True)
         film((folder or Path(scratch)) / "report.html")
     print(f"Wrote {GIF}: {GIF.stat().st_size:,} bytes")
     sys.exit(GIF.stat().st_size > MOST_BYTES and f"That is over {MOST_BYTES:,}. Film a smaller puzzle.")

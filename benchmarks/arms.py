@@ -11,11 +11,11 @@ from pathlib import Path
 
 import serial
 
-from drivers import ArmPoint, Stopped, open_arm
-from drivers.dobot.frames import WRITE, Command, Frame
-from drivers.pose import move_time_s
-from sim.serve import Server
-from sim.simulation import Simulation, build_simulation, new_cuts
+from jigcell.drivers import ArmPoint, Stopped, open_arm
+from jigcell.drivers.dobot.frames import WRITE, Command, Frame
+from jigcell.drivers.pose import move_time_s
+from jigcell.sim.serve import Server
+from jigcell.sim.simulation import Simulation, build_simulation, new_cuts
 
 STOPS, MOVES = 20, 500
 HALT = {"grbl": b"!", "marlin": b"\nM410\n", "dobot": Frame(Command.FORCE_STOP, WRITE).encoded()}

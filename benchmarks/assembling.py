@@ -19,9 +19,9 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from controller.cell import read_journal
-from sim.keeping import load_world
-from sim.simulation import Simulation
+from jigcell.cell import read_journal
+from jigcell.sim.persistence import load_world
+from jigcell.sim.simulation import Simulation
 
 CUTS = Path(os.environ.get("JIGCELL_DATA", ".")) / "cuts"
 
@@ -101,7 +101,7 @@ def bound_s(start: Simulation, end: Simulation) -> float:
 def run(options: list[str], seed: int) -> Result:
     with tempfile.TemporaryDirectory() as name, tempfile.TemporaryFile("w+") as errors:
         folder = Path(name)
-        command = [sys.executable, "-m", "controller.cli", "simulate", "--out", name, "--seed", str(seed), *options]
+        command = [sys.executable, "-m", "jigcell.cli", "simulate", "--out", name, "--seed", str(seed), *options]
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors)
         _, _, usage = os.wait4(process.pid, 0)
         if not (folder / "summary.json").exists():
@@ -109,7 +109,7 @@ def run(options: list[str], seed: int) -> Result:
             raise SystemExit(f"{' '.join(command)} failed: {errors.read()[-2000:]}")
         summary, world = (json.loads((folder / file).read_text()) for file in ("summary.json", "world.json"))
         start, end = (load_world(folder / "world", as_begun=begun)[0] for begun in (True, False))
-        waits_s = [record["waited_s"] for record in read_journal(folder) if record["kind"] == "plan"]
+        waits_s = [event.waited_s for event in read_journal(folder) if event.kind == "plan"]
     made, joins = end.joins()
     count, complete = len(end.bodies), summary["status"] == "complete"
     return Result(

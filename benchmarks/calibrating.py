@@ -10,12 +10,12 @@ import statistics
 import time
 from dataclasses import dataclass
 
-from calibration import Calibration, CalibrationRefused, CameraMoved, Station, TablePoint
-from calibration.spots import spread_spots
-from config import load_profile
-from controller.cli.calibrating import calibrate_simulation, true_errors
-from drivers import SafeArm, open_arm
-from sim.simulation import Simulation, build_simulation, new_cuts
+from jigcell.calibration import Calibration, CalibrationRefused, CameraMoved, Station, TablePoint
+from jigcell.calibration.spots import spread_spots
+from jigcell.cli.calibrating import calibrate_simulation, true_errors
+from jigcell.config import load_profile
+from jigcell.drivers import SafeArm, open_arm
+from jigcell.sim.simulation import Simulation, build_simulation, new_cuts
 
 RIGS = {
     "head": ("grbl", (8, 13), 20),

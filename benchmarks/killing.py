@@ -13,7 +13,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from controller.cell import read_journal
+from jigcell.cell import read_journal
 from tests.emulator import COMMAND, emulating, started, wait_until, world_in
 
 SPEED = 10
@@ -67,7 +67,7 @@ def main() -> None:
             if kill_somewhere(
                 ["resume", folder] if kill else ["run", rig, "--out", folder], folder / "journal.jsonl", rng
             ):
-                struck[next(r["state"] for r in reversed(read_journal(folder)) if r["kind"] == "state")] += 1
+                struck[next(r.state for r in reversed(read_journal(folder)) if r.kind == "state")] += 1
         last = subprocess.run([*COMMAND, "resume", folder], stdin=subprocess.DEVNULL, capture_output=True, text=True)
         world, summary = world_in(rig.parent), json.loads((folder / "summary.json").read_text())
     print(last.stdout, end="")

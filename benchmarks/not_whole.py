@@ -12,9 +12,9 @@ import numpy as np
 
 from benchmarks.photos import data
 from benchmarks.solving import header
-from controller.matching import match
-from controller.solver import Place, causes, likely_causes, solve
-from controller.vision.photos import find_pieces
+from jigcell.matching import match
+from jigcell.solver import Place, causes, likely_causes, solve
+from jigcell.vision.dataset import find_pieces
 from tests.boxes import Loose, mirrored, new_box
 
 SETS = (
@@ -42,13 +42,13 @@ def whole_boxes(name: str) -> list[Box]:
     if name[0].isdigit():
         boxes = [new_box(*map(int, name.split("x")), NOISE_MM, seed) for seed in SEEDS]
         return [Box(box, [0] * len(box)) for box in boxes]
-    haul = find_pieces([data() / "puzzles" / name / "images"])
-    pieces = [sighting.piece for sighting in haul.pieces]
-    solution = solve(match(pieces, photos=haul.photo_numbers))
+    detections = find_pieces([data() / "puzzles" / name / "images"])
+    pieces = [sighting.piece for sighting in detections.pieces]
+    solution = solve(match(pieces, photos=detections.photo_numbers))
     if not solution.complete:
         raise SystemExit(f"{name} is not complete even as it stands.")
     places = {p.piece: Place(0, p.row, p.col) for p in solution.layouts[0].placements}
-    return [Box([Loose(piece, places[number]) for number, piece in enumerate(pieces)], haul.photo_numbers)]
+    return [Box([Loose(piece, places[number]) for number, piece in enumerate(pieces)], detections.photo_numbers)]
 
 
 def spoiled(box: Box) -> Iterator[tuple[str, Box]]:

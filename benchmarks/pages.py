@@ -14,9 +14,9 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
-from controller.cell import Ledger, read_journal
-from controller.cell.pieces import match_stock
-from controller.console.report import write_report
+from jigcell.cell import RunState, read_journal
+from jigcell.cell.pieces import match_inventory
+from jigcell.console.report import write_report
 
 FRAMES = 60
 MOVE = """async ([moving, frames]) => {
@@ -60,7 +60,7 @@ def main() -> None:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
         for folder in folders:
             records = read_journal(folder)
-            matches = match_stock(Ledger.of(records).stock)
+            matches = match_inventory(RunState.of(records).inventory)
             began_s = time.process_time()
             report = write_report(folder, records, matches)
             writing_s = time.process_time() - began_s

@@ -17,10 +17,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from controller.vision.files import list_photos, read_photo
-from controller.vision.raster import Image, as_bgr
-from controller.vision.segment import find_outlines
-from sim.simulation import build_simulation, new_cuts
+from jigcell.sim.simulation import build_simulation, new_cuts
+from jigcell.vision.files import list_photos, read_photo
+from jigcell.vision.raster import Image, as_bgr
+from jigcell.vision.segment import find_outlines
 
 SETS = (
     *("backlit-20", "green-24", "black-48", "touching-48", "backs-49a", "backs-49b", "backs-49a+backs-49b"),
@@ -36,7 +36,7 @@ def data() -> Path:
 def solve(out: Path, *args: Path | str) -> tuple[dict[str, Any], str]:
     """The solution, and the table cells for wall time, CPU time and the largest process's memory."""
     started = time.perf_counter()
-    command = [sys.executable, "-m", "controller.cli", "solve", *map(str, args), "--out", str(out)]
+    command = [sys.executable, "-m", "jigcell.cli", "solve", *map(str, args), "--out", str(out)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)

@@ -11,15 +11,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from calibration import Station
-from controller.cell.pieces import match_stock
-from controller.cell.plan import Plan
-from controller.cell.sites import laid_out
-from controller.cli.calibrating import calibrate_simulation
-from controller.motion import Job, Pose, RobotHands, Stock
-from controller.solver import Verdict, solve
-from drivers import open_arm
-from sim.simulation import Simulation, build_simulation, new_cuts
+from jigcell.calibration import Station
+from jigcell.cell.packing import laid_out
+from jigcell.cell.pieces import match_inventory
+from jigcell.cell.plan import Plan
+from jigcell.cli.calibrating import calibrate_simulation
+from jigcell.drivers import open_arm
+from jigcell.geometry import Pose
+from jigcell.manipulation import PlacementTask, RobotManipulator
+from jigcell.perception import PieceInventory
+from jigcell.sim.simulation import Simulation, build_simulation, new_cuts
+from jigcell.solver import Verdict, solve
 from tests.drivers.bench import changed
 
 MODES = [("probe", "head"), ("switch", "head"), ("camera", "head"), ("camera", "fixed")]
@@ -34,34 +36,36 @@ def world_for(sensing: str, mount: str, seed: int) -> Simulation:
 def verdicts(sensing: str, mount: str, seed: int) -> tuple[Counter[Verdict], Counter[Verdict], int]:
     """On right pieces and on wrong ones, and how many wrong ones called correct did lie flat."""
     # One calibration serves every mode, because a rig with no sensor at all needs its operator for the heights.
-    probing, world, stock = world_for("probe", mount, seed), world_for(sensing, mount, seed), Stock()
+    probing, world, inventory = world_for("probe", mount, seed), world_for(sensing, mount, seed), PieceInventory()
     calibration = calibrate_simulation(probing, open_arm(probing.rig, probing.port, probing.clock), seed)
     if sensing == "camera":
         unfelt = tuple(replace(sticker, touch=None) for sticker in calibration.references.fiducials)
         calibration = replace(calibration, references=replace(calibration.references, fiducials=unfelt))
     world.table.prints[:], world.mechanism.mark = probing.table.prints, probing.mechanism.mark
     station = Station(world.rig, open_arm(world.rig, world.port, world.clock), world.camera, calibration)
-    hands = RobotHands(station, stock, lambda kind, **fields: stock.apply({"kind": kind, **fields}), lambda *_: None)
-    hands.home()
-    hands.take_stock(lambda *_: None)
-    bodies = {p: min(world.bodies, key=lambda b: abs(b.position - at.position)) for p, at in stock.poses.items()}
-    matches = match_stock(stock)
+    manipulator = RobotManipulator(station, inventory, inventory.apply, lambda *_: None)
+    manipulator.home()
+    manipulator.take_inventory(lambda *_: None)
+    bodies = {p: min(world.bodies, key=lambda b: abs(b.position - at.position)) for p, at in inventory.poses.items()}
+    matches = match_inventory(inventory)
     plan = Plan(solve(matches).layouts)
     right, wrong, flat = Counter[Verdict](), Counter[Verdict](), 0
     for place, placement in plan.at.items():
         piece = placement.piece
-        joins = tuple(join for join in plan.beside[piece] if join[1] // 4 in stock.placed)
+        joins = tuple(join for join in plan.beside[piece] if join[1] // 4 in inventory.placed)
         if not joins:
             own = laid_out(matches, plan.layouts[0])[0][piece]
-            hands.test(
-                Job(piece, (), (), Pose(own.position + complex(*hands.area.centre_mm), own.turn)), matches, lambda: None
+            manipulator.test(
+                PlacementTask(piece, (), (), Pose(own.position + complex(*manipulator.area.centre_mm), own.turn)),
+                matches,
+                lambda: None,
             )
-            stock.placed.add(piece)
+            inventory.placed.add(piece)
             continue
         for _, theirs in joins:
             one, other = bodies[piece], bodies[theirs // 4]
             assert abs(one.row - other.row) + abs(one.col - other.col) == 1, "the plan is wrong: try another seed"
-        others = sorted(stock.poses.keys() - stock.placed - {piece})
+        others = sorted(inventory.poses.keys() - inventory.placed - {piece})
         rivals = [
             (
                 replace(placement, piece=rival, top=top),
@@ -72,22 +76,23 @@ def verdicts(sensing: str, mount: str, seed: int) -> tuple[Counter[Verdict], Cou
         ]
         if rivals:
             rival, its_joins = min(rivals, key=lambda option: matches.table.cost(*np.array(option[1]).T).sum())
-            window = (rival, *(p for p in plan.around(place, 1) if p.piece in stock.placed))
-            verdict = hands.test(Job(rival.piece, its_joins, window), matches, lambda: None).verdict
+            window = (rival, *(p for p in plan.around(place, 1) if p.piece in inventory.placed))
+            verdict = manipulator.test(PlacementTask(rival.piece, its_joins, window), matches, lambda: None).verdict
             wrong[verdict] += 1
             if verdict == Verdict.CORRECT:
                 flat += bodies[rival.piece].level == 0
-                hands.lift(rival.piece)
-        job = Job(piece, joins, tuple(plan.around(place, 2)), sure=True)
-        verdict = hands.test(job, matches, lambda: None).verdict
+                manipulator.lift(rival.piece)
+        job = PlacementTask(piece, joins, tuple(plan.around(place, 2)), sure=True)
+        verdict = manipulator.test(job, matches, lambda: None).verdict
         right[verdict] += 1
-        assert all(theirs // 4 in stock.placed for _, theirs in joins), "a neighbour was taken out"
+        assert all(theirs // 4 in inventory.placed for _, theirs in joins), "a neighbour was taken out"
         if (
             verdict != Verdict.CORRECT
-            and hands.test(replace(job, vouched=True), matches, lambda: None).verdict != Verdict.CORRECT
+            and manipulator.test(replace(job, operator_confirmed=True), matches, lambda: None).verdict
+            != Verdict.CORRECT
         ):
             break
-        stock.placed.add(piece)
+        inventory.placed.add(piece)
     return right, wrong, flat
 
 

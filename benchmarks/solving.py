@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 
 from benchmarks.photos import data
-from controller.matching import Matches, Metric, match
-from controller.solver import Finding, Place, Solution, Strategy, Verdict, solve
-from controller.vision.curves import Curve, as_curve, resample_curve
-from controller.vision.photos import find_pieces
-from controller.vision.piece import SideKind
-from sim.cut import load_cut
+from jigcell.geometry.curves import Curve, as_curve, resample_curve
+from jigcell.matching import Matches, Metric, match
+from jigcell.sim.cut import load_cut
+from jigcell.solver import JoinVerdict, Place, Solution, Strategy, Verdict, solve
+from jigcell.vision.dataset import find_pieces
+from jigcell.vision.piece import SideKind
 from tests.boxes import Loose, box_of, in_place, matched, new_box
 
 SETS = (
@@ -43,12 +43,12 @@ def photographed(name: str) -> tuple[list[Loose], list[int]]:
     truth = [
         (n, t) for n, folder in enumerate(folders) for t in json.loads((folder / "truth.json").read_text())["pieces"]
     ]
-    haul, box = find_pieces([folder / "images" for folder in folders]), []
-    for seen in haul.pieces:
+    detections, box = find_pieces([folder / "images" for folder in folders]), []
+    for seen in detections.pieces:
         here = [(puzzle, true) for puzzle, true in truth if true["image"] == Path(seen.image).name]
         puzzle, true = min(here, key=lambda entry: math.dist((entry[1]["x"], entry[1]["y"]), (seen.x, seen.y)))
         box.append(Loose(seen.piece, Place(puzzle, true["row"], true["col"])))
-    return box, haul.photo_numbers
+    return box, detections.photo_numbers
 
 
 def sides_of_kind(box: Sequence[Loose], kind: SideKind) -> list[int]:
@@ -122,7 +122,7 @@ def noise(only: list[str]) -> Iterator[str]:
         matches, spent_s = timed(matched, box)
         results = [timed(solve, matches, strategy) for strategy in Strategy]
         first = results[0][0]
-        ban = Finding(*max(first.joins, key=first.joins.get), Verdict.INCORRECT)
+        ban = JoinVerdict(*max(first.joins, key=first.joins.get), Verdict.INCORRECT)
         again_s = timed(solve, matches, findings=[ban], previous=first.layouts)[1]
         cells = " | ".join(graded(box, *result) for result in results)
         yield f"| {name} | {noise_mm} | {ranked_first(box, matches)} | {spent_s:.2f} | {cells} | {again_s:.2f} |"

@@ -17,13 +17,13 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from calibration import save_calibration
-from config import save_rig
-from controller.cli.calibrating import calibrate_simulation
-from drivers import open_arm
-from sim.serve import Server
-from sim.simulation import build_simulation, new_cuts
-from tests.controller.console.served import Served, request
+from jigcell.calibration import save_calibration
+from jigcell.cli.calibrating import calibrate_simulation
+from jigcell.config import save_rig
+from jigcell.drivers import open_arm
+from jigcell.sim.serve import Server
+from jigcell.sim.simulation import build_simulation, new_cuts
+from tests.console.served import Served, request
 
 LIMIT_MS = 200
 HALTS = {"grbl": rb"[!\x18]", "marlin": rb"M410|M112", "dobot": rb"\xaa\xaa\x02\xf2"}

@@ -7,13 +7,14 @@ from functools import cache
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from controller.matching import Motion, match
-from controller.solver import Place, Placement, joins_of
-from controller.vision.corners import describe
-from controller.vision.curves import as_curve, as_points
-from controller.vision.piece import Piece
-from sim.curves import outward_normals, with_outline_noise
-from sim.cutter import cut_puzzle
+from jigcell.geometry import Pose
+from jigcell.geometry.curves import as_curve, as_points
+from jigcell.matching import match
+from jigcell.sim.curves import outward_normals, with_outline_noise
+from jigcell.sim.cutter import cut_puzzle
+from jigcell.solver import Place, Placement, joins_of
+from jigcell.vision.corners import split_into_sides
+from jigcell.vision.piece import Piece
 
 GRAIN_MM = 0.02
 """What a camera's pixels add to the smooth outline noise. Without it, neighbours would share every tiny wrinkle."""
@@ -23,7 +24,7 @@ GRAIN_MM = 0.02
 class Loose:
     piece: Piece
     place: Place
-    home: Motion | None = None
+    home: Pose | None = None
     """Lays the piece in the solved puzzle."""
 
 
@@ -34,12 +35,12 @@ def box_of(cut, noise_mm=0.05, seed=0, puzzle=0, bias_mm=-0.03):
     for index in rng.permutation(len(cut.pieces)):
         true = cut.pieces[index]
         ring = as_curve(true.outline_mm)
-        home = Motion(np.exp(2j * np.pi * rng.random()), ring.mean())
-        ring = with_outline_noise((ring - home.shift) / home.turn, noise_mm, rng)
+        home = Pose(ring.mean(), np.exp(2j * np.pi * rng.random()))
+        ring = with_outline_noise((ring - home.position) / home.turn, noise_mm, rng)
         grain = gaussian_filter1d(rng.normal(size=len(ring)), 0.7, mode="wrap")
         ring += outward_normals(ring) * (bias_mm + GRAIN_MM * grain / grain.std())
         outline = as_points(np.roll(ring, rng.integers(len(ring))))
-        box.append(Loose(describe(outline), Place(puzzle, true.row, true.col), home))
+        box.append(Loose(split_into_sides(outline), Place(puzzle, true.row, true.col), home))
     return box
 
 
@@ -64,7 +65,7 @@ def without(box, *places):
 
 def reshaped(loose, change):
     """The piece with `change` applied to its outline, as x + iy."""
-    return replace(loose, piece=describe(as_points(change(as_curve(loose.piece.outline))), loose.piece.colours))
+    return replace(loose, piece=split_into_sides(as_points(change(as_curve(loose.piece.outline))), loose.piece.colours))
 
 
 def mirrored(loose):

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from calibration import Calibration
-from controller.cell import read_journal
-from controller.cli.running import Machine, run_cell
-from drivers import open_arm
-from sim.curves import as_curve, as_points, outward_normals
-from sim.cut import Cut, CutPiece
-from sim.faults import FaultyCamera, FaultyPort
-from sim.flaws import Flaws
-from sim.simulation import Simulation, build_simulation, new_cuts
+from jigcell.calibration import Calibration
+from jigcell.cell import read_journal
+from jigcell.cli.running import Hardware, run_cell
+from jigcell.drivers import open_arm
+from jigcell.events import RunStarted
+from jigcell.sim.curves import as_curve, as_points, outward_normals
+from jigcell.sim.cut import Cut, CutPiece
+from jigcell.sim.faults import FaultyCamera, FaultyPort
+from jigcell.sim.rig_errors import RigErrors
+from jigcell.sim.simulation import Simulation, build_simulation, new_cuts
 from tests.drivers.bench import changed
 
 SMALL_CAMERA = {"resolution_px": (1120, 840), "px_per_mm": 7}
@@ -35,21 +36,27 @@ class Run:
         return made == joins and self.world.mechanism.collisions == 0
 
     def records(self, kind):
-        return [record for record in read_journal(self.folder) if record["kind"] == kind]
+        return [record for record in records_in(self.folder) if record["kind"] == kind]
+
+
+def records_in(folder):
+    """The journal's events, as its lines have them."""
+    return [event.to_json() for event in read_journal(folder)]
 
 
 def world_of(*sizes, cuts=None, seed=1, flaws=None, sections=None, **options):
     cuts = cuts or new_cuts(sizes, seed)
     rig = changed(build_simulation(cuts, seed).rig, **{"camera": SMALL_CAMERA, **(sections or {})})
-    return build_simulation(cuts, seed, rig=rig, flaws=flaws or Flaws(), **options)
+    return build_simulation(cuts, seed, rig=rig, flaws=flaws or RigErrors(), **options)
 
 
 def assemble(world, folder, *, resume=False, listener=None, feedback=True, withdrawal=True):
     head = world.mechanism
     arm = open_arm(world.rig, FaultyPort(world.port, head), world.clock)
-    machine = Machine(world.rig, arm, FaultyCamera(world.camera, head), world.clock, Calibration.nominal(world.rig))
-    start = None if resume else {"command": "run", "feedback": feedback, "withdrawal": withdrawal}
-    return Run(world, folder, run_cell(folder, machine, start, lambda *_: None, [listener] if listener else []))
+    machine = Hardware(world.rig, arm, FaultyCamera(world.camera, head), world.clock, Calibration.nominal(world.rig))
+    start = None if resume else RunStarted(command="run", feedback=feedback, withdrawal=withdrawal)
+    listeners = [lambda event: listener(event.to_json())] if listener else []
+    return Run(world, folder, run_cell(folder, machine, start, lambda *_: None, listeners))
 
 
 def at_record(kind, number, action):

@@ -26,7 +26,7 @@ def data():
 @pytest.fixture
 def jigcell(capsys):
     """Runs the command line in this process, and returns its exit status, output and errors."""
-    from controller.cli import main
+    from jigcell.cli import main
 
     def run(*args):
         with pytest.raises(SystemExit) as ended:

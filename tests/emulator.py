@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import contextmanager
 
-COMMAND = [sys.executable, "-m", "controller.cli"]
+COMMAND = [sys.executable, "-m", "jigcell.cli"]
 
 
 def wait_until(condition, seconds=120):

@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from controller.vision.curves import as_curve, as_points, centroid, resample
-from sim.cutter import cut_puzzle
-from sim.raster import coverage
+from jigcell.geometry.curves import as_curve, as_points, centroid, resample
+from jigcell.sim.cutter import cut_puzzle
+from jigcell.sim.raster import coverage
 
 PITCH_MM = 25.0
 

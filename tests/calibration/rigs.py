@@ -5,13 +5,13 @@ from functools import cache
 
 import numpy as np
 
-from calibration import Station, TablePoint
-from calibration.procedure import calibrate
-from controller.cli.calibrating import simulated_operator
-from drivers import SafeArm, open_arm
-from sim.flaws import draw_flaws
-from sim.operator import SimulatedOperator
-from sim.simulation import Simulation, build_simulation, new_cuts
+from jigcell.calibration import Station, TablePoint
+from jigcell.calibration.procedure import calibrate
+from jigcell.cli.calibrating import simulated_operator
+from jigcell.drivers import SafeArm, open_arm
+from jigcell.sim.operator import SimulatedOperator
+from jigcell.sim.rig_errors import draw_rig_errors
+from jigcell.sim.simulation import Simulation, build_simulation, new_cuts
 from tests.drivers.bench import changed
 
 SEED = 3
@@ -61,7 +61,7 @@ class World:
 
 def world(kind="grbl", print_scale=1.0, **flaws):
     rig = rig_of(kind) if isinstance(kind, str) else kind
-    drawn = replace(draw_flaws(np.random.default_rng(SEED), rig.arm.protocol), **flaws)
+    drawn = replace(draw_rig_errors(np.random.default_rng(SEED), rig.arm.protocol), **flaws)
     sim = build_simulation(_cuts(), SEED, rig=rig, flaws=drawn)
     return World(sim, open_arm(rig, sim.port, sim.clock), simulated_operator(sim, SEED, print_scale))
 

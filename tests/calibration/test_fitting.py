@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from calibration import CalibrationRefused
-from calibration.fitting import fit
-from calibration.steps.table import fit_surface
-from calibration.surface import Surface
-from config.calibration import Step
+from jigcell.calibration import CalibrationRefused
+from jigcell.calibration.fitting import fit
+from jigcell.calibration.steps.table import fit_surface
+from jigcell.calibration.surface import Surface
+from jigcell.config.calibration import Step
 from tests.calibration.rigs import calibrated, rig_of
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from calibration import CameraMoved, TablePoint
-from drivers import RigFault
+from jigcell.calibration import CameraMoved, TablePoint
+from jigcell.drivers import RigFault
 from tests.calibration.rigs import homed
 
 

@@ -5,12 +5,12 @@ import cv2
 import numpy as np
 import pytest
 
-from calibration import Calibration, CalibrationRefused, Station
-from calibration.procedure import RIG_STEPS
-from config import InputError
-from config.calibration import Chore, Reply, Step
-from controller.cli.calibrating import true_errors
-from sim.head import Head
+from jigcell.calibration import Calibration, CalibrationRefused, Station
+from jigcell.calibration.procedure import RIG_STEPS
+from jigcell.cli.calibrating import true_errors
+from jigcell.config import InputError
+from jigcell.config.calibration import OperatorTask, Step, TaskReply
+from jigcell.sim.head import Head
 from tests.calibration.rigs import SEED, Filtered, calibrated, homed, rig_of, world
 from tests.drivers.bench import changed
 
@@ -67,11 +67,11 @@ def test_a_jog_into_the_table_is_refused_without_a_move():
 
     def clumsy(request):
         asked.append(request.chore)
-        first_jog = request.chore is Chore.JOG and asked.count(Chore.JOG) == 1
-        return Reply(nudge_mm=(0, 0, -25)) if first_jog else place.operator(request)
+        first_jog = request.chore is OperatorTask.JOG and asked.count(OperatorTask.JOG) == 1
+        return TaskReply(nudge_mm=(0, 0, -25)) if first_jog else place.operator(request)
 
     place.calibrate(operator=clumsy, draft=calibrated("no-sensor")[1][Step.FIDUCIALS], steps=[Step.TABLE])
-    assert asked.count(Chore.JOG_REFUSED) == 1
+    assert asked.count(OperatorTask.JOG_REFUSED) == 1
     assert place.sim.mechanism.collisions == 0
 
 
@@ -181,13 +181,16 @@ def test_poor_pictures_of_the_target_are_refused_with_the_remedy(change, complai
 
 @pytest.mark.parametrize(
     ("skipped", "step", "complaint"),
-    [(Chore.LAY_PIECE, Step.NOZZLE, "sees no test piece"), (Chore.PREPARE, Step.FIDUCIALS, "sees no fiducial at x")],
+    [
+        (OperatorTask.LAY_PIECE, Step.NOZZLE, "sees no test piece"),
+        (OperatorTask.PREPARE, Step.FIDUCIALS, "sees no fiducial at x"),
+    ],
 )
 def test_a_chore_left_undone_is_named(skipped, step, complaint):
     place, before = world(), RIG_STEPS[RIG_STEPS.index(step) - 1]
     with pytest.raises(CalibrationRefused, match=complaint):
         place.calibrate(
-            operator=lambda request: Reply() if request.chore is skipped else place.operator(request),
+            operator=lambda request: TaskReply() if request.chore is skipped else place.operator(request),
             draft=calibrated()[1][before],
             steps=[step],
         )

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from calibration import PixelPoints, TablePoint
-from drivers import Refused, RigFault
+from jigcell.calibration import PixelPoints, TablePoint
+from jigcell.drivers import Refused, RigFault
 from tests.calibration.rigs import Filtered, calibrated, homed, world
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from calibration import load_calibration, save_calibration
-from calibration.fitting import fit
-from calibration.storage import load_draft
-from config import InputError
+from jigcell.calibration import load_calibration, save_calibration
+from jigcell.calibration.fitting import fit
+from jigcell.calibration.storage import load_draft
+from jigcell.config import InputError
 from tests.calibration.rigs import rig_of
 from tests.drivers.bench import changed
 

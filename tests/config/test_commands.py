@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from config import InputError
+from jigcell.config import InputError
 from tests.drivers.bench import bench, changed
 
 

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from config import Rig, load_profile
-from drivers import ArmPoint, SafeArm, open_arm
-from drivers.dobot.frames import FrameSplitter
-from sim.flaws import Flaws
-from sim.simulation import Simulation, build_simulation, new_cuts
+from jigcell.config import Rig, load_profile
+from jigcell.drivers import ArmPoint, SafeArm, open_arm
+from jigcell.drivers.dobot.frames import FrameSplitter
+from jigcell.sim.rig_errors import RigErrors
+from jigcell.sim.simulation import Simulation, build_simulation, new_cuts
 
 profile = cache(load_profile)
 _cuts = cache(lambda: new_cuts([(2, 2)], 1))
@@ -136,7 +136,7 @@ def bench(rig, *, built_as=None, home=True, **sections):
     """`built_as` is the machine that is really there, where it differs from the rig file."""
     rig = changed(rig, **sections)
     machine = changed(built_as or rig, camera={"resolution_px": (64, 48)})
-    world = build_simulation(_cuts(), 1, rig=machine, flaws=Flaws())
+    world = build_simulation(_cuts(), 1, rig=machine, flaws=RigErrors())
     tap = Tap(world.port)
     made = Bench(rig, world, tap, open_arm(rig, tap, world.clock))
     if home:

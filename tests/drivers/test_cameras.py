@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 import pytest
 
-from config import InputError
-from drivers import RigFault, open_camera
-from drivers.cameras import video
-from sim.serve.web import CAMERA_PATH, WebServer
+from jigcell.config import InputError
+from jigcell.drivers import RigFault, open_camera
+from jigcell.drivers.cameras import video
+from jigcell.sim.serve.web import CAMERA_PATH, WebServer
 from tests.drivers.bench import changed
 
 

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from config import PROFILES, load_rig
-from drivers import ArmPoint, NeedsOperator, NoContact, Refused, RigFault, Stopped, open_arm
+from jigcell.config import PROFILES, load_rig
+from jigcell.drivers import ArmPoint, NeedsOperator, NoContact, Refused, RigFault, Stopped, open_arm
 from tests.drivers.bench import GRBLS, bench, changed, profile
 
 RIGS = {

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from config.arm import Ring
-from drivers import ArmPoint, NeedsOperator, Refused, RigFault
-from drivers.dobot.frames import Frame, FrameSplitter, alarm_text
+from jigcell.config.arm import Ring
+from jigcell.drivers import ArmPoint, NeedsOperator, Refused, RigFault
+from jigcell.drivers.dobot.frames import Frame, FrameSplitter, alarm_text
 from tests.drivers.bench import bench, changed
 
 MOVE_REPLY = rb"(?s)\xaa\xaa\x0a\x54.*"

@@ -1,6 +1,6 @@
 import pytest
 
-from drivers import NeedsOperator
+from jigcell.drivers import NeedsOperator
 from tests.drivers.bench import GRBLS, bench, changed, texts
 
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from drivers import ArmPoint, NeedsOperator, RigFault, Stopped
+from jigcell.drivers import ArmPoint, NeedsOperator, RigFault, Stopped
 from tests.drivers.bench import bench, changed, texts
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from drivers import ArmPoint, NeedsOperator, RigFault, Stopped, open_arm
+from jigcell.drivers import ArmPoint, NeedsOperator, RigFault, Stopped, open_arm
 from tests.drivers.bench import GRBLS, bench
 
 every_grbl = pytest.mark.parametrize("rig", GRBLS.values(), ids=GRBLS)

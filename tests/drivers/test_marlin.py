@@ -1,9 +1,9 @@
 import pytest
 
-from drivers import ArmPoint, Link, NeedsOperator, RigFault, SafeArm, Stopped
-from drivers.marlin.driver import Marlin
-from drivers.marlin.replies import numbered
-from drivers.notes import Notes
+from jigcell.drivers import ArmPoint, Link, NeedsOperator, RigFault, SafeArm, Stopped
+from jigcell.drivers.marlin.driver import Marlin
+from jigcell.drivers.marlin.replies import numbered
+from jigcell.drivers.notes import Notes
 from tests.drivers.bench import bench, changed, texts
 
 

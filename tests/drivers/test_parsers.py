@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from drivers.dobot.frames import Frame, FrameSplitter
-from drivers.grbl import replies as grbl
-from drivers.link import LineSplitter
-from drivers.marlin import replies as marlin
+from jigcell.drivers.dobot.frames import Frame, FrameSplitter
+from jigcell.drivers.grbl import replies as grbl
+from jigcell.drivers.link import LineSplitter
+from jigcell.drivers.marlin import replies as marlin
 
 LINES = [
     "ok",

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from drivers import Stopped, obey_signals, signals
+from jigcell.drivers import Stopped, obey_signals, signals
 from tests.drivers.bench import bench
 
 

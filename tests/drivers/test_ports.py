@@ -3,11 +3,11 @@ import sys
 
 import pytest
 
-from config import InputError
-from drivers import RigFault, open_arm
-from drivers.grbl.driver import Grbl
-from drivers.serial_port import SerialPort
-from sim.serve.wires import TcpWire, TerminalWire
+from jigcell.config import InputError
+from jigcell.drivers import RigFault, open_arm
+from jigcell.drivers.grbl.driver import Grbl
+from jigcell.drivers.serial_port import SerialPort
+from jigcell.sim.serve.wires import TcpWire, TerminalWire
 from tests.drivers.bench import bench, changed
 
 

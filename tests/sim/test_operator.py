@@ -3,12 +3,12 @@ import json
 import numpy as np
 import pytest
 
-from config.calibration import Chore, Request
-from sim.curves import as_points
-from sim.flaws import draw_flaws
-from sim.optics import true_optics
-from sim.placement import placement_errors
-from sim.simulation import build_simulation, new_cuts
+from jigcell.config.calibration import OperatorTask, TaskRequest
+from jigcell.sim.accuracy import placement_errors
+from jigcell.sim.curves import as_points
+from jigcell.sim.optics import true_optics
+from jigcell.sim.rig_errors import draw_rig_errors
+from jigcell.sim.simulation import build_simulation, new_cuts
 from tests.calibration.rigs import world
 
 
@@ -18,8 +18,8 @@ def test_chores_asked_for_in_json_are_done_and_undone():
     for chore in ("prepare", "lay_target", "lay_piece"):
         assert json.loads(place.operator.answer(json.dumps({"chore": chore}).encode())) == {"nudge_mm": None}
     assert (len(table.bodies), len(table.prints)) == (1, 4)
-    place.operator(Request(chore=Chore.PREPARE))  # As after a controller that was killed halfway.
-    place.operator(Request(chore=Chore.FINISH))
+    place.operator(TaskRequest(chore=OperatorTask.PREPARE))  # As after a controller that was killed halfway.
+    place.operator(TaskRequest(chore=OperatorTask.FINISH))
     assert (len(table.bodies), len(table.prints)) == (9, 3)
     assert place.sim.world_report()["pieces"] == before
     with pytest.raises(ValueError, match="chore"):
@@ -54,7 +54,7 @@ def test_a_simulated_fixed_camera_sees_every_fiducial_whatever_its_flaws(size):
     rig = build_simulation(new_cuts([size], 1), 1, fixed_camera=True).rig
     corners = np.array([complex(*at) + 16 * (1 + 1j) * 1j**n for at in rig.table.fiducials_mm for n in range(4)])
     for seed in range(200):
-        flaws = draw_flaws(np.random.default_rng(seed))
+        flaws = draw_rig_errors(np.random.default_rng(seed))
         lens = complex(*rig.camera.centre_mm) + flaws.camera_offset_mm
         pixels = as_points(true_optics(rig.camera, flaws).project(corners - lens, rig.camera.height_mm))
         assert np.all((pixels > 0) & (pixels < rig.camera.resolution_px))

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 import shapely
 
-from config import InputError
-from drivers import ArmPose
-from sim.curves import as_curve, as_points
-from sim.cut import load_cut, save_cut
-from sim.physics import Physics
-from sim.seating import seat
-from sim.simulation import build_simulation, new_cuts
+from jigcell.config import InputError
+from jigcell.drivers import ArmPose
+from jigcell.sim.curves import as_curve, as_points
+from jigcell.sim.cut import load_cut, save_cut
+from jigcell.sim.physics import Physics
+from jigcell.sim.seating import seat
+from jigcell.sim.simulation import build_simulation, new_cuts
 from tests.cells import look_alikes, world_of
 
 

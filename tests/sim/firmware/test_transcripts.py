@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from drivers import ArmPose
-from drivers.dobot.frames import FrameSplitter
-from drivers.grbl import replies as grbl
-from drivers.marlin import replies as marlin
-from sim.firmware.dobot import DobotBoard, DobotMachine
-from sim.firmware.grbl import GrblBoard, GrblMachine
-from sim.firmware.marlin import MarlinBoard, MarlinMachine
+from jigcell.drivers import ArmPose
+from jigcell.drivers.dobot.frames import FrameSplitter
+from jigcell.drivers.grbl import replies as grbl
+from jigcell.drivers.marlin import replies as marlin
+from jigcell.sim.firmware.dobot import DobotBoard, DobotMachine
+from jigcell.sim.firmware.grbl import GrblBoard, GrblMachine
+from jigcell.sim.firmware.marlin import MarlinBoard, MarlinMachine
 
 
 @dataclass

@@ -1,7 +1,0 @@
-"""The rig file: its schema, its loader and the shipped profiles."""
-
-from config.errors import InputError
-from config.loading import PROFILES, load_profile, load_rig, profile_text, save_rig
-from config.rig import Rig
-
-__all__ = ["PROFILES", "InputError", "Rig", "load_profile", "load_rig", "profile_text", "save_rig"]

@@ -1,0 +1,91 @@
+"""The test piece: one piece of the puzzle, which the arm carries about while the camera watches."""
+
+import cmath
+import math
+
+import numpy as np
+
+from jigcell.calibration.errors import CalibrationRefused
+from jigcell.calibration.outline import Pose, Shape, outlines_near
+from jigcell.calibration.points import table_point
+from jigcell.calibration.probing import has_switch
+from jigcell.calibration.station import Station
+from jigcell.calibration.view import View
+
+_FIRST_SEARCH_MM = 45.0
+_SEARCH_MM = 20.0
+_CLEAR_MM = 1.0
+_BLIND_SPRING = 0.15
+"""With no switch, this much more of the spring's travel makes up for a height map that is still rough."""
+
+
+class CalibrationPiece:
+    def __init__(self, station: Station, near: complex) -> None:
+        """Learn the outline of the piece that lies near there."""
+        self._station = station
+        self._height_mm: float | None = None
+        """Of its top above the table, as the switch first found it."""
+        largest_mm = station.rig.pieces.largest_mm
+        outlines = outlines_near(station.look(table_point(near)), near, largest_mm / 2 + _FIRST_SEARCH_MM)
+        if not outlines or (shape := Shape(outlines[0])).radius_mm > largest_mm:
+            raise CalibrationRefused(
+                "The camera sees no test piece where the cup was. Lay one there, with the side up that stands out "
+                "from the table, and check camera.centre_mm and pieces.largest_mm in the rig file."
+            )
+        self.shape = shape
+        self.first_pose = Pose(complex(np.mean(outlines[0] - shape.outline)), 1 + 0j)
+
+    def look(self, near: complex, aside: complex = 0j) -> tuple[Pose, View]:
+        """Find the piece. Each part of `aside`, from -1 to 1, says how far towards the picture's edge to have it."""
+        x_mm, y_mm = (max(size / 2 - self.shape.radius_mm - 8, 0) for size in self._station.field_mm)
+        view = self._station.look(table_point(near - complex(x_mm * aside.real, y_mm * aside.imag)))
+        for outline in outlines_near(view, near, self.shape.radius_mm + _SEARCH_MM):
+            if pose := self.shape.pose_of(outline):
+                return pose, view
+        raise CalibrationRefused(
+            f"The camera does not see the whole test piece at x {near.real:.0f}, y {near.imag:.0f}. If it is not "
+            "there, check the vacuum, and lay it squarely under the cup. If it is, make the table's areas smaller."
+        )
+
+    def move(self, start: Pose, goal: Pose) -> bool:
+        """Pick, turn and place, just as the cell does. False, without a move, if the wrist cannot turn so far."""
+        station, here, there = self._station, table_point(start.centre), table_point(goal.centre)
+        (low, high), (end_low, end_high) = station.turn_range_deg(here), station.turn_range_deg(there)
+        least_deg = math.degrees(cmath.phase(goal.turn / start.turn))
+        for turn_deg in (least_deg, least_deg - math.copysign(360, least_deg)):
+            first, last = max(low, end_low - turn_deg), min(high, end_high - turn_deg)
+            if first <= last:
+                station.hover(here, (first + last) / 2)
+                self.pick()
+                station.hover(there, (first + last) / 2 + turn_deg)
+                self.put()
+                return True
+        return False
+
+    def pick(self) -> float | None:
+        """Returns how far above the table the cup met it, on a rig with a switch."""
+        height_mm = self.press()
+        self._station.arm.grip()
+        self._station.arm.rise()
+        return height_mm
+
+    def put(self) -> None:
+        self.press()
+        self._station.arm.release()
+        self._station.arm.rise()
+        self._station.arm.checkpoint()
+
+    def press(self) -> float | None:
+        station = self._station
+        table_mm = station.table_z_mm(table_point(station.calibration.arm_to_table(station.positioner.position)))
+        top_mm = table_mm + station.calibration.thickness_mm
+        deeper_mm = _BLIND_SPRING * station.rig.nozzle.spring_travel_mm
+        # Until the piece has been felt, its thickness is only the rig file's word.
+        clear_mm = station.rig.arm.safe_z_mm
+        if self._height_mm is not None or not has_switch(station.rig):
+            clear_mm = max(top_mm, table_mm + (self._height_mm or 0)) + _CLEAR_MM
+        if (contact_mm := station.arm.press(top_mm - deeper_mm, clear_mm)) is None:
+            return None
+        if self._height_mm is None:
+            self._height_mm = contact_mm - table_mm
+        return contact_mm - table_mm

@@ -1,0 +1,46 @@
+"""Makes a run's decisions again, from what its journal says was seen, and compares them with those it made."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from jigcell.cell.pieces import match_inventory
+from jigcell.cell.planner import Planner
+from jigcell.cell.run_state import RunState
+from jigcell.cell.sequencing import next_task
+from jigcell.config.table import CellSettings
+from jigcell.events import CellStarted, Event, PieceChosen, PlanRevised, SidesMatched
+from jigcell.matching import Matches
+
+
+@dataclass(frozen=True)
+class Decision:
+    number: int
+    """Of its record, from 1."""
+    recorded: Event
+    differences: list[str]
+    """The fields that came out otherwise."""
+
+
+def replay(events: Sequence[Event]) -> Iterator[Decision]:
+    """Each decision starts from the recorded ones before it, so that one difference does not hide the rest."""
+    run_state, settings, area = RunState(), CellSettings(), None
+    matches: Matches | None = None
+    for number, event in enumerate(events, 1):
+        again: dict[str, Any] | None = None
+        match event:
+            case CellStarted():
+                settings, area = event.settings, event.area
+            case SidesMatched():
+                matches = match_inventory(run_state.inventory)
+                again = {"corners": [piece.corners for piece in matches.pieces]}
+            case PlanRevised() if matches:
+                again = Planner(matches, area).revise(run_state).model_dump(exclude_unset=True)
+            case PieceChosen() if matches:
+                task = next_task(run_state, matches, settings)
+                again = {"piece": task and task.piece, "joins": task and task.joins}
+        if again is not None:
+            recorded, fields = event.to_json(), json.loads(json.dumps(again)).items()
+            yield Decision(number, event, [name for name, value in fields if value != recorded.get(name)])
+        run_state.restore(number, event)

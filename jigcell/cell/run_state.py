@@ -1,0 +1,212 @@
+"""All that the cell believes. It changes only by journal records, so a run's journal restores it exactly."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from jigcell.cell.plan import Plan
+from jigcell.config import InputError
+from jigcell.events import (
+    AnswerUndone,
+    Event,
+    FaultNoticed,
+    Inspected,
+    Join,
+    PieceChosen,
+    PieceEvent,
+    PieceMoving,
+    PieceSetAside,
+    PieceUnlocated,
+    PlanRevised,
+    RunResumed,
+    RunStarted,
+    SidesMatched,
+    StepAnswered,
+    VerdictEvent,
+    VerdictGiven,
+    VerdictOverruled,
+)
+from jigcell.perception import PieceInventory
+from jigcell.solver import Verdict
+
+SKIPPED = "the operator skipped it"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One placement, and the verdict on the joins that it made or failed to make."""
+
+    number: int
+    piece: int
+    joins: tuple[Join, ...]
+    verdict: Verdict
+    by_operator: bool = False
+    misfit_mm: float = field(default=0.0, compare=False)
+    """How badly the neighbours, as they lay, suited the piece."""
+
+    @property
+    def keys(self) -> list[Join]:
+        return [canonical_join(join) for join in self.joins]
+
+
+def canonical_join(join: Join) -> Join:
+    return min(join), max(join)
+
+
+def damaged(number: int) -> InputError:
+    return InputError(f"Record {number} of the journal is damaged. Restore the file, or start anew.")
+
+
+class RunState:
+    def __init__(self) -> None:
+        self.inventory = PieceInventory()
+        self.plan = Plan()
+        self.feedback = self.withdrawal = True
+        self.trials: list[Trial] = []
+        self.active_verdicts: dict[Join, Trial] = {}
+        """The verdict in force on each join, oldest first. With the scores, this is M."""
+        self.pending_failure: Trial | None = None
+        """The latest incorrect verdict that the plan has not yet taken in."""
+        self.to_remove: set[int] = set()
+        """Placed pieces that are to be lifted out."""
+        self.failures: Counter[Join] = Counter()
+        self.attempts: Counter[int] = Counter()
+        self.undecided: Counter[int] = Counter()
+        self.verdicts: Counter[str] = Counter()
+        self.faults: Counter[str] = Counter()
+        self.frame_rounds = self.withdrawn = 0
+        self.corners: list[tuple[int, int, int, int]] = []
+        self.last_position = 0j
+        self.inspected = False
+        """Whether the puzzle has passed its inspection, with nothing moved since."""
+        self.answers: list[int] = []
+        """Where each answer of a person who is the arm stands among the records in force."""
+        self._events: list[Event] = []
+        self._rematched = False
+
+    @classmethod
+    def of(cls, events: Iterable[Event]) -> "RunState":
+        run_state = cls()
+        for number, event in enumerate(events, 1):
+            run_state.restore(number, event)
+        return run_state
+
+    @property
+    def absent(self) -> frozenset[int]:
+        return frozenset(self.inventory.lost | self.inventory.set_aside.keys())
+
+    @property
+    def stale(self) -> bool:
+        """Whether the plan must be made again."""
+        if not self.frame_rounds:
+            return True
+        return self.feedback and (
+            self._rematched or self.pending_failure is not None or self.absent != self.plan.absent
+        )
+
+    @property
+    def frame_open(self) -> bool:
+        return not self.plan.frame or not self.plan.frame <= self.inventory.placed - self.to_remove
+
+    def restore(self, number: int, event: Event) -> None:
+        """Apply an event that has been read from a file."""
+        try:
+            self.apply(event)
+            sound = self._agrees_with(event)
+        except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
+            sound = False
+        if not sound:
+            raise damaged(number)
+
+    def _agrees_with(self, event: Event) -> bool:
+        """Whether the event, once applied, names only pieces that exist, and places only one that lies somewhere."""
+        inventory = self.inventory
+        named = [event.piece] if isinstance(event, PieceEvent) else []
+        if isinstance(event, PieceChosen | VerdictEvent):
+            named += [side // 4 for join in event.joins for side in join]
+        if isinstance(event, PlanRevised):
+            named += self.plan.place_of
+        nowhere = isinstance(event, VerdictGiven) and event.piece in inventory.placed - inventory.poses.keys()
+        return not nowhere and all(piece in range(len(inventory.shapes)) for piece in named)
+
+    def apply(self, event: Event) -> None:
+        if isinstance(event, AnswerUndone):
+            self.__dict__ = RunState.of(self._events[: self.answers[-1]]).__dict__
+            return
+        if isinstance(event, StepAnswered):
+            self.answers.append(len(self._events))
+        self._events.append(event)
+        self.inventory.apply(event)
+        match event:
+            case RunStarted():
+                self.feedback, self.withdrawal = event.feedback, event.withdrawal
+            case RunResumed():
+                self._resume()
+            case SidesMatched():
+                self._match(event.corners)
+            case PlanRevised():
+                self._adopt(event)
+            case VerdictEvent():
+                self._feed_back(event)
+            case PieceMoving() | PieceUnlocated():
+                self.to_remove.discard(event.piece)
+                self.inspected = False
+            case PieceSetAside() if event.piece in self.inventory.placed:
+                self.to_remove.add(event.piece)
+            case FaultNoticed():
+                self.faults[event.fault] += 1
+            case Inspected():
+                self.inspected = event.in_place
+
+    def _resume(self) -> None:
+        """The operator may have mended things, so every piece gets another chance."""
+        self.inventory.set_aside = {
+            piece: reason for piece, reason in self.inventory.set_aside.items() if reason == SKIPPED
+        }
+        self.attempts.clear()
+        self.undecided.clear()
+        self.inspected = False
+
+    def _match(self, corners: list[tuple[int, int, int, int]]) -> None:
+        """New pieces can change how an old one is cut into sides, and with that what its verdicts mean."""
+        revised = {piece for piece, (old, new) in enumerate(zip(self.corners, corners, strict=False)) if old != new}
+        self.active_verdicts = {j: t for j, t in self.active_verdicts.items() if not {j[0] // 4, j[1] // 4} & revised}
+        self.to_remove |= revised & self.inventory.placed
+        self._rematched |= corners != self.corners
+        self.corners = corners
+
+    def _adopt(self, revision: PlanRevised) -> None:
+        self.plan = self.plan.with_changes(revision)
+        self.frame_rounds += revision.frame
+        self.withdrawn += len({self.active_verdicts.pop(canonical_join(join)) for join in revision.withdrawn})
+        self.to_remove |= set(revision.lift) & self.inventory.placed
+        self.pending_failure, self._rematched = None, False
+
+    def _feed_back(self, event: VerdictEvent) -> None:
+        piece, verdict, by_operator = event.piece, event.verdict, isinstance(event, VerdictOverruled)
+        misfit_mm = event.misfit_mm if isinstance(event, VerdictGiven) else None
+        trial = Trial(len(self.trials), piece, event.joins, verdict, by_operator, misfit_mm or 0.0)
+        self.trials.append(trial)
+        if by_operator:
+            self._overrule(trial)
+        else:
+            self.verdicts[verdict] += 1
+            self.attempts[piece] += verdict != Verdict.UNDECIDABLE
+            self.undecided[piece] = self.undecided[piece] + 1 if verdict == Verdict.UNDECIDABLE else 0
+            if piece in self.inventory.poses:
+                self.last_position = self.inventory.poses[piece].position
+        if verdict == Verdict.INCORRECT:
+            self.failures.update(trial.keys)
+            self.pending_failure = trial
+        for join in trial.keys if verdict != Verdict.UNDECIDABLE else ():
+            self.active_verdicts.pop(join, None)
+            self.active_verdicts[join] = trial
+
+    def _overrule(self, trial: Trial) -> None:
+        self.attempts[trial.piece] = self.undecided[trial.piece] = 0
+        self.inventory.set_aside.pop(trial.piece, None)
+        self._rematched = True
+        if trial.verdict == Verdict.CORRECT:
+            sides = {side for join in trial.joins for side in join}
+            rivals = [j for j, t in self.active_verdicts.items() if t.verdict == Verdict.CORRECT and sides & set(j)]
+            self.active_verdicts = {j: t for j, t in self.active_verdicts.items() if j not in rivals}

@@ -1,0 +1,72 @@
+"""What the cell believes at the end of a run, and what it leaves for the operator."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from jigcell.cell.pieces import FACE_DOWN
+from jigcell.cell.run_state import RunState
+from jigcell.solver import Place, Verdict
+
+
+def status(run_state: RunState, stopped: bool) -> str:
+    """Only a passed inspection of whole puzzles, with no piece left over, is complete."""
+    if stopped:
+        return "stopped"
+    inventory, plan = run_state.inventory, run_state.plan
+    whole = bool(plan.layouts) and not plan.holes and inventory.placed == plan.place_of.keys() == inventory.poses.keys()
+    return "complete" if whole and run_state.inspected else "incomplete"
+
+
+def summarise(run_state: RunState, stopped_by: str, machine_time_s: float) -> dict[str, Any]:
+    """The content of `summary.json`."""
+    inventory = run_state.inventory
+    outcome = status(run_state, bool(stopped_by))
+    return {
+        "status": outcome,
+        "pieces": len(inventory.shapes) - len(inventory.lost),
+        "placed": len(inventory.placed),
+        "puzzles": [{"rows": layout.rows, "cols": layout.cols} for layout in run_state.plan.layouts],
+        "frame_rounds": run_state.frame_rounds,
+        "verdicts": {verdict.value: run_state.verdicts[verdict] for verdict in Verdict},
+        "withdrawn": run_state.withdrawn,
+        "faults": dict(sorted(run_state.faults.items())),
+        "machine_time_s": round(machine_time_s, 1),
+        "to_do": [stopped_by] if stopped_by else list(_to_do(run_state)) if outcome == "incomplete" else [],
+    }
+
+
+def _to_do(run_state: RunState) -> Iterator[str]:
+    inventory, plan = run_state.inventory, run_state.plan
+    if not plan.layouts and not inventory.set_aside:
+        yield "The pieces make no puzzle. Check that they are all there, face up, and in focus."
+    for piece in sorted(inventory.poses.keys() - inventory.placed):
+        reason, where = inventory.set_aside.get(piece), _at(inventory.poses[piece].position)
+        if reason == FACE_DOWN:
+            yield f"Turn over piece {piece}, {where}: {reason}."
+        elif piece in plan.place_of:
+            yield f"Piece {piece}, {where}, could not be placed at {_place(run_state, plan.place_of[piece])}."
+        elif reason:
+            yield f"Piece {piece}, {where}, was set aside: {reason}. Check it for damage, and the cup for dirt."
+        else:
+            yield f"Piece {piece}, {where}, is left over. Check that it belongs to this puzzle, and is face up."
+    for obstacle in inventory.obstacles:
+        where = _at(complex(obstacle.centroid.x, obstacle.centroid.y))
+        yield f"Something {where} is not a single piece. Spread it out, or take it away."
+    if (short := len(plan.holes) - len(inventory.poses.keys() - plan.place_of.keys())) > 0:
+        yield f"{short} {'piece is' if short == 1 else 'pieces are'} missing. Put any that you find in the supply area."
+    for place in plan.holes:
+        yield f"There is no piece for {_place(run_state, place)}."
+
+
+def _at(point: complex) -> str:
+    return f"at x {point.real:.0f}, y {point.imag:.0f} mm"
+
+
+def _place(run_state: RunState, place: Place) -> str:
+    plan, inventory = run_state.plan, run_state.inventory
+    name = f"row {place.row}, column {place.col}" + (f" of puzzle {place.puzzle}" if len(plan.layouts) > 1 else "")
+    beside = [inventory.poses[p.piece].position for p in plan.around(place, 1) if p.piece in inventory.placed]
+    if not beside:
+        return name
+    middle = sum(beside) / len(beside)
+    return f"{name} (near x {middle.real:.0f}, y {middle.imag:.0f} mm)"

@@ -1,0 +1,3 @@
+from jigcell.cli import main
+
+main()

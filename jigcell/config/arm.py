@@ -1,0 +1,122 @@
+"""The rig file's `arm` and `nozzle` sections."""
+
+from importlib.metadata import entry_points
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from jigcell.config.commands import code_of
+from jigcell.config.section import Commands, Conflict, Lower, Positive, Seconds, Section, Span, Upper
+
+DRIVERS_GROUP = "jigcell.drivers"
+"""The entry point by which other packages add protocols."""
+
+Letter = Annotated[Literal["X", "Y", "Z", "A", "B", "C", "U", "V", "W"], Upper]
+Speed = Annotated[float, Field(ge=0.1, le=100_000)]
+
+
+def _has_driver(protocol: str) -> str:
+    known = ["grbl", "marlin", "dobot"]
+    if protocol not in known and protocol not in (known := known + sorted(entry_points(group=DRIVERS_GROUP).names)):
+        raise ValueError(f"there is no such driver, so write one of {', '.join(known)}")
+    return protocol
+
+
+class Ring(Section):
+    """The part of a ring round the origin that an arm on a turning base reaches."""
+
+    radius_mm: Span
+    bearing_deg: Span
+
+
+class Workspace(Section):
+    """Where the nozzle may go, in the arm's coordinates."""
+
+    x_mm: Span
+    y_mm: Span
+    z_mm: Span
+    turn_deg: Span = (-360.0, 360.0)
+    """With a ring this is the wrist's range, which turns with the base."""
+    ring: Ring | None = None
+
+
+class Axes(Section):
+    """The firmware's letter for each axis."""
+
+    x: Letter = "X"
+    y: Letter = "Y"
+    z: Letter = "Z"
+    turn: Letter = "A"
+
+    @property
+    def letters(self) -> str:
+        return self.x + self.y + self.z + self.turn
+
+    @model_validator(mode="after")
+    def _distinct(self) -> Self:
+        if len(set(self.letters)) < 4:
+            raise ValueError("give each axis a letter of its own")
+        return self
+
+
+class Switch(Section):
+    """The nozzle's contact switch."""
+
+    step_mm: Annotated[float, Field(ge=0.01, le=1)] = 0.1
+    """How far the nozzle descends between readings, with `sensing: switch`."""
+    endstop: Annotated[str, Field(pattern=r"^\w+$")] = "z_probe"
+    """Marlin: its name in the answer to M119."""
+    pin: Annotated[int, Field(ge=1, le=20)] = 15
+    """Dobot: its extended I/O pin."""
+    closed_level: Annotated[int, Field(ge=0, le=1)] = 0
+    """Dobot: what the pin reads on contact."""
+
+
+class ArmSettings(Section):
+    protocol: Annotated[str, Lower, AfterValidator(_has_driver)] = "grbl"
+    port: Annotated[str, Field(min_length=1)]
+    baud: Annotated[int, Field(ge=1200, le=12_000_000)] = 115200
+    workspace: Workspace
+    safe_z_mm: float
+    speed_mm_s: Speed = 500.0
+    acceleration_mm_s2: Speed = 3000.0
+    z_speed_mm_s: Speed = 100.0
+    turn_speed_deg_s: Speed = 720.0
+    turn_acceleration_deg_s2: Speed = 10_000.0
+    press_speed_mm_s: Speed = 20.0
+    sensing: Annotated[Literal["probe", "switch", "camera"], Lower] = "probe"
+    switch: Switch = Switch()
+    axes: Axes = Axes()
+    servo_s: tuple[Positive, Positive] | None = None
+    """Grbl: a servo on the spindle output turns the nozzle. The S values at the two ends of `turn_deg`."""
+    start_commands: Commands = ()
+    """Sent before each homing, such as to switch a light on."""
+    allow_commands: tuple[Annotated[str, Upper, Field(pattern=r"^[GM]\d{1,4}$"), AfterValidator(code_of)], ...] = ()
+    """Codes that the owner allows in the lists of commands, beyond those known to be safe."""
+    boot_s: Seconds = 2.5
+    """How long a board that resets when its port is opened takes to start."""
+    reply_timeout_s: Annotated[Seconds, Field(gt=0)] = 2.0
+    motion_timeout_s: Annotated[Seconds, Field(gt=0)] = 120.0
+    """The longest that homing, or any one move, may take."""
+    options: dict[str, str | int | float] = Field(default_factory=dict)
+    """For drivers from other packages."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        low, high = self.workspace.z_mm
+        if not low < self.safe_z_mm <= high:
+            raise Conflict("safe_z_mm", f"it must lie within workspace.z_mm, {low:g} to {high:g}")
+        if self.protocol == "dobot" and self.sensing == "probe":
+            raise Conflict("sensing", "a Dobot has no probing move, so write switch or camera")
+        if self.protocol == "dobot" and self.workspace.ring is None:
+            raise Conflict("workspace", "a Dobot reaches a ring, so add ring, with radius_mm and bearing_deg")
+        if self.servo_s and self.protocol in ("marlin", "dobot"):
+            raise Conflict("servo_s", "only the grbl driver turns a servo, so remove it")
+        if self.servo_s and self.servo_s[0] == self.servo_s[1]:
+            raise Conflict("servo_s", "give two different S values")
+        return self
+
+
+class NozzleSettings(Section):
+    cup_diameter_mm: Positive = 6.0
+    spring_travel_mm: Positive = 4.0

@@ -1,0 +1,69 @@
+"""The rig file's `calibrating` section, the names of the steps, and what a person is asked to do during them."""
+
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from jigcell.config.section import Positive, Section
+
+RULER_MM = 150.0
+FIDUCIALS_APART_MM = 60.0
+"""Nearer than this, the search for one fiducial could find another."""
+
+
+class Step(StrEnum):
+    """In the order in which they are done."""
+
+    TARGET = "target"
+    LENS = "lens"
+    AXES = "axes"
+    FIDUCIALS = "fiducials"
+    TABLE = "table"
+    NOZZLE = "nozzle"
+    BACKLASH = "backlash"
+    VERIFY = "verify"
+
+
+class OperatorTask(StrEnum):
+    PREPARE = "prepare"
+    """Clear the table, and stick the fiducials and the head mark on if they are not there yet."""
+    LAY_TARGET = "lay_target"
+    CLEAR = "clear"
+    LAY_PIECE = "lay_piece"
+    JOG = "jog"
+    """Say how to move the cup so that it just touches the middle of a fiducial."""
+    JOG_REFUSED = "jog_refused"
+    """Only news: that jog would have gone out of bounds."""
+    FINISH = "finish"
+
+
+class TaskRequest(Section):
+    chore: OperatorTask
+    at_mm: tuple[float, float] = (0.0, 0.0)
+    """Roughly where, in arm coordinates."""
+
+
+class TaskReply(Section):
+    nudge_mm: tuple[float, float, float] | None = None
+    """The next jog in x, y and z; None when the chore is done."""
+
+
+def _on_this_computer(url: str) -> str:
+    host, _, port = url.removeprefix("http://").partition("/")[0].partition(":")
+    if not (url.startswith("http://") and host in ("127.0.0.1", "localhost") and port.isdecimal()):
+        raise ValueError("write it as http://127.0.0.1:PORT/operator, or leave it out")
+    return url
+
+
+class CalibratingSettings(Section):
+    target_mm: tuple[float, float] | None = None
+    """Roughly where the middle of the printed target lies; by default the middle of the assembly area."""
+    ruler_mm: Annotated[float, Field(ge=120, le=180)] = RULER_MM
+    """What the target's 150 mm ruler really measures, for a printer that cannot print at true size."""
+    tolerance_mm: Positive = 0.2
+    """The placing error that 95% of the trial moves must keep within."""
+    tolerance_deg: Positive = 0.5
+    """The same for the error in angle."""
+    operator_url: Annotated[str, AfterValidator(_on_this_computer)] | None = None
+    """Who does the chores in place of a person at the terminal. `jigcell emulate` sets it."""

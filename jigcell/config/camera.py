@@ -1,0 +1,71 @@
+"""The rig file's `camera` section."""
+
+import re
+import shlex
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+
+from jigcell.config.limits import check_limits
+from jigcell.config.section import Conflict, Lower, Positive, Seconds, Section
+
+Pixels = Annotated[int, Field(gt=0, le=12_000)]
+_WINDOWS_PATH = re.compile(r"""(^|[\s"'=])([A-Za-z]:|\\|\.\.?)\\""")
+_SHELL_ESCAPE = re.compile(r"""\\[ "']""")
+
+
+def _words(command: object) -> object:
+    """A command may be one line, which is split at spaces outside quotes. No shell runs it."""
+    if isinstance(command, list):
+        return [str(word) if isinstance(word, int | float) else word for word in command]
+    if not isinstance(command, str):
+        return command
+    check_limits("command", command)  # Splitting is slow on a very long line.
+    splitter = shlex.shlex(command, posix=True)
+    splitter.whitespace_split, splitter.commenters = True, ""
+    # Backslashes are kept, unless the line escapes a space or a quote as a Unix shell does.
+    if _WINDOWS_PATH.search(command) or not _SHELL_ESCAPE.search(command):
+        splitter.escape = ""
+    try:
+        return list(splitter)
+    except ValueError:
+        raise ValueError("close the quote, or write the command as a list of words") from None
+
+
+def _device_number(source: object) -> object:
+    """A device's number is still one when it is in quotes."""
+    return int(source) if isinstance(source, str) and re.fullmatch("[0-9]{1,9}", source) else source
+
+
+class CameraSettings(Section):
+    """The camera and, as drawn, where it sits. Calibration measures where it really does."""
+
+    source: Annotated[NonNegativeInt | str, BeforeValidator(_device_number)] = 0
+    """A device's number or path, or a stream's URL."""
+    command: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
+    """Instead of a source: a program, and its arguments, that writes a photo to `{path}`."""
+    mount: Annotated[Literal["head", "fixed"], Lower] = "head"
+    resolution_px: tuple[Pixels, Pixels]
+    px_per_mm: Positive
+    """The scale on the table's surface."""
+    height_mm: Positive
+    """From the table to the lens."""
+    centre_mm: tuple[float, float]
+    """What the middle of the picture shows: relative to the nozzle on a head, in arm coordinates when fixed."""
+    roll_deg: float = 0.0
+    """From the arm's +x to the picture's right, turning towards +y. At 0 the arm's +y is up in the picture."""
+    park_mm: tuple[float, float] | None = None
+    """Where the nozzle waits, out of view, while a fixed camera takes a picture."""
+    exposure: float | None = None
+    """In the camera's own units. Without a value, it is locked where the camera's automatic setting has put it."""
+    focus: float | None = None
+    white_balance: float | None = None
+    settle_s: Seconds = 0.2
+    """From the end of a move until the picture shows it: the rig's shaking plus the camera's delay."""
+    timeout_s: Annotated[Seconds, Field(gt=0)] = 15.0
+
+    @model_validator(mode="after")
+    def _has_path(self) -> Self:
+        if self.command and not any("{path}" in word for word in self.command):
+            raise Conflict("command", 'put "{path}" where the program takes the name of the photo to write')
+        return self

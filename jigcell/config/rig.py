@@ -1,0 +1,75 @@
+"""The whole rig file."""
+
+import re
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from jigcell.config.arm import ArmSettings, NozzleSettings
+from jigcell.config.calibration import CalibratingSettings
+from jigcell.config.camera import CameraSettings
+from jigcell.config.commands import code_of, consent_for, hazard_of, is_known_safe
+from jigcell.config.files import FORMAT
+from jigcell.config.section import Conflict, Section
+from jigcell.config.table import CellSettings, PieceSettings, TableSettings
+from jigcell.config.vacuum import VacuumSettings
+
+_COMMAND_KEYS = ("arm.start_commands", "vacuum.on_commands", "vacuum.off_commands")
+_SENSORS = {"grbl": (), "marlin": ("lumenpnp", "m3426"), "dobot": ("analog",)}
+
+
+class Rig(Section):
+    format: Annotated[int, Field(ge=FORMAT, le=FORMAT)] = FORMAT
+    arm: ArmSettings
+    nozzle: NozzleSettings = NozzleSettings()
+    vacuum: VacuumSettings = VacuumSettings()
+    camera: CameraSettings
+    table: TableSettings
+    pieces: PieceSettings = PieceSettings()
+    cell: CellSettings = CellSettings()
+    calibrating: CalibratingSettings = CalibratingSettings()
+    calibration: str = "calibration.json"
+    """The calibration file, relative to the rig file."""
+
+    def commands_without_consent(self) -> Iterator[tuple[str, str]]:
+        """Each key and line that is neither known to be safe nor allowed by the owner. The arm will not open."""
+        for key in _COMMAND_KEYS:
+            for line in attrgetter(key)(self):
+                if not is_known_safe(line) and code_of(line) not in self.arm.allow_commands:
+                    yield key, line
+
+    @model_validator(mode="after")
+    def _heights_agree(self) -> Self:
+        if self.table.z_mm <= self.arm.workspace.z_mm[0]:
+            raise Conflict("table.z_mm", "the nozzle cannot reach it; correct it, or lower arm.workspace.z_mm")
+        lowest_mm = self.table.z_mm + 3 * self.pieces.thickness_mm
+        if self.arm.safe_z_mm <= lowest_mm:
+            raise Conflict(
+                "arm.safe_z_mm", f"a carried piece must clear two stacked ones, so raise it above {lowest_mm:g}"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _commands_move_nothing(self) -> Self:
+        for key, line in self.commands_without_consent():
+            if hazard := hazard_of(line):
+                raise Conflict(key, f"{line} {hazard}, so remove it; or, at your own risk, {consent_for(line)}")
+        for key in _COMMAND_KEYS:  # Grbl takes an axis word on any line for a move.
+            if self.arm.protocol == "grbl" and re.search("[ABCUVW]", " ".join(attrgetter(key)(self))):
+                raise Conflict(key, "Grbl would move an axis, so remove the axis word")
+        return self
+
+    @model_validator(mode="after")
+    def _vacuum_suits_arm(self) -> Self:
+        protocol, vacuum = self.arm.protocol, self.vacuum
+        if vacuum.sensor and protocol in _SENSORS and vacuum.sensor.kind not in _SENSORS[protocol]:
+            remedy = f"write {' or '.join(_SENSORS[protocol])}" if _SENSORS[protocol] else "remove the sensor"
+            raise Conflict("vacuum.sensor.kind", f"the {protocol} driver cannot read it, so {remedy}")
+        if protocol == "dobot" and (vacuum.on_commands or self.arm.start_commands):
+            key = "vacuum.on_commands" if vacuum.on_commands else "arm.start_commands"
+            raise Conflict(key, "a Dobot takes no G-code, so remove it")
+        if self.arm.servo_s and any(re.match(r"M0?[345]\b", line) for line in vacuum.on_commands):
+            raise Conflict("vacuum.on_commands", "the servo has the spindle output, so use M8 and M9")
+        return self

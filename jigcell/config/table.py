@@ -1,0 +1,46 @@
+"""The rig file's `table`, `pieces` and `cell` sections."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from jigcell.config.section import Positive, Section, Span
+
+
+class Area(Section):
+    """A rectangle on the table, in the arm's coordinates."""
+
+    x_mm: Span
+    y_mm: Span
+
+    @property
+    def size_mm(self) -> tuple[float, float]:
+        return self.x_mm[1] - self.x_mm[0], self.y_mm[1] - self.y_mm[0]
+
+    @property
+    def centre_mm(self) -> tuple[float, float]:
+        return sum(self.x_mm) / 2, sum(self.y_mm) / 2
+
+
+class TableSettings(Section):
+    z_mm: float
+    """The arm's z with the empty cup just touching the table."""
+    supply: Annotated[tuple[Area, ...], Field(min_length=1, max_length=8)]
+    assembly: Area
+    fiducials_mm: tuple[tuple[float, float], ...] = ()
+    """Roughly where the printed fiducials are stuck down."""
+
+
+class PieceSettings(Section):
+    thickness_mm: Positive = 2.0
+    largest_mm: Positive = 60.0
+    """The longest distance across any piece, tabs included."""
+
+
+class CellSettings(Section):
+    capture_mm: Annotated[float, Field(ge=0.05, le=1)] = 0.3
+    """How far out a piece may be pressed and still slide into its seat. It spaces the rings of offsets."""
+    capture_deg: Annotated[float, Field(ge=0.1, le=5)] = 1.0
+    search_rings: Annotated[int, Field(ge=0, le=5)] = 2
+    retries: Annotated[int, Field(ge=0, le=10)] = 2
+    """How often an undecidable placement is tried again."""

@@ -1,0 +1,208 @@
+"""A journal retold for a page: one event for each record that changes the picture, holding only what changed."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from jigcell.cell import RunState, State
+from jigcell.config import InputError
+from jigcell.console.messages import sentence
+from jigcell.events import (
+    AnswerUndone,
+    Event,
+    FaultNoticed,
+    Jogged,
+    Join,
+    ObstaclesSeen,
+    Paused,
+    PieceEvent,
+    PieceFound,
+    PieceSetAside,
+    PlanRevised,
+    RunResumed,
+    RunStarted,
+    SidesMatched,
+    StateEntered,
+    VerdictEvent,
+    VerdictGiven,
+    VerdictOverruled,
+)
+from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait_half_px
+from jigcell.solver import Layout, Verdict
+
+PageUpdate = dict[str, Any]
+
+PAUSED = "paused"
+_STRIDE = 2
+"""A page gets every second point of an outline."""
+_SWEEPING = (PlanRevised, SidesMatched, RunResumed, VerdictOverruled, AnswerUndone)
+"""The kinds of record that can change any piece or join."""
+_WHILE_PAUSED = (Jogged, VerdictOverruled, PieceSetAside, FaultNoticed)
+_PLACING = [state for state in State if state not in (State.HOMING, State.PHOTOGRAPHING, State.MATCHING, State.STOPPED)]
+_PACE_OVER = 40
+"""How many of the latest placements the time left is judged by."""
+
+
+class EventFeed:
+    def __init__(self) -> None:
+        self.run_state = RunState()
+        self.updates: list[PageUpdate] = []
+        self.spent_s: defaultdict[str, float] = defaultdict(float)
+        """The time in each state, and paused."""
+        self._told, self._now_s = 0, 0.0
+        self._state = self._doing = State.HOMING.value
+        self._pieces: dict[int, list[Any]] = {}
+        self._joins: dict[Join, int] = {}
+        self._plan = self.run_state.plan
+        self._placed_at_s: deque[float] = deque(maxlen=_PACE_OVER)
+
+    def catch_up(self, events: Sequence[Event], most: int | None = None) -> bool:
+        """Take in the events that are new. False if `most` of them were not all."""
+        for event in events[self._told : most and self._told + most]:
+            self._told += 1
+            self.run_state.restore(self._told, event)
+            try:
+                self._keep_time(event)
+                changes = self._changes(event)
+            except (LookupError, TypeError, ValueError, AttributeError):
+                raise InputError(f"Record {self._told} of the journal is damaged. Restore the file.") from None
+            if changes:
+                self.updates.append({"t": event.t, "kind": event.kind, **changes})
+        return self._told >= len(events)
+
+    @property
+    def left_s(self) -> float | None:
+        """How long the rest will take at the recent pace; None until there is one."""
+        times = self._placed_at_s
+        if len(times) < 3:
+            return None
+        waiting = self.run_state.plan.place_of.keys() - self.run_state.inventory.placed - self.run_state.absent
+        return len(waiting) * (times[-1] - times[0]) / (len(times) - 1)
+
+    def _keep_time(self, event: Event) -> None:
+        self.spent_s[self._doing] += event.t - self._now_s
+        self._now_s = event.t
+        if isinstance(event, StateEntered):
+            self._state = event.state
+        at_rest = isinstance(event, Paused) or (self._doing == PAUSED and isinstance(event, _WHILE_PAUSED))
+        self._doing = PAUSED if at_rest else self._state
+        if isinstance(event, VerdictGiven) and event.verdict == Verdict.CORRECT:
+            self._placed_at_s.append(sum(self.spent_s[state] for state in _PLACING))
+
+    def _changes(self, event: Event) -> PageUpdate:
+        run_state, sweeping = self.run_state, isinstance(event, _SWEEPING)
+        named = [event.piece] if isinstance(event, PieceEvent) else []
+        judged = self._judged_joins() if isinstance(event, VerdictGiven) else {}
+        changes = {
+            **self._particulars(event),
+            "text": sentence(event, run_state),
+            "pieces": self._changed_pieces(range(len(run_state.inventory.shapes)) if sweeping else named),
+            "joins": self._changed_joins() if sweeping else judged,
+        }
+        if run_state.plan is not self._plan:
+            self._plan = run_state.plan
+            changes["plan"] = _puzzles(run_state)
+        return {name: value for name, value in changes.items() if value not in ("", {})}
+
+    def _particulars(self, event: Event) -> PageUpdate:
+        run_state = self.run_state
+        match event:
+            case RunStarted():
+                table = event.model_dump(include={"area", "supply", "mirrored"})
+                return {"table": {"assembly": table.pop("area"), **table}}
+            case PieceFound():
+                shape = run_state.inventory.shapes[-1]
+                steps = np.diff(np.rint(100 * shape.points[::_STRIDE]), axis=0, prepend=0).astype(int)
+                half_mm = (portrait_half_px(shape) + 0.5) / PORTRAIT_PX_PER_MM
+                return {"shape": {"piece": event.piece, "steps": steps.ravel().tolist(), "half_mm": half_mm}}
+            case SidesMatched():
+                return {"corners": (np.array(run_state.corners) // _STRIDE).tolist(), "noise_mm": event.noise_mm}
+            case ObstaclesSeen():
+                return {"obstacles": event.outlines_mm}
+            case VerdictEvent():
+                measured = event.model_dump(include={"reason", "presses", "gap_mm", "seam_mm"}, exclude_none=True)
+                return {"trial": {**vars(run_state.trials[-1]), "t": event.t, "reason": "", **measured}}
+            case PlanRevised():
+                return {"frame": event.frame}
+            case FaultNoticed():
+                return {"fault": [event.fault, event.noticed, event.remedy]}
+            case AnswerUndone():
+                return {"trials": len(run_state.trials)}
+        return {}
+
+    def _changed_pieces(self, pieces: Iterable[int]) -> dict[int, list[Any]]:
+        changed = {piece: now for piece in pieces if (now := self._piece(piece)) != self._pieces.get(piece)}
+        self._pieces |= changed
+        return changed
+
+    def _piece(self, piece: int) -> list[Any]:
+        """Its status, its pose, and why it is set aside. A piece on the move is shown where it is going."""
+        inventory = self.run_state.inventory
+        if piece in inventory.poses:
+            status = "placed" if piece in inventory.placed else "aside" if piece in inventory.set_aside else "loose"
+            pose = inventory.poses[piece]
+        elif inventory.unlocated.get(piece):
+            status, pose = "moving", inventory.unlocated[piece][-1]
+        else:
+            return ["lost", None, ""]
+        return [status, [round(value, 2) for value in pose.to_json()], inventory.set_aside.get(piece, "")]
+
+    def _judged_joins(self) -> dict[str, int | None]:
+        trial = self.run_state.trials[-1]
+        judged = {join: self.run_state.active_verdicts.get(join, trial).number for join in trial.keys}
+        self._joins |= judged
+        return {_name(join): number for join, number in judged.items()}
+
+    def _changed_joins(self) -> dict[str, int | None]:
+        """A join shows the verdict in force, or else a last one that decided nothing."""
+        latest = {join: trial for trial in self.run_state.trials for join in trial.keys}
+        undecided = {join: trial for join, trial in latest.items() if trial.verdict == Verdict.UNDECIDABLE}
+        old, self._joins = (
+            self._joins,
+            {j: trial.number for j, trial in (undecided | self.run_state.active_verdicts).items()},
+        )
+        return {_name(j): self._joins.get(j) for j in sorted(old | self._joins) if old.get(j) != self._joins.get(j)}
+
+
+def tour(layout: Layout) -> list[int | None]:
+    """The pieces round the border, in the order in which M's entries join them. None is a hole."""
+    at = {(p.row, p.col): p.piece for p in layout.placements}
+    bottom, right = layout.rows - 1, layout.cols - 1
+    border = [
+        *((0, col) for col in range(right)),
+        *((row, right) for row in range(bottom)),
+        *((bottom, col) for col in range(right, 0, -1)),
+        *((row, 0) for row in range(bottom, 0, -1)),
+    ]
+    return [at.get(place) for place in border]
+
+
+def _name(join: Join) -> str:
+    return f"{join[0]}-{join[1]}"
+
+
+def _puzzles(run_state: RunState) -> list[PageUpdate]:
+    plan = run_state.plan
+
+    def pitch_mm(layout: Layout, direction: int) -> float:
+        sides = [placement.side(direction) for placement in layout.placements[:: len(layout.placements) // 60 + 1]]
+        ends = [
+            run_state.inventory.shapes[side // 4].outline[
+                [run_state.corners[side // 4][(side + end) % 4] for end in (0, 1)]
+            ]
+            for side in sides
+        ]
+        return float(np.abs(np.diff(ends)).mean())
+
+    return [
+        {
+            "rows": layout.rows,
+            "cols": layout.cols,
+            "pose": site.to_json(),
+            "size_mm": [round(layout.cols * pitch_mm(layout, 0), 1), round(layout.rows * pitch_mm(layout, 1), 1)],
+            "tour": tour(layout),
+        }
+        for layout, site in zip(plan.layouts, plan.sites, strict=True)
+    ]

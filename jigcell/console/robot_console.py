@@ -1,0 +1,265 @@
+"""The console's side of a robot's run. Every command waits for the thread that owns the arm, except stop and pause."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from jigcell.cell import Operator, OperatorCommand, Question, RunState, State
+from jigcell.cell.operator import Answer
+from jigcell.console.messages import DOING
+from jigcell.console.shared_state import POLL_S, Declined, SharedState
+from jigcell.drivers import ArmPoint, Refused, RigFault, SafeArm, Stopped
+from jigcell.events import Event, Jogged, Paused, Recorder, Unpaused
+from jigcell.perception import CheckedCamera
+from jigcell.vision.raster import Image
+
+ANSWER_WITHIN_S = 300.0
+_MOST_WAITING = 8
+_LOOK_EVERY_S = 0.5
+
+
+@dataclass(frozen=True)
+class Jog:
+    axis: Literal["x", "y", "turn"]
+    by: float
+    """Millimetres, or degrees."""
+
+
+@dataclass(frozen=True)
+class Bindings:
+    """What the panel works with once a run has begun."""
+
+    run_state: RunState
+    record: Recorder
+    camera: CheckedCamera
+    otherwise: Operator
+    """Gets the questions when no page is open."""
+
+
+class RobotConsole(SharedState):
+    """Implements `Operator`."""
+
+    page = "console.html"
+
+    def __init__(self, arm: SafeArm) -> None:
+        super().__init__()
+        self.stop_pressed = False
+        self._arm = arm
+        self._run: Bindings | None = None
+        self._commands: deque[Jog | Literal["resume", "step"]] = deque()
+        self._orders: deque[OperatorCommand] = deque()
+        self._question: Question | None = None
+        self._answer: Answer | None = None
+        self._after_stop: Literal["resume", "end"] | None = None
+        self._stage, self._notice = ("Starting", 0, 0), ""
+        self._resting = self._going_on = False
+        self._looked_s = 0.0
+
+    # For the server's thread.
+
+    def stop(self) -> None:
+        self._arm.stop()
+        self.stop_pressed, self._after_stop = True, None
+        self._commands.clear()
+
+    def pause(self) -> None:
+        self._require("running", "pausing", "paused")
+        self._commands.clear()
+        self._arm.pause()
+        self._going_on = False
+
+    def resume(self) -> None:
+        mode = self._require("running", "pausing", "paused", "stopped")
+        if mode == "stopped":
+            self._after_stop = "resume"
+        elif self._arm.paused:
+            self._queue("resume")
+        else:
+            self._arm.resume()
+
+    def step(self) -> None:
+        self._require("paused")
+        self._queue("step")
+
+    def jog(self, jog: Jog) -> None:
+        self._require("paused")
+        if self._run is None:
+            raise Declined("The arm cannot be jogged during calibration.")
+        self._queue(jog)
+
+    def leave(self) -> None:
+        self._require("stopped")
+        self._after_stop = "end"
+
+    def order(self, order: OperatorCommand) -> None:
+        """An order about the piece in question answers the question."""
+        self._require("running", "pausing", "paused", "stopping", "stopped")
+        run_state = self._run.run_state if self._run else RunState()
+        if not 0 <= order.piece < len(run_state.inventory.shapes):
+            raise Declined(f"There is no piece {order.piece}.")
+        if order.answer in ("correct", "incorrect"):
+            tests = [trial.number for trial in run_state.trials if trial.piece == order.piece]
+            if order.trial not in tests:
+                raise Declined(f"Piece {order.piece} has had no such test.")
+        if len(self._orders) >= _MOST_WAITING:
+            raise Declined("Earlier orders are still waiting for the cell.")
+        question = self._question
+        if question and question.piece == order.piece and order.trial in (None, question.trial):
+            self._answer = order.answer
+        else:
+            self._orders.append(order)
+
+    @property
+    def mode(self) -> str:
+        if self.ended:
+            return "ended"
+        if self.summary:
+            return "stopped" if self.summary["status"] == "stopped" else "ended"
+        if self.stop_pressed:
+            return "stopping"
+        at_rest = self._arm.paused and self._resting and not self._going_on
+        return "paused" if at_rest else "pausing" if self._arm.pausing else "running"
+
+    @property
+    def frame(self) -> Image | None:
+        return self._run.camera.latest if self._run else None
+
+    def status(self) -> dict[str, Any]:
+        cell, question, arm = self.cell, self._question, None
+        with suppress(RigFault, Stopped):
+            arm = asdict(self._arm.pose)
+        return {
+            "mode": self.mode,
+            "state": cell and cell.state,
+            "doing": DOING[cell.state] if cell else "Calibrating",
+            "stage": self._stage,
+            "arm": arm,
+            "question": question and asdict(question),
+            "orders": len(self._orders),
+            "notice": self._notice,
+        }
+
+    def _require(self, *modes: str) -> str:
+        if (mode := self.mode) not in modes:
+            raise Declined(f"That cannot be done while the run is {mode}.")
+        return mode
+
+    def _queue(self, command: Jog | Literal["resume", "step"]) -> None:
+        if len(self._commands) >= _MOST_WAITING:
+            raise Declined("Earlier commands are still waiting for the arm.")
+        self._notice = ""
+        self._going_on = not isinstance(command, Jog)
+        self._commands.append(command)
+
+    # For the thread that owns the arm.
+
+    def show(self, stage: str, done: int, total: int) -> None:
+        self._stage = stage, done, total
+
+    @contextmanager
+    def in_charge(self, run: Bindings | None) -> Iterator[None]:
+        """Work off the queue whenever the arm is paused. With None, the rig is still being calibrated."""
+        self._run, self._resting, self._going_on = run, False, False
+        earlier: Callable[[], None] | None = self._arm.while_paused
+
+        def while_paused() -> None:
+            if earlier:
+                earlier()
+            if not self._arm.pausing:  # The terminal has resumed it.
+                self._commands.appendleft("resume")
+            self._while_paused()
+
+        self._arm.while_paused = while_paused
+        try:
+            yield
+        finally:
+            self._arm.while_paused = earlier
+            self._after_stop = None  # A late second press of Resume must not answer a later stop.
+
+    def wait_for_resume(self) -> bool:
+        """After a stop: True once the operator resumes, and False if they end the run."""
+        while self._after_stop is None:
+            self._obey_now()
+            time.sleep(POLL_S)
+        self._obey_now()
+        if self._after_stop == "end":
+            return False
+        self._commands.clear()
+        self._arm.resume()
+        self.stop_pressed, self._after_stop, self.summary = False, None, None
+        self._arm.clear_stop()
+        if self.stop_pressed:  # Again, and just now.
+            self._arm.stop()
+        return True
+
+    def ask(self, question: Question) -> Answer | None:
+        assert self._run
+        deadline_s = time.monotonic() + ANSWER_WITHIN_S
+        self._answer, self._question = None, question
+        try:
+            while self._answer is None and self.watched and time.monotonic() < deadline_s:
+                self._arm.checkpoint()
+                time.sleep(POLL_S)
+        finally:
+            self._question = None
+        return self._answer or (None if self.watched else self._run.otherwise.ask(question))
+
+    def orders(self) -> Iterable[OperatorCommand]:
+        while self._orders:
+            yield self._orders.popleft()
+
+    def _obey_now(self) -> None:
+        for order in self.orders():
+            assert self.cell
+            self.cell.obey(order)
+
+    def _while_paused(self) -> None:
+        if not self._resting:
+            self._note(Paused())
+            self._going_on, self._resting = False, True
+        if self.cell and self.cell.state == State.CHOOSING:
+            self._obey_now()
+        try:
+            command = self._commands.popleft()
+        except IndexError:
+            self._look()
+            return
+        if isinstance(command, Jog):
+            self._move(command)
+            return
+        self._resting = False
+        if command == "step":
+            self._arm.step()
+        else:
+            self._commands.clear()
+            self._arm.resume()
+        self._note(Unpaused())
+
+    def _move(self, jog: Jog) -> None:
+        self._note(Jogged(axis=jog.axis, by=jog.by))
+        x_mm, y_mm = jog.by * (jog.axis == "x"), jog.by * (jog.axis == "y")
+        try:
+            pose = self._arm.pose
+            turn_deg = pose.turn_deg + jog.by if jog.axis == "turn" else None
+            self._arm.travel(ArmPoint(pose.x_mm + x_mm, pose.y_mm + y_mm), turn_deg)
+        except Refused as refusal:
+            self._notice = str(refusal)
+            self._commands.clear()
+        except RigFault as fault:
+            # The cell would recover by homing, and the operator, who believes it paused, may be reaching in.
+            raise Stopped(str(fault)) from None
+
+    def _look(self) -> None:
+        if self._run and self.asked_within(2) and time.monotonic() > self._looked_s + _LOOK_EVERY_S:
+            try:
+                self._run.camera.capture()
+            except RigFault as fault:
+                self._notice = str(fault)
+            self._looked_s = time.monotonic()
+
+    def _note(self, event: Event) -> None:
+        if self._run:
+            self._run.record(event)

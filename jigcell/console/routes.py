@@ -1,0 +1,135 @@
+"""The routes, as docs/console.md lists them. Commands are `async`, so that none waits for a worker thread."""
+
+import zlib
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fastapi import Body, FastAPI, HTTPException, Query, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
+
+from jigcell.cell import OperatorCommand
+from jigcell.cell.operator import Answer
+from jigcell.console.assets import atlas, scores
+from jigcell.console.guide import Guide, Reply
+from jigcell.console.pages import STATIC, filled
+from jigcell.console.report import REPORT
+from jigcell.console.robot_console import Jog, RobotConsole
+from jigcell.console.shared_state import Declined, SharedState
+from jigcell.vision.drawing import encoded
+from jigcell.vision.raster import shrink
+
+MOST_JOG = 100
+"""In millimetres or degrees."""
+_ATLAS_PX = 4000
+"""Tablets decode no more than 4096 squared."""
+_CAMERA_PX = 900
+_KINDS = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+"""Windows guesses these from its registry, and often wrongly."""
+
+
+def make_app(shared: SharedState) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+
+    @app.exception_handler(Declined)
+    async def declined(_: Request, error: Declined) -> Response:
+        return JSONResponse({"detail": str(error)}, 409)
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(_: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        return JSONResponse({"detail": f"{first['loc'][-1]}: {first['msg']}."}, 422)
+
+    _add_reading(app, shared)
+    if isinstance(shared, RobotConsole):
+        _add_controls(app, shared)
+    if isinstance(shared, Guide):
+        _add_guiding(app, shared)
+    return app
+
+
+def _add_reading(app: FastAPI, shared: SharedState) -> None:
+    assets = {path.name: path for path in STATIC.iterdir() if path.suffix in _KINDS}
+
+    @app.get("/")
+    def page() -> Response:
+        return HTMLResponse(filled(shared.page))
+
+    @app.get("/static/{name}")
+    def asset(name: str) -> Response:
+        return _file(assets.get(name), _KINDS.get(Path(name).suffix, ""))
+
+    @app.get("/api/news")
+    def news(after: Annotated[int, Query(ge=0)] = 0) -> Response:
+        return Response(shared.news(after), media_type="application/json")
+
+    @app.get("/api/matrix")
+    def matrix() -> Response:
+        return JSONResponse(scores(shared.cell.matches if shared.cell else None))
+
+    @app.get("/api/atlas.jpg")
+    def portraits(pieces: Annotated[int, Query(ge=1, le=20_000)]) -> Response:
+        if shared.folder is None:
+            raise HTTPException(404)
+        return Response(atlas(shared.folder, pieces, _ATLAS_PX), media_type="image/jpeg")
+
+    @app.get("/api/report.html")
+    def report() -> Response:
+        if shared.ended:
+            shared.report_fetched.set()
+        return _file(shared.folder and shared.folder / REPORT, "text/html", download_as=REPORT)
+
+
+def _add_controls(app: FastAPI, panel: RobotConsole) -> None:
+    command = partial(app.post, status_code=204)
+    plain = {"stop": panel.stop, "pause": panel.pause, "resume": panel.resume, "step": panel.step, "end": panel.leave}
+    for name, action in plain.items():
+        command(f"/api/{name}")(_at_once(action))
+
+    @app.get("/api/camera.jpg")
+    def camera(unless: str = "") -> Response:
+        frame = panel.frame
+        if frame is None or (tag := f"{zlib.crc32(frame[::16, ::16].tobytes()):x}") == unless:
+            return Response(status_code=204)
+        jpeg = encoded(shrink(frame, max(1, round(max(frame.shape) / _CAMERA_PX))), ".jpg")
+        return Response(jpeg, headers={"X-Frame": tag}, media_type="image/jpeg")
+
+    @command("/api/jog")
+    async def jog(
+        axis: Annotated[Literal["x", "y", "turn"], Body()],
+        by: Annotated[float, Body(ge=-MOST_JOG, le=MOST_JOG, strict=True)],
+    ) -> None:
+        panel.jog(Jog(axis, by))
+
+    @command("/api/order")
+    async def order(
+        answer: Annotated[Answer, Body()], piece: Annotated[int, Body()], trial: Annotated[int | None, Body()] = None
+    ) -> None:
+        panel.order(OperatorCommand(answer, piece, trial))
+
+
+def _add_guiding(app: FastAPI, guide: Guide) -> None:
+    @app.get("/api/photos/{number}.jpg")
+    def photo(number: int) -> Response:
+        return _file(guide.folder and guide.folder / "photos" / f"{number}.jpg", "image/jpeg")
+
+    @app.post("/api/reply", status_code=204)
+    async def reply(step: Annotated[int, Body()], reply: Annotated[Reply, Body()]) -> None:
+        guide.reply(step, reply)
+
+    app.post("/api/stop", status_code=204)(_at_once(guide.stop))
+
+
+def _at_once(action: Callable[[], None]) -> Callable[[], Awaitable[None]]:
+    async def route() -> None:
+        action()
+
+    return route
+
+
+def _file(path: Path | None, kind: str, download_as: str | None = None) -> Response:
+    if path is None or not path.is_file():
+        raise HTTPException(404)
+    return FileResponse(path, media_type=kind, filename=download_as)

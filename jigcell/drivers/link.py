@@ -1,0 +1,107 @@
+"""The transport that all drivers share: every wait has a deadline, and ends at once on a stop."""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from jigcell.drivers.errors import Stopped
+from jigcell.drivers.interfaces import Clock, Port
+from jigcell.drivers.notes import Notes
+
+_LONGEST_LINE = 1024
+
+
+class Link:
+    def __init__(self, port: Port, clock: Clock, notes: Notes | None = None) -> None:
+        self.port, self.clock, self.notes = port, clock, notes or Notes()
+        self.stopped = False
+        """A plain flag, which is safe to set from a signal handler or another thread."""
+        self._urgent = False
+        self._early = b""
+        self._fresh = False
+
+    def open(self) -> None:
+        self._fresh |= self.port.open()
+
+    def just_opened(self) -> bool:
+        """True once after each opening, when the board may still be starting."""
+        fresh, self._fresh = self._fresh, False
+        return fresh
+
+    def after(self, seconds: float) -> float:
+        """A deadline that far from now."""
+        return self.clock.now_s() + seconds
+
+    def passed(self, deadline_s: float) -> bool:
+        return self.clock.now_s() >= deadline_s - 1e-9
+
+    def write(self, data: bytes) -> None:
+        self.check_stop()
+        self.port.write(data)
+
+    def read(self, deadline_s: float) -> bytes:
+        """The next bytes, or none by the deadline. A deadline that has passed takes only what is already here."""
+        data, self._early = self._early, b""
+        while not data:
+            self.check_stop()
+            data = self.port.read(max(0.0, deadline_s - self.clock.now_s()))
+            if self.passed(deadline_s):
+                break
+        return data
+
+    def wait(self, seconds: float) -> None:
+        """Let time pass, keeping what arrives for the next read."""
+        deadline_s, kept = self.after(seconds), b""
+        while not self.passed(deadline_s):
+            kept += self.read(deadline_s)
+        self._early += kept
+
+    def check_stop(self) -> None:
+        if self.stopped and not self._urgent:
+            raise Stopped("Stopped by the operator.")
+
+    @contextmanager
+    def urgent(self) -> Iterator[None]:
+        """Lets the commands that halt the machine through after a stop."""
+        self._urgent = True
+        try:
+            yield
+        finally:
+            self._urgent = False
+
+
+class LineSplitter:
+    """Whole, non-empty lines from bytes that arrive in any pieces. Bytes beyond ASCII become U+FFFD."""
+
+    def __init__(self) -> None:
+        self._partial = b""
+
+    def feed(self, data: bytes) -> list[str]:
+        *lines, partial = (self._partial + data).replace(b"\r", b"\n").split(b"\n")
+        self._partial = partial[:_LONGEST_LINE]
+        return [text for line in lines if (text := line[:_LONGEST_LINE].decode("ascii", "replace").strip(" \t"))]
+
+
+class Lines:
+    """A link that carries text."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._splitter = LineSplitter()
+        self._ready: deque[str] = deque()
+
+    def until(self, deadline_s: float) -> Iterator[str]:
+        """The lines that come by the deadline. A firmware that never falls silent cannot extend it."""
+        last_read = False
+        while True:
+            while self._ready:
+                yield self._ready.popleft()
+            if last_read:
+                return
+            self._ready.extend(self._splitter.feed(self._link.read(deadline_s)))
+            last_read = self._link.passed(deadline_s)
+
+    def discard(self) -> None:
+        self._link.read(0)
+        self._splitter = LineSplitter()
+        self._ready.clear()

@@ -1,0 +1,52 @@
+"""Finds the driver that a rig file names, among the shipped ones and other packages' entry points."""
+
+from collections.abc import Callable
+from importlib.metadata import EntryPoint, entry_points
+
+from platformdirs import user_state_path
+
+from jigcell.config import InputError, Rig
+from jigcell.config.arm import DRIVERS_GROUP
+from jigcell.config.commands import consent_for
+from jigcell.drivers.clock import SystemClock
+from jigcell.drivers.errors import RigFault
+from jigcell.drivers.interfaces import Arm, Clock, Port
+from jigcell.drivers.link import Link
+from jigcell.drivers.notes import Notes
+from jigcell.drivers.safety import SafeArm
+from jigcell.drivers.serial_port import SerialPort
+
+DriverFactory = Callable[[Rig, Link], Arm]
+"""Usually a driver's class."""
+
+_SHIPPED = {
+    "grbl": "jigcell.drivers.grbl.driver:Grbl",
+    "marlin": "jigcell.drivers.marlin.driver:Marlin",
+    "dobot": "jigcell.drivers.dobot.driver:Dobot",
+}
+
+
+def open_arm(
+    rig: Rig, port: Port | None = None, clock: Clock | None = None, driver: DriverFactory | None = None
+) -> SafeArm:
+    """Take the arm's port, without sending anything. Raises `InputError` if it is missing or in use."""
+    for key, line in rig.commands_without_consent():
+        raise InputError(f"{key} has {line}, which jigcell does not know to be safe. If it is, {consent_for(line)}.")
+    notes = Notes(None if port else user_state_path("jigcell", appauthor=False))
+    link = Link(port or SerialPort(rig.arm.port, rig.arm.baud), clock or SystemClock(), notes)
+    arm = (driver or _find(rig.arm.protocol))(rig, link)
+    try:
+        link.open()
+    except RigFault as error:
+        raise InputError(str(error)) from None
+    return SafeArm(rig, arm, link)
+
+
+def _find(protocol: str) -> Callable[[Rig, Link], Arm]:
+    path = _SHIPPED.get(protocol)
+    entry = EntryPoint(protocol, path, DRIVERS_GROUP) if path else entry_points(group=DRIVERS_GROUP)[protocol]
+    try:
+        driver: Callable[[Rig, Link], Arm] = entry.load()
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"The driver for {protocol!r} does not load ({error}). Install its package again.") from None
+    return driver

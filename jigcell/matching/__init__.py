@@ -1,0 +1,26 @@
+"""Sides to scores. A side's id is 4 * its piece's index + its own."""
+
+from jigcell.matching.fit import Fit, fit_against
+from jigcell.matching.matches import MAX_PIECES, Matcher, Matches, match, mate_scores
+from jigcell.matching.registration import join_motions
+from jigcell.matching.sides import turned
+from jigcell.matching.table import COST_CAP, IMPOSSIBLE, NEUTRAL, TYPICAL, ScoreTable
+from jigcell.options import Metric
+
+__all__ = [
+    "COST_CAP",
+    "IMPOSSIBLE",
+    "MAX_PIECES",
+    "NEUTRAL",
+    "TYPICAL",
+    "Fit",
+    "Matcher",
+    "Matches",
+    "Metric",
+    "ScoreTable",
+    "fit_against",
+    "join_motions",
+    "match",
+    "mate_scores",
+    "turned",
+]

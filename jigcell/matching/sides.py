@@ -1,0 +1,116 @@
+"""Every side of every piece, sampled alike, in arrays that the metrics can index. A side's id is 4 * piece + side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
+
+from jigcell.geometry.curves import Curve, arc_lengths, as_curve, side_normals, unit
+from jigcell.vision.corners import relief, tab_score
+from jigcell.vision.piece import Piece
+
+SAMPLES = 129
+Ids = NDArray[np.intp]
+Floats = NDArray[np.float64]
+
+_SMOOTHING_POINTS = 1.2
+_CLEAR_KNOB_RAD = 0.5
+_ARM = np.arange(4, 11)
+"""The samples from a side's end that give its line into the corner: past the rounding, short of the knob."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sides:
+    points: NDArray[np.complex64]
+    """(sides, SAMPLES), evenly spaced from corner to corner, about the side's own centre."""
+    normals: NDArray[np.complex64]
+    centres: Curve
+    """Where each side's centre is on its piece."""
+    ends: NDArray[np.complex64]
+    """(sides, 2): where the corners would be if they were not rounded, about the side's centre."""
+    lengths: Floats
+    reliefs: Floats
+    knobs: Floats
+    colours: NDArray[np.float32] | None
+    """(sides, SAMPLES, 3)"""
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def polarity(self) -> NDArray[np.int8]:
+        """1 for a clear tab, -1 for a clear blank, 0 for a wave that may be taken for a tab on both of its pieces."""
+        return np.asarray(np.sign(self.knobs) * (np.abs(self.knobs) > _CLEAR_KNOB_RAD), np.int8)
+
+    def followed_by(self, other: "Sides") -> "Sides":
+        """Colours are kept only if both have them."""
+        parts = ((getattr(self, field.name), getattr(other, field.name)) for field in fields(self))
+        joined: list[Any] = [None if any(part is None for part in both) else np.concatenate(both) for both in parts]
+        return Sides(*joined)
+
+
+def turned(side: Ids, quarters: int | Ids) -> Ids:
+    """The side of the same piece that lies so many quarter turns further clockwise."""
+    return np.asarray((side & ~3) | ((side + quarters) & 3))
+
+
+def distinct_pairs(sides: Sides, a: Ids, b: Ids) -> tuple[Ids, Ids]:
+    """Each pair once, tab first, in order, and none within one piece."""
+    a, b = np.minimum(a, b), np.maximum(a, b)
+    swap = sides.knobs[a] < sides.knobs[b]
+    keys = np.sort((np.where(swap, b, a) * len(sides) + np.where(swap, a, b))[a // 4 != b // 4])
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    return keys // len(sides), keys % len(sides)
+
+
+def sample_sides(pieces: Sequence[Piece], bias: float = 0.0, scales: Floats | None = None) -> Sides:
+    """The sides as they were cut: each outline is multiplied by its scale, then moved inwards by `bias`."""
+    curves = np.empty((len(pieces), 4, SAMPLES), np.complex128)
+    coloured = len(pieces) > 0 and all(piece.colours is not None for piece in pieces)
+    colours = np.empty((len(pieces), 4, SAMPLES, 3), np.float32) if coloured else None
+    for index, piece in enumerate(pieces):
+        curves[index], nearest = _four_sides(piece, bias, 1.0 if scales is None else scales[index])
+        if colours is not None and piece.colours is not None:
+            colours[index] = gaussian_filter1d(piece.colours, 1.5, axis=0, mode="wrap").take(nearest, 0, mode="wrap")
+    points = curves.reshape(-1, SAMPLES)
+    corners = _sharp_corners(curves)
+    centres = points.mean(axis=1)
+    points -= centres[:, None]
+    ends = np.stack([corners, np.roll(corners, -1, axis=1)], axis=-1).reshape(-1, 2) - centres[:, None]
+    compact = points.astype(np.complex64)
+    return Sides(
+        compact,
+        side_normals(points).astype(np.complex64),
+        centres,
+        ends.astype(np.complex64),
+        np.abs(np.diff(compact)).sum(axis=1, dtype=np.float64),
+        relief(points),
+        tab_score(points),
+        None if colours is None else colours.reshape(-1, SAMPLES, 3),
+    )
+
+
+def _four_sides(piece: Piece, bias: float, scale: float) -> tuple[Curve, Ids]:
+    """The samples, and the outline point nearest to each."""
+    ring = scale * as_curve(gaussian_filter1d(piece.outline, _SMOOTHING_POINTS, axis=0, mode="wrap"))
+    first, count = piece.corners[0], len(ring)
+    around = ring.take(np.arange(first - 2, first + count + 3), mode="wrap")
+    ring = around[2:-2] + 1j * bias * unit(around[4:] - around[:-4])
+    along = arc_lengths(ring)
+    stops = along[[*(corner - first for corner in piece.corners), count]]
+    at = stops[:-1, None] + (stops[1:] - stops[:-1])[:, None] * (np.arange(SAMPLES) / (SAMPLES - 1))
+    return np.asarray(np.interp(at, along, ring)), first + np.minimum(along.searchsorted(at), count)
+
+
+def _sharp_corners(curves: Curve) -> Curve:
+    """Where the two sides' lines cross at the start of each side."""
+    leaving, arriving = curves[..., _ARM], np.roll(curves[..., -1 - _ARM], 1, axis=1)
+    slope = _ARM - _ARM.mean()
+    out, back = unit(leaving @ slope), unit(arriving @ slope)
+    sine = (out.conj() * back).imag
+    between = arriving.mean(axis=-1) - leaving.mean(axis=-1)
+    crossing = leaving.mean(axis=-1) + out * (between.conj() * back).imag / np.where(np.abs(sine) > 0.4, sine, 1)
+    return np.asarray(np.where(np.abs(sine) > 0.4, crossing, curves[..., 0]))

@@ -1,0 +1,96 @@
+"""The symmetric score matrix, kept as each side's candidates. Costs are in nats, so 1 is odds of e to 1."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jigcell.matching.sides import Floats, Ids
+
+TYPICAL = 12.0
+"""The cost of the median true join. True joins spread about 3 to either side."""
+NEUTRAL = 22.0
+"""A join that costs this much is no better than no join."""
+COST_CAP = 30.0
+"""The cap on a join's cost, so that one damaged side cannot outweigh three good ones. All non-candidates cost this."""
+IMPOSSIBLE = 40.0
+"""Tab against tab, or blank against blank."""
+
+_SHORTLIST = 24
+_KNEE = 24.0
+_MOST_ODDS = 16.0
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreTable:
+    keys: Ids
+    """a * sides + b for each candidate pair, both ways round, ascending, and a sentinel."""
+    values: Floats
+    polarity: NDArray[np.int8]
+    """1 for a clear tab, -1 for a clear blank, 0 for a wave that could be either."""
+    flatness: Floats
+    """The log odds that each side is flat."""
+
+    @cached_property
+    def flat(self) -> NDArray[np.bool_]:
+        return self.flatness > 0
+
+    @cached_property
+    def border(self) -> Floats:
+        """The cost of each side lying on a puzzle's border."""
+        return np.clip(-self.flatness, 0, _MOST_ODDS)
+
+    @cached_property
+    def inside(self) -> Floats:
+        """The cost of each side lying anywhere else. A join's cost includes it."""
+        return np.clip(self.flatness, 0, _MOST_ODDS)
+
+    @cached_property
+    def mates(self) -> list[dict[int, float]]:
+        """For each side, its candidates and their costs, the cheapest first."""
+        a, b = np.divmod(self.keys[:-1], len(self.flat))
+        order = np.lexsort((self.values[:-1], a))
+        mates, costs = b[order].tolist(), self.cost(a, b)[order].tolist()
+        starts = a.searchsorted(np.arange(len(self.flat) + 1)).tolist()
+        return [dict(zip(mates[start:end], costs[start:end], strict=True)) for start, end in pairwise(starts)]
+
+    def cost(self, a: Ids, b: Ids) -> Floats:
+        """The costs of joining sides a and b, which are broadcast together."""
+        wanted = a * len(self.flat) + b
+        at = self.keys.searchsorted(wanted)
+        otherwise = np.where(self.polarity[a] * self.polarity[b] > 0, IMPOSSIBLE, COST_CAP)
+        return np.where(self.keys[at] == wanted, self.values[at], otherwise + self.inside[a] + self.inside[b])
+
+
+def as_costs(scores: Floats) -> Floats:
+    """From scores of which a typical true join's is 0. The cap is never reached, so poor ones keep their order."""
+    costs = np.maximum(scores + TYPICAL, 0.01)
+    over = np.maximum(costs - _KNEE, 0)
+    return np.asarray(costs + over / (1 + over / (COST_CAP - _KNEE)) - over)
+
+
+def score_table(a: Ids, b: Ids, scores: Floats, polarity: NDArray[np.int8], flatness: Floats) -> ScoreTable:
+    """From distinct pairs. A pair is kept if it is among the best few of either side."""
+    count, inside = len(flatness), np.clip(flatness, 0, _MOST_ODDS)
+    costs = as_costs(scores) + inside[a] + inside[b]
+    keep = np.unique(best_mates(a, b, costs, count, _SHORTLIST)[1])
+    keep = keep[keep >= 0]
+    a, b, costs = a[keep], b[keep], costs[keep]
+    keys = np.concatenate([a * count + b, b * count + a, [np.iinfo(np.intp).max]])
+    order = np.argsort(keys)
+    return ScoreTable(keys[order], np.concatenate([costs, costs, [COST_CAP]])[order], polarity, flatness)
+
+
+def best_mates(a: Ids, b: Ids, scores: Floats, side_count: int, count: int) -> tuple[Ids, Ids]:
+    """Each side's `count` lowest-scoring mates, and which pair each is; both padded with -1."""
+    by_score = np.argsort(scores)
+    side = np.stack([a[by_score], b[by_score]], axis=1).ravel()
+    order = np.sort(side * len(side) + np.arange(len(side))) % max(len(side), 1)
+    side, pair = side[order], by_score[order // 2]
+    rank = np.arange(len(side)) - side.searchsorted(np.arange(side_count))[side]
+    side, pair, rank = side[rank < count], pair[rank < count], rank[rank < count]
+    mates, pairs = np.full((2, side_count, count), -1, np.intp)
+    mates[side, rank], pairs[side, rank] = a[pair] + b[pair] - side, pair
+    return mates, pairs

@@ -1,0 +1,66 @@
+"""Whatever a view shows lying on the table, in table coordinates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import shapely
+
+from jigcell.calibration import View
+from jigcell.geometry import Pose
+from jigcell.geometry.curves import Points, as_curve, as_points, centroid, signed_area
+from jigcell.perception.face import Face
+from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait, portrait_outline
+from jigcell.perception.piece_model import PieceModel
+from jigcell.perception.pose_refinement import appearance
+from jigcell.vision.corners import NotAPiece, split_into_sides
+from jigcell.vision.raster import Image
+from jigcell.vision.segment import find_outlines
+
+_DUST_MM2 = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class Blob:
+    outline_mm: Points
+    """With positive signed area."""
+    centre: complex
+    off_axis_mm: float
+    cut_off: bool
+    shape: PieceModel | None
+    """If it has the four corners of a piece, and is small enough to be one."""
+    portrait: Image | None
+
+    @cached_property
+    def area_mm2(self) -> float:
+        return signed_area(self.outline_mm)
+
+    @cached_property
+    def footprint(self) -> shapely.Polygon:
+        whole = shapely.Polygon(self.outline_mm).simplify(0.1).buffer(0)
+        return shapely.Polygon(max(shapely.get_parts(whole), key=lambda part: part.area).exterior)
+
+
+def blobs_in(view: View, height_mm: float, largest_mm: float, wanted: Callable[[complex], bool]) -> list[Blob]:
+    """The blobs whose centres are wanted."""
+    blobs = []
+    for outline in find_outlines(view.image):
+        ring = as_points(view.calibration.to_table(as_curve(outline.points_px), view.arm, height_mm))
+        order = slice(None, None, 1 if signed_area(ring) > 0 else -1)
+        ring = ring[order]
+        if signed_area(ring) < _DUST_MM2 or not wanted(centre := complex(*centroid(ring))):
+            continue
+        shape = picture = None
+        if not outline.cut_off and np.ptp(ring, axis=0).max() <= largest_mm:
+            colours = None if outline.colours is None or view.image.ndim == 2 else outline.colours[order]
+            try:
+                piece = split_into_sides(ring - (centre.real, centre.imag), colours)
+            except NotAPiece:
+                pass
+            else:
+                shape = appearance(view, PieceModel(as_curve(piece.outline), piece.colours), Pose(centre), height_mm)
+                picture = portrait(view, shape, Pose(centre), height_mm)
+                shape = replace(shape, face=Face.from_portrait(picture, portrait_outline(shape), PORTRAIT_PX_PER_MM))
+        blobs.append(Blob(ring, centre, abs(centre - complex(*view.axis)), outline.cut_off, shape, picture))
+    return blobs

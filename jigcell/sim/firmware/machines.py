@@ -1,0 +1,93 @@
+"""Builds the board that a rig file describes."""
+
+import re
+from dataclasses import replace
+
+from jigcell.config import Rig
+from jigcell.sim.firmware.dobot import DobotBoard, DobotMachine
+from jigcell.sim.firmware.fluidnc import FluidNcBoard
+from jigcell.sim.firmware.grbl import GrblBoard, GrblMachine
+from jigcell.sim.firmware.marlin import MarlinBoard, MarlinMachine
+from jigcell.sim.mechanism import Mechanism
+
+
+def grbl_board(rig: Rig, mechanism: Mechanism) -> GrblBoard:
+    """grblHAL with a rotary axis, or stock Grbl if the rig has a servo. It homes to the workspace's top corner.
+
+    The rig file's `arm.options` may say `firmware: fluidnc`. A workspace with positive coordinates needs FluidNC too.
+    """
+    arm, space = rig.arm, rig.arm.workspace
+    spans = space.x_mm, space.y_mm, space.z_mm
+    speeds = _speeds(rig)
+    letters = arm.axes.letters[: 3 if arm.servo_s else 4]
+    settings: dict[int, float] = {1: 255, 10: 1, 13: 0, 20: 1, 22: 1, 23: 0, 32: 0}
+    settings |= {25: 30 * arm.speed_mm_s, 30: max(arm.servo_s or [1000])}
+    if not arm.servo_s:
+        x, y, z = (1 << sorted(letters, key="XYZABCUVW".index).index(letter) for letter in letters[:3])
+        settings |= {44: z, 45: x | y}
+    for slot, letter in enumerate(sorted(letters, key="XYZABCUVW".index)):
+        axis = letters.index(letter)
+        settings[110 + slot] = 60 * speeds[axis]
+        settings[120 + slot] = arm.acceleration_mm_s2 if axis < 3 else arm.turn_acceleration_deg_s2
+        settings[130 + slot] = max(map(abs, spans[axis])) + 1 if axis < 3 else 0
+    wired = " ".join(rig.vacuum.on_commands)
+    machine = GrblMachine(
+        hal=not arm.servo_s,
+        settings=settings,
+        home=tuple(high for _, high in spans),
+        letters=arm.axes.letters,
+        vacuum_output="S" if re.search(r"M0?[34](?!\d)", wired) else "M" if re.search(r"M0?7(?!\d)", wired) else "F",
+        servo=(arm.servo_s, space.turn_deg) if arm.servo_s else None,
+    )
+    if arm.options.get("firmware") == "fluidnc" or any(high > 0 for _, high in spans):
+        return FluidNcBoard(replace(machine, hal=False, axis_count=len(letters)), mechanism, _fluidnc_config(rig))
+    return GrblBoard(machine, mechanism)
+
+
+def _fluidnc_config(rig: Rig) -> dict[str, float | bool]:
+    arm, space = rig.arm, rig.arm.workspace
+    config: dict[str, float | bool] = {"stepping/idle_ms": 255, "stepping/segments": 12, "report_inches": False}
+    spans = space.x_mm, space.y_mm, space.z_mm, space.turn_deg
+    for axis, (letter, speed, (low, high)) in enumerate(zip(arm.axes.letters, _speeds(rig), spans, strict=True)):
+        values: dict[str, float | bool] = {
+            "max_rate_mm_per_min": 60 * speed,
+            "acceleration_mm_per_sec2": arm.acceleration_mm_s2 if axis < 3 else arm.turn_acceleration_deg_s2,
+            "max_travel_mm": high - low + 1,
+            "soft_limits": axis < 3,
+        }
+        if axis < 3:
+            values |= {"homing/cycle": 1 if axis == 2 else 2, "homing/mpos_mm": high, "homing/positive_direction": True}
+        config |= {f"axes/{letter.lower()}/{key}": value for key, value in values.items()}
+    return config
+
+
+def marlin_board(rig: Rig, mechanism: Mechanism) -> MarlinBoard:
+    """Built like a LumenPnP, with a switch and probing only if the rig senses that way."""
+    arm, space = rig.arm, rig.arm.workspace
+    outputs = {
+        (int(found[1]), int(found[2] or 0))
+        for line in rig.vacuum.on_commands
+        if (found := re.match(r"M(106|42)(?!\d)(?:.*P(\d+))?", line))
+    }
+    machine = MarlinMachine(
+        limits=(space.x_mm, space.y_mm, (min(space.z_mm[0], 0), space.z_mm[1]), space.turn_deg),
+        home=(space.x_mm[0], space.y_mm[0], arm.safe_z_mm),
+        power_up=(space.x_mm[0], space.y_mm[0], min(space.z_mm[0], 0), space.turn_deg[1]),
+        speeds=_speeds(rig),
+        accelerations=(*[arm.acceleration_mm_s2] * 3, arm.turn_acceleration_deg_s2),
+        letters=arm.axes.letters,
+        endstop=None if arm.sensing == "camera" else arm.switch.endstop,
+        probing=arm.sensing == "probe",
+        vacuum_outputs=frozenset(outputs) or MarlinMachine.vacuum_outputs,
+        sensor=rig.vacuum.sensor,
+    )
+    return MarlinBoard(machine, mechanism)
+
+
+def dobot_board(rig: Rig, mechanism: Mechanism) -> DobotBoard:
+    switch = rig.arm.switch if rig.arm.sensing == "switch" else None
+    return DobotBoard(DobotMachine(switch=switch, sensor=rig.vacuum.sensor), mechanism)
+
+
+def _speeds(rig: Rig) -> tuple[float, ...]:
+    return rig.arm.speed_mm_s, rig.arm.speed_mm_s, rig.arm.z_speed_mm_s, rig.arm.turn_speed_deg_s

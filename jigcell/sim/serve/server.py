@@ -1,0 +1,119 @@
+"""Runs a simulation's board in real time, or faster, and keeps world.json current."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+
+from jigcell.config import Rig
+from jigcell.config.files import write_json
+from jigcell.sim.serve.web import CAMERA_PATH, OPERATOR_PATH, WebServer
+from jigcell.sim.serve.wires import TcpWire, TerminalWire
+from jigcell.sim.simulation import Simulation
+
+_IDLE_S = 0.1
+_REPORT_S = 0.5
+_RESET_BUTTON_S = 1.0
+"""How long a board that has halted waits for someone to press its reset button."""
+_JPEG_QUALITY = 95
+
+
+class Server:
+    """`operator` does calibration's chores: it takes a request, and returns the reply."""
+
+    def __init__(
+        self, simulation: Simulation, folder: Path, speed: float, operator: Callable[[bytes], bytes], *, tcp: bool
+    ) -> None:
+        self._simulation, self._board, self._operator = simulation, simulation.port.board, operator
+        self._world_path, self.speed = folder / "world.json", speed
+        self._wire = TcpWire() if tcp else TerminalWire(folder / "port")
+        self._web = WebServer(self._photograph, lambda: self._version, self._answer)
+        self._lock = threading.Lock()
+        self._version = 0
+        self._running = True
+        self._reported: tuple[int, object, float] = (-1, None, -math.inf)
+        self._report()
+
+    @property
+    def rig(self) -> Rig:
+        """The simulation's, with this server's addresses, and with its waits shortened by the speed-up."""
+        rig = self._simulation.rig.model_dump()
+        rig["arm"] |= {"port": self._wire.name, "boot_s": 0, "reply_timeout_s": 5}
+        rig["vacuum"] |= {key: rig["vacuum"][key] / self.speed for key in ("grip_s", "release_s")}
+        rig["camera"] |= {"source": self._web.url + CAMERA_PATH, "command": (), "settle_s": 0, "timeout_s": 60}
+        rig["calibrating"]["operator_url"] = self._web.url + OPERATOR_PATH
+        del rig["calibration"]  # A real rig's must not be replaced.
+        return Rig.model_validate(rig)
+
+    def serve(self) -> None:
+        """Until `stop`."""
+        threading.Thread(target=self._web.serve_forever, args=[_IDLE_S], daemon=True).start()
+        try:
+            self._run_board()
+        finally:
+            self._web.shutdown()
+            self._web.server_close()
+            self._wire.close()
+        with self._lock:
+            self._write_world()
+
+    def stop(self) -> None:
+        """Safe in a signal handler."""
+        self._running = False
+
+    def _run_board(self) -> None:
+        board, clock, then_s = self._board, self._simulation.clock, time.monotonic()
+        while self._running:
+            busy_s = (board.next_event_s() - clock.now_s()) / self.speed
+            data = self._wire.read(min(max(busy_s, 0), _IDLE_S))
+            with self._lock:
+                passed_s, then_s = time.monotonic() - then_s, time.monotonic()
+                self._pass(passed_s)
+                if data:
+                    board.receive(data)
+                    self._version += 1
+                self._report()
+            self._wire.write(bytes(board.output))
+            board.output.clear()
+            if board.halted:
+                time.sleep(_RESET_BUTTON_S)
+                with self._lock:
+                    board.reboot()
+
+    def _pass(self, real_s: float) -> None:
+        """Only the machine's own work is sped up, so that a client's thinking does not swell the machine time."""
+        board, clock = self._board, self._simulation.clock
+        while real_s > 0 and (busy_s := max(board.next_event_s() - clock.now_s(), 0)) < math.inf:
+            clock.sleep(min(busy_s, real_s * self.speed))
+            real_s -= busy_s / self.speed
+            board.advance(clock.now_s())
+            self._version += 1
+        clock.sleep(real_s)
+        board.advance(clock.now_s())
+
+    def _report(self) -> None:
+        """What matters is written before the client hears of it; the time and a carried piece follow shortly."""
+        head, (version, events, at_s) = self._simulation.mechanism, self._reported
+        now = head.picks, head.presses, head.collisions, head.held is None
+        if now != events or (version != self._version and time.monotonic() > at_s + _REPORT_S):
+            self._write_world()
+            self._reported = self._version, now, time.monotonic()
+
+    def _write_world(self) -> None:
+        write_json(self._world_path, self._simulation.world_report())
+
+    def _photograph(self) -> bytes:
+        with self._lock:
+            picture = self._simulation.camera.render()
+        return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
+
+    def _answer(self, request: bytes) -> bytes:
+        with self._lock:
+            reply = self._operator(request)
+            self._version += 1
+            self._simulation.start_counting()
+            self._write_world()
+        return reply

@@ -1,0 +1,136 @@
+"""Puts a simulated rig together from a seed, and reports what is really so."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jigcell.config import InputError, Rig, load_profile
+from jigcell.config.table import Area
+from jigcell.sim.body import Body, make_body
+from jigcell.sim.camera import SimulatedCamera
+from jigcell.sim.clock import VirtualClock
+from jigcell.sim.curves import as_points
+from jigcell.sim.cut import Cut
+from jigcell.sim.cutter import cut_puzzle
+from jigcell.sim.faults import FaultyHead
+from jigcell.sim.firmware import EmulatedPort, emulate
+from jigcell.sim.physics import Physics
+from jigcell.sim.rig_builder import scatter, sized_gantry
+from jigcell.sim.rig_errors import RigErrors, draw_rig_errors
+from jigcell.sim.scenario import Scenario
+from jigcell.sim.table import Table
+
+MAX_PIECES = 2_500
+JOINED_MM = 1.0
+"""Two seated pieces are joined when their shared corners are this close."""
+
+# Each part draws from a stream of its own, so that a change to one leaves the others as they were.
+_CUT, _OUTLINES, _SCATTER, _FLAWS, _HEAD, _CAMERA, _MUDDLE = range(7)
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """The controller gets `rig`, `port`, `camera` and `clock`. The rest is the hidden world."""
+
+    rig: Rig
+    port: EmulatedPort
+    camera: SimulatedCamera
+    clock: VirtualClock
+    mechanism: FaultyHead
+    table: Table
+    bodies: tuple[Body, ...]
+    cuts: tuple[Cut, ...]
+
+    def start_counting(self) -> None:
+        """What went before, such as calibration, is not the run's work. Its collisions still count."""
+        self.mechanism.picks = self.mechanism.presses = 0
+        self.mechanism.counting_from_s = self.clock.now_s()
+
+    def world_report(self) -> dict[str, Any]:
+        """The content of `world.json`."""
+        head = self.mechanism
+        pieces = [
+            {
+                "puzzle": body.puzzle,
+                "row": body.row,
+                "col": body.col,
+                "seated": self._seated(body),
+                "corners": as_points(body.on_table(body.corners)).round(3).tolist(),
+            }
+            for body in self.bodies
+        ]
+        return {
+            "picks": head.picks,
+            "presses": head.presses,
+            "collisions": head.collisions,
+            "faults": dict(sorted(head.injected.items())),
+            "machine_time_s": round(self.clock.now_s() - head.counting_from_s, 2),
+            "pieces": pieces,
+        }
+
+    def joins(self) -> tuple[int, int]:
+        """How many of the puzzles' joins are made, and how many there are."""
+        at = {(body.puzzle, body.row, body.col): body for body in self.bodies}
+        made = []
+        for (puzzle, row, col), body in at.items():
+            for place, mine, theirs in (((row, col + 1), [1, 2], [0, 3]), ((row + 1, col), [3, 2], [0, 1])):
+                if other := at.get((puzzle, *place)):
+                    apart = np.abs(body.on_table(body.corners[mine]) - other.on_table(other.corners[theirs]))
+                    made.append(bool(apart.max() < JOINED_MM) and self._seated(body) and self._seated(other))
+        return sum(made), len(made)
+
+    def _seated(self, body: Body) -> bool:
+        return body.level == 0 and body in self.table.bodies
+
+
+def new_cuts(sizes: Sequence[tuple[int, int]], seed: int) -> list[Cut]:
+    _check_count(sum(map(math.prod, sizes)))
+    return [cut_puzzle(*size, np.random.default_rng([seed, _CUT, n])) for n, size in enumerate(sizes)]
+
+
+def build_simulation(
+    cuts: Sequence[Cut],
+    seed: int,
+    *,
+    protocol: str = "grbl",
+    fixed_camera: bool = False,
+    rig: Rig | None = None,
+    physics: Physics | None = None,
+    flaws: RigErrors | None = None,
+    muddle: Scenario | None = None,
+) -> Simulation:
+    """A rig with the pieces scattered in its supply area.
+
+    The rig is `rig`, or else the protocol's profile. Only the Grbl gantry is built to the puzzle's size; the other
+    machines come in one size. `flaws` are drawn from the seed unless given.
+    """
+
+    def stream(part: int) -> np.random.Generator:
+        return np.random.default_rng([seed, part])
+
+    _check_count(sum(len(cut.pieces) for cut in cuts))
+    physics = physics or Physics()
+    outlines = stream(_OUTLINES)
+    bodies = [make_body(piece, n, physics, outlines) for n, cut in enumerate(cuts) for piece in cut.pieces]
+    if rig is None:
+        rig = load_profile(protocol)
+        if protocol == "grbl":
+            rig = sized_gantry(rig, cuts, bodies, fixed_camera)
+    if fixed_camera and rig.camera.mount != "fixed":
+        raise InputError("This rig has its camera on the head. Only the grbl gantry can be given a fixed one.")
+    scatter(bodies, rig.table.supply, stream(_SCATTER))
+    flaws = flaws or draw_rig_errors(stream(_FLAWS), rig.arm.protocol)
+    extent = Area(x_mm=rig.arm.workspace.x_mm, y_mm=rig.arm.workspace.y_mm)
+    table = Table(extent, rig.table.z_mm, physics, flaws, (muddle or Scenario()).apply(bodies, stream(_MUDDLE)))
+    clock = VirtualClock()
+    head = FaultyHead(rig, table, stream(_HEAD))
+    camera = SimulatedCamera(rig.camera, head, clock.sleep, stream(_CAMERA))
+    return Simulation(rig, emulate(rig, head, clock), camera, clock, head, table, tuple(bodies), tuple(cuts))
+
+
+def _check_count(pieces: int) -> None:
+    if pieces > MAX_PIECES:
+        raise InputError(f"The simulator takes up to {MAX_PIECES} pieces, not {pieces}. Use a smaller puzzle.")

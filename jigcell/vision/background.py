@@ -1,0 +1,189 @@
+"""Finding the surface that the pieces lie on, and its colour under the photo's uneven light."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from jigcell.vision.blobs import piece_shaped, typical_size
+from jigcell.vision.raster import Floats, Image, Mask, length, median, shrink
+from jigcell.vision.shadows import muted
+
+THUMBNAIL_PX = 400
+"""The surface is looked for at about this size, where felt and card look smooth."""
+ROUGHNESS_LADDER = (1.5, 3.0, 6.0, 12.0)
+"""Limits of "smooth" to try, in levels a thumbnail pixel. The one that shows the most piece-like holes wins."""
+CLEAR_PIECE_PX = 18
+"""Pieces smaller than this in the thumbnail are looked for again in a larger one."""
+LEAST_HOLE_PX = 30
+"""In the photo's own pixels."""
+GENTLE = 3.0
+"""The steepest slope, in the same unit, that is put down to the light."""
+CREEP_ROUNDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    colour: Floats
+    """A small picture of the whole frame as it would look with nothing on the surface."""
+    seen: Mask
+    """Where in that picture the surface is bare."""
+    mean: Floats
+    """The surface's mean colour."""
+    occupied: Mask
+    """A thumbnail of where whole pieces seem to lie."""
+    piece_px: float | None
+    """The square root of a typical piece's area, if any whole piece is in view."""
+
+    def colour_at(self, share: NDArray[np.float64]) -> Floats:
+        """The surface's colour at a point given as shares of the frame's width and height."""
+        x, y = (np.clip(share, 0, 0.999) * self.colour.shape[1::-1]).astype(int)
+        return np.asarray(self.colour[y, x], np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class _Region:
+    score: float
+    mask: Mask
+    holes: list[cv2.typing.MatLike]
+    """The contours of those that are shaped like pieces."""
+
+    def occupied(self) -> Mask:
+        return np.asarray(cv2.fillPoly(np.zeros_like(self.mask), self.holes, 1), np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class _Look:
+    factor: int
+    thumbnail: Floats
+    roughness: Floats
+    region: _Region
+    smooth: Mask
+
+
+def find_background(image: Image) -> Background:
+    """The surface is the smooth region with the most piece-shaped holes in it, whatever its colour or share."""
+    look = _look(image, max(1, round(np.sqrt(image.shape[0] * image.shape[1]) / THUMBNAIL_PX)))
+    if look.factor > 1 and _is_crowded(look):
+        closer = _look(image, max(1, round(look.factor / 3)))
+        if closer.region.score * closer.factor > 1.3 * look.region.score * look.factor:
+            look = closer
+    region = look.region
+    piece_px = typical_size(region.holes) if region.holes else None
+    occupied = region.occupied()
+    could_be = (region.mask | look.smooth) & ~occupied
+    colour, seen = _fit_light(look.thumbnail, region.mask, could_be, look.roughness, piece_px or THUMBNAIL_PX / 6)
+    mean = np.asarray(colour[seen > 0].mean(axis=0), np.float32)
+    return Background(colour, seen, mean, occupied, piece_px * look.factor if piece_px else None)
+
+
+def _look(image: Image, factor: int) -> _Look:
+    thumbnail = np.asarray(cv2.GaussianBlur(shrink(image, factor).astype(np.float32), (3, 3), 0), np.float32)
+    roughness = _roughness(thumbnail)
+    trials = [(roughness, limit) for limit in ROUGHNESS_LADDER]
+    if image.ndim == 3:  # Grain and hard shadows are smooth in hue.
+        of_hue = _roughness(muted(thumbnail, np.median(thumbnail[::8, ::8], axis=(0, 1)), 0.2))
+        trials = sorted(trials + [(of_hue, limit) for limit in ROUGHNESS_LADDER[:2]], key=lambda trial: trial[1])
+    region, smooth = _Region(-1, np.empty(0, np.uint8), []), roughness < 0
+    for measure, limit in trials:
+        found = _best_region(
+            (measure < limit).view(np.uint8), measure > 2 * limit, max(60, (LEAST_HOLE_PX / factor) ** 2)
+        )
+        if found.score > 1.15 * region.score:  # A looser limit leaks into the pieces, so it must be clearly better.
+            region, smooth = found, measure < max(limit, GENTLE)
+    return _Look(factor, thumbnail, roughness, region, smooth.view(np.uint8))
+
+
+def _is_crowded(look: _Look) -> bool:
+    """Whether pieces may be too small for the thumbnail."""
+    rough, holes = look.roughness > ROUGHNESS_LADDER[0], look.region.holes
+    if not holes:
+        return bool(rough.mean() > 0.2)
+    size_px = typical_size(holes)
+    alike = np.abs(np.sqrt([cv2.contourArea(hole) for hole in holes]) / size_px - 1) < 0.2
+    if size_px < CLEAR_PIECE_PX or (alike.sum() >= 4 and alike.mean() > 0.5):
+        return size_px < CLEAR_PIECE_PX
+    # Small pieces run together into holes of all sizes, which are rough throughout.
+    return bool(rough[look.region.occupied() > 0].mean() > 0.7)
+
+
+def _roughness(picture: Floats) -> Floats:
+    across, down = (length(cv2.Sobel(picture, -1, dx, 1 - dx, scale=1 / 8)) for dx in (1, 0))
+    return np.asarray(cv2.magnitude(across, down), np.float32)
+
+
+def _best_region(smooth: Mask, steep: NDArray[np.bool_], least_area: float) -> _Region:
+    """The connected part of a mask that is most like a surface with pieces on it."""
+    contours, tree = cv2.findContours(smooth, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    areas = np.array([cv2.contourArea(contour) for contour in contours])
+    region = np.zeros_like(smooth)
+    if not areas.any():
+        return _Region(0, region + 1, [])
+    parents = tree[0, :, 3]
+    is_hole = parents >= 0
+    bare = np.where(is_hole, 0, areas) - np.bincount(parents[is_hole], areas[is_hole], len(areas))
+    holes = np.flatnonzero(is_hole & (areas > least_area)).tolist()
+    pieces = np.array([i for i in holes if piece_shaped(contours[i]) and _has_edge(contours[i], steep)], np.intp)
+    # Area only breaks ties, as when every piece in view is cut off.
+    scores = np.bincount(parents[pieces], np.sqrt(areas[pieces]), len(areas)) + 20 * bare / smooth.size
+    best = int(scores.argmax())
+    cv2.drawContours(region, contours, best, 1, cv2.FILLED, hierarchy=tree, maxLevel=1)
+    return _Region(
+        float(scores[best]), region & smooth, [contours[i] for i in pieces[parents[pieces] == best].tolist()]
+    )
+
+
+def _has_edge(contour: cv2.typing.MatLike, steep: NDArray[np.bool_]) -> bool:
+    """A patch of the surface's own grain is only a little rougher than the limit."""
+    x, y, width, height = cv2.boundingRect(contour)
+    return bool(np.count_nonzero(steep[y : y + height, x : x + width]) > 0.7 * cv2.arcLength(contour, closed=True))
+
+
+def _fit_light(
+    thumbnail: Floats, region: Mask, could_be: Mask, roughness: Floats, piece_px: float
+) -> tuple[Floats, Mask]:
+    """Spread the region's colour over the frame, leaving out what stands out from it, such as print it leaked into."""
+    factor = int(np.clip(piece_px / 12, 1, 4))
+    if np.count_nonzero(shrink(region * np.uint8(255), factor) == 255) < 16:
+        factor = 1
+    small, piece_px = shrink(thumbnail, factor), piece_px / factor
+    bare, allowed = (shrink(mask * np.uint8(255), factor) == 255 for mask in (region, could_be))
+    kept = bare
+    for reach in (2.0, 0.5):
+        error = small - _spread(small, kept, reach * piece_px)
+        tolerance = 3 * median(length(error)[bare]) + 2
+        kept = bare & (length(error) <= tolerance)
+    mean = small[kept].mean(axis=0)
+    kept |= bare & (length(small - np.median(small[kept], axis=0)) <= tolerance)
+    hue_tolerance = 3 * median(length(muted(error, mean, 0))[kept]) + 3 if small.ndim == 3 else np.inf
+    # Then creep back into dim corners, broad shadows and the pockets between pieces, as far as their slope explains.
+    slack = np.minimum(shrink(roughness, factor), GENTLE) * np.float32(0.2 * piece_px * factor) * bare
+    for _ in range(CREEP_ROUNDS):
+        colour = _spread(small, kept, 0.12 * piece_px)
+        error = small - colour
+        joining = allowed & ~kept & (length(error) <= tolerance + 1 + slack)
+        joining &= length(muted(error, mean, 0)) <= hue_tolerance
+        if np.count_nonzero(joining) < 3:
+            break
+        kept |= joining
+    return colour, kept.view(np.uint8)
+
+
+def _spread(values: Floats, known: NDArray[np.bool_], reach_px: float) -> Floats:
+    """A local mean of the known values, which reaches further where there are none nearby."""
+    weights = known.astype(np.float32)
+    if values.ndim == 3:
+        weights = np.asarray(cv2.merge([weights] * 3), np.float32)
+    levels = [(values * weights, weights)]
+    while max(levels[-1][0].shape[:2]) > 1:
+        sums, counts = (np.asarray(cv2.pyrDown(level), np.float32) for level in levels[-1])
+        levels.append((sums, counts))
+    finest = int(np.clip(round(np.log2(max(reach_px, 1) / 0.8)), 0, len(levels) - 1))
+    mean = levels[-1][0] / np.maximum(levels[-1][1], 1e-12)
+    for index in reversed(range(len(levels) - 1)):
+        sums, counts = levels[index]
+        mean = np.asarray(cv2.pyrUp(mean, dstsize=sums.shape[1::-1]), np.float32)
+        if index >= finest:
+            mean = (sums + 0.02 * mean) / (counts + 0.02)
+    return np.asarray(mean, np.float32)

@@ -1,0 +1,162 @@
+"""From a contour of whole pixels to a sub-pixel outline, and the colours along it."""
+
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from jigcell.geometry.curves import Points, arc_lengths, as_curve, outward_normals, resample, signed_area
+from jigcell.vision.blobs import ONE_PIECE_ELONGATION, elongation
+from jigcell.vision.raster import Floats, Image, crop_round, length, median, sample
+from jigcell.vision.shadows import muted, unlike_shadow
+
+MOST_POINTS = 8000
+DETAIL = 200
+"""An outline's points are a pixel apart, or this many to a piece's size if that is fewer."""
+REACH = 0.05
+"""How far the true edge may be from the traced contour, in piece sizes."""
+HORIZON = 12
+"""How many points each way have a say in a point's choice of edge."""
+HAIR = 0.075
+"""The widest detour that is no part of a cut, in piece sizes. Necks of tabs and blanks are twice as wide."""
+LARGEST_CRUMB = 0.015
+"""As a share of a piece's area."""
+
+Real = TypeVar("Real", np.float32, np.float64)
+
+
+def smoothed(values: NDArray[Real], sigma: float) -> NDArray[Real]:
+    """Gaussian smoothing round a ring, with sigma in points."""
+    margin = int(3 * sigma) + 1
+    padded = values.take(np.arange(-margin, len(values) + margin), axis=0, mode="wrap")
+    rows = np.ascontiguousarray(padded.reshape(len(padded), -1).T)  # OpenCV is quick along rows, and slow across many.
+    blurred = cv2.GaussianBlur(rows, (2 * margin + 1, 1), sigma)
+    return np.asarray(blurred[:, margin:-margin].T.reshape(values.shape), values.dtype)
+
+
+def evenly(ring: Points, spacing_px: float) -> Points:
+    perimeter = arc_lengths(as_curve(ring))[-1]
+    return resample(ring, int(np.clip(perimeter / spacing_px, 16, MOST_POINTS)), closed=True)
+
+
+def ring_of(contour: cv2.typing.MatLike, sigma: float = 1.5) -> Points:
+    """A traced contour without its steps, moved from the last pixels' centres out to their edge."""
+    ring = contour.reshape(-1, 2).astype(np.float64)
+    ring = smoothed(ring if cv2.contourArea(contour, oriented=True) > 0 else ring[::-1], sigma)[:: int(sigma)]
+    return ring + 0.45 * outward_normals(ring)
+
+
+def without_hairs(ring: Points, piece_px: float) -> Points:
+    """Cut across narrow detours: a fibre or a crumb against the edge, or a line of print in the surface's colour."""
+    ring = evenly(ring, piece_px / 70)
+    curve, index = as_curve(ring), np.arange(len(ring))
+    spans = np.arange(6, min(64, len(ring) // 4), 2)
+    widths = np.abs(curve.take(index[:, None] + spans, mode="wrap") - curve[:, None]) * (70 / piece_px)
+    savings = np.where(widths < 70 * HAIR, spans - 3.5 * widths, 0)
+    if not savings.size:
+        return ring
+    # The notches between pieces that touch are needed to part them.
+    alone = signed_area(ring) < 1.6 * piece_px**2 and elongation(ring) < ONE_PIECE_ELONGATION
+    kept = np.ones(len(ring), bool)
+    best = savings.max(axis=1)
+    for start in np.argsort(-best)[: np.count_nonzero(best > 0)]:
+        detour = (start + np.arange(spans[savings[start].argmax()] + 1)) % len(ring)
+        if kept[detour].all():
+            area = signed_area(ring[detour]) / piece_px**2
+            kept[detour[1:-1]] = not (-LARGEST_CRUMB * alone < area < LARGEST_CRUMB)
+    return ring[kept]
+
+
+def snap_to_edge(image: Image, ring: Points, surface: Floats, piece_px: float) -> Points:
+    """Move a traced ring onto the piece's edge: choose among wall, shadow and print, then find the steepest slope."""
+    detail_px = max(1.0, piece_px / DETAIL)
+    crop, origin = crop_round(image, ring, REACH * piece_px + 6 * detail_px)
+    picture = cv2.GaussianBlur(crop.astype(np.float32), (0, 0), max(0.7, 0.4 * detail_px))
+    ring = evenly(_likeliest_edge(picture, ring - origin, surface, piece_px), detail_px)
+    normals = detail_px * outward_normals(smoothed(ring, 1.5))
+    offsets = np.linspace(-3.5, 3.5, 15, dtype=np.float32)
+    profiles = _profiles(picture, ring, normals, offsets)
+    shifts, strengths = _peaks(smoothed(length(profiles[:, 2:] - profiles[:, :-2]), 1.0), offsets[1:-1])
+    usual = median(shifts)
+    # Where the steepest slope jumps about between glints and walls, only its trend is worth following.
+    sigma = 1.0 + 8 * float(np.abs(shifts - usual).mean())
+    shifts = smoothed(np.clip(shifts, usual - 1, usual + 1) * strengths, sigma) / smoothed(strengths, sigma)
+    return evenly(smoothed(ring + shifts[:, None] * normals, 0.7), detail_px) + origin
+
+
+def _likeliest_edge(picture: cv2.typing.MatLike, ring: Points, surface: Floats, piece_px: float) -> Points:
+    """The smooth path near the ring along which surface or shadow gives way most sharply to something else."""
+    ring = smoothed(evenly(ring, max(1.0, piece_px / 70)), 1.0)
+    normals = outward_normals(smoothed(ring, 1.0))
+    offsets = np.linspace(-1, 1, 21, dtype=np.float32) * np.float32(max(3.0, REACH * piece_px))
+    profiles = _profiles(picture, ring, normals, offsets)
+    # Both measures saturate, so that bold print further in does not outbid a faint edge.
+    foreign = unlike_shadow(profiles, surface)
+    foreign /= foreign + 0.25 * float(length(profiles[:, :2] - surface).mean()) + 1
+    slopes = length(muted(profiles[:, 2:] - profiles[:, :-2], surface, 0.5))
+    slopes /= slopes + float(slopes.max(axis=1).mean()) + 1e-3
+    gains = np.maximum(foreign[:, :-2] - foreign[:, 2:], 0) + 0.7 * slopes
+    gains /= float(gains.max(axis=1).mean()) + 1e-6
+    path = _best_path(gains - 0.3 * np.square(offsets[1:-1] / offsets[-1]))
+    weights = (gains * gains + 1e-6) * (np.abs(np.arange(gains.shape[1]) - path[:, None]) <= 1)
+    shifts = smoothed(weights @ offsets[1:-1] / weights.sum(axis=1), 0.7)
+    return smoothed(ring + shifts[:, None] * normals, 0.5)
+
+
+def _best_path(gains: Floats) -> NDArray[np.intp]:
+    """A column for each row of a ring that gains most, less a price for swerving: Viterbi, for all rows at once."""
+    greedy = np.asarray(gains.argmax(axis=1))
+    if np.abs(np.diff(greedy)).max() <= 2:
+        return greedy
+    both_ways = np.stack([gains.T, gains.T[:, ::-1]])
+    total = both_ways
+    for _ in range(HORIZON):
+        before = np.concatenate([total[..., -1:], total[..., :-1]], axis=2)
+        for step, price in ((1, 0.25), (2, 0.7)):
+            moved = before - price
+            np.maximum(before[:, step:], moved[:, :-step], out=before[:, step:])
+            np.maximum(before[:, :-step], moved[:, step:], out=before[:, :-step])
+        total = before + both_ways
+    return np.asarray((total[0] + total[1, :, ::-1] - gains.T).argmax(axis=0))
+
+
+def _profiles(picture: cv2.typing.MatLike, ring: Points, normals: Points, offsets: Floats) -> Floats:
+    """The colours along each point's normal."""
+    x, y = (np.stack([ring[:, k], normals[:, k]], 1).astype(np.float32) @ [offsets**0, offsets] for k in (0, 1))
+    return np.asarray(cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), np.float32)
+
+
+def _peaks(slopes: Floats, offsets: Floats) -> tuple[Floats, Floats]:
+    """The place and height of each row's peak, preferring those near zero."""
+    place = offsets[(slopes * np.exp(-0.5 * (offsets / 1.2) ** 2)).argmax(axis=1)]
+    energy = slopes * slopes * slopes + 1e-9
+    for _ in range(3):
+        weights = energy * np.exp(-0.5 * np.square((offsets - place[:, None]) / 1.2))
+        total = weights @ np.ones_like(offsets)
+        place = weights @ offsets / total
+    return place, np.cbrt(total)
+
+
+def edge_contrast(image: Image, ring: Points) -> float:
+    """The step in colour across the ring that two thirds of it exceed, where it is not on the picture's frame."""
+    ring = resample(ring, 200, closed=True)
+    reach_px = max(2.0, 0.012 * np.sqrt(abs(signed_area(ring))))
+    crop, origin = crop_round(image, ring, reach_px + 1)
+    across = reach_px * np.array([[-1], [1]]) * outward_normals(ring)[:, None]
+    sides = sample(crop, (ring - origin)[:, None] + across)
+    steps = length(smoothed(sides[:, :1] - sides[:, 1:], 1.0))[:, 0]
+    in_view = ((ring > 1) & (ring < np.array(image.shape[1::-1]) - 2)).all(axis=1)
+    return float(np.sort(steps[in_view])[in_view.sum() // 3]) if in_view.any() else 0.0
+
+
+def edge_colours(image: Image, ring: Points) -> Floats:
+    """CIELAB just inside each point, past the blurred edge and the bevel that the die leaves."""
+    size_px = np.sqrt(abs(signed_area(ring)))
+    depths = max(2.0, 0.018 * size_px) * np.array([1.0, 1.4, 1.8])
+    crop, origin = crop_round(image, ring, 1)
+    inside = (ring - origin)[:, None] - depths[:, None] * outward_normals(smoothed(ring, 2.0))[:, None]
+    values = sample(crop, inside)
+    mean = (values[:, :1] + values[:, 1:2] + values[:, 2:]) / np.float32(3 * 255)
+    bgr = mean if mean.ndim == 3 else cv2.merge([mean] * 3)
+    return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2Lab)[:, 0], np.float32)

@@ -1,0 +1,123 @@
+"""From a picture to the outlines of whatever lies on its background."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from jigcell.geometry.curves import Points
+from jigcell.vision.background import find_background
+from jigcell.vision.crowding import holds_more_than
+from jigcell.vision.edges import DETAIL, edge_colours, evenly, ring_of, snap_to_edge, without_hairs
+from jigcell.vision.foreground import foreground
+from jigcell.vision.raster import Floats, Image, Mask, enlarged, shrink
+
+WORKING_PIECE_PX = 70
+"""Larger pieces are traced in a reduced copy, and only their edges are measured at full size."""
+SMALLEST_PX = 20
+"""The square root of the least area worth an outline."""
+DUST = 0.25
+"""Anything under this share of a piece's size is dust."""
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    points_px: Points
+    """Sub-pixel, with pixel centres at integers and positive signed area."""
+    frame_contact_px: float
+    """How much of the outline runs along the picture's frame."""
+    colours: Floats | None
+    """CIELAB just inside each point; None for a silhouette."""
+    gaps_px: tuple[Points, ...] = ()
+    """Rings round the background that shows inside the outline, as between pieces that touch twice."""
+    surface: Floats | None = None
+    """The background's colour here, as the picture has it."""
+
+    @property
+    def cut_off(self) -> bool:
+        return self.frame_contact_px > 0
+
+
+class TooManyOutlines(Exception):
+    """The picture holds more objects than the caller's limit."""
+
+
+def find_outlines(image: Image, limit: float = math.inf) -> list[Outline]:
+    """Outline everything bigger than dust on a plain background of any colour, from top to bottom.
+
+    Raises `TooManyOutlines` if there are more than `limit`, before the slow work of measuring their edges.
+    """
+    if min(image.shape[:2]) < SMALLEST_PX:
+        return []
+    if holds_more_than(image, limit, SMALLEST_PX):
+        raise TooManyOutlines
+    silhouettes = _silhouettes(image)
+    found = _photographed(image, limit) if silhouettes is None else _drawn(silhouettes, limit)
+    return sorted(found, key=lambda outline: tuple(outline.points_px.mean(axis=0)[::-1]))
+
+
+def _silhouettes(image: Image) -> Mask | None:
+    """The mask, if the picture is one already: two grey levels, of which the frame has mostly the background's."""
+    if image.ndim == 3 or np.count_nonzero(np.bincount(image[::16, ::16].ravel())) > 2:
+        return None
+    low, high = int(image.min()), int(image.max())
+    frame = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+    surface, piece = (low, high) if frame.mean() <= (low + high) / 2 else (high, low)
+    mask = image != surface
+    return np.asarray(mask).view(np.uint8) if np.count_nonzero(mask) == np.count_nonzero(image == piece) else None
+
+
+def _drawn(mask: Mask, limit: float) -> Iterator[Outline]:
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    large = [contour for contour in contours if cv2.contourArea(contour) >= SMALLEST_PX**2]
+    if len(large) > limit:
+        raise TooManyOutlines
+    for contour in large:
+        size_px = np.sqrt(cv2.contourArea(contour))
+        ring = evenly(ring_of(contour, max(1.5, size_px / 300)), max(1.0, size_px / DETAIL))
+        yield Outline(ring, _frame_contact(contour, mask), None)
+
+
+def _photographed(image: Image, limit: float) -> Iterator[Outline]:
+    background = find_background(image)
+    piece_px = background.piece_px or min(image.shape[:2]) / 6
+    factor = max(1, int(piece_px / WORKING_PIECE_PX))
+    mask = foreground(shrink(image, factor), background, piece_px / factor)
+    least_px = max(SMALLEST_PX, DUST * (background.piece_px or 0)) / factor
+    blobs = list(_blobs(mask, least_px, background.seen))
+    if len(blobs) > limit:
+        raise TooManyOutlines
+    for contour, gaps in blobs:
+        ring = enlarged(ring_of(contour), factor)
+        contact_px = factor * _frame_contact(contour, mask)
+        surface = background.colour_at(ring.mean(axis=0) / image.shape[1::-1])
+        if contact_px < piece_px:  # What is well past the frame cannot be matched, so its edge need not be exact.
+            ring = snap_to_edge(image, without_hairs(ring, piece_px), surface, piece_px)
+        gap_rings = tuple(enlarged(ring_of(gap), factor) for gap in gaps)
+        yield Outline(ring, contact_px, edge_colours(image, ring), gap_rings, surface)
+
+
+def _blobs(mask: Mask, least_px: float, bare: Mask) -> Iterator[tuple[cv2.typing.MatLike, list[cv2.typing.MatLike]]]:
+    """Each outermost blob and its holes, looking inside those that surround the surface, as a table does a mat."""
+    contours, tree = cv2.findContours(mask, cv2.RETR_TREE, cv2.CHAIN_APPROX_NONE)
+    inside: dict[int, list[int]] = {}
+    for index, contour in enumerate(contours):
+        if cv2.contourArea(contour) > (least_px / 4) ** 2:
+            inside.setdefault(int(tree[0, index, 3]), []).append(index)
+    spots = np.argwhere(bare)[:, ::-1] * (mask.shape[1] / bare.shape[1])
+    probes = spots[np.linspace(0, len(spots) - 1, 15).astype(int)].tolist()
+    waiting = inside.get(-1, [])
+    while waiting:
+        index = waiting.pop()
+        contour, holes = contours[index], inside.get(index, [])
+        if holes and np.mean([cv2.pointPolygonTest(contour, probe, False) > 0 for probe in probes]) > 0.5:
+            waiting += [blob for hole in holes for blob in inside.get(hole, [])]
+        elif cv2.contourArea(contour) >= least_px**2:
+            yield contour, [contours[hole] for hole in holes]
+
+
+def _frame_contact(contour: cv2.typing.MatLike, mask: Mask) -> float:
+    x, y = contour.reshape(-1, 2).T
+    return float(np.count_nonzero((x == 0) | (y == 0) | (x == mask.shape[1] - 1) | (y == mask.shape[0] - 1)))

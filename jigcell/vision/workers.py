@@ -1,0 +1,39 @@
+"""Examining photos on all cores. Each worker process loads this module, so it imports little."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Generator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+
+import cv2
+
+from jigcell.vision.detect import Photo, detect_pieces
+from jigcell.vision.files import Page
+
+MOST_WORKERS = 8
+MEGAPIXELS_AT_ONCE = 200
+PROCESSES_FROM = 100
+"""With this many photos the work is mostly Python's, and processes repay the time they take to start."""
+
+
+def examine_all(pages: Sequence[Page], names: Sequence[str]) -> Generator[Photo, None, None]:
+    """Yields the photos in order. Closing the generator abandons those not yet begun."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    largest_megapixels = max(1, *(page.megapixels for page in pages))
+    workers = max(1, min(cores, MOST_WORKERS, int(MEGAPIXELS_AT_ONCE / largest_megapixels)))
+    pool: Executor
+    if workers > 1 and len(pages) >= PROCESSES_FROM:
+        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+    else:
+        pool = ThreadPoolExecutor(workers)
+    files, indices = [page.path for page in pages], [page.index for page in pages]
+    try:
+        yield from pool.map(detect_pieces, files, names, indices, chunksize=max(1, int(24 / largest_megapixels)))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    cv2.setNumThreads(1)

@@ -1,5 +1,0 @@
-"""Serves a simulated rig to other processes: the firmware on a serial line, and the camera as a stream."""
-
-from sim.serve.server import Server
-
-__all__ = ["Server"]

@@ -1,0 +1,210 @@
+"""Guided assembly, by a person who knows where each piece belongs."""
+
+import cmath
+import json
+import math
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from jigcell.cell import RunState, read_journal
+from jigcell.geometry import Pose
+from jigcell.geometry.curves import as_curve, as_points, signed_area
+from jigcell.sim.cutter import cut_puzzle
+from tests.cells import records_in
+from tests.scenes import Scene, save, scatter
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+ROWS, COLS, PIECE_PX = 3, 5, 110
+TWINS = (0, 1), (0, 3)
+
+
+def puzzle_with_twins():
+    """Two edge pieces have the same shape, so that only a person can tell them apart."""
+    sides = {}
+    for piece in cut_puzzle(ROWS, COLS, np.random.default_rng(4), 25.0).pieces:
+        ring = np.roll(as_curve(piece.outline_mm), -piece.corners[0])
+        ends = [*((np.array(piece.corners) - piece.corners[0]) % len(ring)), len(ring)]
+        for way, step in enumerate((1, 1j, -1, -1j)):
+            side = np.append(ring, ring[0])[ends[way] : ends[way + 1] + 1]
+            sides[piece.row, piece.col, way] = step * (side - side[0]) / (side[-1] - side[0])
+    (row, col), (_, other) = TWINS
+    for down, right, way in [(0, 0, 1), (0, 0, 2), (0, 0, 3), (0, -1, 1), (0, 1, 3), (1, 0, 0)]:
+        sides[row + down, other + right, way] = sides[row + down, col + right, way]
+    places, rng = list(np.ndindex(ROWS, COLS)), np.random.default_rng(1)
+    starts = list(enumerate((0, 1, 1 + 1j, 1j)))
+    homes = [PIECE_PX * np.concatenate([start + sides[*place, way][:-1] for way, start in starts]) for place in places]
+    truth, rings = [], []
+    for place, home, slot in zip(places, homes, rng.permutation(len(homes)), strict=True):
+        centre, turn_deg = (2 * complex(slot % COLS, slot // COLS) + 1.2 + 1.2j) * PIECE_PX, rng.uniform(0, 360)
+        rings.append((home - home.mean()) * cmath.rect(1, math.radians(-turn_deg)) + centre)
+        truth.append({"x": centre.real, "y": centre.imag, "row": place[0], "col": place[1], "rotation_deg": turn_deg})
+    return Scene(rings, homes, (round(2.1 * COLS * PIECE_PX), round(2.15 * ROWS * PIECE_PX))).photo(), truth
+
+
+class Person:
+    """Finds each ringed piece in the photo, and goes by what the page says alone."""
+
+    def __init__(self, served, page, truth, px_per_shown_px=1.0):
+        self.served, self.page, self.truth, self.scale = served, page, truth, px_per_shown_px
+        self.known, self.laid, self.lifted, self.step = {}, {}, [], {"number": None}
+        page.goto(served.url)
+
+    def look(self):
+        answered = self.step["number"]
+        self.step = self.served.until(lambda status: status["step"] and status["step"]["number"] != answered)["step"]
+        self.page.wait_for_selector(f"body[data-step='{self.step['number']}']")
+        if seen := self.step.get("seen"):
+            where = self.scale * as_curve(np.array(seen["ring_px"])).mean()
+            self.known[self.step["piece"]] = min(self.truth, key=lambda p: abs(complex(p["x"], p["y"]) - where))
+            expect(self.page.locator("#title")).to_contain_text(f"piece {self.step['piece']}")
+        return self.step
+
+    def place_of(self, piece):
+        return complex(self.known[piece]["col"], self.known[piece]["row"])
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name).click()
+
+    def answer(self):
+        step = self.step
+        if step["kind"] == "lift":
+            self.lifted.append(step["piece"])
+            self.page.keyboard.press("d")
+        elif all(abs(self.place_of(step["piece"]) - self.place_of(side // 4)) == 1 for _, side in step["joins"]):
+            self.laid[step["piece"]] = step
+            self.press("Fits" if step["joins"] else "It is laid down")
+        else:
+            self.press("Does not fit")
+
+    def finish(self):
+        while self.look()["kind"] != "finish":
+            self.answer()
+        expect(self.page.locator("#title")).to_have_text("The puzzle is complete")
+        self.press("Finish")
+        expect(self.page.get_by_role("link", name="Save the report")).to_be_visible()
+        assert self.served.finish()[0] == 0
+
+    def check_instructions(self):
+        """Every turn and every row and column must have been the truth's, with the whole puzzle one way up."""
+        assert len(self.laid) == len(self.truth)
+        offs = [step["turn_deg"] - self.known[piece]["rotation_deg"] for piece, step in self.laid.items()]
+        way_up = 1j ** round(offs[0] / 90)
+        assert max(abs(cmath.phase(cmath.rect(1, math.radians(off)) / way_up)) for off in offs) < math.radians(12)
+        assert len({complex(s["col"], s["row"]) - way_up * self.place_of(piece) for piece, s in self.laid.items()}) == 1
+
+
+def test_a_person_completes_a_puzzle_whose_first_proposal_is_wrong(serve, page, tmp_path):
+    photo, truth = puzzle_with_twins()
+    person = Person(serve("guide", save(tmp_path / "p.jpg", photo), "--out", tmp_path / "run"), page, truth)
+    twins = [piece for piece in truth if (piece["row"], piece["col"]) in TWINS]
+    while person.known[person.look()["piece"]] not in twins:
+        person.answer()
+    # Their print is such that whichever twin the shapes chose is the wrong one.
+    if abs(person.place_of(person.step["piece"]) - person.place_of(person.step["joins"][0][1] // 4)) == 1:
+        twins[0]["col"], twins[1]["col"] = twins[1]["col"], twins[0]["col"]
+    person.answer()
+    person.finish()
+    person.check_instructions()
+    summary = json.loads((tmp_path / "run" / "summary.json").read_text())
+    assert (summary["status"], summary["verdicts"]["incorrect"], summary["frame_rounds"]) == ("complete", 1, 2)
+
+    page.goto((tmp_path / "run" / "report.html").as_uri())
+    refused = next(record for record in records_in(tmp_path / "run") if record.get("verdict") == "incorrect")
+    pieces = [side // 4 for side in refused["joins"][0]]
+    banned = page.locator(".rounds tbody tr").nth(1).locator("td").nth(4).inner_text()
+    assert banned in ("{}\u2192{}".format(*pieces), "{1}\u2192{0}".format(*pieces))
+
+
+def test_a_wrong_piece_that_seemed_to_fit_is_taken_out_again(serve, page, tmp_path):
+    photo, truth = puzzle_with_twins()
+    person = Person(serve("guide", save(tmp_path / "p.jpg", photo), "--out", tmp_path / "run"), page, truth)
+    twins, seen = [piece for piece in truth if (piece["row"], piece["col"]) in TWINS], []
+    while True:
+        step = person.look()
+        if person.known[step["piece"]] in twins:
+            seen.append(step["piece"])
+            right = abs(person.place_of(step["piece"]) - person.place_of(step["joins"][0][1] // 4)) == 1
+            # The first twin passes, wherever it is put. The second then shows that they have changed places.
+            if right == (len(seen) == 2):
+                twins[0]["col"], twins[1]["col"] = twins[1]["col"], twins[0]["col"]
+        person.answer()
+        if len(seen) == 2:
+            break
+    person.finish()
+    person.check_instructions()
+    assert seen[0] in person.lifted
+
+
+def test_photos_at_different_scales_are_brought_to_one(serve, tmp_path):
+    scene = scatter(4, 5)
+    near = cv2.resize(scene.only(range(10, 20)).photo(), None, fx=1.06, fy=1.06)
+    photos = save(tmp_path / "a.png", scene.only(range(10)).photo()), save(tmp_path / "b.png", near)
+    served = serve("guide", *photos, "--out", tmp_path / "run")
+    served.until(lambda status: status["step"])
+    sizes = [shape.footprint(Pose(0j)).area for shape in RunState.of(read_journal(tmp_path / "run")).inventory.shapes]
+    true_sizes = [abs(signed_area(as_points(ring))) for ring in scene.rings]
+    assert sum(sizes[10:]) / sum(sizes[:10]) == pytest.approx(sum(true_sizes[10:]) / sum(true_sizes[:10]), rel=0.03)
+
+
+def test_a_person_undoes_doubts_skips_and_goes_on_another_day(serve, page, tmp_path, jigcell):
+    scene, folder = scatter(3, 3), tmp_path / "run"
+    truth = [{"x": x, "y": y, "row": n // 3, "col": n % 3} for n, (x, y) in enumerate(scene.centres())]
+    name = "<img src=x onerror=alert(1)>.png"
+    person = Person(serve("guide", save(tmp_path / name, scene.photo()), "--out", folder), page, truth)
+    assert "undo" not in person.look()["replies"]
+    expect(page.locator("#photo-name")).to_have_text(name)
+    person.answer()
+
+    second = person.look()
+    for key in "fnu":
+        page.keyboard.press(key)
+        person.look()
+        page.keyboard.press("z")
+        assert {**person.look(), "number": second["number"]} == second
+    assert person.served.post("reply", step=second["number"], reply="fits") == 409
+    assert RunState.of(read_journal(folder)).verdicts == {"correct": 1}
+
+    person.press("Unsure")
+    assert person.look()["piece"] != second["piece"]
+    while person.step["borders"]:
+        person.answer()
+        person.look()
+    person.press("Can't find it")
+    while person.look()["kind"] != "finish":
+        person.answer()
+    expect(page.locator("#words")).to_contain_text(f"in {name}, is left over")
+    person.press("Stop for now")
+    expect(page.locator("#words")).to_contain_text(f"jigcell resume {folder}")
+    assert person.served.finish()[0] == 3
+
+    (tmp_path / name).unlink()
+    known, person = person.known, Person(serve("resume", folder), page, truth)
+    person.known = known
+    assert person.look()["kind"] == "finish"
+    expect(page.locator("#count")).to_contain_text("8 of 9 placed")
+    person.press("Try the leftovers again")
+    person.finish()
+    assert jigcell("replay", folder)[0] == 0
+
+
+def test_a_person_completes_a_real_puzzle(serve, page, tmp_path, data):
+    puzzle = data / "puzzles" / "green-24"
+    served = serve("guide", puzzle / "images", "--out", tmp_path)
+    served.until(lambda status: status["step"])
+    person = Person(served, page, json.loads((puzzle / "truth.json").read_text())["pieces"])
+    with Image.open(next((puzzle / "images").iterdir())) as photo, Image.open(tmp_path / "photos" / "0.jpg") as shown:
+        person.scale = max(photo.size) / max(shown.size)
+    person.finish()
+    person.check_instructions()
+
+
+def test_photos_with_no_pieces_are_refused(jigcell, tmp_path):
+    blank = save(tmp_path / "blank.png", np.full((300, 400, 3), 90, np.uint8))
+    status, _, errors = jigcell("guide", blank, "--out", tmp_path / "run", "--port", 0)
+    assert status == 2
+    assert "No pieces found" in errors
+    assert not (tmp_path / "run" / "journal.jsonl").exists()

@@ -1,0 +1,62 @@
+"""The comparison of a picture with the pieces' faces, on printed pieces. The simulator's own are plain."""
+
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+from jigcell.calibration import Calibration, View
+from jigcell.config.table import Area
+from jigcell.geometry import Pose
+from jigcell.geometry.curves import as_points
+from jigcell.perception import PieceModel
+from jigcell.perception.anomalies import TopView
+from jigcell.perception.face import Face
+from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait, portrait_outline
+from tests.cells import world_of
+
+TOP_MM, GREEN = 2.0, (50, 130, 40)
+
+
+@pytest.fixture(scope="module")
+def world():
+    return world_of((2, 2))
+
+
+def photo(world, pose, light=1.0):
+    """A piece printed with 4 mm squares of random colours, on a green mat."""
+    calibration, outline = Calibration.nominal(world.rig), world.bodies[0].seen
+    width, height = calibration.lens.resolution_px
+    mask = np.zeros((height, width), np.uint8)
+    cv2.fillPoly(mask, [np.rint(as_points(calibration.to_pixels(pose(outline), 0j, TOP_MM))).astype(np.int32)], 1)
+    rows, cols = np.nonzero(mask)
+    squares = (as_points((calibration.to_table(cols + 1j * rows, 0j, TOP_MM) - pose.position) / pose.turn) // 4).T
+    image = np.full((height, width, 3), GREEN, np.uint8)
+    image[rows, cols] = np.random.default_rng(1).integers(60, 250, (20, 20, 3))[tuple(squares.astype(int))]
+    return View((light * image).astype(np.uint8), calibration, 0j)
+
+
+def patches(world, view, pose, keep_face=True):
+    first, plain = Pose(40 + 0j), PieceModel(world.bodies[0].seen, None)
+    picture = portrait(photo(world, first), plain, first, TOP_MM)
+    face = Face.from_portrait(picture, portrait_outline(plain), PORTRAIT_PX_PER_MM)
+    fields = json.loads(json.dumps(PieceModel(plain.outline, None, GREEN, 80.0, (), face).to_json()))
+    shape = PieceModel.from_json(fields if keep_face else {name: fields[name] for name in fields if name != "face"})
+    return TopView(view, Area(x_mm=(-10, 90), y_mm=(-45, 45)), TOP_MM).anomalies([(shape, pose)], shape, [])
+
+
+@pytest.mark.parametrize("keep_face", [True, False], ids=["new journal", "old journal"])
+@pytest.mark.parametrize("turn", [0.4, 2.0, 4.5])
+def test_a_printed_piece_is_recognised_at_another_angle_and_in_less_light(world, turn, keep_face):
+    pose = Pose(50 - 8j, np.exp(1j * turn))
+    assert patches(world, photo(world, pose, light=0.75), pose.moved(0.3), keep_face) == []
+
+
+def test_an_object_on_a_printed_piece_is_found(world):
+    pose = Pose(50 - 8j, np.exp(2j))
+    view = photo(world, pose)
+    middle = view.calibration.to_pixels(np.array([pose.position]), 0j, TOP_MM)[0]
+    cv2.circle(view.image, (round(middle.real), round(middle.imag)), 45, (20, 20, 160), cv2.FILLED)
+    (patch,) = patches(world, view, pose)
+    assert abs(patch.middle - pose.position) < 3
