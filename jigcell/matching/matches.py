@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from threadpoolctl import threadpool_limits
 
 from jigcell.config.errors import InputError
@@ -16,7 +16,7 @@ from jigcell.matching.metrics import TERMS, Scorer, first_scorer
 from jigcell.matching.registration import Singles, measure_seams
 from jigcell.matching.schwartz_sharir import nearest_mates
 from jigcell.matching.sides import Floats, Ids, Sides, sample_sides, turned
-from jigcell.matching.table import COST_CAP, ScoreTable, as_costs, score_table
+from jigcell.matching.table import COST_CAP, IMPOSSIBLE, ScoreTable, as_costs, score_table
 from jigcell.options import Metric
 from jigcell.vision.corners import side_kinds
 from jigcell.vision.piece import Piece, SideKind
@@ -60,9 +60,45 @@ class Matches:
         tab_first = sides.knobs[a] >= sides.knobs[b]
         return self.scorer(measure_seams(sides, np.where(tab_first, a, b), np.where(tab_first, b, a), self.whitener))
 
+    def candidate_pairs(self) -> tuple[Ids, Floats]:
+        """Return the shortlisted pairs of sides as an (n, 2) array, and their n costs.
+
+        A side's id is 4 * piece + side. Each pair appears once, with the lower id first. Costs are in nats, and lower
+        is better: a typical true join costs 12, one of 22 is no better than no join, and other pairs cost 30 or more.
+        """
+        a, b = np.divmod(self.table.keys[:-1], len(self.sides))
+        return np.column_stack([a, b])[a < b], self.table.values[:-1][a < b]
+
+    def with_costs(self, pairs: ArrayLike, costs: ArrayLike) -> "Matches":
+        """Return a copy in which these pairs of sides, shortlisted or not, have these costs in either order.
+
+        `pairs` is (n, 2) side ids and `costs` is n finite numbers. If a pair is given twice, its last cost holds.
+        """
+        pairs, costs = _checked_pairs(pairs, costs, len(self.sides))
+        return replace(self, table=self.table.with_costs(pairs[:, 0], pairs[:, 1], costs))
+
 
 Matcher = Callable[[Matches], Matches]
 """A user's own matcher: takes the built-in result, and returns the one to solve with."""
+
+
+def _checked_pairs(pairs: ArrayLike, costs: ArrayLike, side_count: int) -> tuple[Ids, Floats]:
+    expected = "Give an (n, 2) array of side ids and n costs."
+    try:
+        ids, values = np.asarray(pairs), np.asarray(costs, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The pairs or their costs are not arrays of numbers. {expected}") from error
+    if not ids.size and not values.size:
+        return np.empty((0, 2), np.intp), np.empty(0)
+    if values.ndim != 1 or ids.shape != (len(values), 2):
+        raise InputError(f"The pairs have shape {ids.shape} and their costs {values.shape}. {expected}")
+    if ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() >= side_count:
+        raise InputError(f"Side ids must be integers from 0 to {side_count - 1}. Use 4 * piece + side.")
+    if len(within := ids[ids[:, 0] // 4 == ids[:, 1] // 4]):
+        raise InputError(f"Sides {within[0, 0]} and {within[0, 1]} are of one piece. Pair sides of different pieces.")
+    if not np.isfinite(values).all():
+        raise InputError(f"A cost is NaN or infinite. Give finite costs: {IMPOSSIBLE:g} marks an impossible join.")
+    return ids.astype(np.intp), values
 
 
 def match(pieces: Sequence[Piece], metric: Metric = Metric.AUTO, photos: Sequence[int] | None = None) -> Matches:

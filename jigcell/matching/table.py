@@ -1,6 +1,6 @@
 """The symmetric score matrix, kept as each side's candidates. Costs are in nats, so 1 is odds of e to 1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -62,6 +62,13 @@ class ScoreTable:
         at = self.keys.searchsorted(wanted)
         otherwise = np.where(self.polarity[a] * self.polarity[b] > 0, IMPOSSIBLE, COST_CAP)
         return np.where(self.keys[at] == wanted, self.values[at], otherwise + self.inside[a] + self.inside[b])
+
+    def with_costs(self, a: Ids, b: Ids, costs: Floats) -> "ScoreTable":
+        """A copy in which the pairs (a, b) are candidates at these costs. The last cost of a repeated pair holds."""
+        count = len(self.flat)
+        keys = np.append(self.keys, np.column_stack([a * count + b, b * count + a]))
+        keys, last = np.unique(keys[::-1], return_index=True)
+        return replace(self, keys=keys, values=np.append(self.values, costs.repeat(2))[::-1][last])
 
 
 def as_costs(scores: Floats) -> Floats:
