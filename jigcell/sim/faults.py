@@ -146,15 +146,19 @@ class FaultyPort:
         self._port, self._head = port, head
 
     def write(self, data: bytes) -> None:
-        head, port = self._head, self._port
-        for fault, strike in (
-            (Fault.CORRUPT_REPLY, port.corrupt_next_reply),
-            (Fault.MISSING_REPLY, port.drop_next_reply),
-            (Fault.REBOOT, port.reboot),
-        ):
-            if fault in head.due and head.luck.integers(_WIRE_DELAY) == 0 and head.strikes(fault):
-                strike()
-        port.write(data)
+        inject_wire_faults(self._port, self._head)
+        self._port.write(data)
+
+
+def inject_wire_faults(port: EmulatedPort, head: FaultyHead) -> None:
+    """Give each wire fault that is due its chance to strike. Call it before each message to the board."""
+    for fault, strike in (
+        (Fault.CORRUPT_REPLY, port.corrupt_next_reply),
+        (Fault.MISSING_REPLY, port.drop_next_reply),
+        (Fault.REBOOT, port.reboot),
+    ):
+        if fault in head.due and head.luck.integers(_WIRE_DELAY) == 0 and head.strikes(fault):
+            strike()
 
 
 class FaultyCamera:
@@ -166,7 +170,10 @@ class FaultyCamera:
         self._last: NDArray[np.uint8] | None = None
 
     def capture(self) -> NDArray[np.uint8]:
-        frame = self._camera.capture()
+        return self.inject_faults(self._camera.capture())
+
+    def inject_faults(self, frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """Return `frame`, or a black or stale one if that fault is due."""
         if self._head.strikes(Fault.BLACK_FRAME):
             return np.zeros_like(frame)
         if self._last is None or not self._head.strikes(Fault.STALE_FRAME):

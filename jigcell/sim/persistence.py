@@ -1,5 +1,6 @@
 """Keeps a simulated world in a folder, so that a stopped run can go on in it."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
 from jigcell.config import InputError, load_rig, save_rig
 from jigcell.config.files import read_json, write_json
 from jigcell.sim.cut import load_cut, save_cut
+from jigcell.sim.faults import Fault
 from jigcell.sim.physics import Physics
 from jigcell.sim.scenario import Scenario
 from jigcell.sim.simulation import Simulation, build_simulation
@@ -22,6 +24,8 @@ class _Recipe(BaseModel):
     physics: Physics
     muddle: Scenario
     fault_rate: float
+    fault_kinds: tuple[Fault, ...] = ()
+    """Empty means every kind."""
 
 
 class _State(BaseModel):
@@ -32,13 +36,22 @@ class _State(BaseModel):
     bodies: list[tuple[float, float, float, float, int]]
 
 
-def save_world(simulation: Simulation, seed: int, muddle: Scenario, fault_rate: float, folder: Path) -> None:
-    """What never changes in a run."""
+def save_world(
+    simulation: Simulation,
+    seed: int,
+    muddle: Scenario,
+    fault_rate: float,
+    folder: Path,
+    fault_kinds: Sequence[Fault] | None = None,
+) -> None:
+    """Save what never changes during a run. Without `fault_kinds`, every kind of fault may strike."""
     folder.mkdir(exist_ok=True)
     save_rig(simulation.rig, folder / "rig.yaml")
     for number, cut in enumerate(simulation.cuts):
         save_cut(cut, folder / f"cut-{number}.json")
     recipe = {"physics": asdict(simulation.table.physics), "muddle": asdict(muddle), "fault_rate": fault_rate}
+    if fault_kinds:
+        recipe["fault_kinds"] = list(fault_kinds)
     write_json(folder / "recipe.json", {"seed": seed, "cuts": len(simulation.cuts), **recipe})
 
 
@@ -68,6 +81,7 @@ def load_world(folder: Path, *, as_begun: bool = False) -> tuple[Simulation, int
     cuts = [load_cut(folder / f"cut-{number}.json") for number in range(recipe.cuts)]
     rig = load_rig(folder / "rig.yaml")
     simulation = build_simulation(cuts, recipe.seed, rig=rig, physics=recipe.physics, muddle=recipe.muddle)
+    simulation.mechanism.kinds = recipe.fault_kinds or tuple(Fault)
     if as_begun:
         return simulation, recipe.seed, recipe.fault_rate
     if len(state.bodies) != len(simulation.bodies):

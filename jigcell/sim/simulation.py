@@ -43,6 +43,12 @@ class Simulation:
     table: Table
     bodies: tuple[Body, ...]
     cuts: tuple[Cut, ...]
+    seed: int
+
+    def enable_faults(self, rate: float) -> None:
+        """From now on each pick draws a fault with probability `rate`. A resumed run draws different ones."""
+        head = self.mechanism
+        head.rate, head.luck = rate, np.random.default_rng([self.seed, head.picks, 1])
 
     def start_counting(self) -> None:
         """What went before, such as calibration, is not the run's work. Its collisions still count."""
@@ -128,7 +134,7 @@ def build_simulation(
     clock = VirtualClock()
     head = FaultyHead(rig, table, stream(_HEAD))
     camera = SimulatedCamera(rig.camera, head, clock.sleep, stream(_CAMERA))
-    return Simulation(rig, emulate(rig, head, clock), camera, clock, head, table, tuple(bodies), tuple(cuts))
+    return Simulation(rig, emulate(rig, head, clock), camera, clock, head, table, tuple(bodies), tuple(cuts), seed)
 
 
 def _check_count(pieces: int) -> None:

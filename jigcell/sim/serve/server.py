@@ -3,13 +3,17 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
+from pydantic import ValidationError
 
-from jigcell.config import Rig
+from jigcell.config import InputError, Rig
+from jigcell.config.calibration import OperatorTask, TaskRequest
 from jigcell.config.files import write_json
+from jigcell.sim.faults import Fault, FaultyCamera, inject_wire_faults
 from jigcell.sim.serve.web import CAMERA_PATH, OPERATOR_PATH, WebServer
 from jigcell.sim.serve.wires import TcpWire, TerminalWire
 from jigcell.sim.simulation import Simulation
@@ -22,14 +26,36 @@ _JPEG_QUALITY = 95
 
 
 class Server:
-    """`operator` does calibration's chores: it takes a request, and returns the reply."""
+    """Serves one simulation: its firmware on a serial line, and its camera and operator over HTTP.
+
+    `operator` does calibration's manual tasks: it takes a JSON request, and returns the reply. The serial line is a
+    pseudo-terminal unless `tcp` or `port` is given. Except during calibration, each pick draws a fault with
+    probability `fault_rate`, from `fault_kinds` (by default every kind).
+    """
 
     def __init__(
-        self, simulation: Simulation, folder: Path, speed: float, operator: Callable[[bytes], bytes], *, tcp: bool
+        self,
+        simulation: Simulation,
+        folder: Path,
+        speed: float,
+        operator: Callable[[bytes], bytes],
+        *,
+        tcp: bool = False,
+        port: int | None = None,
+        fault_rate: float = 0.0,
+        fault_kinds: Sequence[Fault] | None = None,
     ) -> None:
+        if not 0 <= fault_rate <= 1:
+            raise InputError(f"--faults {fault_rate:g} is out of range. Give a probability from 0 to 1.")
         self._simulation, self._board, self._operator = simulation, simulation.port.board, operator
         self._world_path, self.speed = folder / "world.json", speed
-        self._wire = TcpWire() if tcp else TerminalWire(folder / "port")
+        self._fault_rate = fault_rate
+        if fault_kinds:
+            simulation.mechanism.kinds = tuple(fault_kinds)
+        if fault_rate:
+            simulation.enable_faults(fault_rate)
+        self._camera = FaultyCamera(simulation.camera, simulation.mechanism)
+        self._wire = TcpWire(port) if tcp or port is not None else TerminalWire(folder / "port")
         self._web = WebServer(self._photograph, lambda: self._version, self._answer)
         self._lock = threading.Lock()
         self._version = 0
@@ -73,6 +99,7 @@ class Server:
                 passed_s, then_s = time.monotonic() - then_s, time.monotonic()
                 self._pass(passed_s)
                 if data:
+                    inject_wire_faults(self._simulation.port, self._simulation.mechanism)
                     board.receive(data)
                     self._version += 1
                 self._report()
@@ -97,7 +124,7 @@ class Server:
     def _report(self) -> None:
         """What matters is written before the client hears of it; the time and a carried piece follow shortly."""
         head, (version, events, at_s) = self._simulation.mechanism, self._reported
-        now = head.picks, head.presses, head.collisions, head.held is None
+        now = head.picks, head.presses, head.collisions, head.held is None, head.injected.total()
         if now != events or (version != self._version and time.monotonic() > at_s + _REPORT_S):
             self._write_world()
             self._reported = self._version, now, time.monotonic()
@@ -107,7 +134,8 @@ class Server:
 
     def _photograph(self) -> bytes:
         with self._lock:
-            picture = self._simulation.camera.render()
+            picture = self._camera.inject_faults(self._simulation.camera.render())
+            self._report()
         return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].tobytes()
 
     def _answer(self, request: bytes) -> bytes:
@@ -115,5 +143,15 @@ class Server:
             reply = self._operator(request)
             self._version += 1
             self._simulation.start_counting()
+            with suppress(ValidationError):  # A caller's own operator may take other requests.
+                self._switch_faults(TaskRequest.model_validate_json(request).chore)
             self._write_world()
         return reply
+
+    def _switch_faults(self, task: OperatorTask) -> None:
+        """Turn faults off for calibration, which begins with the task PREPARE and ends with FINISH."""
+        if task is OperatorTask.PREPARE:
+            self._simulation.mechanism.rate = 0.0
+            self._simulation.mechanism.due.clear()
+        elif task is OperatorTask.FINISH:
+            self._simulation.enable_faults(self._fault_rate)

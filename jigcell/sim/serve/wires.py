@@ -1,5 +1,6 @@
 """The board's end of a serial line. Like a real one, it outlives its clients, and loses what nobody reads."""
 
+import errno
 import os
 import select
 import socket
@@ -7,15 +8,25 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from jigcell.config import InputError
+
 LOOPBACK = "127.0.0.1"
 _CHUNK = 4096
 
 
 class TcpWire:
-    """Takes one client at a time."""
+    """A loopback TCP port that takes one client at a time. Without `port`, the system chooses a free one."""
 
-    def __init__(self) -> None:
-        self._listener = socket.create_server((LOOPBACK, 0))
+    def __init__(self, port: int | None = None) -> None:
+        if port is not None and not 1 <= port <= 65535:
+            raise InputError(f"There is no TCP port {port}. Give --port a number from 1 to 65535.")
+        try:
+            self._listener = socket.create_server((LOOPBACK, port or 0))
+        except OSError as error:
+            if port is None:
+                raise
+            cause = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
+            raise InputError(f"Cannot serve the firmware on port {port}: {cause}. Give another with --port.") from None
         self._client: socket.socket | None = None
         self.name = f"socket://{LOOPBACK}:{self._listener.getsockname()[1]}"
 
