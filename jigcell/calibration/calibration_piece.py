@@ -6,11 +6,12 @@ import math
 import numpy as np
 
 from jigcell.calibration.errors import CalibrationRefused
-from jigcell.calibration.outline import Pose, Shape, outlines_near
+from jigcell.calibration.outline import Shape, outlines_near
 from jigcell.calibration.points import table_point
 from jigcell.calibration.probing import has_switch
 from jigcell.calibration.station import Station
 from jigcell.calibration.view import View
+from jigcell.geometry import Pose
 
 _FIRST_SEARCH_MM = 45.0
 _SEARCH_MM = 20.0
@@ -49,7 +50,7 @@ class CalibrationPiece:
 
     def move(self, start: Pose, goal: Pose) -> bool:
         """Pick, turn and place, just as the cell does. False, without a move, if the wrist cannot turn so far."""
-        station, here, there = self._station, table_point(start.centre), table_point(goal.centre)
+        station, here, there = self._station, table_point(start.position), table_point(goal.position)
         (low, high), (end_low, end_high) = station.turn_range_deg(here), station.turn_range_deg(there)
         least_deg = math.degrees(cmath.phase(goal.turn / start.turn))
         for turn_deg in (least_deg, least_deg - math.copysign(360, least_deg)):

@@ -1,7 +1,5 @@
 """The test piece's outline in a picture, and how it lies compared with when it was first seen."""
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 import shapely
@@ -11,18 +9,12 @@ from scipy.spatial import KDTree
 from jigcell.calibration.boards import as_grey, sample
 from jigcell.calibration.points import Image, Plane, as_pairs, as_plane
 from jigcell.calibration.view import View
+from jigcell.geometry import Pose
 
 _LEAST_AREA_MM2 = 60.0
 _LEAST_CONTRAST = 25.0
 _SAMPLES = 512
 _SAME_SHAPE_MM = 0.25
-
-
-@dataclass(frozen=True)
-class Pose:
-    centre: complex
-    """The point of the piece that is furthest from its edge, where the cup has most room."""
-    turn: complex
 
 
 class Shape:

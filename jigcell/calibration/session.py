@@ -8,11 +8,11 @@ from jigcell.calibration.calibration_piece import CalibrationPiece
 from jigcell.calibration.evidence import Evidence
 from jigcell.calibration.fitting import fit
 from jigcell.calibration.model import Calibration
-from jigcell.calibration.outline import Pose
 from jigcell.calibration.points import pair
 from jigcell.calibration.spots import target_spot
 from jigcell.calibration.station import Station
 from jigcell.config.calibration import OperatorTask, TaskReply, TaskRequest
+from jigcell.geometry import Pose
 
 Operator = Callable[[TaskRequest], TaskReply]
 """Does a chore, and returns when it is done and all hands are clear."""
@@ -76,7 +76,7 @@ class CalibrationSession:
             under_cup = self.calibration.arm_to_table(station.positioner.position)
             self.ask(OperatorTask.LAY_PIECE, station.positioner.position)
             self._piece = CalibrationPiece(station, under_cup)
-            self.piece_at = self._piece.first_pose.centre
+            self.piece_at = self._piece.first_pose.position
             if learn_offset:
                 camera = complex(*self.calibration.camera_mm) + under_cup - self.piece_at
                 self.calibration, self.piece_at = replace(self.calibration, camera_mm=pair(camera)), under_cup
@@ -84,5 +84,5 @@ class CalibrationSession:
 
     def find_piece(self, aside: complex = 0j) -> Pose:
         pose, _ = self.piece().look(self.piece_at, aside)
-        self.piece_at = pose.centre
+        self.piece_at = pose.position
         return pose

@@ -7,10 +7,10 @@ import numpy as np
 from jigcell.calibration import Calibration, CalibrationRefused, Station
 from jigcell.calibration.boards import FIDUCIAL, HEAD_MARK, TARGET
 from jigcell.calibration.calibration_piece import CalibrationPiece
-from jigcell.calibration.outline import Pose
 from jigcell.calibration.procedure import calibrate
 from jigcell.cli.terminal import Report
 from jigcell.drivers import SafeArm
+from jigcell.geometry import Pose
 from jigcell.sim.accuracy import MOVES, placement_errors
 from jigcell.sim.operator import Prints, SimulatedOperator
 from jigcell.sim.simulation import Simulation

@@ -65,7 +65,7 @@ class Job:
         if len(photos) > MOST_PHOTOS:
             raise InputError(f"{folder} holds {len(photos)} photos, and the limit is {MOST_PHOTOS}. Five will do.")
         images = ((photo.label(str(photo.path)), read_photo(photo.path, photo.index)) for photo in photos)
-        draft = lens_from_photos(self._rig, self._draft, images)
+        draft = lens_from_photos(self._rig, self._draft, images, complain)
         say(f"The target was found in {len(draft.evidence.lens)} of {len(photos)} photos.")
         self._keep(Step.LENS, Draft(with_step(draft.calibration, Step.LENS), draft.evidence))
         self.steps.remove(Step.LENS)

@@ -92,7 +92,8 @@ def test_the_lens_is_fitted_to_saved_photos_with_no_rig_attached(jigcell, rig_fi
         cv2.imwrite(str(photos / f"IMG_{number}.JPG"), place.sim.camera.capture())
     (photos / "Thumbs.db").write_bytes(b"\0")
     command = ("calibrate", rig_file, "--step", "lens", "--photos", photos, "--out", tmp_path / "out")
-    status, printed, _ = jigcell(*command)
+    status, printed, errors = jigcell(*command)
+    assert [f"IMG_{number}.JPG: the target was not found" in errors for number in range(5)] == [False] * 4 + [True]
     lens, flaws = (
         load_draft(tmp_path / "calibration.draft.json", rig_of("grbl")).calibration.lens,
         place.sim.table.flaws,

@@ -26,7 +26,7 @@ def measure_backlash(session: CalibrationSession) -> None:
         poses.append(session.find_piece())
     signs = (-1) ** np.arange(_MOVES)
     turns = np.array([pose.turn for pose in poses])
-    slack_mm = np.median(as_pairs(np.diff([pose.centre for pose in poses]) * signs), axis=0).clip(_LEAST)
+    slack_mm = np.median(as_pairs(np.diff([pose.position for pose in poses]) * signs), axis=0).clip(_LEAST)
     slack_deg = np.median(np.angle(turns[1:] / turns[:-1], deg=True) * signs) / session.calibration.turn_scale
     if slack_mm.max() > MOST_BACKLASH_MM or slack_deg > MOST_BACKLASH_DEG:
         raise CalibrationRefused(

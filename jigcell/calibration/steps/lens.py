@@ -1,6 +1,6 @@
 """The lens: its distortion, its tilt and its scale, from pictures of the target lying on the table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import cv2
@@ -45,7 +45,7 @@ def measure_lens(session: CalibrationSession) -> None:
     session.refit(replace(session.evidence, lens=found))
 
 
-def lens_from_photos(rig: Rig, draft: Draft, photos: Iterable[tuple[str, Image]]) -> Draft:
+def lens_from_photos(rig: Rig, draft: Draft, photos: Iterable[tuple[str, Image]], warn: Callable[[str], None]) -> Draft:
     """The same from saved pictures, each with its name, taken by the rig's camera where it is mounted."""
     sheets, (width, height) = [], rig.camera.resolution_px
     for name, image in photos:
@@ -58,6 +58,8 @@ def lens_from_photos(rig: Rig, draft: Draft, photos: Iterable[tuple[str, Image]]
             sheets.append(read_sheet(image, draft.calibration, target_spot(rig)))
         except CalibrationRefused as error:
             raise CalibrationRefused(f"{name}: {error}") from None
+        if sheets[-1] is None:
+            warn(f"Skipped {name}: the target was not found. It must show {LEAST_CORNERS} corners, not all in a line.")
     evidence = replace(draft.evidence, lens=_enough([sheet for sheet in sheets if sheet], draft.calibration))
     return Draft(fit(rig, _rescaled(draft.calibration, evidence.lens), evidence), evidence)
 

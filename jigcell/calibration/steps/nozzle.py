@@ -65,10 +65,10 @@ def _rest(session: CalibrationSession, arm: complex, turn_deg: float, count: int
     sightings = []
     for side in (aside, -aside) if session.calibration.mount == "head" else (0j,):
         pose, view = session.piece().look(session.piece_at, side)
-        points = np.array([pose.centre, pose.centre + _TIP_MM * pose.turn])
+        points = np.array([pose.position, pose.position + _TIP_MM * pose.turn])
         centre, tip = session.calibration.to_pixels(points, view.arm, session.calibration.thickness_mm)
         sightings.append(Sighting(pair(view.arm), pair(centre), pair(tip)))
-        session.piece_at = pose.centre
+        session.piece_at = pose.position
     return PlacementObservation(pair(arm), turn_deg, tuple(sightings))
 
 
@@ -104,7 +104,7 @@ def _runout_by_feel(session: CalibrationSession) -> complex:
     pose = session.find_piece()
     outline = pose.turn * session.piece().shape.outline
     tip = complex(outline[np.abs(outline).argmax()])
-    edge, outwards = pose.centre + tip, tip / abs(tip)
+    edge, outwards = pose.position + tip, tip / abs(tip)
     if not station.positioner.reaches(session.calibration.table_to_arm(edge), _ROUND_EDGE_MM):
         return 0j
     low, high = station.positioner.turn_range_deg(session.calibration.table_to_arm(edge), _ROUND_EDGE_MM)
@@ -121,7 +121,7 @@ def _runout_by_feel(session: CalibrationSession) -> complex:
         limits.append(gap_mm)
     station.arm.rise()
     # A soft cup may shove the piece, and then the measurement is void. Placing is right without it.
-    if abs(session.find_piece().centre - pose.centre) > 0.3:
+    if abs(session.find_piece().position - pose.position) > 0.3:
         return 0j
     return complex(*np.linalg.lstsq(np.array(rows), np.array(limits))[0][1:])
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from jigcell.calibration.model import Accuracy
-from jigcell.calibration.outline import Pose
 from jigcell.calibration.points import turned
 from jigcell.calibration.session import CalibrationSession
 from jigcell.calibration.spots import spread_spots
+from jigcell.geometry import Pose
 
 MOVES = 32
 _GOLDEN_DEG = 137.5
@@ -41,7 +41,7 @@ def run_trials(session: CalibrationSession) -> list[VerificationMove]:
             pass
         session.piece_at = spot
         pose = session.find_piece(0.5 * turned(3 * count * _GOLDEN_DEG))
-        trials.append(VerificationMove(spot, pose.centre - spot, math.degrees(cmath.phase(pose.turn / goal.turn))))
+        trials.append(VerificationMove(spot, pose.position - spot, math.degrees(cmath.phase(pose.turn / goal.turn))))
     return trials
 
 
