@@ -9,7 +9,7 @@ from jigcell.drivers.pose import ArmPose
 
 NUMBER = r"-?\d{1,9}(?:\.\d{1,9})?"
 """A number as firmware prints it: never an exponent or NaN."""
-LONGEST_BOOT_S = 20.0
+_BOOT_LIMIT_S = 20.0
 """How long a silent board is waited for. A board that joins a Wi-Fi network first can take 12 s."""
 
 
@@ -35,16 +35,20 @@ def unanswered(command: str) -> RigFault:
     return RigFault(f"The firmware did not answer {command}. Check the cable and the power.")
 
 
+def boot_limit_s(settings: ArmSettings) -> float:
+    return max(_BOOT_LIMIT_S, settings.boot_s + 4 * settings.reply_timeout_s)
+
+
 def no_firmware(name: str, settings: ArmSettings, release: str) -> RigFault:
     """It needs the operator, because opening the port again would restart a board that a person has halted."""
     return NeedsOperator(
         f"No {name} answers on {settings.port}. Check arm.port, arm.baud and arm.protocol, and {release}. If the board "
-        f"takes over {max(settings.boot_s, LONGEST_BOOT_S):g} s to start, raise arm.boot_s."
+        f"takes over {boot_limit_s(settings):g} s to start, raise arm.boot_s."
     )
 
 
 def slow_boot(seconds: float) -> Check:
-    return Check("warning", f"The board took {seconds:.0f} s to start. Set arm.boot_s to {seconds + 2:.0f}.")
+    return Check("warning", f"The board first answered after {seconds:.0f} s. Raise arm.boot_s to {seconds:.0f}.")
 
 
 def overdue(command: str) -> RigFault:

@@ -78,9 +78,9 @@ class SafeArm:
 
     def home(self) -> None:
         """Connect or reconnect, let go of any piece where it is, lift, home, and go to safe height."""
-        for check in self.examine():
-            if check.level == "problem":
-                raise NeedsOperator(check.text)
+        # The replies have no checksum, and one that was damaged can look like a wrong setting. So ask twice.
+        if self._problem() and (problem := self._problem()):
+            raise NeedsOperator(problem)
         with self._guarded():
             self._pose, self._vacuum = self._driver.home(), False
             self._rest_ends_s = self._link.after(_AT_REST_S)
@@ -248,6 +248,9 @@ class SafeArm:
             raise
         finally:
             self.busy = False
+
+    def _problem(self) -> str | None:
+        return next((check.text for check in self.examine() if check.level == "problem"), None)
 
     def _require_homed(self) -> None:
         _ = self.pose

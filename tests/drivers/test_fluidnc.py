@@ -1,6 +1,6 @@
 import pytest
 
-from jigcell.drivers import NeedsOperator
+from jigcell.drivers import NeedsOperator, RigFault
 from tests.drivers.bench import GRBLS, bench, changed, texts
 
 
@@ -37,6 +37,13 @@ def test_an_invalid_configuration_is_found_after_a_reset_has_hidden_it(b):
     b.board.startup_errors = ["gpio.25 - Unavailable GPIO"]
     for _ in range(2):
         assert "invalid: 'gpio.25 - Unavailable GPIO'" in texts(b, "problem")
+
+
+def test_a_garbled_setting_is_a_fault_and_not_a_missing_one(b):
+    b.board.config["stepping/idle_ms"] = 25
+    b.tap.once("incoming", b"idle_ms=", b"idle_ms\xff")
+    with pytest.raises(RigFault, match="garbled"):
+        b.arm.home()
 
 
 def test_line_editing_is_switched_off(b):

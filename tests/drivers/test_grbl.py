@@ -229,6 +229,29 @@ def test_a_reset_that_grbl_ignores_after_an_alarm_is_sent_again():
     b.board.alarm(2)
     b.board.receive(b"\x18")
     assert b"Grbl" not in b.board.output
-    b.tap.once("outgoing", b"\x18", b"")
+    with pytest.raises(NeedsOperator, match="alarm 2"):
+        b.arm.travel(b.spot)
+    assert b.tap.text.count("\x18") > 1
     b.arm.home()
-    assert b.arm.homed
+
+
+def test_a_new_program_resets_a_grbl_that_an_alarm_has_silenced():
+    b = bench("grbl-servo", home=False)
+    b.board.alarm(1)
+    assert texts(b, "warning") == ""
+
+
+@pytest.mark.parametrize(("old", "new"), [(rb"\$22=1\r\n", b""), (rb"\$1=255", b"$1=25")])
+def test_one_damaged_reply_is_not_taken_for_a_wrong_setting(old, new):
+    b = bench("grbl")
+    b.tap.once("incoming", old, new)
+    b.arm.home()
+    assert b.tap.text.count("$$") == 2
+
+
+def test_a_move_that_arrives_damaged_as_an_unknown_code_needs_no_operator():
+    b = bench("grbl")
+    b.tap.once("outgoing", b"G53", b"G5")
+    with pytest.raises(RigFault, match="error 20") as raised:
+        b.arm.travel(b.spot)
+    assert not raised.value.needs_operator

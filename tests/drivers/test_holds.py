@@ -93,6 +93,20 @@ def test_neither_a_stop_nor_another_fault_clears_a_hold(rig):
 
 
 @every_grbl
+@pytest.mark.parametrize("rested_s", [0, 1])
+def test_a_hold_outlasts_a_link_that_is_silent_for_a_while(rig, rested_s):
+    b = bench(rig)
+    hold(b.board)
+    b.world.clock.sleep(rested_s)
+    b.tap.incoming = lambda _: b""
+    for act in (lambda: b.arm.travel(b.spot), b.arm.home):
+        with pytest.raises(RigFault):
+            act()
+    b.tap.incoming = lambda data: data
+    assert_left_held(b)
+
+
+@every_grbl
 def test_the_drivers_own_hold_is_not_taken_for_a_persons(rig):
     b = bench(rig)
     b.after(0.2, b.arm.stop)

@@ -61,7 +61,7 @@ def test_another_package_adds_a_driver_and_its_emulator(tmp_path, monkeypatch):
     (info / "METADATA").write_text("Name: acme\nVersion: 1\n")
     (info / "entry_points.txt").write_text(
         f"[jigcell.drivers]\nacme = {Grbl.__module__}:Grbl\nbroken = acme_missing:Arm\n"
-        "[jigcell.emulators]\nacme = sim.firmware.machines:grbl_board\n"
+        "[jigcell.emulators]\nacme = jigcell.sim.firmware.machines:grbl_board\n"
     )
     monkeypatch.setattr(sys, "path", [str(tmp_path), *sys.path])
     b = bench("grbl", arm={"protocol": "acme", "options": {"colour": "red"}})

@@ -13,7 +13,7 @@ from jigcell.drivers.grbl.session import Session
 from jigcell.drivers.grbl.settings import from_fluidnc, from_numbered
 from jigcell.drivers.interfaces import Check
 from jigcell.drivers.link import Link
-from jigcell.drivers.pose import ArmPose
+from jigcell.drivers.pose import ArmPose, move_time_s
 
 _INCHES = 13
 _REPORTS_PER_OFFSET = 32
@@ -56,7 +56,7 @@ class Grbl:
             text = "FluidNC's line editing was on, which garbles its replies. It has been switched off."
             yield Check("warning", f"{text} Keep terminal programs off this port.")
         if session.family == "FluidNC":
-            yield from review_startup_log(session.query("$SS"))
+            yield from review_startup_log(session.query("$SS") or [])
         if missing := [letter for letter in self._driven if letter not in self._letters]:
             remedy = "Correct arm.axes, or turn the nozzle with a servo: see jigcell init --machine grbl-servo"
             yield Check("problem", f"The firmware has no {missing[0]} axis. {remedy}.")
@@ -98,6 +98,7 @@ class Grbl:
         if words := axis_words(self._driven, start, target):
             if not self._arm.servo_s:  # Grbl's feed is along all axes at once, with degrees taken as millimetres.
                 speed_mm_s = math.hypot(length_mm, turn_deg) / max(length_mm / speed_mm_s, turn_s)
+            self._expect_motion(math.hypot(length_mm, 0 if self._arm.servo_s else turn_deg), speed_mm_s)
             self._session.send(f"G90 G53 G1 {words} {feed_word(speed_mm_s)}")
             self._session.send("G4 P0", moves=True)
         self._link.wait(turned_s - self._link.after(0))
@@ -107,6 +108,7 @@ class Grbl:
         speed_mm_s = min(speed_mm_s, self._top_probing_speed_mm_s)
         # Relative, because G53 does not apply to probing. G38.3, because a miss is then no alarm.
         command = f"G91 G38.3 {self._arm.axes.z}{z_mm - self._at.z_mm:.3f} {feed_word(speed_mm_s)}"
+        self._expect_motion(self._at.z_mm - z_mm, speed_mm_s)
         results = [reply for reply in self._session.send(command, moves=True) if isinstance(reply, Probe)]
         if len(results) != 1:
             raise RigFault("The firmware gave no result for a probing move. Check the cable.")
@@ -123,8 +125,8 @@ class Grbl:
     def set_vacuum(self, on: bool) -> None:
         vacuum = self._rig.vacuum
         commands = (vacuum.on_commands or ["M8"]) if on else (vacuum.off_commands or ["M9"])
-        if self._session.held and not on:
-            self._session.queue_behind_hold(commands)
+        if not (on or self._session.started):  # Closing, after a halt.
+            self._session.send_unconfirmed(commands)
             return
         for command in commands:
             self._session.send(command)
@@ -135,9 +137,17 @@ class Grbl:
     def halt(self) -> None:
         self._session.halt()
 
+    def _expect_motion(self, length: float, speed: float) -> None:
+        """Twice the reckoned time, because the firmware's limits may be lower than the rig file's."""
+        self._session.moving_until_s = self._link.after(2 * move_time_s(length, speed, self._arm.acceleration_mm_s2))
+
     def _fluidnc_value(self, path: str) -> str | None:
-        replies = map(parse, self._session.query(f"$/{path}"))
-        return next((reply.value for reply in replies if isinstance(reply, Setting)), None)
+        if (lines := self._session.query(f"$/{path}")) is None:
+            return None
+        for reply in map(parse, lines):
+            if isinstance(reply, Setting):
+                return reply.value
+        raise garbled(" ".join(lines))
 
     def _aim_servo(self, ends: tuple[float, float], turn_deg: float) -> None:
         low, high = self._arm.workspace.turn_deg

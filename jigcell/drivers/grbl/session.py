@@ -1,13 +1,13 @@
 """One line at a time to a Grbl, so that nothing is ever queued behind a line that it rejects.
 
-A reset clears every hold, so none is sent while the machine is in a state that a person put it in.
+A reset clears every hold, so one is sent only after a status report has shown that no person is holding the machine.
 """
 
 from collections.abc import Iterable, Iterator
 
 from jigcell.config.arm import ArmSettings
 from jigcell.drivers.errors import Held, NeedsOperator, RigFault
-from jigcell.drivers.gcode import LONGEST_BOOT_S, garbled, no_firmware, out_of_step, overdue, restarted, unanswered
+from jigcell.drivers.gcode import boot_limit_s, garbled, no_firmware, out_of_step, overdue, restarted, unanswered
 from jigcell.drivers.grbl.codes import GARBLED_LINE, alarm_text, error_text, hold_text
 from jigcell.drivers.grbl.replies import Alarm, Banner, Error, Garbled, Ok, Reply, Status, parse
 from jigcell.drivers.link import Lines, Link
@@ -23,7 +23,9 @@ _STATUS_REPLY_S = 0.25
 """Grbl answers within 20 ms. The rest allows for FluidNC over Wi-Fi."""
 _QUIET_S = 0.1
 """How long startup blocks and late answers may follow the banner."""
-_TRIES = 3
+_RESET_TRIES = 4
+"""Grbl ignores a reset for half a second after a critical alarm. This many tries outlast that."""
+_UNSUPPORTED = 20
 
 
 class Session:
@@ -31,28 +33,39 @@ class Session:
         self.family = "Grbl"
         self.offset: tuple[float, ...] | None = None
         """The work offset, which only some status reports carry."""
-        self.held = False
-        """Whether it was last left in a state that a person put it in."""
+        self.started = False
+        """Whether each `ok` can be matched with its line."""
+        self.moving_until_s = 0.0
+        """When the move under way must be over; 0 if there is none."""
         self.was_editing = False
         """Whether FluidNC's line editing had to be switched off."""
         self.slow_boot_s: float | None = None
         """How long the board took to start, if that was longer than `arm.boot_s`."""
         self._link, self._lines, self._settings = link, Lines(link), settings
-        self._homing = self._started = False
+        self._homing = self._alarmed = False
+        """In either state, stock Grbl answers nothing but a reset."""
 
     def start(self) -> list[Reply]:
         """Reset the firmware from whatever a program left it doing, and return its answer to $I."""
-        self._started = self.held = False
-        self.offset, began_s = None, self._link.after(0)
+        self.started, self.offset = False, None
+        timeout_s, began_s = self._settings.reply_timeout_s, self._link.after(0)
+        limit_s = began_s + boot_limit_s(self._settings)
         if opened := self._link.just_opened():  # That restarts an Arduino, whose bootloader must not be talked to.
             self._await_banner(self._settings.boot_s)
-        # Grbl ignores a reset for half a second after a critical alarm, so one try is not enough.
-        for attempt in range(_TRIES):
-            if attempt == _TRIES - 1 and self._await_banner(began_s + LONGEST_BOOT_S - self._link.after(0)) and opened:
-                self.slow_boot_s = self._link.after(0) - began_s
-            if replies := self._reset_and_identify():
-                self._started = True
-                return replies
+        silences = 0
+        while not self._link.passed(limit_s):
+            self._lines.discard()
+            if status := self._ask_state(within_s=timeout_s):
+                if opened and silences > 1:
+                    self.slow_boot_s = self._link.after(0) - began_s
+                if replies := self._reset_and_identify(status):
+                    self.started = True
+                    return replies
+                continue
+            silences += 1
+            # A held board would have answered. An earlier program may have left this one homing or in an alarm.
+            if (self._homing or self._alarmed or (opened and silences == 2)) and self._reset():
+                silences = 0
         raise no_firmware("Grbl 1.1", self._settings, "release any emergency stop")
 
     def send(self, command: str, *, moves: bool = False) -> list[Reply]:
@@ -63,22 +76,24 @@ class Session:
         while not self._link.passed(limit_s):
             for reply in self._replies(command, self._link.after(_POLL_S)):
                 if isinstance(reply, Ok):
+                    self.moving_until_s = 0.0 if moves else self.moving_until_s
                     return replies
                 replies.append(reply)
                 if moves and isinstance(reply, Status) and self._is_moving(reply, last):
                     last, stalled = reply.position, self._patience()
+                    self.moving_until_s = max(self.moving_until_s, stalled + _BRAKING_S)  # Slower than reckoned.
             if self._link.passed(stalled):
                 raise unanswered(command)
             self._link.write(_STATUS)  # A hold withholds the `ok` of any line, and only a report shows it.
         raise overdue(command)
 
-    def query(self, command: str) -> list[str]:
-        """The lines that answer a `$` command, whatever text they hold. Empty if the firmware rejects it."""
+    def query(self, command: str) -> list[str] | None:
+        """The lines that answer a `$` command, whatever text they hold. None if the firmware rejects it."""
         self._write(command)
         lines: list[str] = []
         for line in self._lines.until(self._link.after(self._settings.reply_timeout_s)):
             if line == "ok" or line.startswith("error:"):
-                return lines if line == "ok" else []
+                return lines if line == "ok" else None
             lines.append(line)
         self.status()
         raise unanswered(command)
@@ -103,34 +118,47 @@ class Session:
                 raise out_of_step()
         raise unanswered("a status request")
 
-    def queue_behind_hold(self, commands: Iterable[str]) -> None:
-        """Send lines that the firmware will run once the person releases it."""
+    def send_unconfirmed(self, commands: Iterable[str]) -> None:
+        """Send lines without waiting. In a hold, the firmware runs them once the person releases it."""
         self._link.write("".join(f"{command}\n" for command in commands).encode("ascii"))
 
     def halt(self) -> None:
         """Hold, so that no steps are lost; then reset, so that nothing can resume the move."""
-        if not self._started:
+        if not self.started:
             return
-        self._started = False
-        if not self._homing:
-            self._lines.discard()
-            # The report is made before the hold takes effect, so a hold that it shows is a person's.
-            self._respect_hold(self._ask_state(_STATUS + _HOLD))
-            self._await_standstill()
-        self._link.write(_RESET)
-        self._homing = False
-        self._await_banner(_STATUS_REPLY_S)  # Until then FluidNC still reports the hold, which would seem a person's.
-
-    def _reset_and_identify(self) -> list[Reply]:
+        self.started = False
+        if self._homing or self._alarmed:
+            self._reset()
+            return
         self._lines.discard()
-        status = self._ask_state() or self._ask_state()
+        if self._link.stopped and self.moving_until_s:
+            # A stop must not wait. The report is made before the hold takes effect, so it still shows a person's.
+            self._respect_hold(status := self._ask_state(_STATUS + _HOLD, self._settings.reply_timeout_s))
+        else:
+            self._respect_hold(status := self._ask_state() or self._ask_state())
+            if status or not self._link.passed(self.moving_until_s):
+                self._link.write(_HOLD)
+        if status:
+            self._await_standstill()
+            self._reset()
+
+    def _reset(self) -> bool:
+        """Whether the banner followed. Until it comes, FluidNC still reports a hold, which would seem a person's."""
+        tries, self._homing, self._alarmed = _RESET_TRIES if self._alarmed else 1, False, False
+        self.moving_until_s = 0.0
+        for _ in range(tries):
+            self._link.write(_RESET)
+            if self._await_banner(_STATUS_REPLY_S):
+                return True
+        return False
+
+    def _reset_and_identify(self, status: Status) -> list[Reply]:
         self._respect_hold(status)
-        if status and status.state == "Run":
+        if status.state == "Run":
             self._link.write(_HOLD)
             self._await_standstill()
-        self._link.write(_RESET)
-        self._homing = False
-        self._await_banner(self._settings.reply_timeout_s)
+        if not self._reset():
+            self._await_banner(self._settings.reply_timeout_s)
         # Startup blocks, alarms and late answers follow the banner. $I's own answer marks the end of them.
         self._link.wait(_QUIET_S)
         self._lines.discard()
@@ -148,15 +176,15 @@ class Session:
                 return replies
         return []
 
-    def _ask_state(self, request: bytes = _STATUS) -> Status | None:
+    def _ask_state(self, request: bytes = _STATUS, within_s: float = _STATUS_REPLY_S) -> Status | None:
         """A report, with whatever else comes ignored. Grbl gives none while it homes or after a critical alarm."""
         self._link.write(request)
-        replies = map(parse, self._lines.until(self._link.after(_STATUS_REPLY_S)))
+        replies = map(parse, self._lines.until(self._link.after(within_s)))
         return next((reply for reply in replies if isinstance(reply, Status)), None)
 
     def _respect_hold(self, status: Status | None) -> None:
         if status and (text := hold_text(status.state, status.pins)):
-            self._started, self._homing, self.held = False, False, True
+            self.started = self._homing = False
             raise Held(text)
 
     def _await_standstill(self) -> None:
@@ -189,7 +217,7 @@ class Session:
 
     def _write(self, command: str | None) -> None:
         """What came unasked, such as a banner, is dealt with before anything more is sent."""
-        if not self._started:
+        if not self.started:
             raise RigFault("The firmware has been reset. Home the arm.")
         if any(isinstance(reply, Ok) for reply in self._replies("an earlier line", 0)):
             raise out_of_step()
@@ -199,9 +227,12 @@ class Session:
         for line in self._lines.until(deadline_s):
             match reply := parse(line):
                 case Error(code):
-                    fault = RigFault if code in GARBLED_LINE else NeedsOperator
+                    # Every Grbl knows the driver's own G-code, so it is unsupported only if it arrived damaged.
+                    damaged = code in GARBLED_LINE or (code == _UNSUPPORTED and command.startswith("G"))
+                    fault = RigFault if damaged else NeedsOperator
                     raise fault(f"The firmware rejected {command} with error {code}: {error_text(code)}.")
                 case Alarm(code):
+                    self._alarmed = True
                     raise NeedsOperator(f"The firmware raised alarm {code}: {alarm_text(code, self.family)}.")
                 case Banner():
                     raise self._after_banner()

@@ -39,14 +39,13 @@ class Marlin:
         self._letters = rig.arm.axes.letters
         self._at = ArmPose(0, 0, 0, 0)
         self._step_counts: str | None = None
-        self._identity = ""
         self._holding_motors = False
 
     def connect(self) -> str:
         self._session.start()
         self._session.offer("M999 S1")  # Leaves the stopped state, in which moves are skipped.
-        self._identity = next((line for line in self._session.send("M115") if "FIRMWARE_NAME:" in line), "")
-        found = re.search(r"FIRMWARE_NAME:(.*?)(?: \(| [A-Z_]+:|$)", self._identity)
+        identity = next((line for line in self._session.send("M115") if "FIRMWARE_NAME:" in line), "")
+        found = re.search(r"FIRMWARE_NAME:(.*?)(?: \(| [A-Z_]+:|$)", identity)
         return found[1] if found else "an unnamed Marlin"
 
     def review(self) -> Iterator[Check]:
@@ -117,7 +116,7 @@ class Marlin:
         vacuum = self._rig.vacuum
         commands = (vacuum.on_commands or _PUMP_AND_VALVE_ON) if on else (vacuum.off_commands or _PUMP_AND_VALVE_OFF)
         if not (on or self._session.started):  # Closing, after a halt.
-            self._session.blurt(commands)
+            self._session.send_unconfirmed(commands)
             return
         for command in commands:
             self._session.send(command, self._arm.reply_timeout_s if command.startswith("G") else 0)
@@ -138,7 +137,7 @@ class Marlin:
             if self._session.started:
                 self._session.offer(f"M84 S{_IDLE_TIMEOUT_S}")
             else:
-                self._session.blurt([f"M84 S{_IDLE_TIMEOUT_S}"])
+                self._session.send_unconfirmed([f"M84 S{_IDLE_TIMEOUT_S}"])
 
     def _move_exactly(self, start: ArmPose, target: ArmPose, speed_mm_s: float) -> ArmPose:
         """Marlin drops a move of only a few steps, yet reports arrival. Its step counts show that nothing moved.
@@ -183,7 +182,8 @@ class Marlin:
 
     @property
     def _lift_note(self) -> str:
-        return f"lift before homing: {self._identity}"
+        """Without the port's number, which can change when the board restarts."""
+        return f"Marlin's lift before homing, on {str(self._arm.port).rstrip('0123456789')}"
 
     def _lift(self) -> None:
         """G28 often starts with x and y, so first lift the nozzle just clear of the pieces.

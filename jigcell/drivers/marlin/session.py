@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 from jigcell.config.arm import ArmSettings
 from jigcell.drivers.errors import Held, NeedsOperator, RigFault
-from jigcell.drivers.gcode import LONGEST_BOOT_S, garbled, no_firmware, out_of_step, overdue, restarted, unanswered
+from jigcell.drivers.gcode import boot_limit_s, garbled, no_firmware, out_of_step, overdue, restarted, unanswered
 from jigcell.drivers.link import Lines, Link
 from jigcell.drivers.marlin.replies import Kind, kind_of, numbered, resend_number
 
 _BUSY_EVERY_S = 2.0
-_MOST_SENDS = 4
+_MAX_SENDS = 4
 _HELD = {
     Kind.HALTED: "The firmware has halted. Remove the cause, and press the board's reset button.",
     Kind.WAITING: "The firmware is waiting for a press on its own panel. Press it, or reset the board.",
@@ -37,12 +37,11 @@ class Session:
         self.started, began_s = False, self._link.after(0)
         if opened := self._link.just_opened():  # A bootloader must not be talked to. Native USB boards have none.
             self._last_hold = None
-            self._await_start(self._link.after(self._settings.boot_s))
-        if not (self._synchronise() or self._synchronise()):
-            if self._await_start(began_s + LONGEST_BOOT_S) and opened:
-                self.slow_boot_s = self._link.after(0) - began_s
-            if not self._synchronise():
+            any(line.endswith("start") for line in self._lines.until(self._link.after(self._settings.boot_s)))
+        while not self._synchronise():
+            if self._link.passed(began_s + boot_limit_s(self._settings)):
                 raise no_firmware("Marlin", self._settings, "press the board's reset button if it has halted")
+            self.slow_boot_s = self._link.after(0) - began_s if opened else None
         self._lines.discard()
         self.started, self._homing, self._number = True, False, -1
         self.send("M110 N0")
@@ -56,7 +55,7 @@ class Session:
                 raise out_of_step()
         self._number += 1
         self._homing = command == "G28"
-        for _ in range(_MOST_SENDS):
+        for _ in range(_MAX_SENDS):
             self._link.write(numbered(self._number, command))
             if (lines := self._answer(command, lasts_s)) is not None:
                 self._homing = False
@@ -65,9 +64,7 @@ class Session:
                         f"The firmware does not know {command.split()[0]}. Correct the rig file, or build it in."
                     )
                 return lines
-        raise RigFault(
-            f"{command} reached the firmware damaged {_MOST_SENDS} times. Check the cable and its shielding."
-        )
+        raise RigFault(f"{command} reached the firmware damaged {_MAX_SENDS} times. Check the cable and its shielding.")
 
     def offer(self, command: str) -> list[str] | None:
         """Send a command that the firmware may lack; None if it does."""
@@ -76,7 +73,7 @@ class Session:
         except Unknown:
             return None
 
-    def blurt(self, commands: Iterable[str]) -> None:
+    def send_unconfirmed(self, commands: Iterable[str]) -> None:
         """Send without waiting. The newline first ends any half-sent line."""
         self._link.write("".join(f"\n{command}\n" for command in commands).encode("ascii"))
 
@@ -84,12 +81,9 @@ class Session:
         """Only M112 ends homing, and then the board needs its reset button. So only the operator may ask for that."""
         was_started, self.started = self.started, False
         if was_started and not self._homing:
-            self.blurt(["M410"])
+            self.send_unconfirmed(["M410"])
         elif was_started and self._link.stopped:
-            self.blurt(["M112"])
-
-    def _await_start(self, deadline_s: float) -> bool:
-        return any(line.endswith("start") for line in self._lines.until(deadline_s))
+            self.send_unconfirmed(["M112"])
 
     def _synchronise(self) -> bool:
         """Without an emergency parser, a line that comes within a second of M410 runs twice, and is answered twice.
@@ -100,7 +94,7 @@ class Session:
 
     def _echo_token(self) -> bool:
         token, echoed = secrets.token_hex(4), False
-        self.blurt([f"M118 E1 {token}"])
+        self.send_unconfirmed([f"M118 E1 {token}"])
         limit_s, alive = self._link.after(self._settings.motion_timeout_s), True
         while alive and not self._link.passed(limit_s):
             alive = False
