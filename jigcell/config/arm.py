@@ -3,20 +3,24 @@
 from importlib.metadata import entry_points
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic_core import PydanticKnownError
 
 from jigcell.config.commands import code_of
 from jigcell.config.section import Commands, Conflict, Lower, Positive, Seconds, Section, Span, Upper
 
 DRIVERS_GROUP = "jigcell.drivers"
 """The entry point by which other packages add protocols."""
+PYTHON_PROTOCOL = "python"
+"""Stands for a driver that is passed to the Python API."""
+_SHIPPED_PROTOCOLS = ("grbl", "marlin", "dobot")
 
 Letter = Annotated[Literal["X", "Y", "Z", "A", "B", "C", "U", "V", "W"], Upper]
 Speed = Annotated[float, Field(ge=0.1, le=100_000)]
 
 
 def _has_driver(protocol: str) -> str:
-    known = ["grbl", "marlin", "dobot"]
+    known = [*_SHIPPED_PROTOCOLS, PYTHON_PROTOCOL]
     if protocol not in known and protocol not in (known := known + sorted(entry_points(group=DRIVERS_GROUP).names)):
         raise ValueError(f"there is no such driver, so write one of {', '.join(known)}")
     return protocol
@@ -74,7 +78,8 @@ class Switch(Section):
 
 class ArmSettings(Section):
     protocol: Annotated[str, Lower, AfterValidator(_has_driver)] = "grbl"
-    port: Annotated[str, Field(min_length=1)]
+    port: Annotated[str, Field(min_length=1)] | None = Field(default=None, validate_default=True)
+    """None for a driver that uses an SDK."""
     baud: Annotated[int, Field(ge=1200, le=12_000_000)] = 115200
     workspace: Workspace
     safe_z_mm: float
@@ -100,6 +105,13 @@ class ArmSettings(Section):
     """The longest that homing, or any one move, may take."""
     options: dict[str, str | int | float] = Field(default_factory=dict)
     """For drivers from other packages."""
+
+    @field_validator("port")
+    @classmethod
+    def _port_if_needed(cls, port: str | None, info: ValidationInfo) -> str | None:
+        if port is None and info.data.get("protocol") in _SHIPPED_PROTOCOLS:
+            raise PydanticKnownError("missing")
+        return port
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

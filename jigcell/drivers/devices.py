@@ -6,7 +6,8 @@ from pathlib import Path
 from serial.tools import list_ports
 
 _KNOWN_USB = {(0x0483, 0x5740): "perhaps a LumenPnP, or another STM32 board"}
-_MOST_CAMERAS = 8
+_MAX_CAMERAS = 8
+"""How many device numbers are tried where the system does not list its cameras."""
 
 
 def serial_ports() -> list[str]:
@@ -28,7 +29,7 @@ def camera_devices() -> list[str]:
         return [f"{name.parent.name[5:]} ({name.read_text(errors='replace').strip()})" for name in names]
     import cv2
 
-    from jigcell.drivers.cameras.video import quieten_opencv
+    from jigcell.drivers.cameras.video import silence_opencv_logs
 
-    quieten_opencv()
-    return [str(number) for number in range(_MOST_CAMERAS) if cv2.VideoCapture(number).isOpened()]
+    silence_opencv_logs()
+    return [str(number) for number in range(_MAX_CAMERAS) if cv2.VideoCapture(number).isOpened()]

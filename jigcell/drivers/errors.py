@@ -1,4 +1,4 @@
-"""How a rig's work is cut short. Each message is one line: the cause, then the remedy."""
+"""The exceptions of arms and cameras. Each message is one line: the cause, then the remedy."""
 
 
 class RigFault(Exception):

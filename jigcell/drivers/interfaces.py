@@ -1,4 +1,4 @@
-"""What a device must do for the rest of jigcell."""
+"""The interfaces that clocks, ports, cameras and arm drivers implement."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

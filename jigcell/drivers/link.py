@@ -4,11 +4,14 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from jigcell.drivers.errors import Stopped
+from jigcell.drivers.errors import NeedsOperator, Stopped
 from jigcell.drivers.interfaces import Clock, Port
 from jigcell.drivers.notes import Notes
 
-_LONGEST_LINE = 1024
+STOP_POLL_S = 0.02
+"""The longest that a port blocks in one read, and so the longest that a stop goes unnoticed."""
+_MAX_LINE = 1024
+"""Well over any firmware's longest reply. It bounds the memory that line noise can take."""
 
 
 class Link:
@@ -18,6 +21,7 @@ class Link:
         """A plain flag, which is safe to set from a signal handler or another thread."""
         self._urgent = False
         self._early = b""
+        """Bytes that arrived during `wait`."""
         self._fresh = False
 
     def open(self) -> None:
@@ -70,6 +74,26 @@ class Link:
             self._urgent = False
 
 
+class NoPort:
+    """Implements `Port` for a driver that reaches its arm through an SDK, so that `Link.wait` and stops still work."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+
+    def open(self) -> bool:
+        return False
+
+    def write(self, data: bytes) -> None:
+        raise NeedsOperator("This driver writes to a port, and the rig file names none. Set arm.port.")
+
+    def read(self, timeout_s: float) -> bytes:
+        self._clock.sleep(min(timeout_s, STOP_POLL_S))
+        return b""
+
+    def close(self) -> None:
+        """There is nothing to give back."""
+
+
 class LineSplitter:
     """Whole, non-empty lines from bytes that arrive in any pieces. Bytes beyond ASCII become U+FFFD."""
 
@@ -78,8 +102,8 @@ class LineSplitter:
 
     def feed(self, data: bytes) -> list[str]:
         *lines, partial = (self._partial + data).replace(b"\r", b"\n").split(b"\n")
-        self._partial = partial[:_LONGEST_LINE]
-        return [text for line in lines if (text := line[:_LONGEST_LINE].decode("ascii", "replace").strip(" \t"))]
+        self._partial = partial[:_MAX_LINE]
+        return [text for line in lines if (text := line[:_MAX_LINE].decode("ascii", "replace").strip(" \t"))]
 
 
 class Lines:

@@ -40,7 +40,7 @@ class ArmPose:
 
 
 def move_time_s(distance: float, speed: float, acceleration: float) -> float:
-    """From rest to rest."""
+    """The time of a trapezoidal move from rest to rest."""
     if distance < speed**2 / acceleration:
         return 2 * math.sqrt(distance / acceleration)
     return distance / speed + speed / acceleration

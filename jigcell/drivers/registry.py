@@ -6,12 +6,12 @@ from importlib.metadata import EntryPoint, entry_points
 from platformdirs import user_state_path
 
 from jigcell.config import InputError, Rig
-from jigcell.config.arm import DRIVERS_GROUP
+from jigcell.config.arm import DRIVERS_GROUP, PYTHON_PROTOCOL
 from jigcell.config.commands import consent_for
 from jigcell.drivers.clock import SystemClock
 from jigcell.drivers.errors import RigFault
 from jigcell.drivers.interfaces import Arm, Clock, Port
-from jigcell.drivers.link import Link
+from jigcell.drivers.link import Link, NoPort
 from jigcell.drivers.notes import Notes
 from jigcell.drivers.safety import SafeArm
 from jigcell.drivers.serial_port import SerialPort
@@ -32,8 +32,11 @@ def open_arm(
     """Take the arm's port, without sending anything. Raises `InputError` if it is missing or in use."""
     for key, line in rig.commands_without_consent():
         raise InputError(f"{key} has {line}, which jigcell does not know to be safe. If it is, {consent_for(line)}.")
+    if driver is None and rig.arm.protocol == PYTHON_PROTOCOL:
+        raise InputError("arm.protocol is python, so use this rig from Python, and pass its driver with driver=.")
+    clock = clock or SystemClock()
     notes = Notes(None if port else user_state_path("jigcell", appauthor=False))
-    link = Link(port or SerialPort(rig.arm.port, rig.arm.baud), clock or SystemClock(), notes)
+    link = Link(port or (SerialPort(rig.arm.port, rig.arm.baud) if rig.arm.port else NoPort(clock)), clock, notes)
     arm = (driver or _find(rig.arm.protocol))(rig, link)
     try:
         link.open()

@@ -12,13 +12,13 @@ from jigcell.drivers.link import Link
 from jigcell.drivers.pose import ArmPoint, ArmPose
 
 _ARRIVED_MM, _ARRIVED_DEG = 0.15, 1.0
-"""Allows for firmware that reports whole motor steps."""
+"""How far the reported position may be from the target. It allows for firmware that reports whole motor steps."""
 _STILL = 5e-4
-"""Less than G-code's last decimal."""
+"""A shorter move is not sent: it is less than G-code's last decimal."""
 _SEARCH_SPRING = 0.75
-"""How much of the spring's travel a press uses, below the expected height, if the switch never closes."""
+"""The share of the spring's travel that a press may go below the expected height. The rest is left for braking."""
 _BLIND_SPRING = 0.2
-"""The same without a switch, which leaves room for a piece that rides on another."""
+"""That share on a rig without a switch. It leaves enough travel for a piece that rides on top of another."""
 _AT_REST_S = 0.1
 """After standing still for longer, the machine is asked whether a person has held or moved it meanwhile."""
 _PAUSE_POLL_S = 0.02
@@ -127,7 +127,7 @@ class SafeArm:
                 return None
             if closed_early := self._driver.touching():
                 self._back_off()
-            contact_mm = self._feel_down(floor_mm)
+            contact_mm = self._descend_to_contact(floor_mm)
             too_high = closed_early and contact_mm is not None and contact_mm > clear_z_mm + stray_mm
             if contact_mm is not None and not too_high:
                 return contact_mm
@@ -148,7 +148,7 @@ class SafeArm:
             if z_mm > self.pose.z_mm or self._settings.sensing == "camera":
                 self._move(target, self._settings.press_speed_mm_s)
             elif not self._driver.touching():
-                self._feel_down(z_mm)
+                self._descend_to_contact(z_mm)
 
     def grip(self) -> None:
         self._switch_vacuum(True, self._rig.vacuum.grip_s)
@@ -288,14 +288,14 @@ class SafeArm:
         self._pose, self._rest_ends_s = target, self._link.after(_AT_REST_S)
 
     def _back_off(self) -> None:
-        """Something stands higher than it should, so its height must be found from the top."""
+        """Rise to safe height, so that the height of whatever closed the switch early can be measured."""
         self._to_safe_height()
         if self._driver.touching():
             raise NeedsOperator(
                 "The contact switch is closed at safe height. Free the nozzle, or check the switch's wiring."
             )
 
-    def _feel_down(self, floor_mm: float) -> float | None:
+    def _descend_to_contact(self, floor_mm: float) -> float | None:
         top_mm, speed_mm_s = self.pose.z_mm, self._settings.press_speed_mm_s
         if self._settings.sensing == "probe" and top_mm - floor_mm > 0.01:
             self._require_undisturbed()

@@ -13,10 +13,12 @@ import filelock
 import serial
 
 from jigcell.drivers.errors import RigFault
+from jigcell.drivers.link import STOP_POLL_S
 
-_SLICE_S = 0.02
 _WRITE_TIMEOUT_S = 1.0
-_MOST_BYTES = 4096
+"""The longest line takes 10 ms at 115200 baud, so a write that takes this long has lost its port."""
+_MAX_READ_BYTES = 4096
+"""So that a firmware that never falls silent cannot hold one read for ever."""
 _IN_USE = "another program has it. Close that one first"
 
 
@@ -37,7 +39,7 @@ class SerialPort:
                 self._lock = filelock.FileLock(_lock_path(self._name), mode=0o666, thread_local=False)
                 self._lock.acquire(blocking=False)
             self._serial = serial.serial_for_url(
-                self._name, self._baud, timeout=_SLICE_S, write_timeout=_WRITE_TIMEOUT_S, exclusive=True
+                self._name, self._baud, timeout=STOP_POLL_S, write_timeout=_WRITE_TIMEOUT_S, exclusive=True
             )
         except (OSError, ValueError) as error:
             self.close()
@@ -53,10 +55,10 @@ class SerialPort:
     def read(self, timeout_s: float) -> bytes:
         port = self._opened()
         try:
-            if 0 < timeout_s < _SLICE_S and not port.in_waiting:
+            if 0 < timeout_s < STOP_POLL_S and not port.in_waiting:
                 time.sleep(timeout_s)  # Changing pyserial's timeout would set the whole port up again.
-            data = port.read(1) if timeout_s >= _SLICE_S else b""
-            while len(data) < _MOST_BYTES and (waiting := port.in_waiting):
+            data = port.read(1) if timeout_s >= STOP_POLL_S else b""
+            while len(data) < _MAX_READ_BYTES and (waiting := port.in_waiting):
                 data += port.read(waiting)
         except OSError as error:
             raise self._lost(error) from None

@@ -1,4 +1,4 @@
-"""Where the nozzle may be, and the ways between such places."""
+"""Checks poses against the workspace, and routes round the hole in a ring-shaped one."""
 
 import cmath
 import math
@@ -11,7 +11,9 @@ _ROUNDING = 1e-6
 _CHORD = 0.5
 """How far, in mm and in degrees, a straight leg may cut inside a ring's limits between two points that keep them."""
 _SAMPLES = 8
-_MOST_HALVINGS = 6
+"""How many points of a straight leg are checked against the ring."""
+_MAX_HALVINGS = 6
+"""A route has at most 2^6 legs. Half a turn of a Dobot's base along its inner limit needs about 32."""
 
 
 def within(value: float, span: tuple[float, float], slack: float = _ROUNDING) -> bool:
@@ -48,7 +50,7 @@ def require_inside(space: Workspace, pose: ArmPose) -> None:
         raise Refused(f"Refused to move to {pose}: there the nozzle turns only from {low:.1f} to {high:.1f} degrees.")
 
 
-def route(space: Workspace, start: ArmPose, end: ArmPose, halvings: int = _MOST_HALVINGS) -> list[ArmPose]:
+def route(space: Workspace, start: ArmPose, end: ArmPose, halvings: int = _MAX_HALVINGS) -> list[ArmPose]:
     """The ends of straight legs from start to end: one, unless it would cross a ring's hole or overturn the wrist."""
     if space.ring is None or _is_clear(space, start, end):
         return [end]

@@ -61,7 +61,7 @@ def test_a_damaged_line_never_crashes_a_parser_or_gives_a_number_that_is_not_fin
     for text in lines:
         numbers += getattr(reply := grbl.parse(text), "position", ())
         assert isinstance(reply, grbl.Ok) == (text == "ok")
-        assert text.isascii() or marlin.kind_of(text) is marlin.Kind.GARBLED
+        assert text.isascii() or marlin.kind_of(text) is marlin.LineKind.GARBLED
     assert all(map(math.isfinite, numbers))
 
 

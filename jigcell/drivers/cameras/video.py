@@ -1,10 +1,11 @@
-"""A device or a stream through OpenCV. Both keep old frames, and neither may hand one over."""
+"""A device or a stream through OpenCV. Both buffer old frames, which must never be returned."""
 
+import math
 import os
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
@@ -13,18 +14,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jigcell.config.camera import CameraSettings
-from jigcell.drivers.cameras.controls import CONTROLS, lock_controls
 from jigcell.drivers.errors import RigFault
 from jigcell.drivers.interfaces import Frame
 
 T = TypeVar("T")
 
 _WARM_UP_S = 1.0
-"""For the automatic controls to find their values."""
+"""The time that the automatic controls get to find their values. Assumed."""
 _BUFFERED = (5, 100)
-"""The fewest and the most frames to throw away."""
+"""The fewest and the most frames to throw away. OpenCV's Video4Linux backend buffers four."""
 _WAITED_S = 0.005
+"""A grab that takes longer has waited for the sensor, so it did not come from the buffer."""
 _SHRINK, _CHANGED_GREY, _CHANGED_PART = 4, 16, 5e-4
+"""Two frames, shrunk by that factor, differ if that share of pixels changes by that many grey levels. Assumed."""
 
 
 class VideoCamera:
@@ -41,11 +43,11 @@ class VideoCamera:
         self._setting_up = False
         """Whether the device is being opened or given a setting, as opposed to being asked for frames."""
         self._has_given_a_frame = False
-        quieten_opencv()
-        self._in_time(self._check_stream if self._is_stream else self._open_device)
+        silence_opencv_logs()
+        self._with_timeout(self._check_stream if self._is_stream else self._open_device)
 
     def capture(self) -> Frame:
-        return self._in_time(self._from_stream if self._is_stream else self._from_device)
+        return self._with_timeout(self._from_stream if self._is_stream else self._from_device)
 
     def close(self) -> None:
         """A device that is in the middle of a read is released when that ends."""
@@ -53,7 +55,7 @@ class VideoCamera:
             self._worker.join(self._settings.timeout_s)
         self._device = None
 
-    def _in_time(self, work: Callable[[], T]) -> T:
+    def _with_timeout(self, work: Callable[[], T]) -> T:
         """OpenCV's reads can hang, and a thread is the only timeout that all its backends allow.
 
         The limit is on the time since the camera last answered. Some Windows drivers restart the camera for every
@@ -65,7 +67,7 @@ class VideoCamera:
             try:
                 result.set_result(work())
             except cv2.error:
-                result.set_exception(self._silent())
+                result.set_exception(self._no_picture())
             except Exception as error:
                 result.set_exception(error)
 
@@ -75,7 +77,7 @@ class VideoCamera:
         while not wait([result], max(self._deadline_s - time.monotonic(), 0)).done:
             if time.monotonic() >= self._deadline_s:
                 self._device = self._worker = None
-                raise self._too_slow() if self._setting_up else self._silent()
+                raise self._too_slow() if self._setting_up else self._no_picture()
         return result.result()
 
     def _extend_deadline(self) -> None:
@@ -166,7 +168,7 @@ class VideoCamera:
         while True:
             asked_s, count = time.monotonic(), count + 1
             if not device.grab():
-                raise self._silent()
+                raise self._no_picture()
             waited = time.monotonic() - asked_s > _WAITED_S
             if asked_s >= until_s and count >= _BUFFERED[0 if waited else 1]:
                 return
@@ -174,7 +176,7 @@ class VideoCamera:
     def _read(self, capture: cv2.VideoCapture) -> Frame:
         got, frame = capture.read()
         if not got:
-            raise self._silent()
+            raise self._no_picture()
         return np.asarray(frame, np.uint8)
 
     def _settled(self, read: Callable[[], Frame]) -> Frame:
@@ -190,7 +192,7 @@ class VideoCamera:
                 raise RigFault("The picture does not settle. Steady the camera and the light, and keep out of view.")
             before = now
 
-    def _silent(self) -> RigFault:
+    def _no_picture(self) -> RigFault:
         if self._is_stream:
             return RigFault(f"The stream {self._name} gives no picture. Check its sender and the network.")
         if self._has_given_a_frame:
@@ -209,7 +211,7 @@ class VideoCamera:
         )
 
 
-def quieten_opencv() -> None:
+def silence_opencv_logs() -> None:
     """Failures are reported in one line here. The probe's limits stop FFmpeg studying a stream for seconds."""
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "rtsp_flags;prefer_tcp|fpsprobesize;0|analyzeduration;1")
@@ -219,3 +221,39 @@ def quieten_opencv() -> None:
 def _shrunk(frame: Frame) -> NDArray[np.float32]:
     grey = cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) if frame.ndim == 3 else frame
     return np.asarray(cv2.resize(grey, None, fx=1 / _SHRINK, fy=1 / _SHRINK, interpolation=cv2.INTER_AREA), np.float32)
+
+
+CONTROLS = {
+    "exposure": (cv2.CAP_PROP_AUTO_EXPOSURE, cv2.CAP_PROP_EXPOSURE),
+    "focus": (cv2.CAP_PROP_AUTOFOCUS, cv2.CAP_PROP_FOCUS),
+    "white_balance": (cv2.CAP_PROP_AUTO_WB, cv2.CAP_PROP_WB_TEMPERATURE),
+}
+
+
+def lock_controls(
+    device: cv2.VideoCapture, settings: CameraSettings, locked: dict[str, float], answered: Callable[[], None]
+) -> Iterator[str]:
+    """Yields a warning for each control that does not take.
+
+    `locked` keeps the values, for a device that is opened again. `answered` is called each time the device has
+    answered a request, which can take seconds.
+    """
+
+    def read(control: int) -> float:
+        value = device.get(control)
+        answered()
+        return value
+
+    for name, (automatic, control) in CONTROLS.items():
+        given: float | None = getattr(settings, name)
+        wanted = locked.setdefault(name, read(control) if given is None else given)
+        # Video4Linux numbers its exposure modes, and manual is 1.
+        manual = 1 if name == "exposure" and device.getBackendName() == "V4L2" else 0
+        for key, value in ((automatic, manual), (control, wanted)):
+            device.set(key, value)
+            answered()
+        if not math.isclose(got := read(control), wanted, rel_tol=0.05):
+            yield f"The camera ignores camera.{name}: it reads {got:g}, not {wanted:g}. Try a value in its range."
+        elif read(automatic) != manual:
+            words = name.replace("_", " ")
+            yield f"The camera does not confirm that its {words} is locked. If it is automatic, lock it by other means."

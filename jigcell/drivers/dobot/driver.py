@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from jigcell.config import Rig
-from jigcell.drivers.dobot.frames import READ, WRITE, Command, Frame, alarm_text
-from jigcell.drivers.dobot.session import Session
+from jigcell.config.arm import ArmSettings
+from jigcell.drivers.dobot.frames import QUEUE, READ, WRITE, Command, Frame, FrameSplitter, alarm_text
 from jigcell.drivers.errors import NeedsOperator, RigFault
 from jigcell.drivers.interfaces import Check
 from jigcell.drivers.link import Link
@@ -15,12 +15,15 @@ from jigcell.drivers.pose import ArmPoint, ArmPose, move_time_s
 from jigcell.drivers.workspace import reaches, turn_range_deg
 
 _STRAIGHT_LINE = 2
+"""The move mode, from Dobot's protocol."""
 _ANALOG_INPUT, _INPUT_PULLED_UP, _INPUT_PULLED_DOWN = 4, 5, 6
 """Pin functions. A plain digital input (3) would float while the switch is open."""
 _POLL_S = (0.002, 0.05)
-"""The least and the most time between two looks at the queue."""
-_HEALTH_S = 0.5
-_SAME = 0.02
+"""The shortest and longest time between polls of the queue: about one frame on the wire, and a tolerable delay."""
+_HEALTH_CHECK_S = 0.5
+"""How often the alarms and the pose are read during a move."""
+_SAME_POSE = 0.02
+"""In mm and degrees: a tenth of the arm's quoted repeatability."""
 
 
 class Dobot:
@@ -28,21 +31,21 @@ class Dobot:
 
     def __init__(self, rig: Rig, link: Link) -> None:
         self._rig, self._arm, self._link = rig, rig.arm, link
-        self._session = Session(link, rig.arm)
+        self._session = DobotSession(link, rig.arm)
         self._at = ArmPose(0, 0, 0, 0)
         self._home = ArmPoint(*rig.table.assembly.centre_mm)
         self._index: int | None = None
-        """Of the last command that finished."""
+        """The queue index of the last command that finished."""
         self._speed_mm_s = 0.0
-        self._first_look = 1.0
-        """When to ask whether a move is done, as a part of its reckoned time. An arm may be faster than reckoned."""
+        self._first_poll_share = 1.0
+        """The first poll comes after this share of a move's estimated time. It shrinks if the arm is faster."""
 
     def connect(self) -> str:
         self._index, self._speed_mm_s = None, 0.0
         self._session.read(Command.POSE, 16)
         self._session.write(Command.FORCE_STOP)  # An earlier program may have left it moving.
         self._session.write(Command.CLEAR_QUEUE)
-        version = self._session.offer(Frame(Command.VERSION, READ), 3)
+        version = self._session.try_send(Frame(Command.VERSION, READ), 3)
         return f"Dobot {'.'.join(map(str, version[:3]))}" if version else "Dobot, of no stated version"
 
     def review(self) -> Iterator[Check]:
@@ -70,7 +73,7 @@ class Dobot:
         session.write(Command.SPEED_RATIOS, struct.pack("<2f", 100, 100))
         # Only the base's angle is unknown before homing, so a vertical lift is sound.
         self._at = self._where()
-        if self._at.z_mm < self._arm.safe_z_mm - _SAME:
+        if self._at.z_mm < self._arm.safe_z_mm - _SAME_POSE:
             lifted = self.move(self._at.at_z(self._arm.safe_z_mm), self._arm.press_speed_mm_s)
             if lifted.z_mm < self._arm.safe_z_mm - 1:
                 raise NeedsOperator(
@@ -128,28 +131,28 @@ class Dobot:
         index = self._session.queue(command, params)
         link, homing = self._link, command is Command.HOME
         due_s, limit_s = link.after(lasts_s), link.after(self._arm.motion_timeout_s)
-        health_s, stalled_s, last = link.after(_HEALTH_S), link.after(lasts_s + self._arm.reply_timeout_s), None
-        share, self._first_look = self._first_look, max(self._first_look / 2, 1 / 64)
+        health_s, stalled_s, last = link.after(_HEALTH_CHECK_S), link.after(lasts_s + self._arm.reply_timeout_s), None
+        share, self._first_poll_share = self._first_poll_share, max(self._first_poll_share / 2, 1 / 64)
         while not link.passed(limit_s):
             link.wait(min(max(share * (due_s - link.after(0)), _POLL_S[0]), _POLL_S[1]))
-            # Nothing else is queued, so a higher index is one of the firmware's stand-ins for "busy".
+            # Nothing else is queued, so a higher index is one of the firmware's codes for "busy".
             if self._queue_index() == index:
                 self._index = index
                 return
-            share = self._first_look = min(4 * share, 1.0)
+            share = self._first_poll_share = min(4 * share, 1.0)
             if link.passed(health_s) and not homing:
                 self._require_no_alarm()
                 if (pose := self._where()) != last:
                     last, stalled_s = pose, max(stalled_s, link.after(self._arm.reply_timeout_s))
                 elif link.passed(stalled_s):
                     raise RigFault("The Dobot took a move and has not made it. Check its light, and restart it.")
-                health_s = link.after(_HEALTH_S)
+                health_s = link.after(_HEALTH_CHECK_S)
         raise NeedsOperator("The Dobot's move did not finish in time. Free the arm, or raise arm.motion_timeout_s.")
 
     def _settled(self, target: ArmPose | None) -> ArmPose:
         """The pose once it is the target's, or has stopped changing."""
         pose, deadline_s = self._where(), self._link.after(self._arm.reply_timeout_s)
-        while not (target and math.dist(pose.values, target.values) < _SAME) and not self._link.passed(deadline_s):
+        while not (target and math.dist(pose.values, target.values) < _SAME_POSE) and not self._link.passed(deadline_s):
             self._link.wait(_POLL_S[1])
             target, pose = pose, self._where()
         self._require_no_alarm()
@@ -163,7 +166,7 @@ class Dobot:
 
     def _require_no_alarm(self) -> None:
         if alarms := self._alarms():
-            fault = RigFault if alarms.endswith("(0x00)") else NeedsOperator  # Homing mends a restart.
+            fault = RigFault if alarms.endswith("(0x00)") else NeedsOperator  # Homing recovers from a restart.
             raise fault(f"The Dobot raised an alarm: {alarms}. Move it clear by hand, and check arm.workspace.")
 
     def _alarms(self) -> str:
@@ -179,4 +182,52 @@ class Dobot:
         return ArmPose(*values)
 
     def _set_pin(self, pin: int, function: int) -> None:
-        self._session.offer(Frame(Command.PIN_FUNCTION, WRITE, bytes([pin, function])))
+        self._session.try_send(Frame(Command.PIN_FUNCTION, WRITE, bytes([pin, function])))
+
+
+_TRIES = 4
+"""For a read or a setting whose reply is lost. The tries share one `reply_timeout_s`."""
+
+
+class DobotSession:
+    """One request at a time. Frames have no sequence number, so a queued command is never sent again."""
+
+    def __init__(self, link: Link, settings: ArmSettings) -> None:
+        self._link, self._timeout_s = link, settings.reply_timeout_s
+
+    def read(self, command: Command, size: int, params: bytes = b"") -> bytes:
+        """The first `size` bytes of the answer."""
+        return self._request_with_retries(Frame(command, READ, params), size)[:size]
+
+    def write(self, command: Command, params: bytes = b"") -> None:
+        """Only for commands that can safely run twice."""
+        self._request_with_retries(Frame(command, WRITE, params), 0)
+
+    def try_send(self, request: Frame, size: int = 0) -> bytes | None:
+        """Try a command that some models ignore."""
+        return self._request(request, size, self._timeout_s / _TRIES)
+
+    def queue(self, command: Command, params: bytes) -> int:
+        """Returns its index in the queue."""
+        answer = self._request(Frame(command, QUEUE, params), 8, self._timeout_s)
+        if answer is None:
+            raise RigFault("The Dobot's answer to a move was missing or garbled. Check the cable and the power.")
+        return int(struct.unpack_from("<Q", answer)[0])
+
+    def _request_with_retries(self, request: Frame, size: int) -> bytes:
+        for _ in range(_TRIES):
+            if (answer := self.try_send(request, size)) is not None:
+                return answer
+        raise RigFault(
+            f"The Dobot ignores command {request.command}. Check its power and cable, arm.port and arm.protocol."
+        )
+
+    def _request(self, request: Frame, size: int, timeout_s: float) -> bytes | None:
+        self._link.read(0)  # Whatever is here answers something older.
+        self._link.write(request.encoded())
+        splitter, deadline_s = FrameSplitter(), self._link.after(timeout_s)
+        while not self._link.passed(deadline_s):
+            for frame in splitter.feed(self._link.read(deadline_s)):
+                if (frame.command, frame.control) == (request.command, request.control) and len(frame.params) >= size:
+                    return frame.params
+        return None

@@ -9,7 +9,7 @@ from jigcell.drivers.errors import NeedsOperator, RigFault
 from jigcell.drivers.gcode import NUMBER, axis_words, feed_word, garbled, slow_boot
 from jigcell.drivers.grbl.replies import Message, Probe, Setting, Status, parse
 from jigcell.drivers.grbl.review import review_configuration, review_servo, review_startup_log, top_probing_speed_mm_s
-from jigcell.drivers.grbl.session import Session
+from jigcell.drivers.grbl.session import GrblSession
 from jigcell.drivers.grbl.settings import from_fluidnc, from_numbered
 from jigcell.drivers.interfaces import Check
 from jigcell.drivers.link import Link
@@ -25,7 +25,7 @@ class Grbl:
 
     def __init__(self, rig: Rig, link: Link) -> None:
         self._rig, self._arm, self._link = rig, rig.arm, link
-        self._session = Session(link, rig.arm)
+        self._session = GrblSession(link, rig.arm)
         self._driven = rig.arm.axes.letters[: 3 if rig.arm.servo_s else 4]
         self._letters = self._options = ""
         self._top_probing_speed_mm_s = 0.0

@@ -8,8 +8,20 @@ from collections.abc import Iterable, Iterator
 from jigcell.config.arm import ArmSettings
 from jigcell.drivers.errors import Held, NeedsOperator, RigFault
 from jigcell.drivers.gcode import boot_limit_s, garbled, no_firmware, out_of_step, overdue, restarted, unanswered
-from jigcell.drivers.grbl.codes import GARBLED_LINE, alarm_text, error_text, hold_text
-from jigcell.drivers.grbl.replies import Alarm, Banner, Error, Garbled, Ok, Reply, Status, parse
+from jigcell.drivers.grbl.replies import (
+    GARBLED_LINE,
+    Alarm,
+    Banner,
+    Error,
+    Garbled,
+    Ok,
+    Reply,
+    Status,
+    alarm_text,
+    error_text,
+    hold_text,
+    parse,
+)
 from jigcell.drivers.link import Lines, Link
 
 _STATUS, _HOLD, _RESET = b"?", b"!", b"\x18"
@@ -28,7 +40,7 @@ _RESET_TRIES = 4
 _UNSUPPORTED = 20
 
 
-class Session:
+class GrblSession:
     def __init__(self, link: Link, settings: ArmSettings) -> None:
         self.family = "Grbl"
         self.offset: tuple[float, ...] | None = None
@@ -72,7 +84,7 @@ class Session:
         """Wait for the line's `ok`, and return what came before it. One that `moves` may take while the axes run."""
         self._write(command)
         replies: list[Reply] = []
-        limit_s, last, stalled = self._link.after(self._settings.motion_timeout_s), None, self._patience()
+        limit_s, last, stalled = self._link.after(self._settings.motion_timeout_s), None, self._stall_deadline()
         while not self._link.passed(limit_s):
             for reply in self._replies(command, self._link.after(_POLL_S)):
                 if isinstance(reply, Ok):
@@ -80,7 +92,7 @@ class Session:
                     return replies
                 replies.append(reply)
                 if moves and isinstance(reply, Status) and self._is_moving(reply, last):
-                    last, stalled = reply.position, self._patience()
+                    last, stalled = reply.position, self._stall_deadline()
                     self.moving_until_s = max(self.moving_until_s, stalled + _BRAKING_S)  # Slower than reckoned.
             if self._link.passed(stalled):
                 raise unanswered(command)
@@ -198,7 +210,7 @@ class Session:
         """FluidNC's can be changed to anything, so it is not insisted on."""
         return any("Grbl" in line for line in self._lines.until(self._link.after(seconds)))
 
-    def _patience(self) -> float:
+    def _stall_deadline(self) -> float:
         return self._link.after(self._settings.reply_timeout_s + _POLL_S)
 
     def _is_moving(self, status: Status, last: tuple[float, ...] | None) -> bool:

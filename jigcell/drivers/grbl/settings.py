@@ -11,14 +11,14 @@ _ALWAYS_ON = 255
 _SEGMENT_S = 0.01
 """Each firmware prepares steps in segments of this length, and runs those already prepared after a probe trips."""
 _SEGMENTS = {"Grbl": 5, "grblHAL": 5, "FluidNC": 12}
-"""From each firmware's source. FluidNC's is a setting, with this default."""
+"""Grbl's and FluidNC's default are from their source. grblHAL's host build overshot by less than this."""
 _FLUIDNC_PROBE_LATENCY_S = 0.03
 """FluidNC handles the probe in a task, not in the step interrupt. The longest delay seen on its host build."""
 _HOMING_PASSES = range(44, 50)
 
 
 @dataclass(frozen=True)
-class Setting:
+class ReportedValue:
     """A value, with the words that tell the owner where to change it. None if the firmware does not report it."""
 
     value: float | None
@@ -27,9 +27,9 @@ class Setting:
 
 @dataclass(frozen=True)
 class Axis:
-    speed_mm_min: Setting
-    acceleration_mm_s2: Setting
-    travel_mm: Setting
+    speed_mm_min: ReportedValue
+    acceleration_mm_s2: ReportedValue
+    travel_mm: ReportedValue
     range_mm: tuple[float, float] | None
     """In machine coordinates; None if it is unknown or unbounded."""
     soft_limits: bool
@@ -64,7 +64,7 @@ def from_numbered(settings: Mapping[int, float], family: str, letters: str, z: s
         low_to_high = None
         if travel and homing_pass:
             low_to_high = (0.0, travel) if origin_at_switch and bit(23, index) else (-travel, 0.0)
-        speed, acceleration, length = (Setting(settings.get(n + index), f"${n + index}") for n in (110, 120, 130))
+        speed, acceleration, length = (ReportedValue(settings.get(n + index), f"${n + index}") for n in (110, 120, 130))
         axes[letter] = Axis(
             speed,
             acceleration,
@@ -89,9 +89,9 @@ def from_numbered(settings: Mapping[int, float], family: str, letters: str, z: s
 def from_fluidnc(ask: Callable[[str], str | None], letters: str, z: str) -> Configuration:
     """`ask` returns the value at a path in FluidNC's configuration, or None if there is none."""
 
-    def number(path: str) -> Setting:
+    def number(path: str) -> ReportedValue:
         text = ask(path) or ""
-        return Setting(float(text) if re.fullmatch(NUMBER, text) else None, path)
+        return ReportedValue(float(text) if re.fullmatch(NUMBER, text) else None, path)
 
     always_on = number("stepping/idle_ms").value in (_ALWAYS_ON, None)
     axes = {}

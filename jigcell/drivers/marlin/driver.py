@@ -1,4 +1,4 @@
-"""Drives a Marlin, whose `ok` means neither success nor arrival."""
+"""Drives a Marlin, and reads the LumenPnP's vacuum sensors. Marlin's `ok` means neither success nor arrival."""
 
 import math
 import re
@@ -8,13 +8,21 @@ from typing import Literal
 
 from jigcell.config import Rig
 from jigcell.config.commands import is_known_safe
+from jigcell.config.vacuum import VacuumSensor
 from jigcell.drivers.errors import NeedsOperator, RigFault
 from jigcell.drivers.gcode import NUMBER, axis_words, feed_word, slow_boot
 from jigcell.drivers.interfaces import Check
 from jigcell.drivers.link import Link
-from jigcell.drivers.marlin.replies import endstops, position, soft_limits, soft_limits_on, step_counts
-from jigcell.drivers.marlin.sensors import read_vacuum
-from jigcell.drivers.marlin.session import Session, Unknown
+from jigcell.drivers.marlin.replies import (
+    converter_value,
+    endstops,
+    i2c_byte,
+    position,
+    soft_limits,
+    soft_limits_on,
+    step_counts,
+)
+from jigcell.drivers.marlin.session import MarlinSession, UnknownCommand
 from jigcell.drivers.pose import ArmPose, move_time_s
 
 _PUMP_AND_VALVE_ON, _PUMP_AND_VALVE_OFF = ("M106", "M106 P1 S255"), ("M107", "M107 P1")
@@ -26,7 +34,7 @@ _DETOURS = ((0.25, 2.0), (1.0, 6.0), (2.0, 15.0))
 """In mm and degrees, tried in this order. The first is over MIN_STEPS_PER_SEGMENT (6) on every LumenPnP axis."""
 _IDLE_TIMEOUT_S = 120
 """Marlin's default for releasing idle motors. The value in force cannot be read."""
-_PATIENCE = 3
+_TIME_ALLOWANCE = 3
 """A firmware that sends no keep-alive may take this many times as long as the rig file's speeds would."""
 
 
@@ -35,7 +43,7 @@ class Marlin:
 
     def __init__(self, rig: Rig, link: Link) -> None:
         self._rig, self._arm, self._link = rig, rig.arm, link
-        self._session = Session(link, rig.arm)
+        self._session = MarlinSession(link, rig.arm)
         self._letters = rig.arm.axes.letters
         self._at = ArmPose(0, 0, 0, 0)
         self._step_counts: str | None = None
@@ -43,7 +51,7 @@ class Marlin:
 
     def connect(self) -> str:
         self._session.start()
-        self._session.offer("M999 S1")  # Leaves the stopped state, in which moves are skipped.
+        self._session.try_send("M999 S1")  # Leaves the stopped state, in which moves are skipped.
         identity = next((line for line in self._session.send("M115") if "FIRMWARE_NAME:" in line), "")
         found = re.search(r"FIRMWARE_NAME:(.*?)(?: \(| [A-Z_]+:|$)", identity)
         return found[1] if found else "an unnamed Marlin"
@@ -57,7 +65,7 @@ class Marlin:
             yield Check("problem", f"The firmware has no {missing[0]} axis, only {''.join(axes)}. Correct arm.axes.")
         yield from self._review_limits()
         for command in filter(is_known_safe, arm.start_commands):  # The others wait for homing: they might move.
-            if session.offer(command) is None:
+            if session.try_send(command) is None:
                 yield Check("warning", f"The firmware does not know {command}. Correct arm.start_commands.")
         if arm.sensing != "camera":
             yield from self._review_switch()
@@ -70,10 +78,10 @@ class Marlin:
         self._session.send("M400", self._arm.motion_timeout_s)
         for command in self._arm.start_commands:
             if not is_known_safe(command):
-                self._session.offer(command)
+                self._session.try_send(command)
         self._holding_motors = True
-        self._session.offer("M84 S0")  # Or else the motors let go after two idle minutes.
-        self._session.offer(f"M204 T{self._arm.acceleration_mm_s2:.0f}")
+        self._session.try_send("M84 S0")  # Or else the motors let go after two idle minutes.
+        self._session.try_send(f"M204 T{self._arm.acceleration_mm_s2:.0f}")
         self.set_vacuum(False)
         self._link.wait(self._rig.vacuum.release_s)
         self._lift()
@@ -100,7 +108,7 @@ class Marlin:
 
     def probe(self, z_mm: float, speed_mm_s: float) -> tuple[float | None, ArmPose]:
         command = f"G38.3 {self._arm.axes.z}{z_mm:.3f} {feed_word(speed_mm_s)}"
-        self._session.send(command, _PATIENCE * (self._at.z_mm - z_mm) / speed_mm_s)
+        self._session.send(command, _TIME_ALLOWANCE * (self._at.z_mm - z_mm) / speed_mm_s)
         rest = self.position()
         self._at = self._at.at_z(rest.z_mm)
         # A hit and a miss get the same answer. It stops dead on contact, where the switch may flicker.
@@ -125,7 +133,7 @@ class Marlin:
         sensor = self._rig.vacuum.sensor
         try:
             return read_vacuum(sensor, self._session, self._link) if sensor else None
-        except Unknown:
+        except UnknownCommand:
             return None
 
     def halt(self) -> None:
@@ -135,7 +143,7 @@ class Marlin:
         if self._holding_motors:
             self._holding_motors = False
             if self._session.started:
-                self._session.offer(f"M84 S{_IDLE_TIMEOUT_S}")
+                self._session.try_send(f"M84 S{_IDLE_TIMEOUT_S}")
             else:
                 self._session.send_unconfirmed([f"M84 S{_IDLE_TIMEOUT_S}"])
 
@@ -177,7 +185,7 @@ class Marlin:
         if words := axis_words(self._letters, start, target):
             self._session.send(f"G1 {words} {feed_word(feed)}")
         lasts_s = move_time_s(length_mm, speed_mm_s, self._arm.acceleration_mm_s2) + turn_s
-        self._session.send("M400", _PATIENCE * lasts_s)
+        self._session.send("M400", _TIME_ALLOWANCE * lasts_s)
         return self.position(), not words or self._step_counts is None or self._step_counts != counts_before
 
     @property
@@ -210,7 +218,7 @@ class Marlin:
             )
 
     def _review_limits(self) -> Iterator[Check]:
-        answer = self._session.offer("M211") or []
+        answer = self._session.try_send("M211") or []
         limits, enforced = soft_limits(answer), soft_limits_on(answer)
         if not enforced:
             yield Check("warning", "Soft endstops are off, so only the rig file guards the travel. Send M211 S1.")
@@ -235,10 +243,33 @@ class Marlin:
             yield Check("problem", f"{text} Correct arm.switch.endstop, or write sensing: camera.")
         elif inputs[name]:
             yield Check("warning", "The contact switch is closed. If the nozzle is in the air, check its wiring.")
-        if self._arm.sensing == "probe" and self._session.offer("G38.3") is None:  # With no axis it does not move.
+        if self._arm.sensing == "probe" and self._session.try_send("G38.3") is None:  # With no axis it does not move.
             yield Check("problem", "The firmware was built without G38_PROBE_TARGET. Write sensing: switch.")
 
     def _review_sensor(self) -> Check:
         if (reading := self.vacuum_reading()) is None:
             return Check("warning", "The vacuum sensor does not answer. Check its cable, or correct vacuum.sensor.")
         return Check("ok", f"The vacuum sensor reads {reading:.0f}.")
+
+
+# The LumenPnP's I2C pressure sensor, as Opulo's own software reads it.
+_COMMAND_REGISTER, _CONVERT = 48, 27
+_PRESSURE_REGISTERS = (6, 7, 8)
+_CONVERSION_S = 0.03
+
+
+def read_vacuum(sensor: VacuumSensor, session: MarlinSession, link: Link) -> float | None:
+    """None if the sensor does not answer."""
+    if sensor.kind == "m3426":
+        return converter_value(session.send(f"M3426 G{sensor.gain} C{sensor.channel} I1 A{sensor.i2c_address}"))
+    session.send(f"M260 A{sensor.multiplexer_address} B{sensor.channel} S1")
+    for words in (f"A{sensor.i2c_address}", f"B{_COMMAND_REGISTER}", f"B{_CONVERT}", "S1"):
+        session.send(f"M260 {words}")
+    link.wait(_CONVERSION_S)
+    count = bytearray()
+    for register in _PRESSURE_REGISTERS:
+        session.send(f"M260 A{sensor.i2c_address} B{register} S1")
+        if (byte := i2c_byte(session.send(f"M261 A{sensor.i2c_address} B1 S1"))) is None:
+            return None
+        count.append(byte)
+    return int.from_bytes(count, "big", signed=True)

@@ -13,7 +13,7 @@ _POSITION = re.compile(rf"((?:[A-Z]:{NUMBER} ?){{3,}})(?:Count.*)?")
 _LIMITS = re.compile(r"Min:(.*)Max:(.*)")
 
 
-class Kind(Enum):
+class LineKind(Enum):
     OK = auto()
     BUSY = auto()
     WAITING = auto()
@@ -30,15 +30,15 @@ class Kind(Enum):
 
 
 _PATTERNS = [
-    (Kind.OK, r"ok( [A-Z][-\w.:/@ ]*)?"),
-    (Kind.WAITING, r"(echo:)?busy: ?paused.*"),
-    (Kind.BUSY, r"(echo:)?busy:.*"),
-    (Kind.RESEND, _RESEND.pattern),
-    (Kind.REJECTED, r"Error:.*Last Line: ?\d+"),
-    (Kind.UNKNOWN, r"echo:Unknown command.*"),
-    (Kind.HALTED, r"Error:.*kill\(\) called.*"),
-    (Kind.ERROR, r"Error:.*|!!.*|.*Printer stopped.*|echo:.*endstops hit.*"),
-    (Kind.START, r"start"),
+    (LineKind.OK, r"ok( [A-Z][-\w.:/@ ]*)?"),
+    (LineKind.WAITING, r"(echo:)?busy: ?paused.*"),
+    (LineKind.BUSY, r"(echo:)?busy:.*"),
+    (LineKind.RESEND, _RESEND.pattern),
+    (LineKind.REJECTED, r"Error:.*Last Line: ?\d+"),
+    (LineKind.UNKNOWN, r"echo:Unknown command.*"),
+    (LineKind.HALTED, r"Error:.*kill\(\) called.*"),
+    (LineKind.ERROR, r"Error:.*|!!.*|.*Printer stopped.*|echo:.*endstops hit.*"),
+    (LineKind.START, r"start"),
 ]
 _KINDS = [(kind, re.compile(pattern)) for kind, pattern in _PATTERNS]
 
@@ -48,10 +48,10 @@ def numbered(number: int, command: str) -> bytes:
     return b"%s*%d\n" % (line, reduce(xor, line))
 
 
-def kind_of(line: str) -> Kind:
+def kind_of(line: str) -> LineKind:
     if not (line.isascii() and line.isprintable()):
-        return Kind.GARBLED
-    return next((kind for kind, pattern in _KINDS if pattern.fullmatch(line)), Kind.DATA)
+        return LineKind.GARBLED
+    return next((kind for kind, pattern in _KINDS if pattern.fullmatch(line)), LineKind.DATA)
 
 
 def resend_number(line: str) -> int | None:

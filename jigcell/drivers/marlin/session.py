@@ -7,21 +7,23 @@ from jigcell.config.arm import ArmSettings
 from jigcell.drivers.errors import Held, NeedsOperator, RigFault
 from jigcell.drivers.gcode import boot_limit_s, garbled, no_firmware, out_of_step, overdue, restarted, unanswered
 from jigcell.drivers.link import Lines, Link
-from jigcell.drivers.marlin.replies import Kind, kind_of, numbered, resend_number
+from jigcell.drivers.marlin.replies import LineKind, kind_of, numbered, resend_number
 
 _BUSY_EVERY_S = 2.0
+"""Marlin's default interval between keep-alive lines."""
 _MAX_SENDS = 4
+"""How often one line is sent when the firmware reports it damaged."""
 _HELD = {
-    Kind.HALTED: "The firmware has halted. Remove the cause, and press the board's reset button.",
-    Kind.WAITING: "The firmware is waiting for a press on its own panel. Press it, or reset the board.",
+    LineKind.HALTED: "The firmware has halted. Remove the cause, and press the board's reset button.",
+    LineKind.WAITING: "The firmware is waiting for a press on its own panel. Press it, or reset the board.",
 }
 
 
-class Unknown(NeedsOperator):
+class UnknownCommand(NeedsOperator):
     """The firmware was built without that command."""
 
 
-class Session:
+class MarlinSession:
     def __init__(self, link: Link, settings: ArmSettings) -> None:
         self.started = False
         """Whether each `ok` can be matched with its line."""
@@ -30,7 +32,7 @@ class Session:
         self._link, self._lines, self._settings = link, Lines(link), settings
         self._number = 0
         self._homing = False
-        self._last_hold: Kind | None = None
+        self._last_hold: LineKind | None = None
 
     def start(self) -> None:
         """Wait out whatever an earlier program left running, and start counting lines."""
@@ -47,11 +49,11 @@ class Session:
         self.send("M110 N0")
 
     def send(self, command: str, lasts_s: float = 0.0) -> list[str]:
-        """Wait for the line's `ok`, and return the lines before it. `lasts_s` is how long it may rightly block."""
+        """Wait for the line's `ok`, and return the lines before it. `lasts_s` is how long it is expected to block."""
         if not self.started:
             raise RigFault("The firmware has been stopped. Home the arm.")
         for line in self._lines.until(0):
-            if self._screen(line, "an earlier line") is Kind.OK:
+            if self._raise_on_fault(line, "an earlier line") is LineKind.OK:
                 raise out_of_step()
         self._number += 1
         self._homing = command == "G28"
@@ -59,18 +61,18 @@ class Session:
             self._link.write(numbered(self._number, command))
             if (lines := self._answer(command, lasts_s)) is not None:
                 self._homing = False
-                if any(kind_of(line) is Kind.UNKNOWN for line in lines):
-                    raise Unknown(
+                if any(kind_of(line) is LineKind.UNKNOWN for line in lines):
+                    raise UnknownCommand(
                         f"The firmware does not know {command.split()[0]}. Correct the rig file, or build it in."
                     )
                 return lines
         raise RigFault(f"{command} reached the firmware damaged {_MAX_SENDS} times. Check the cable and its shielding.")
 
-    def offer(self, command: str) -> list[str] | None:
+    def try_send(self, command: str) -> list[str] | None:
         """Send a command that the firmware may lack; None if it does."""
         try:
             return self.send(command)
-        except Unknown:
+        except UnknownCommand:
             return None
 
     def send_unconfirmed(self, commands: Iterable[str]) -> None:
@@ -99,13 +101,13 @@ class Session:
         while alive and not self._link.passed(limit_s):
             alive = False
             for line in self._lines.until(self._link.after(self._settings.reply_timeout_s + _BUSY_EVERY_S / 2)):
-                if echoed and kind_of(line) is Kind.OK:
+                if echoed and kind_of(line) is LineKind.OK:
                     self._last_hold = None
                     return True
-                if kind_of(line) in (*_HELD, Kind.START):  # A hold that a restart follows is over.
+                if kind_of(line) in (*_HELD, LineKind.START):  # A hold that a restart follows is over.
                     self._last_hold = kind_of(line)
                 echoed |= token in line
-                alive |= kind_of(line) is Kind.BUSY
+                alive |= kind_of(line) is LineKind.BUSY
         self._respect_hold(self._last_hold)
         return False
 
@@ -113,37 +115,37 @@ class Session:
         """None if the firmware wants the line again."""
         lines: list[str] = []
         limit_s, again = self._link.after(self._settings.motion_timeout_s), False
-        patience_s = self._settings.reply_timeout_s + (lasts_s + _BUSY_EVERY_S if lasts_s else 0)
+        silence_limit_s = self._settings.reply_timeout_s + (lasts_s + _BUSY_EVERY_S if lasts_s else 0)
         while not self._link.passed(limit_s):
-            for line in self._lines.until(min(self._link.after(patience_s), limit_s)):
-                kind = self._screen(line, command)
-                if kind is Kind.OK:
+            for line in self._lines.until(min(self._link.after(silence_limit_s), limit_s)):
+                kind = self._raise_on_fault(line, command)
+                if kind is LineKind.OK:
                     return None if again else lines
-                if kind is Kind.RESEND and resend_number(line) != self._number:
+                if kind is LineKind.RESEND and resend_number(line) != self._number:
                     raise RigFault("The firmware has lost count of the lines, as after a restart. Check its power.")
-                if kind is Kind.BUSY:
-                    patience_s = self._settings.reply_timeout_s + _BUSY_EVERY_S
+                if kind is LineKind.BUSY:
+                    silence_limit_s = self._settings.reply_timeout_s + _BUSY_EVERY_S
                     break
-                again |= kind is Kind.RESEND
+                again |= kind is LineKind.RESEND
                 lines.append(line)
             else:
                 if not self._link.passed(limit_s):
                     raise unanswered(command)
         raise overdue(command)
 
-    def _respect_hold(self, kind: Kind | None) -> None:
+    def _respect_hold(self, kind: LineKind | None) -> None:
         if kind in _HELD:
             self.started, self._last_hold = False, kind
             raise Held(_HELD[kind])
 
-    def _screen(self, line: str, command: str) -> Kind:
+    def _raise_on_fault(self, line: str, command: str) -> LineKind:
         match kind := kind_of(line):
-            case Kind.START:
+            case LineKind.START:
                 raise restarted()
-            case Kind.GARBLED:
+            case LineKind.GARBLED:
                 raise garbled(line)
-            case Kind.HALTED | Kind.WAITING:
+            case LineKind.HALTED | LineKind.WAITING:
                 self._respect_hold(kind)
-            case Kind.ERROR:
+            case LineKind.ERROR:
                 raise NeedsOperator(f"The firmware answered {command} with {line[:80]!r}. Check the machine.")
         return kind

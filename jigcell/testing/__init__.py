@@ -1,0 +1,10 @@
+"""The conformance suite for arm drivers. It needs pytest; docs/drivers.md shows how to use it."""
+
+import pytest
+
+pytest.register_assert_rewrite("jigcell.testing.conformance")
+
+from jigcell.sim.mechanism import Mechanism  # noqa: E402
+from jigcell.testing.conformance import DriverConformance, SerialDriverConformance  # noqa: E402
+
+__all__ = ["DriverConformance", "Mechanism", "SerialDriverConformance"]
