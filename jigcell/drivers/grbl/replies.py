@@ -106,19 +106,14 @@ def _status(state: str, text: str) -> Status | None:
 GARBLED_LINE = {1, 2, 11, 21, 22, 23, 24, 25, 26, 28, 30, 31, 33, 36}
 """The driver's lines cause these errors only when they are damaged in transmission."""
 _ERRORS = {
-    1: "a letter was expected",
-    2: "a number is malformed",
     3: "it is no $ command",
     5: "homing is off; fit home switches and set $22=1",
     7: "its settings were unreadable and have been reset",
     8: "the machine is not idle",
     9: "an alarm has locked it",
-    11: "the line is too long",
     13: "the safety door is open",
     15: "it is beyond the travel",
     20: "this firmware lacks that command or axis; check the vacuum's commands and arm.axes",
-    22: "it has no feed rate",
-    33: "the target is invalid",
     45: "a limit switch is engaged",
     46: "it must be homed",
     79: "it needs a reset",

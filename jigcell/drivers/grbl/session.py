@@ -240,9 +240,9 @@ class GrblSession:
             match reply := parse(line):
                 case Error(code):
                     # Every Grbl knows the driver's own G-code, so it is unsupported only if it arrived damaged.
-                    damaged = code in GARBLED_LINE or (code == _UNSUPPORTED and command.startswith("G"))
-                    fault = RigFault if damaged else NeedsOperator
-                    raise fault(f"The firmware rejected {command} with error {code}: {error_text(code)}.")
+                    if code in GARBLED_LINE or (code == _UNSUPPORTED and command.startswith("G")):
+                        raise RigFault(f"{command} reached the firmware damaged (error {code}). Check the cable.")
+                    raise NeedsOperator(f"The firmware rejected {command} with error {code}: {error_text(code)}.")
                 case Alarm(code):
                     self._alarmed = True
                     raise NeedsOperator(f"The firmware raised alarm {code}: {alarm_text(code, self.family)}.")
