@@ -40,7 +40,7 @@ class Event(BaseModel):
 
     def to_json(self) -> dict[str, Any]:
         """Its line in the journal, which leaves out the optional fields that were not given."""
-        return {"kind": self.kind, "t": self.t, **self.model_dump(mode="json", exclude_unset=True)}
+        return {"kind": self.kind, "t": self.t, **self.model_dump(mode="json", include=self.model_fields_set)}
 
     def __str__(self) -> str:
         """One short line for a log, without outlines and other long lists."""
