@@ -11,7 +11,7 @@ import time
 from dataclasses import dataclass
 
 from jigcell.calibration import Calibration, CalibrationRefused, CameraMoved, Station, TablePoint
-from jigcell.calibration.spots import spread_spots
+from jigcell.calibration.session import spread_points
 from jigcell.cli.calibrating import calibrate_simulation, true_errors
 from jigcell.config import load_profile
 from jigcell.drivers import SafeArm, open_arm
@@ -95,7 +95,7 @@ def worst_height_mm(world: Simulation, station: Station) -> float:
     """The height map against one touch each at 30 places, so the switch's own scatter is included."""
     world.table.bodies.clear()
     misses = []
-    for spot in spread_spots(station, 30, world.rig.pieces.largest_mm / 2):
+    for spot in spread_points(station, 30, world.rig.pieces.largest_mm / 2):
         point = TablePoint(spot.real, spot.imag)
         station.hover(point, sum(station.turn_range_deg(point)) / 2)
         misses.append(abs(station.table_z_mm(point) - world.mechanism.contact_z_mm()))

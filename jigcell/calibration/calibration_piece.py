@@ -1,31 +1,31 @@
 """The test piece: one piece of the puzzle, which the arm carries about while the camera watches."""
 
-import cmath
 import math
 
 import numpy as np
 
-from jigcell.calibration.errors import CalibrationRefused
+from jigcell.calibration.evidence import CalibrationRefused
 from jigcell.calibration.outline import Shape, outlines_near
 from jigcell.calibration.points import table_point
-from jigcell.calibration.probing import has_switch
+from jigcell.calibration.positioner import has_switch
 from jigcell.calibration.station import Station
 from jigcell.calibration.view import View
-from jigcell.geometry import Pose
+from jigcell.geometry import Pose, degrees
 
-_FIRST_SEARCH_MM = 45.0
-_SEARCH_MM = 20.0
-_CLEAR_MM = 1.0
-_BLIND_SPRING = 0.15
-"""With no switch, this much more of the spring's travel makes up for a height map that is still rough."""
+# These are assumed, and checked on the simulated rigs of benchmarks/calibrating.py.
+_FIRST_SEARCH_MM, _SEARCH_MM = 45.0, 20.0  # How far the piece may be from where it is expected: at first, and later.
+_CLEARANCE_MM = 1.0  # The fast descent ends this far above the piece.
+_EXTRA_PRESS_SHARE = 0.15  # Of the spring's travel. Without a switch, it makes up for a height map that is still rough.
 
 
 class CalibrationPiece:
+    """Its own coordinates have their origin at the point furthest from its edge, where the cup has most room."""
+
     def __init__(self, station: Station, near: complex) -> None:
         """Learn the outline of the piece that lies near there."""
         self._station = station
         self._height_mm: float | None = None
-        """Of its top above the table, as the switch first found it."""
+        """The height of its top above the table, as the switch first measured it."""
         largest_mm = station.rig.pieces.largest_mm
         outlines = outlines_near(station.look(table_point(near)), near, largest_mm / 2 + _FIRST_SEARCH_MM)
         if not outlines or (shape := Shape(outlines[0])).radius_mm > largest_mm:
@@ -49,11 +49,11 @@ class CalibrationPiece:
         )
 
     def move(self, start: Pose, goal: Pose) -> bool:
-        """Pick, turn and place, just as the cell does. False, without a move, if the wrist cannot turn so far."""
+        """Pick, turn and place, just as a run does. False, without a move, if the wrist cannot turn so far."""
         station, here, there = self._station, table_point(start.position), table_point(goal.position)
         (low, high), (end_low, end_high) = station.turn_range_deg(here), station.turn_range_deg(there)
-        least_deg = math.degrees(cmath.phase(goal.turn / start.turn))
-        for turn_deg in (least_deg, least_deg - math.copysign(360, least_deg)):
+        shortest_deg = degrees(goal.turn / start.turn)
+        for turn_deg in (shortest_deg, shortest_deg - math.copysign(360, shortest_deg)):
             first, last = max(low, end_low - turn_deg), min(high, end_high - turn_deg)
             if first <= last:
                 station.hover(here, (first + last) / 2)
@@ -64,7 +64,7 @@ class CalibrationPiece:
         return False
 
     def pick(self) -> float | None:
-        """Returns how far above the table the cup met it, on a rig with a switch."""
+        """Returns the height that `press` measured."""
         height_mm = self.press()
         self._station.arm.grip()
         self._station.arm.rise()
@@ -77,14 +77,15 @@ class CalibrationPiece:
         self._station.arm.checkpoint()
 
     def press(self) -> float | None:
+        """Lower the cup onto the piece. On a rig with a switch, returns the contact's height above the table."""
         station = self._station
         table_mm = station.table_z_mm(table_point(station.calibration.arm_to_table(station.positioner.position)))
         top_mm = table_mm + station.calibration.thickness_mm
-        deeper_mm = _BLIND_SPRING * station.rig.nozzle.spring_travel_mm
-        # Until the piece has been felt, its thickness is only the rig file's word.
+        deeper_mm = _EXTRA_PRESS_SHARE * station.rig.nozzle.spring_travel_mm
+        # The rig file's thickness may be wrong, so the first descent is slow all the way.
         clear_mm = station.rig.arm.safe_z_mm
         if self._height_mm is not None or not has_switch(station.rig):
-            clear_mm = max(top_mm, table_mm + (self._height_mm or 0)) + _CLEAR_MM
+            clear_mm = max(top_mm, table_mm + (self._height_mm or 0)) + _CLEARANCE_MM
         if (contact_mm := station.arm.press(top_mm - deeper_mm, clear_mm)) is None:
             return None
         if self._height_mm is None:

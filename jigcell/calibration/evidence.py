@@ -1,14 +1,19 @@
-"""Raw measurements, kept so that one step can be done again and everything fitted anew."""
+"""Raw measurements, kept so that one step can be done again and everything refitted. Fields are the draft's keys."""
 
 from dataclasses import dataclass
 
 from jigcell.calibration.model import Calibration, Sticker, Touch
 from jigcell.calibration.points import Pair
+from jigcell.config import InputError
+
+
+class CalibrationRefused(InputError):
+    """The measurements cannot give a trustworthy calibration. Any earlier one stays in use."""
 
 
 @dataclass(frozen=True)
-class Sheet:
-    """One picture of the target."""
+class TargetObservation:
+    """The printed target's corners in one picture: their places on the paper, and their pixels."""
 
     arm_mm: Pair
     places_mm: tuple[Pair, ...]
@@ -16,8 +21,8 @@ class Sheet:
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """One picture of the test piece, reduced to two points that are fixed on it."""
+class PieceObservation:
+    """The test piece in one picture, reduced to two points that are fixed on it."""
 
     arm_mm: Pair
     centre_px: Pair
@@ -26,16 +31,16 @@ class Sighting:
 
 @dataclass(frozen=True)
 class PlacementObservation:
-    """The test piece lying where the arm let go of it, and gripped it again."""
+    """The arm's pose when it released the test piece, and the pictures of the piece lying there."""
 
     arm_mm: Pair
     turn_deg: float
-    sightings: tuple[Sighting, ...]
+    sightings: tuple[PieceObservation, ...]
 
 
 @dataclass(frozen=True)
 class Jog:
-    """The operator brought the cup down on the middle of a fiducial."""
+    """A touch that the operator made by jogging the cup down on the middle of a fiducial."""
 
     touch: Touch
     turn_deg: float
@@ -44,22 +49,22 @@ class Jog:
 
 @dataclass(frozen=True)
 class Evidence:
-    lens: tuple[Sheet, ...] = ()
-    """The target may have lain anywhere in each."""
-    axes: tuple[Sheet, ...] = ()
-    """The target lay still while the arm carried the camera over it."""
+    lens: tuple[TargetObservation, ...] = ()
+    """Pictures in which the target may have lain anywhere."""
+    axes: tuple[TargetObservation, ...] = ()
+    """Pictures between which the target lay still, while the arm carried the camera over it."""
     probed: bool = False
-    """A contact switch has measured the height map, which the camera is not to overrule."""
+    """Whether a contact switch measured the height map. If so, the fit leaves the map alone."""
     touches: tuple[Touch, ...] = ()
-    """Without a switch: the few heights known, on the fiducials."""
+    """On a rig without a switch, the heights of the fiducials."""
     jogs: tuple[Jog, ...] = ()
     rests: tuple[PlacementObservation, ...] = ()
-    """In order, each carried on from the one before."""
+    """The test piece's placements in order. Each time it was gripped again just where it had been released."""
 
 
 @dataclass(frozen=True)
 class Draft:
-    """A calibration in the making."""
+    """An unverified calibration, with the measurements that it was fitted to."""
 
     calibration: Calibration
     evidence: Evidence

@@ -1,139 +1,223 @@
-"""One least-squares fit of the whole calibration to all the evidence so far, with outliers left out."""
+"""Bundle adjustment: one nonlinear least-squares fit of the whole calibration to all the evidence, less outliers."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from enum import Enum
 
 import numpy as np
 from scipy.optimize import least_squares
 
-from jigcell.calibration.errors import CalibrationRefused
-from jigcell.calibration.evidence import Evidence
-from jigcell.calibration.model import Calibration
-from jigcell.calibration.points import Floats, Plane
-from jigcell.calibration.residuals import Kind, Mask, Residuals
-from jigcell.calibration.surface import LIKELY_MM, TERMS
+from jigcell.calibration.evidence import CalibrationRefused, Evidence, TargetObservation
+from jigcell.calibration.model import TERM_PRIOR_SD_MM, TERMS, Calibration
+from jigcell.calibration.points import Floats
 from jigcell.config import Rig
 from jigcell.config.calibration import RULER_MM
+from jigcell.geometry.curves import Curve, as_curve
+from jigcell.geometry.fits import Flags, affine_fit, group_means, rigid_fits
 
-OUTLIER_SIGMAS = 4.5
-MOST_OUTLIERS = 0.25
-_ROUNDS = 4
-_SCALE_LIMIT = 0.01
-_SQUARENESS_LIMIT_DEG = 3.0
+# All limits, noise floors and priors here are assumed, and checked on the simulated rigs of benchmarks/calibrating.py.
+OUTLIER_SIGMAS = 4.5  # A residual beyond this many standard deviations is left out.
+MAX_OUTLIER_SHARE = 0.25
+_MAX_OUTLIER_ROUNDS = 4
+_MAX_SCALE_ERROR = 0.01
+_MAX_SQUARENESS_DEG = 3.0
+
+
+class Residual(Enum):
+    """Each kind of residual, with its unit and the lowest standard deviation that the fit assumes for it."""
+
+    CORNER = "pixels", 0.15  # A corner of the target, against the other corners in the same picture.
+    TARGET = "mm", 0.015  # The whole target, against where the other pictures put it.
+    TARGET_ANGLE = "degrees", 0.02
+    PARALLAX = "mm", 0.02  # The test piece, between two pictures from opposite sides.
+    CARRY = "mm", 0.025  # The test piece, against where the arm's move should have put it.
+    CARRY_ANGLE = "degrees", 0.05
+    TOUCH = "mm", 0.08  # The height map, against where the cup met the table.
+
+    def __init__(self, unit: str, min_sigma: float) -> None:
+        self.unit, self.min_sigma = unit, min_sigma
+
+
+_FLATTEN = "Lay the target flat on the table, uncreased."
 _LOOSE = "Check the belts, the camera's mount and the arm's acceleration, and that the target is taped flat."
 _SLIPS = "Check the vacuum, the cup and the belts, and that the test piece is flat."
 _LIMITS = {
-    Kind.CORNER: (0.6, "The target's corners miss the lens's model", "Lay the target flat on the table, uncreased."),
-    Kind.SHEET: (0.3, "The pictures of the target miss the arm's moves", _LOOSE),
-    Kind.PARALLAX: (0.4, "Two looks at the test piece disagree", _LOOSE),
-    Kind.CARRY: (0.4, "The test piece misses the arm's moves", _SLIPS),
-    Kind.CARRY_ANGLE: (1.5, "The test piece misses the nozzle's turns", _SLIPS),
+    Residual.CORNER: (0.6, "The target's corners miss the lens's model", _FLATTEN),
+    Residual.TARGET: (0.3, "The pictures of the target miss the arm's moves", _LOOSE),
+    Residual.PARALLAX: (0.4, "Two looks at the test piece disagree", _LOOSE),
+    Residual.CARRY: (0.4, "The test piece misses the arm's moves", _SLIPS),
+    Residual.CARRY_ANGLE: (1.5, "The test piece misses the nozzle's turns", _SLIPS),
 }
-"""The scatter beyond which a fit is refused, what to call it, and the remedy."""
+"""The standard deviation beyond which a fit is refused, the message's subject, and the remedy."""
 
 
 def fit(rig: Rig, start: Calibration, evidence: Evidence) -> Calibration:
-    """`start` must have the camera's orientation and the nozzle's direction roughly right."""
-    residuals = Residuals(evidence, start, rig.calibrating.ruler_mm / RULER_MM)
-    likely, doubt = _prior(rig, start, evidence)
-    free = doubt > 0
-    kept: dict[Kind, Mask] = {}
-    sigmas = {kind: kind.floor for kind in Kind}
+    """Refine `start`, which must have the camera's orientation and the nozzle's direction roughly right."""
+    measure = _ResidualFunction(evidence, start, rig.calibrating.ruler_mm / RULER_MM)
+    prior_mean, prior_sd = _prior(rig, start, evidence)
+    free = prior_sd > 0
+    inliers: dict[Residual, Flags] = {}
+    sigmas = {kind: kind.min_sigma for kind in Residual}
 
-    def unpack(steps: Floats) -> Calibration:
-        values = likely.copy()
-        values[free] += steps * doubt[free]
-        return _with_values(start, values)
+    def unpack(scores: Floats) -> Calibration:
+        """The unknowns are z-scores: each parameter's distance from its prior mean, in standard deviations."""
+        values = prior_mean.copy()
+        values[free] += scores * prior_sd[free]
+        return _with_parameters(start, values.tolist())
 
-    def weighted(steps: Floats) -> Floats:
-        misses = residuals(unpack(steps), kept)
-        joined = np.concatenate([miss * kept.get(kind, 1.0) / sigmas[kind] for kind, miss in misses.items()])
-        return np.concatenate([joined.real, joined.imag, steps])
+    def weighted(scores: Floats) -> Floats:
+        residuals = measure(unpack(scores), inliers)
+        joined = np.concatenate([each * inliers.get(kind, 1.0) / sigmas[kind] for kind, each in residuals.items()])
+        return np.concatenate([joined.real, joined.imag, scores])
 
-    steps = (_values(start) - likely)[free] / doubt[free]
-    for _ in range(_ROUNDS):
-        steps = least_squares(weighted, steps, method="lm", ftol=1e-4, max_nfev=12 * len(steps)).x
-        misses, before = residuals(unpack(steps), kept), (dict(kept), dict(sigmas))
-        for kind, miss in misses.items():
-            sigmas[kind] = max(kind.floor, scatter(miss))
-            kept[kind] = np.abs(miss) < OUTLIER_SIGMAS * sigmas[kind]
-        if all(np.all(kept[k] == before[0].get(k, True)) and sigmas[k] < 1.5 * before[1][k] for k in misses):
+    scores = (_parameters(start) - prior_mean)[free] / prior_sd[free]
+    for _ in range(_MAX_OUTLIER_ROUNDS):
+        scores = least_squares(weighted, scores, method="lm", ftol=1e-4, max_nfev=12 * len(scores)).x
+        residuals, settled = measure(unpack(scores), inliers), True
+        for kind, each in residuals.items():
+            sigma = max(kind.min_sigma, robust_sigma(each))
+            kept = np.abs(each) < OUTLIER_SIGMAS * sigma
+            settled &= bool(np.all(kept == inliers.get(kind, True))) and sigma < 1.5 * sigmas[kind]
+            sigmas[kind], inliers[kind] = sigma, kept
+        if settled:
             break
-    calibration = unpack(steps)
-    _judge_misses(misses, kept)
-    _judge_axes(calibration, rig)
+    calibration = unpack(scores)
+    _check_residuals(residuals, inliers)
+    _check_axes(calibration, rig)
     return calibration
 
 
-def scatter(misses: Plane | Floats) -> float:
-    """The standard deviation in each direction, from the median, which outliers do not move."""
-    return float(np.median(np.abs(misses))) / (1.177 if np.imag(misses).any() else 0.674)
+def robust_sigma(residuals: Curve | Floats) -> float:
+    """The standard deviation in each axis, from the median size: 1.177 sigma in two dimensions, 0.674 in one."""
+    return float(np.median(np.abs(residuals))) / (1.177 if np.imag(residuals).any() else 0.674)
 
 
-def _values(c: Calibration) -> Floats:
+class _ResidualFunction:
+    """The poses of the target and the test piece are not unknowns of the fit: each is solved in closed form."""
+
+    def __init__(self, evidence: Evidence, start: Calibration, print_scale: float) -> None:
+        self._evidence = evidence
+        self._px_per_mm = start.lens.px_per_mm  # Not the fitted scale, or the fit would shrink that to lower the cost.
+        # One entry for each corner in each picture of the target.
+        pictures = (*evidence.lens, *evidence.axes)
+        self._picture = np.repeat(np.arange(len(pictures)), [len(each.pixels) for each in pictures])
+        self._places = print_scale * np.concatenate([_places_on_table(each, start) for each in pictures])
+        self._pixels = np.concatenate([as_curve(each.pixels) for each in pictures])
+        self._arms = as_curve([each.arm_mm for each in pictures])[self._picture]
+        # One entry for each picture of the test piece.
+        seen = [each for placement in evidence.rests for each in placement.sightings]
+        self._placement = np.repeat(np.arange(len(evidence.rests)), [len(each.sightings) for each in evidence.rests])
+        self._seen_from = as_curve([each.arm_mm for each in seen])
+        self._seen_px = np.array([as_curve([s.centre_px for s in seen]), as_curve([s.tip_px for s in seen])])
+        # One entry for each placement.
+        self._released_at = as_curve([each.arm_mm for each in evidence.rests])
+        self._turns = np.radians([each.turn_deg for each in evidence.rests])
+
+    def __call__(self, calibration: Calibration, inliers: Mapping[Residual, Flags]) -> dict[Residual, Curve]:
+        residuals = self._of_target(calibration, inliers)
+        if self._evidence.rests:
+            residuals |= self._of_piece(calibration)
+        if touches := self._evidence.touches:
+            rises = calibration.surface.rise_mm(calibration.arm_to_table(as_curve([each.arm_mm for each in touches])))
+            residuals[Residual.TOUCH] = calibration.datum_z_mm + rises - np.array([each.z_mm for each in touches]) + 0j
+        return residuals
+
+    def _of_target(self, calibration: Calibration, inliers: Mapping[Residual, Flags]) -> dict[Residual, Curve]:
+        points, picture = calibration.to_table(self._pixels, self._arms, 0.0), self._picture
+        on_paper, on_table, turns = rigid_fits(self._places, points, picture, inliers.get(Residual.CORNER))
+        fitted = on_table[picture] + turns[picture] * (self._places - on_paper[picture])
+        residuals = {Residual.CORNER: (points - fitted) * self._px_per_mm}
+        if self._evidence.axes:
+            # The target lay still for these pictures, so one pose must explain them all.
+            on_paper, on_table, turns = (part[len(self._evidence.lens) :] for part in (on_paper, on_table, turns))
+            one_group = np.zeros(len(turns), int)
+            middle, centre, turn = rigid_fits(on_paper, on_table, one_group, inliers.get(Residual.TARGET))
+            residuals[Residual.TARGET] = on_table - centre - turn * (on_paper - middle)
+            residuals[Residual.TARGET_ANGLE] = np.angle(turns / turn, deg=True).astype(np.complex128)
+        return residuals
+
+    def _of_piece(self, calibration: Calibration) -> dict[Residual, Curve]:
+        centres, tips = calibration.to_table(self._seen_px, self._seen_from, calibration.thickness_mm)
+        centre, heading = group_means(centres, self._placement), group_means(tips - centres, self._placement)
+        nozzle = np.exp(1j * calibration.turn_scale * self._turns)
+        # In the nozzle's frame, the piece has the same pose before and after each move.
+        grip, twist = (centre - calibration.arm_to_table(self._released_at)) / nozzle, heading / nozzle
+        residuals = {Residual.CARRY: np.diff(grip)}
+        residuals[Residual.CARRY_ANGLE] = np.angle(twist[1:] / twist[:-1], deg=True).astype(np.complex128)
+        if (same_placement := np.diff(self._placement) == 0).any():
+            residuals[Residual.PARALLAX] = np.diff(centres)[same_placement]
+        return residuals
+
+
+def _places_on_table(picture: TargetObservation, calibration: Calibration) -> Curve:
+    """The corners' places on the paper, mirrored if need be: the page has y down, and the arm may be of either hand."""
+    places = as_curve(picture.places_mm)
+    _, right, down = affine_fit(places, calibration.lens.unproject(as_curve(picture.pixels)))
+    return places if (down / right).imag > 0 else places.conj()
+
+
+def _parameters(c: Calibration) -> Floats:
     lens = c.lens
     optics = [lens.px_per_mm, lens.height_mm, *lens.centre_px, lens.roll_deg, *lens.tilt_deg, *lens.radial]
     arm = [*c.camera_mm, *c.axis_scale, c.squareness_deg, c.turn_scale]
     return np.array([*optics, *arm, c.thickness_mm, *c.surface.terms_mm])
 
 
-def _with_values(c: Calibration, values: Floats) -> Calibration:
-    scale, height, u, v, roll, tilt_x, tilt_y, k1, k2, x, y, along_x, along_y, skew, turn, thickness, *terms = (
-        values.tolist()
-    )
+def _with_parameters(c: Calibration, values: list[float]) -> Calibration:
+    """The inverse of `_parameters`."""
+    scale, height, u, v, roll, tilt_x, tilt_y, k1, k2 = values[:9]
+    x, y, scale_x, scale_y, squareness, turn_scale, thickness, *terms = values[9:]
     lens = replace(c.lens, px_per_mm=scale, height_mm=height, centre_px=(u, v), roll_deg=roll)
     return replace(
         c,
         lens=replace(lens, tilt_deg=(tilt_x, tilt_y), radial=(k1, k2)),
         camera_mm=(x, y),
-        axis_scale=(along_x, along_y),
-        squareness_deg=skew,
-        turn_scale=turn,
+        axis_scale=(scale_x, scale_y),
+        squareness_deg=squareness,
+        turn_scale=turn_scale,
         thickness_mm=thickness,
         surface=replace(c.surface, terms_mm=tuple(terms)),
     )
 
 
 def _prior(rig: Rig, start: Calibration, evidence: Evidence) -> tuple[Floats, Floats]:
-    """What each value is likely to be, and by how much that may be out: 0 for a value that is not to be fitted."""
-    drawn, probed = Calibration.nominal(rig), evidence.probed
-    lens = replace(drawn.lens, px_per_mm=start.lens.px_per_mm, roll_deg=start.lens.roll_deg)
-    likely = replace(start, lens=lens, axis_scale=drawn.axis_scale, squareness_deg=0.0)
-    if not probed:
-        likely = replace(likely, thickness_mm=drawn.thickness_mm, surface=drawn.surface)
-    moved, carried, off_centre_px = (
-        bool(evidence.axes or evidence.rests),
-        bool(evidence.rests),
-        abs(lens.middle_px) / 20,
-    )
-    optics = [lens.px_per_mm, lens.height_mm / 20, off_centre_px, off_centre_px, 20 * moved, 5, 5, 0.5, 0.5]
+    """Each parameter's mean and standard deviation. The latter is 0 for one that the evidence cannot yet show."""
+    nominal = Calibration.nominal(rig)
+    lens = replace(nominal.lens, px_per_mm=start.lens.px_per_mm, roll_deg=start.lens.roll_deg)
+    mean = replace(start, lens=lens, axis_scale=nominal.axis_scale, squareness_deg=0.0)
+    if not evidence.probed:
+        mean = replace(mean, thickness_mm=nominal.thickness_mm, surface=nominal.surface)
+    moved, carried = bool(evidence.axes or evidence.rests), bool(evidence.rests)
+    centre_sd_px = abs(lens.middle_px) / 20
+    optics = [lens.px_per_mm, lens.height_mm / 20, centre_sd_px, centre_sd_px, 20 * moved, 5, 5, 0.5, 0.5]
     arm = [100 * carried, 100 * carried, 0.1 * moved, 0.1 * moved, 5 * moved, carried]
-    heights = np.zeros(1 + len(TERMS)) if probed else [carried, *LIKELY_MM]
-    return _values(likely), np.array([*optics, *arm, *heights], np.float64)
+    heights = np.zeros(1 + len(TERMS)) if evidence.probed else [carried, *TERM_PRIOR_SD_MM]
+    return _parameters(mean), np.array([*optics, *arm, *heights], np.float64)
 
 
-def _judge_misses(misses: dict[Kind, Plane], kept: dict[Kind, Mask]) -> None:
+def _check_residuals(residuals: dict[Residual, Curve], inliers: dict[Residual, Flags]) -> None:
     for kind, (limit, what, remedy) in _LIMITS.items():
-        if kind in misses and (typical := scatter(misses[kind])) > limit:
-            raise CalibrationRefused(f"{what} by {typical:.2f} {kind.unit}, and the limit is {limit}. {remedy}")
-        if kind in misses and (share := 1 - kept[kind].mean()) > MOST_OUTLIERS:
+        if kind in residuals and (sigma := robust_sigma(residuals[kind])) > limit:
+            raise CalibrationRefused(f"{what} by {sigma:.2f} {kind.unit}, and the limit is {limit}. {remedy}")
+        if kind in residuals and (share := 1 - inliers[kind].mean()) > MAX_OUTLIER_SHARE:
             raise CalibrationRefused(f"{what} in {share:.0%} of the measurements. {remedy}")
 
 
-def _judge_axes(calibration: Calibration, rig: Rig) -> None:
+def _check_axes(calibration: Calibration, rig: Rig) -> None:
     x, y = calibration.axis_scale
-    if max(abs(x - 1), abs(y - 1)) > _SCALE_LIMIT:
+    if max(abs(x - 1), abs(y - 1)) > _MAX_SCALE_ERROR:
         ruler_mm = rig.calibrating.ruler_mm / ((x + y) / 2)
         cause = (
             f"If the arm is right, the printed ruler is {ruler_mm:.1f} mm long: print again at 100%, or set "
             "calibrating.ruler_mm to what it measures. Otherwise correct"
-            if abs(x - y) < _SCALE_LIMIT / 2
+            if abs(x - y) < _MAX_SCALE_ERROR / 2
             else "Correct"
         )
         raise CalibrationRefused(
             f"By the target, 100 mm of the arm is {100 * x:.1f} mm in x and {100 * y:.1f} mm in y. "
             f"{cause} the firmware's steps per millimetre."
         )
-    if abs(calibration.squareness_deg) > _SQUARENESS_LIMIT_DEG:
+    if abs(calibration.squareness_deg) > _MAX_SQUARENESS_DEG:
         raise CalibrationRefused(
             f"The arm's axes are {abs(calibration.squareness_deg):.1f} degrees out of square. Square them."
         )

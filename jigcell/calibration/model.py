@@ -1,4 +1,7 @@
-"""Everything that calibration measures, and the transforms between pixel, table and arm that follow from it."""
+"""Everything that calibration measures, and the transforms between pixel, table and arm that follow from it.
+
+The fields of these classes are the keys of calibration.json.
+"""
 
 import cmath
 import math
@@ -6,20 +9,151 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeVar
 
+import cv2
 import numpy as np
+from numpy.polynomial import legendre
 
-from jigcell.calibration.lens import Lens
-from jigcell.calibration.points import Floats, Pair, Plane, TablePoint, as_plane
-from jigcell.calibration.surface import Surface
+from jigcell.calibration.points import Floats, Pair, TablePoint
 from jigcell.config import Rig
 from jigcell.config.calibration import Step
+from jigcell.config.camera import CameraSettings
+from jigcell.geometry.curves import Curve, as_curve
 
-_Where = TypeVar("_Where", complex, Plane)
+_Where = TypeVar("_Where", complex, Curve)
+
+# The height map's constants are assumed, and checked on the simulated tables of benchmarks/calibrating.py.
+DEGREE = 4
+TERMS = tuple((across, total - across) for total in range(DEGREE + 1) for across in range(total + 1))
+"""The degree in x and in y of each term."""
+TERM_PRIOR_SD_MM = np.array([1.0 if sum(term) <= 2 else 0.15 for term in TERMS])
+"""How large each term is expected to be. This regularises the map where nothing could be measured."""
+_MAX_EXTRAPOLATION = 1.1
+"""Beyond this multiple of the measured area the map is held level, because a polynomial would diverge."""
+_AS_POWERS = np.array([np.pad(legendre.leg2poly(np.eye(n + 1)[n]), (0, DEGREE - n)) for n in range(DEGREE + 1)])
+
+
+@dataclass(frozen=True)
+class Lens:
+    """A pinhole camera that points nearly straight down, with Brown's radial distortion.
+
+    A ray is given by its slope: how far it moves over the table for each millimetre that it drops.
+    """
+
+    resolution_px: tuple[int, int]
+    px_per_mm: float
+    height_mm: float
+    centre_px: Pair
+    roll_deg: float
+    tilt_deg: Pair = (0.0, 0.0)
+    radial: Pair = (0.0, 0.0)
+    mirrored: bool = False
+    """True when the table's +y is down in a picture that has +x to the right."""
+
+    @classmethod
+    def nominal(cls, camera: CameraSettings) -> "Lens":
+        width, height = camera.resolution_px
+        centre = ((width - 1) / 2, (height - 1) / 2)
+        return cls(camera.resolution_px, camera.px_per_mm, camera.height_mm, centre, camera.roll_deg)
+
+    def unproject(self, pixels: Curve) -> Curve:
+        """The slope of each pixel's ray."""
+        bent = (pixels - complex(*self.centre_px)) / self._focal_px
+        k1, k2 = self.radial
+        bent_squared = bent.real**2 + bent.imag**2
+        shrink = np.ones(np.shape(bent))
+        for _ in range(4):  # Newton's method on the radius.
+            r2 = shrink**2 * bent_squared
+            shrink -= (shrink * (1 + r2 * (k1 + k2 * r2)) - 1) / np.maximum(1 + r2 * (3 * k1 + 5 * k2 * r2), 0.2)
+        return _rotate_rays(self._rotation.T, np.asarray(bent * shrink, np.complex128))
+
+    def project(self, slopes: Curve) -> Curve:
+        """The pixel of each ray."""
+        ray = _rotate_rays(self._rotation, slopes)
+        # The radius is capped, because far outside the picture the polynomial would fold points back into it.
+        r2 = np.minimum(ray.real**2 + ray.imag**2, (1.4 * abs(self.middle_px) / self._focal_px) ** 2)
+        distorted = ray * (1 + r2 * (self.radial[0] + self.radial[1] * r2))
+        return np.asarray(complex(*self.centre_px) + self._focal_px * distorted, np.complex128)
+
+    @property
+    def middle_px(self) -> complex:
+        return (complex(*self.resolution_px) - (1 + 1j)) / 2
+
+    @property
+    def _focal_px(self) -> float:
+        return self.px_per_mm * self.height_mm
+
+    @cached_property
+    def _rotation(self) -> Floats:
+        """From the table's x, y and down to the camera's right, down and forward."""
+        roll = cv2.Rodrigues(np.radians([0.0, 0.0, -self.roll_deg]))[0]
+        tilt = cv2.Rodrigues(np.radians([*self.tilt_deg, 0.0]))[0]
+        return np.asarray(tilt @ np.diag([1.0, 1.0 if self.mirrored else -1.0, 1.0]) @ roll, np.float64)
+
+
+def _rotate_rays(rotation: Floats, slopes: Curve) -> Curve:
+    x, y, z = (a * slopes.real + b * slopes.imag + c for a, b, c in rotation)
+    return np.asarray((x + 1j * y) / z, np.complex128)
+
+
+@dataclass(frozen=True)
+class Surface:
+    """The height map: the bare table's height above the rig file's `table.z_mm`, as a Legendre series."""
+
+    centre_mm: Pair
+    size_mm: Pair
+    terms_mm: tuple[float, ...] = (0.0,) * len(TERMS)
+
+    def __post_init__(self) -> None:
+        if len(self.terms_mm) != len(TERMS) or min(self.size_mm) <= 0:
+            raise ValueError(f"a height map has a positive size and {len(TERMS)} terms")
+
+    @classmethod
+    def flat(cls, rig: Rig) -> "Surface":
+        """A level map that spans the rig's areas, fiducials and target."""
+        areas = (*rig.table.supply, rig.table.assembly)
+        corners = [corner for area in areas for corner in zip(area.x_mm, area.y_mm, strict=True)]
+        points = np.array([*corners, *rig.table.fiducials_mm, rig.calibrating.target_mm or corners[0]], np.float64)
+        (left, low), (right, high) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+        return cls(((left + right) / 2, (low + high) / 2), (right - left, high - low))
+
+    def covers(self, rig: Rig) -> bool:
+        """Whether the map spans all that the rig file puts on the table."""
+        wanted = Surface.flat(rig)
+        reach = np.abs(np.subtract(wanted.centre_mm, self.centre_mm)) + np.divide(wanted.size_mm, 2)
+        return bool(np.all(reach <= _MAX_EXTRAPOLATION * np.divide(self.size_mm, 2)))
+
+    def rise_mm(self, points: Curve | complex) -> Floats:
+        u, v = self._normalised(points)
+        total = 0 * u
+        for row in self._powers:
+            inner = 0 * v
+            for weight in row:
+                inner = inner * v + weight
+            total = total * u + inner
+        return np.asarray(total, np.float64)
+
+    def basis(self, points: Curve) -> Floats:
+        """The value of each term at each point."""
+        along_x, along_y = (legendre.legvander(t, DEGREE) for t in self._normalised(points))
+        return np.stack([along_x[:, i] * along_y[:, j] for i, j in TERMS], axis=1)
+
+    def _normalised(self, points: Curve | complex) -> tuple[Floats, Floats]:
+        """Coordinates that run from -1 to 1 across the map."""
+        offset = points - complex(*self.centre_mm)
+        u, v = 2 * offset.real / self.size_mm[0], 2 * offset.imag / self.size_mm[1]
+        return np.clip(u, -_MAX_EXTRAPOLATION, _MAX_EXTRAPOLATION), np.clip(v, -_MAX_EXTRAPOLATION, _MAX_EXTRAPOLATION)
+
+    @cached_property
+    def _powers(self) -> list[list[float]]:
+        weights = np.zeros((DEGREE + 1, DEGREE + 1))
+        weights[tuple(zip(*TERMS, strict=True))] = self.terms_mm
+        powers = _AS_POWERS.T @ weights @ _AS_POWERS
+        return [powers[i, DEGREE - i :: -1].tolist() for i in range(DEGREE, -1, -1)]
 
 
 @dataclass(frozen=True)
 class Touch:
-    """The empty cup on the bare table."""
+    """Where the empty cup met the bare table."""
 
     arm_mm: Pair
     z_mm: float
@@ -27,26 +161,26 @@ class Touch:
 
 @dataclass(frozen=True)
 class Sticker:
-    """A printed marker as it was first seen. Raw pixels stay true however the lens is fitted afterwards."""
+    """A fiducial or head mark in one picture. Its corners stay in pixels, so they outlast a new fit of the lens."""
 
     arm_mm: Pair
     corners_px: tuple[Pair, Pair, Pair, Pair]
     touch: Touch | None = None
-    """Where the cup met it, if the arm can reach and feel it."""
+    """Where the cup met it, if the arm can reach and probe it."""
 
 
 @dataclass(frozen=True)
 class References:
-    """What each homing is checked against."""
+    """What each homing is checked against. A homing's shift is its offset from the one that first saw the stickers."""
 
     fiducials: tuple[Sticker, ...]
     """The one nearest to home first."""
     head_mark: Sticker | None
-    """What shows a fixed camera where the arm is."""
+    """The sticker on the head, which shows a fixed camera where the arm is."""
     usual_shift_mm: Pair = (0.0, 0.0)
-    """The mean over `homings` of how far the arm was from where it was when the stickers were first seen."""
+    """The mean shift over `homings` homings."""
     scatter_mm: float = 0.0
-    """The standard deviation of that shift in each axis."""
+    """The standard deviation of the shift in each axis."""
     usual_z_shift_mm: float = 0.0
     homings: int = 1
     repeatability_mm: float = 0.0
@@ -55,7 +189,7 @@ class References:
 
 @dataclass(frozen=True)
 class Accuracy:
-    """What the trial moves showed."""
+    """The placing error over the verification's moves."""
 
     moves: int
     p95_mm: float
@@ -66,7 +200,7 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Arm positions here are those of the calibration's own homing, approached from below in every axis."""
+    """Arm positions here are corrected for the homing's shift, and approached from below in every axis."""
 
     mount: Literal["head", "fixed"]
     safe_z_mm: float
@@ -93,7 +227,7 @@ class Calibration:
 
     @classmethod
     def nominal(cls, rig: Rig) -> "Calibration":
-        """The rig exactly as its file draws it."""
+        """The rig exactly as its rig file describes it."""
         camera = rig.camera
         return cls(
             mount=camera.mount,
@@ -107,10 +241,10 @@ class Calibration:
 
     def table_z_mm(self, point: TablePoint) -> float:
         """The arm's z with the empty cup just touching the bare table."""
-        return self.datum_z_mm + self.surface.rise_at_mm(complex(*point))
+        return self.datum_z_mm + float(self.surface.rise_mm(complex(*point)))
 
     def arm_to_table(self, arm: _Where) -> _Where:
-        """Where the nozzle's axis is."""
+        """Where on the table the nozzle's axis is, with the arm there."""
         centre, (x_axis, y_axis) = complex(*self.surface.centre_mm), self._axes
         point: _Where = centre + x_axis * (arm - centre).real + y_axis * (arm - centre).imag
         return point
@@ -120,28 +254,28 @@ class Calibration:
         offset = (point - centre).conjugate()
         return centre + complex((offset * y_axis).imag, -(offset * x_axis).imag) / (x_axis.conjugate() * y_axis).imag
 
-    def sticker_on_table(self, sticker: Sticker) -> Plane:
-        return self.to_table(as_plane(sticker.corners_px), complex(*sticker.arm_mm), 0.0)
+    def sticker_on_table(self, sticker: Sticker) -> Curve:
+        return self.to_table(as_curve(sticker.corners_px), complex(*sticker.arm_mm), 0.0)
 
-    def lens_at(self, arm: Plane | complex) -> Plane:
+    def lens_at(self, arm: Curve | complex) -> Curve:
         """The point under the lens with the arm there."""
         arms = np.asarray(arm, np.complex128)
         carried = self.arm_to_table(arms) if self.mount == "head" else np.zeros_like(arms)
         return np.asarray(complex(*self.camera_mm) + carried, np.complex128)
 
-    def to_table(self, pixels: Plane, arm: Plane | complex, height_mm: Floats | float) -> Plane:
+    def to_table(self, pixels: Curve, arm: Curve | complex, height_mm: Floats | float) -> Curve:
         """Where the pixels' rays are at that height above the table's surface."""
-        lens, slopes = self.lens_at(arm), self.lens.slopes(pixels)
+        lens, slopes = self.lens_at(arm), self.lens.unproject(pixels)
         drop_mm = self.lens.height_mm - height_mm
         # The surface is so nearly level that its height at a first guess is good to a few micrometres.
         return np.asarray(lens + slopes * (drop_mm - self.surface.rise_mm(lens + slopes * drop_mm)), np.complex128)
 
-    def to_pixels(self, points: Plane, arm: Plane | complex, height_mm: Floats | float) -> Plane:
+    def to_pixels(self, points: Curve, arm: Curve | complex, height_mm: Floats | float) -> Curve:
         drop_mm = self.lens.height_mm - height_mm - self.surface.rise_mm(points)
-        return self.lens.pixels((points - self.lens_at(arm)) / drop_mm)
+        return self.lens.project((points - self.lens_at(arm)) / drop_mm)
 
     @cached_property
     def _axes(self) -> tuple[complex, complex]:
-        """One millimetre of each axis, on the table. They share the error in squareness."""
+        """One millimetre of each of the arm's axes, on the table. Each takes half of the error in squareness."""
         half = math.radians(self.squareness_deg) / 2
         return cmath.rect(self.axis_scale[0], -half), 1j * cmath.rect(self.axis_scale[1], half)

@@ -1,20 +1,27 @@
-"""Arm moves that end in the same place every time: homing error taken off, backlash taken up."""
+"""The arm's repeatable moves: approaching a point free of homing error and backlash, and probing a height."""
 
 import cmath
+import itertools
 import math
 
+import numpy as np
+
+from jigcell.config import Rig
 from jigcell.drivers import ArmPoint, SafeArm
 
-_SPARE = (0.2, 0.2, 0.5)
-"""Run-up beyond the measured backlash: millimetres in x and y, and degrees."""
-_ROUNDING = 0.01
-_STILL = 1e-3
-_WAYS = [cmath.rect(1, math.tau * n / 16) for n in range(16)]
+# These margins and steps are assumed, and checked on the simulated rigs of benchmarks/calibrating.py.
+_EXTRA_RUN_UP = (0.2, 0.2, 0.5)  # Beyond the backlash: millimetres in x and y, and degrees.
+_ROUNDING = 0.01  # Kept clear of the workspace's limits, in millimetres or degrees.
+_MIN_MOVE = 1e-3  # A shorter move counts as none.
+_FINE_STEP_MM = 0.1  # The resolution of a height that is probed by the cup's seal.
+_COARSE_STEP_SHARE = 0.2  # The first search for a seal steps down by this share of the spring's travel.
+
+_DIRECTIONS = [cmath.rect(1, math.tau * n / 16) for n in range(16)]
 _NOWHERE = (math.nan, math.nan, math.nan)
 
 
 class Positioner:
-    """Positions are as the calibration counts them. Every move ends with each axis driven upwards."""
+    """Takes the homing's shift off each position, and ends each move with every axis driven upwards."""
 
     def __init__(self, arm: SafeArm, backlash_mm: tuple[float, float], backlash_deg: float, *, jointed: bool) -> None:
         """A `jointed` arm's motors do not follow x and y, and its paths bend, so it always takes the same run-up."""
@@ -24,12 +31,13 @@ class Positioner:
         """How much higher the arm's z reads at the table since this homing."""
         self._arm, self._jointed = arm, jointed
         self._taken_up_at: tuple[float, ...] = _NOWHERE
-        """For x, y and the turn: where the axis was last left with its slack taken up."""
+        """For x, y and the turn: where the axis was last left with its backlash taken up."""
         self.allow_for(backlash_mm, backlash_deg)
 
     def allow_for(self, backlash_mm: tuple[float, float], backlash_deg: float) -> None:
-        slack = (*backlash_mm, backlash_deg)
-        self._run_up = [(1.5 * each + spare) * any(slack) for each, spare in zip(slack, _SPARE, strict=True)]
+        """Set each axis's run-up: the upward stretch that ends a move. With no backlash at all there is none."""
+        play = (*backlash_mm, backlash_deg)
+        self._run_up = [(1.5 * each + extra) * any(play) for each, extra in zip(play, _EXTRA_RUN_UP, strict=True)]
 
     @property
     def position(self) -> complex:
@@ -48,7 +56,7 @@ class Positioner:
             slack = 0.0 if now == self._taken_up_at[axis] else self._run_up[axis]
             if from_above:
                 start[axis] += self._run_up[axis]
-            elif self._jointed or goal[axis] - now < slack - _STILL:
+            elif self._jointed or goal[axis] - now < slack - _MIN_MOVE:
                 start[axis] -= self._run_up[axis]
         # A goal outside the workspace is refused without a move.
         if start != goal and self._arm.reaches(end):
@@ -71,13 +79,13 @@ class Positioner:
         return max(lows) + self._run_up[2] + _ROUNDING, min(highs) - _ROUNDING
 
     def nearest(self, point: complex, inside: complex, margin_mm: float) -> complex:
-        """About the nearest place to a point out of reach, in a workspace of any shape."""
+        """About the nearest reachable place to a point, by pattern search from a place `inside` the workspace."""
         best, step_mm = inside, abs(point - inside)
         while step_mm > 0.05:
-            around = (best + step_mm * way for way in _WAYS)
-            nearer = [spot for spot in around if abs(spot - point) < abs(best - point) - step_mm / 8]
-            nearer.sort(key=lambda spot: abs(spot - point))
-            found = next((spot for spot in nearer if self.reaches(spot, margin_mm)), None)
+            around = (best + step_mm * way for way in _DIRECTIONS)
+            nearer = [place for place in around if abs(place - point) < abs(best - point) - step_mm / 8]
+            nearer.sort(key=lambda place: abs(place - point))
+            found = next((place for place in nearer if self.reaches(place, margin_mm)), None)
             best, step_mm = (best, step_mm / 2) if found is None else (found, step_mm)
         return best
 
@@ -92,3 +100,41 @@ class Positioner:
     def _axes(self) -> tuple[float, float, float]:
         pose = self._arm.pose
         return pose.x_mm, pose.y_mm, pose.turn_deg
+
+
+def has_switch(rig: Rig) -> bool:
+    return rig.arm.sensing != "camera"
+
+
+def probe_table(rig: Rig, arm: SafeArm, expected_z_mm: float, uncertainty_mm: float) -> float | None:
+    """The z at which the empty cup meets what is under it, or None if no sensor shows it. The nozzle rises again.
+
+    The table may be higher than expected, so the whole way down from safe height is slow and sensed.
+    """
+    z_mm = None
+    if has_switch(rig):
+        z_mm = arm.press(expected_z_mm, rig.arm.safe_z_mm)
+    elif rig.vacuum.sensor:
+        spring_mm = rig.nozzle.spring_travel_mm
+        floor_mm = max(expected_z_mm - min(uncertainty_mm, spring_mm / 2), rig.arm.workspace.z_mm[0])
+        if coarse := _until_sealed(arm, rig.arm.safe_z_mm, floor_mm, _COARSE_STEP_SHARE * spring_mm):
+            open_mm, sealed_mm = coarse
+            fine = _until_sealed(arm, open_mm, max(sealed_mm - _FINE_STEP_MM, floor_mm), _FINE_STEP_MM)
+            z_mm = sum(fine) / 2 if fine else None
+    arm.rise()
+    return z_mm
+
+
+def _until_sealed(arm: SafeArm, top_mm: float, floor_mm: float, step_mm: float) -> tuple[float, float] | None:
+    """The last height with the cup open, and the first with it sealed. A smooth sticker seals it; a mat may not."""
+    heights = np.linspace(top_mm, floor_mm, math.ceil((top_mm - floor_mm) / step_mm - 1e-6) + 1).tolist()
+    found = None
+    arm.jog_z(top_mm)
+    arm.grip()
+    for above_mm, z_mm in itertools.pairwise(heights):
+        arm.jog_z(z_mm)
+        if arm.holding():
+            found = above_mm, z_mm
+            break
+    arm.release()
+    return found

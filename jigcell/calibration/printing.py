@@ -9,7 +9,7 @@ from jigcell.config.calibration import RULER_MM
 
 PAPERS_MM = {"a4": (210.0, 297.0), "letter": (215.9, 279.4)}
 PX_PER_MM = 30
-"""Finer than an office printer, so that its own grid is the only one that shows."""
+"""762 dots an inch: finer than an office printer's 600, so that only the printer's own grid shows."""
 _STICKER_PITCH_MM = 42.0
 
 
@@ -21,7 +21,7 @@ def target_pdf(paper: str) -> bytes:
 
 
 def pages(paper: str) -> tuple[Image.Image, Image.Image]:
-    """The target, and the stickers. Positions are from the page's middle, so both papers get the same."""
+    """The target's page and the stickers' page. Positions are from the middle, so they suit either paper."""
     target, stickers = _Page(paper), _Page(paper)
     target.board(TARGET, 0, -12)
     target.ruler(108)

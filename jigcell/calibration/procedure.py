@@ -1,4 +1,4 @@
-"""Runs the steps in order."""
+"""Runs the calibration's steps in order, and judges the verification."""
 
 import itertools
 from collections.abc import Callable, Collection
@@ -6,15 +6,12 @@ from dataclasses import dataclass, replace
 
 from jigcell.calibration.evidence import Draft, Evidence
 from jigcell.calibration.model import Calibration
-from jigcell.calibration.session import CalibrationSession, Operator, Progress
+from jigcell.calibration.picture import VerificationMove, accuracy_of, verify
+from jigcell.calibration.session import CalibrationSession, Operator, ProgressCallback
 from jigcell.calibration.station import Station
-from jigcell.calibration.steps.axes import measure_axes
-from jigcell.calibration.steps.backlash import measure_backlash
-from jigcell.calibration.steps.fiducials import measure_fiducials
-from jigcell.calibration.steps.lens import measure_lens
-from jigcell.calibration.steps.nozzle import measure_nozzle
-from jigcell.calibration.steps.table import measure_table
-from jigcell.calibration.steps.verify import VerificationMove, accuracy_of, run_trials
+from jigcell.calibration.steps.lens import measure_axes, measure_lens
+from jigcell.calibration.steps.nozzle import measure_backlash, measure_nozzle
+from jigcell.calibration.steps.table import measure_fiducials, measure_table
 from jigcell.config import InputError, Rig
 from jigcell.config.calibration import FIDUCIALS_APART_MM, OperatorTask, Step
 from jigcell.drivers import Camera, SafeArm
@@ -35,9 +32,9 @@ RIG_STEPS = (*_MEASURE, Step.VERIFY)
 class CalibrationOutcome:
     calibration: Calibration
     trials: list[VerificationMove]
-    """Empty unless it was verified."""
+    """The verification's moves; empty if that step was not run."""
     shortfall: str | None
-    """Why the proof failed, with the remedy."""
+    """Why the verification failed, with the remedy."""
 
 
 def new_draft(rig: Rig) -> Draft:
@@ -45,7 +42,7 @@ def new_draft(rig: Rig) -> Draft:
 
 
 def check_plan(rig: Rig, draft: Draft, steps: Collection[Step]) -> None:
-    """Refuse, before anything moves, what cannot succeed."""
+    """Before anything moves, refuse a rig with too few fiducials, or a step whose earlier steps are missing."""
     fiducials = [complex(*at) for at in rig.table.fiducials_mm]
     nearest_mm = min((abs(a - b) for a, b in itertools.combinations(fiducials, 2)), default=0.0)
     if Step.FIDUCIALS in steps and nearest_mm < FIDUCIALS_APART_MM:
@@ -69,14 +66,14 @@ def calibrate(
     draft: Draft | None = None,
     steps: Collection[Step] = RIG_STEPS,
     keep: Callable[[Step, Draft], None] = lambda *_: None,
-    progress: Progress = lambda *_: None,
+    progress: ProgressCallback = lambda *_: None,
 ) -> CalibrationOutcome:
-    """Do those steps, on top of the draft. `keep` is handed each step as it ends, with the new draft."""
+    """Do those steps, starting from the draft. `keep` is called after each with the new draft, to save it."""
     draft = draft or new_draft(rig)
     check_plan(rig, draft, steps)
     session = CalibrationSession(Station(rig, arm, camera, draft.calibration), draft.evidence, operator, progress)
     if Step.FIDUCIALS in steps:
-        # New fiducials mean a new origin, which voids what was measured from the old one.
+        # New fiducials mean a new origin, which invalidates what was measured from the old one.
         session.calibration = replace(session.calibration, references=None)
         session.evidence = Evidence(draft.evidence.lens, draft.evidence.axes)
     session.ask(OperatorTask.PREPARE)
@@ -89,7 +86,7 @@ def calibrate(
             session.calibration = with_step(session.calibration, step)
             keep(step, Draft(session.calibration, session.evidence))
         session.take_target_away()
-        trials = run_trials(session) if Step.VERIFY in steps else []
+        trials = verify(session) if Step.VERIFY in steps else []
         arm.rise()
     finally:
         session.ask(OperatorTask.FINISH)
@@ -100,13 +97,13 @@ def calibrate(
 
 
 def with_step(calibration: Calibration, step: Step) -> Calibration:
-    """After any step, the calibration has to prove itself anew."""
+    """Record that a step is done. Any step makes the calibration unverified again."""
     return replace(calibration, steps=_steps_after(step, calibration.steps), accuracy=None)
 
 
 def _steps_after(step: Step, done: Collection[Step]) -> tuple[Step, ...]:
-    void = RIG_STEPS[RIG_STEPS.index(step) :] if step is Step.FIDUCIALS else (Step.VERIFY,)
-    return tuple(each for each in RIG_STEPS if each is step or (each in done and each not in void))
+    invalidated = RIG_STEPS[RIG_STEPS.index(step) :] if step is Step.FIDUCIALS else (Step.VERIFY,)
+    return tuple(each for each in RIG_STEPS if each is step or (each in done and each not in invalidated))
 
 
 def _shortfall(rig: Rig, calibration: Calibration) -> str | None:

@@ -12,8 +12,8 @@ from jigcell.config.files import read_json, write_json
 
 _Stored = TypeVar("_Stored", Calibration, Draft)
 _REMEDY = "Run jigcell calibrate."
-_LIMIT_MB = 5
-# The tuples are there to carry the settings, which pydantic does not take for a bare dataclass.
+_MAX_MB = 5
+# Each type is wrapped in a tuple because pydantic takes no config for a bare dataclass.
 _STRICT = ConfigDict(allow_inf_nan=False, extra="forbid")
 _CALIBRATION = TypeAdapter(tuple[Calibration], config=_STRICT)
 _DRAFT = TypeAdapter(tuple[Draft], config=_STRICT)
@@ -25,7 +25,7 @@ def save_calibration(calibration: Calibration, path: Path) -> None:
 
 
 def load_calibration(path: Path, rig: Rig) -> Calibration:
-    """Read a calibration to run with: one that has proved itself, on a rig like this one."""
+    """Read a calibration to run with: one that has been verified, and that matches this rig file."""
     if not path.exists():
         raise InputError(f"The rig has no calibration: {path} does not exist. {_REMEDY}")
     calibration = _read(_CALIBRATION, path)
@@ -45,7 +45,7 @@ def check_replaceable(calibration_path: Path) -> None:
         if not path.exists():
             continue
         try:
-            replaceable = key in read_json(path, "calibration", _LIMIT_MB)
+            replaceable = key in read_json(path, "calibration", _MAX_MB)
         except InputError:  # Calibrating again is the remedy for a damaged calibration.
             replaceable = path.match("calibration*.json") and path.is_file()
         if not replaceable:
@@ -73,7 +73,7 @@ def _write(schema: TypeAdapter[tuple[_Stored]], content: _Stored, path: Path) ->
 
 
 def _read(schema: TypeAdapter[tuple[_Stored]], path: Path) -> _Stored:
-    content = read_json(path, "calibration", _LIMIT_MB)
+    content = read_json(path, "calibration", _MAX_MB)
     content.pop("format", None)
     try:
         return schema.validate_python((content,))[0]

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Points = NDArray[np.float64]
 """An (n, 2) array of x and y."""
@@ -11,8 +11,10 @@ Curve = NDArray[np.complex128]
 """Points as x + iy, along the last axis."""
 
 
-def as_curve(points: Points) -> Curve:
-    return np.asarray(points[..., 0] + 1j * points[..., 1], np.complex128)
+def as_curve(points: ArrayLike) -> Curve:
+    """From x and y along the last axis. A list of pairs will do, even an empty one."""
+    pairs = np.asarray(points)
+    return np.asarray(pairs if pairs.shape == (0,) else pairs[..., 0] + 1j * pairs[..., 1], np.complex128)
 
 
 def as_points(curve: NDArray[np.complexfloating[Any, Any]]) -> Points:

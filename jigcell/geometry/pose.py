@@ -1,4 +1,4 @@
-"""Where a piece lies on the table. Points are millimetres, as x + iy."""
+"""The rigid transform of the plane. Points are x + iy, and a rotation is a complex number of length 1."""
 
 import cmath
 import math
@@ -13,7 +13,7 @@ _Where = TypeVar("_Where", complex, Curve)
 
 @dataclass(frozen=True)
 class Pose:
-    """Takes a piece's own coordinates, which have its centroid at zero, to the table's."""
+    """Where a piece lies: takes its own coordinates, usually about its centroid, to the table's millimetres."""
 
     position: complex
     turn: complex = 1 + 0j
@@ -31,7 +31,7 @@ class Pose:
         return [round(value, 4) for value in (self.position.real, self.position.imag, degrees(self.turn))]
 
     def moved(self, shift_mm: complex = 0j, turn_deg: float = 0.0, pivot: complex = 0j) -> "Pose":
-        """Turned about a point of the piece, then shifted on the table."""
+        """This pose turned about `pivot`, which is in the piece's coordinates, then shifted on the table."""
         turn = self.turn * rotation(turn_deg)
         return Pose(self(pivot) - turn * pivot + shift_mm, turn)
 

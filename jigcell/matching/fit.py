@@ -5,61 +5,58 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jigcell.geometry import Pose
+from jigcell.geometry import Pose, icp
 from jigcell.geometry.curves import Curve, Points, as_curve, resample_curve, side_normals, unit
 from jigcell.matching.registration import STATIONS, Singles
 from jigcell.matching.sides import SAMPLES, Floats
 from jigcell.vision.corners import tab_score
 
-_ROUNDS = 6
+# These are assumed, and checked by tests/matching/test_fit.py.
+_ROUNDS, _UNWHITENED_ROUNDS = 6, 2
+_DAMPING = 0.04  # Stops a nearly straight side from sliding freely.
 
 
 @dataclass(frozen=True)
 class Fit:
     pose: Pose
     rms: float
-    """Of the gaps that are left along the joins."""
+    """The RMS of the gaps that are left along the joins."""
 
 
 def fit_against(
     piece_sides: Sequence[Points], neighbour_sides: Sequence[Points], bias: float = 0.0, whitener: Singles | None = None
 ) -> Fit:
-    """The rigid motion that lays each of a piece's sides on the neighbour's side given with it, point to line.
+    """The rigid motion that lays each of a piece's sides on the neighbour's side given with it, by point-to-line ICP.
 
     Each side runs the way that its own piece's outline does. With the `whitener` of the pieces' `Matches`, the fit
     discounts the smooth errors that their outlines are known to have.
     """
-    mine = np.array([_as_cut(side, bias) for side in piece_sides])
-    theirs = np.array([_as_cut(side, bias) for side in neighbour_sides])
+    mine = np.array([_without_bias(side, bias) for side in piece_sides])
+    theirs = np.array([_without_bias(side, bias) for side in neighbour_sides])
     centre = theirs.mean()
     theirs -= centre
-    turn = np.exp(1j * np.angle(np.vdot(mine - mine.mean(), theirs[:, ::-1])))
-    shift = -turn * mine.mean()
+    turn = complex(np.exp(1j * np.angle(np.vdot(mine - mine.mean(), theirs[:, ::-1]))))
+    pose = Pose(complex(-turn * mine.mean()), turn)
     tab_is_mine = (tab_score(mine) > tab_score(theirs))[:, None]
-    size = float(np.abs(theirs).mean())
+    damping = _DAMPING * np.array([1, 1, np.abs(theirs).mean() ** 2])
     for round_ in range(_ROUNDS):
-        moved = turn * mine + shift
+        moved = pose(mine)
         at, normals, gaps = _gaps(np.where(tab_is_mine, moved, theirs), np.where(tab_is_mine, theirs, moved))
-        normals = np.where(tab_is_mine, -normals, normals)
-        moves = np.stack([normals.real, normals.imag, (at.conj() * normals).imag / size], axis=-1)
-        errors = gaps
-        if whitener is not None and round_ >= 2:
-            moves, errors = whitener @ moves, gaps @ whitener
-        # Damped, because a side that is nearly straight can slide freely.
-        moves = np.vstack([moves.reshape(-1, 3), 0.2 * np.eye(3)])
-        x, y, angle = np.linalg.lstsq(moves, -np.append(errors, np.zeros(3)))[0]
-        nudge = np.exp(1j * angle / size)
-        turn, shift = turn * nudge, shift * nudge + x + 1j * y
-    return Fit(Pose(complex(shift + centre), complex(turn)), float(np.sqrt(np.mean(gaps**2))))
+        columns, errors = icp.jacobian(at, np.where(tab_is_mine, normals, -normals))[..., :3], gaps
+        if whitener is not None and round_ >= _UNWHITENED_ROUNDS:
+            columns, errors = whitener @ columns, gaps @ whitener
+        pose = icp.step(pose, columns.reshape(-1, 3), errors.ravel(), damping, pivot=-pose.position / pose.turn).pose
+    return Fit(pose.moved(complex(centre)), float(np.sqrt(np.mean(gaps**2))))
 
 
-def _as_cut(side: Points, bias: float) -> Curve:
+def _without_bias(side: Points, bias: float) -> Curve:
+    """The side moved inwards by `bias`, the amount by which outlines are traced outside the cut."""
     curve = resample_curve(as_curve(side), SAMPLES)
     return resample_curve(curve - bias * side_normals(curve), SAMPLES)
 
 
 def _gaps(tabs: Curve, blanks: Curve) -> tuple[Curve, Curve, Floats]:
-    """At each station of the tabs: the point, the normal, and the gap to the blank."""
+    """At the tabs' `STATIONS`: the point, the mean normal, and the gap to the nearest point of the blank."""
     at, normals = tabs[:, STATIONS], side_normals(tabs)[:, STATIONS]
     nearest = np.abs(blanks[:, None] - at[..., None]).argmin(axis=2)
     normals = unit(normals - np.take_along_axis(side_normals(blanks), nearest, axis=1))

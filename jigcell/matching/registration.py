@@ -1,4 +1,4 @@
-"""Lays pairs of sides together, point to line, and measures what is left along the seam."""
+"""Registers pairs of sides by point-to-line ICP, batched in float32, and measures the gaps along each seam."""
 
 from dataclasses import dataclass, fields
 
@@ -6,18 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jigcell.geometry.curves import Curve
+from jigcell.geometry.icp import Reals, jacobian, pseudo_inverse
 from jigcell.matching.parallel import in_blocks
 from jigcell.matching.schwartz_sharir import SLIDES, windows
 from jigcell.matching.sides import SAMPLES, Floats, Ids, Sides
 
+# These are assumed, and checked by benchmarks/solving.py and benchmarks/photos.py.
 STATIONS = np.arange(4, SAMPLES - 4, 3)
-"""The samples of the first side at which a seam is measured."""
+"""The samples of the first side at which a seam is measured. Those near the corners are unreliable."""
+_ROUNDS = 3
+_BLOCK_PAIRS = 2048  # Pairs registered at once by one thread.
+_DAMPING = np.array([0.02, 0.02, 1e-20, 1e-20, 1e-20])  # Stops a nearly straight side from sliding freely.
 
 Singles = NDArray[np.float32]
 EVEN = np.eye(len(STATIONS), dtype=np.float32)
-"""The whitener of errors that are independent."""
-_ROUNDS = 3
-_BLOCK_PAIRS = 2048
+"""The whitening matrix for errors that are independent: the identity."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +31,13 @@ class Seams:
     shift: NDArray[np.complex64]
     """z -> turn * z + shift lays the second side on the first, each about its own centre."""
     gaps: Singles
-    """(pairs, STATIONS): the gap after the likeliest rigid motion. An overlap is negative."""
+    """(pairs, STATIONS): the gap after the whitened (maximum likelihood) rigid fit. An overlap is negative."""
     rms: Singles
-    """Of the gaps after the rigid motion that makes it least."""
+    """The RMS gap after the unwhitened rigid fit, which minimises it."""
     mean_xor_width: Singles
     """The area of those gaps and overlaps together, for each unit of the seam's length."""
     rest: Singles
-    """The RMS of what is left when an even gap and a difference in scale are allowed too."""
+    """The RMS gap when an even gap and a difference in scale are fitted too."""
     even_gap: Singles
     log_scale: Singles
     """By how much the second side would have to grow."""
@@ -50,16 +53,17 @@ class Seams:
 
 
 def measure_seams(sides: Sides, a: Ids, b: Ids, whitener: Singles) -> Seams:
-    """Quickest when the pairs are in order of `a`."""
+    """Register each side in `b` on its side in `a`. Quickest when the pairs are sorted by `a`."""
     return joined(in_blocks(lambda block: _measure(sides, a[block], b[block], whitener), len(a), _BLOCK_PAIRS))
 
 
 def join_motions(sides: Sides, a: Ids, b: Ids, whitener: Singles) -> tuple[Curve, Curve, Floats]:
-    """The turn and shift that lay each side b on its side a, and how firmly the join holds x, y and the turn."""
+    """The turn and shift that lay each side b on its side a, and the join's information matrix for x, y and turn."""
     seams = measure_seams(sides, a, b, whitener)
-    moves = whitener @ _moves(sides.points[a][:, STATIONS], sides.normals[a][:, STATIONS])[..., :3].astype(np.float64)
-    firmness = np.asarray(moves.transpose(0, 2, 1) @ moves, np.float64)
-    return seams.turn.astype(np.complex128), seams.shift.astype(np.complex128), firmness
+    jacobians = jacobian(sides.points[a][:, STATIONS], sides.normals[a][:, STATIONS])
+    whitened = whitener @ jacobians[..., :3].astype(np.float64)
+    information = np.asarray(whitened.transpose(0, 2, 1) @ whitened, np.float64)
+    return seams.turn.astype(np.complex128), seams.shift.astype(np.complex128), information
 
 
 def joined(parts: list[Seams]) -> Seams:
@@ -67,58 +71,49 @@ def joined(parts: list[Seams]) -> Seams:
 
 
 def _measure(sides: Sides, a: Ids, b: Ids, whitener: Singles) -> Seams:
+    # The Jacobian depends only on the first side, so it is inverted once for all of that side's pairs.
     firsts, row = np.unique(a, return_inverse=True)
     u, normals = sides.points[firsts][:, STATIONS], sides.normals[firsts][:, STATIONS]
-    moves = _moves(u, normals)
-    solve_all, solve_rigid = _solvers(moves)[row], _solvers(moves[..., :3])[row]
-    solve_white = (_solvers(whitener @ moves[..., :3]) @ whitener)[row]
-    u, normals, moves = u[row], normals[row], moves[row]
-    turn, shift, at = _start(sides, a, b)
+    jacobians = jacobian(u, normals)
+    solve_all, solve_rigid = _inverses(jacobians)[row], _inverses(jacobians[..., :3])[row]
+    solve_white = (_inverses(whitener @ jacobians[..., :3]) @ whitener)[row]
+    u, normals, jacobians = u[row], normals[row], jacobians[row]
+    turn, shift, at = _initial_motion(sides, a, b)
     step = (sides.lengths[b] / (SAMPLES - 1)).astype(np.float32)[:, None]
     for round_ in range(_ROUNDS):
         index = b[:, None] * SAMPLES + np.rint(at).astype(np.intp)
         apart = sides.points.take(index) * turn + shift - u
-        # Along the mean of both normals, two points of one arc are no distance apart, however far they have slid.
+        # Symmetric ICP: along the mean of both normals, two points on one arc have no gap however far they slide.
         offset = apart * (normals - sides.normals.take(index) * turn).conj()
         gaps = 0.5 * offset.real
         rigid = np.einsum("pks,ps->pk", solve_white if round_ else solve_rigid, gaps)
-        nudge, slip = np.exp(-1j * rigid[:, 2:]), rigid[:, :1] + 1j * rigid[:, 1:2]
-        turn, shift = turn * nudge, shift * nudge - slip
+        turn_step, shift_step = np.exp(-1j * rigid[:, 2:]), rigid[:, :1] + 1j * rigid[:, 1:2]
+        turn, shift = turn * turn_step, shift * turn_step - shift_step
         if round_ < _ROUNDS - 1:
-            slid = 0.5 * offset.imag + (((nudge - 1) * u - slip) * normals.conj()).imag
+            # Each correspondence slides along side b by its tangential offset, in place of a nearest-point search.
+            slid = 0.5 * offset.imag + (((turn_step - 1) * u - shift_step) * normals.conj()).imag
             at = np.clip(np.rint(at) + slid / step, 0, SAMPLES - 1)
-    gaps -= np.einsum("psk,pk->ps", moves[..., :3], rigid)
-    free = np.einsum("pks,ps->pk", solve_all, gaps)
+    gaps -= np.einsum("psk,pk->ps", jacobians[..., :3], rigid)
+    unknowns = np.einsum("pks,ps->pk", solve_all, gaps)
     ends = sides.ends[b, ::-1] * turn + shift - sides.ends[a]
     overhangs = (ends * normals[:, [0, -1]].conj()).imag * np.array([-1, 1], np.float32)
-    rest = _rms(gaps - np.einsum("psk,pk->ps", moves, free))
+    rest = _rms(gaps - np.einsum("psk,pk->ps", jacobians, unknowns))
     colours = _colour_differences(sides, a, index)
-    least = gaps - np.einsum("psk,pk->ps", moves[..., :3], np.einsum("pks,ps->pk", solve_rigid, gaps))
-    sizes = _rms(least), np.abs(least).mean(axis=1), rest
-    return Seams(turn[:, 0], shift[:, 0], gaps, *sizes, free[:, 3], -free[:, 4], overhangs, *colours)
+    unwhitened = gaps - np.einsum("psk,pk->ps", jacobians[..., :3], np.einsum("pks,ps->pk", solve_rigid, gaps))
+    sizes = _rms(unwhitened), np.abs(unwhitened).mean(axis=1), rest
+    return Seams(turn[:, 0], shift[:, 0], gaps, *sizes, unknowns[:, 3], -unknowns[:, 4], overhangs, *colours)
 
 
 def _rms(rows: Singles) -> Singles:
     return np.asarray(np.sqrt(np.einsum("ps,ps->p", rows, rows) / rows.shape[1]))
 
 
-def _moves(u: NDArray[np.complex64], normals: NDArray[np.complex64]) -> Singles:
-    """How the gap at each station changes with a shift in x, in y, a turn, an even gap and a change of scale."""
-    lever = u.conj() * normals
-    return np.stack([normals.real, normals.imag, lever.imag, np.ones_like(u.real), lever.real], axis=-1)
+def _inverses(jacobians: Reals) -> Singles:
+    return np.asarray(pseudo_inverse(jacobians, _DAMPING[: jacobians.shape[-1]], relative_damping=1e-4)[0])
 
 
-def _solvers(moves: Singles) -> Singles:
-    """Least-squares inverses, damped a little because a nearly straight side can slide freely."""
-    across = moves.transpose(0, 2, 1)
-    normal = (across @ moves).astype(np.float64)
-    normal += np.eye(moves.shape[-1]) * (1e-4 * normal + 1e-20)
-    normal[:, [0, 1], [0, 1]] += 0.02
-    return np.asarray(np.linalg.inv(normal).astype(np.float32) @ across)
-
-
-def _start(sides: Sides, a: Ids, b: Ids) -> tuple[NDArray[np.complex64], NDArray[np.complex64], Singles]:
-    """The Schwartz-Sharir motion at the best slide, and the samples of b that it brings to the stations."""
+def _initial_motion(sides: Sides, a: Ids, b: Ids) -> tuple[NDArray[np.complex64], NDArray[np.complex64], Singles]:
+    """The Schwartz-Sharir motion at the best slide, and the samples of b that it brings to `STATIONS`."""
     u = windows(sides, a).conj()
     slid = [windows(sides, b, slide, backwards=True) for slide in SLIDES]
     products = np.stack([(u * v).sum(axis=1) for v in slid])
@@ -139,7 +134,7 @@ def _colour_differences(sides: Sides, a: Ids, index: Ids) -> tuple[Singles, Sing
     mine -= my_mean
     theirs -= their_mean
     step = np.linalg.norm((my_mean - their_mean)[:, 0] * np.array([0.4, 1, 1], np.float32), axis=1)
-    # One unit of CIELAB a sample is a camera's noise: plain sides come out alike, at 1.
+    # A floor for camera noise, assumed at one CIELAB unit a channel, makes any two plain sides score about 1.
     floor = 3.0 * len(STATIONS)
     variation = np.abs(mine).sum(axis=(1, 2)) + np.abs(theirs).sum(axis=(1, 2))
     return step, (np.abs(mine - theirs).sum(axis=(1, 2)) + floor) / (0.7 * variation + floor)

@@ -11,17 +11,13 @@ from jigcell.vision.blobs import ONE_PIECE_ELONGATION, elongation
 from jigcell.vision.raster import Floats, Image, crop_round, length, median, sample
 from jigcell.vision.shadows import muted, unlike_shadow
 
-MOST_POINTS = 8000
-DETAIL = 200
-"""An outline's points are a pixel apart, or this many to a piece's size if that is fewer."""
-REACH = 0.05
-"""How far the true edge may be from the traced contour, in piece sizes."""
-HORIZON = 12
-"""How many points each way have a say in a point's choice of edge."""
-HAIR = 0.075
-"""The widest detour that is no part of a cut, in piece sizes. Necks of tabs and blanks are twice as wide."""
-LARGEST_CRUMB = 0.015
-"""As a share of a piece's area."""
+# A piece's size is the square root of its area. These are assumed, and checked by benchmarks/photos.py.
+_MAX_POINTS = 8000  # In one outline.
+POINTS_PER_SIZE = 200  # An outline's points are a pixel apart, or this many to a piece's size if that is fewer.
+_SEARCH_SHARE = 0.05  # How far the true edge may be from the traced contour, in piece sizes.
+_HORIZON = 12  # How many neighbours on each side influence a point's choice of edge.
+_MAX_SPUR_WIDTH = 0.075  # In piece sizes. The necks of tabs and blanks are twice as wide.
+_MAX_SPUR_AREA = 0.015  # As a share of a piece's area.
 
 Real = TypeVar("Real", np.float32, np.float64)
 
@@ -35,28 +31,28 @@ def smoothed(values: NDArray[Real], sigma: float) -> NDArray[Real]:
     return np.asarray(blurred[:, margin:-margin].T.reshape(values.shape), values.dtype)
 
 
-def evenly(ring: Points, spacing_px: float) -> Points:
+def with_spacing(ring: Points, spacing_px: float) -> Points:
     perimeter = arc_lengths(as_curve(ring))[-1]
-    return resample(ring, int(np.clip(perimeter / spacing_px, 16, MOST_POINTS)), closed=True)
+    return resample(ring, int(np.clip(perimeter / spacing_px, 16, _MAX_POINTS)), closed=True)
 
 
 def ring_of(contour: cv2.typing.MatLike, sigma: float = 1.5) -> Points:
-    """A traced contour without its steps, moved from the last pixels' centres out to their edge."""
+    """A traced contour, smoothed, and moved from the outermost pixels' centres out to their edge."""
     ring = contour.reshape(-1, 2).astype(np.float64)
     ring = smoothed(ring if cv2.contourArea(contour, oriented=True) > 0 else ring[::-1], sigma)[:: int(sigma)]
     return ring + 0.45 * outward_normals(ring)
 
 
-def without_hairs(ring: Points, piece_px: float) -> Points:
+def remove_spurs(ring: Points, piece_px: float) -> Points:
     """Cut across narrow detours: a fibre or a crumb against the edge, or a line of print in the surface's colour."""
-    ring = evenly(ring, piece_px / 70)
+    ring = with_spacing(ring, piece_px / 70)
     curve, index = as_curve(ring), np.arange(len(ring))
     spans = np.arange(6, min(64, len(ring) // 4), 2)
     widths = np.abs(curve.take(index[:, None] + spans, mode="wrap") - curve[:, None]) * (70 / piece_px)
-    savings = np.where(widths < 70 * HAIR, spans - 3.5 * widths, 0)
+    savings = np.where(widths < 70 * _MAX_SPUR_WIDTH, spans - 3.5 * widths, 0)
     if not savings.size:
         return ring
-    # The notches between pieces that touch are needed to part them.
+    # The notches between pieces that touch are kept, because they show where to separate them.
     alone = signed_area(ring) < 1.6 * piece_px**2 and elongation(ring) < ONE_PIECE_ELONGATION
     kept = np.ones(len(ring), bool)
     best = savings.max(axis=1)
@@ -64,34 +60,34 @@ def without_hairs(ring: Points, piece_px: float) -> Points:
         detour = (start + np.arange(spans[savings[start].argmax()] + 1)) % len(ring)
         if kept[detour].all():
             area = signed_area(ring[detour]) / piece_px**2
-            kept[detour[1:-1]] = not (-LARGEST_CRUMB * alone < area < LARGEST_CRUMB)
+            kept[detour[1:-1]] = not (-_MAX_SPUR_AREA * alone < area < _MAX_SPUR_AREA)
     return ring[kept]
 
 
 def snap_to_edge(image: Image, ring: Points, surface: Floats, piece_px: float) -> Points:
-    """Move a traced ring onto the piece's edge: choose among wall, shadow and print, then find the steepest slope."""
-    detail_px = max(1.0, piece_px / DETAIL)
-    crop, origin = crop_round(image, ring, REACH * piece_px + 6 * detail_px)
+    """Move a traced ring onto the piece's edge: choose the right edge, then find its steepest slope."""
+    detail_px = max(1.0, piece_px / POINTS_PER_SIZE)
+    crop, origin = crop_round(image, ring, _SEARCH_SHARE * piece_px + 6 * detail_px)
     picture = cv2.GaussianBlur(crop.astype(np.float32), (0, 0), max(0.7, 0.4 * detail_px))
-    ring = evenly(_likeliest_edge(picture, ring - origin, surface, piece_px), detail_px)
+    ring = with_spacing(_likeliest_edge(picture, ring - origin, surface, piece_px), detail_px)
     normals = detail_px * outward_normals(smoothed(ring, 1.5))
     offsets = np.linspace(-3.5, 3.5, 15, dtype=np.float32)
     profiles = _profiles(picture, ring, normals, offsets)
     shifts, strengths = _peaks(smoothed(length(profiles[:, 2:] - profiles[:, :-2]), 1.0), offsets[1:-1])
     usual = median(shifts)
-    # Where the steepest slope jumps about between glints and walls, only its trend is worth following.
+    # Smooth more where the steepest slope jumps between glints and the card's wall.
     sigma = 1.0 + 8 * float(np.abs(shifts - usual).mean())
     shifts = smoothed(np.clip(shifts, usual - 1, usual + 1) * strengths, sigma) / smoothed(strengths, sigma)
-    return evenly(smoothed(ring + shifts[:, None] * normals, 0.7), detail_px) + origin
+    return with_spacing(smoothed(ring + shifts[:, None] * normals, 0.7), detail_px) + origin
 
 
 def _likeliest_edge(picture: cv2.typing.MatLike, ring: Points, surface: Floats, piece_px: float) -> Points:
-    """The smooth path near the ring along which surface or shadow gives way most sharply to something else."""
-    ring = smoothed(evenly(ring, max(1.0, piece_px / 70)), 1.0)
+    """The smooth path near the ring where the colour changes most sharply from background or shadow to piece."""
+    ring = smoothed(with_spacing(ring, max(1.0, piece_px / 70)), 1.0)
     normals = outward_normals(smoothed(ring, 1.0))
-    offsets = np.linspace(-1, 1, 21, dtype=np.float32) * np.float32(max(3.0, REACH * piece_px))
+    offsets = np.linspace(-1, 1, 21, dtype=np.float32) * np.float32(max(3.0, _SEARCH_SHARE * piece_px))
     profiles = _profiles(picture, ring, normals, offsets)
-    # Both measures saturate, so that bold print further in does not outbid a faint edge.
+    # Both measures saturate, so that bold print further in does not outscore a faint edge.
     foreign = unlike_shadow(profiles, surface)
     foreign /= foreign + 0.25 * float(length(profiles[:, :2] - surface).mean()) + 1
     slopes = length(muted(profiles[:, 2:] - profiles[:, :-2], surface, 0.5))
@@ -105,16 +101,16 @@ def _likeliest_edge(picture: cv2.typing.MatLike, ring: Points, surface: Floats, 
 
 
 def _best_path(gains: Floats) -> NDArray[np.intp]:
-    """A column for each row of a ring that gains most, less a price for swerving: Viterbi, for all rows at once."""
+    """Each row's column on the path of most gain, less penalties for changing column: Viterbi over `_HORIZON` rows."""
     greedy = np.asarray(gains.argmax(axis=1))
     if np.abs(np.diff(greedy)).max() <= 2:
         return greedy
     both_ways = np.stack([gains.T, gains.T[:, ::-1]])
     total = both_ways
-    for _ in range(HORIZON):
+    for _ in range(_HORIZON):
         before = np.concatenate([total[..., -1:], total[..., :-1]], axis=2)
-        for step, price in ((1, 0.25), (2, 0.7)):
-            moved = before - price
+        for step, penalty in ((1, 0.25), (2, 0.7)):
+            moved = before - penalty
             np.maximum(before[:, step:], moved[:, :-step], out=before[:, step:])
             np.maximum(before[:, :-step], moved[:, step:], out=before[:, :-step])
         total = before + both_ways
@@ -128,7 +124,7 @@ def _profiles(picture: cv2.typing.MatLike, ring: Points, normals: Points, offset
 
 
 def _peaks(slopes: Floats, offsets: Floats) -> tuple[Floats, Floats]:
-    """The place and height of each row's peak, preferring those near zero."""
+    """The offset and height of each row's peak, by mean shift from the highest one near zero."""
     place = offsets[(slopes * np.exp(-0.5 * (offsets / 1.2) ** 2)).argmax(axis=1)]
     energy = slopes * slopes * slopes + 1e-9
     for _ in range(3):
@@ -139,7 +135,7 @@ def _peaks(slopes: Floats, offsets: Floats) -> tuple[Floats, Floats]:
 
 
 def edge_contrast(image: Image, ring: Points) -> float:
-    """The step in colour across the ring that two thirds of it exceed, where it is not on the picture's frame."""
+    """The step in colour across the ring that two thirds of its points exceed, ignoring the picture's border."""
     ring = resample(ring, 200, closed=True)
     reach_px = max(2.0, 0.012 * np.sqrt(abs(signed_area(ring))))
     crop, origin = crop_round(image, ring, reach_px + 1)

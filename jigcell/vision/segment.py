@@ -10,16 +10,14 @@ import numpy as np
 from jigcell.geometry.curves import Points
 from jigcell.vision.background import find_background
 from jigcell.vision.crowding import holds_more_than
-from jigcell.vision.edges import DETAIL, edge_colours, evenly, ring_of, snap_to_edge, without_hairs
+from jigcell.vision.edges import POINTS_PER_SIZE, edge_colours, remove_spurs, ring_of, snap_to_edge, with_spacing
 from jigcell.vision.foreground import foreground
 from jigcell.vision.raster import Floats, Image, Mask, enlarged, shrink
 
-WORKING_PIECE_PX = 70
-"""Larger pieces are traced in a reduced copy, and only their edges are measured at full size."""
-SMALLEST_PX = 20
-"""The square root of the least area worth an outline."""
-DUST = 0.25
-"""Anything under this share of a piece's size is dust."""
+# A size is the square root of an area. These are assumed, and checked by benchmarks/photos.py.
+_WORKING_PIECE_PX = 70  # Larger pieces are traced in a reduced copy, and only their edges are measured at full size.
+SMALLEST_PX = 20  # Nothing of a smaller size is outlined.
+_DUST_SHARE = 0.25  # Nor is anything under this share of a piece's size.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +25,7 @@ class Outline:
     points_px: Points
     """Sub-pixel, with pixel centres at integers and positive signed area."""
     frame_contact_px: float
-    """How much of the outline runs along the picture's frame."""
+    """The length of outline that runs along the picture's border."""
     colours: Floats | None
     """CIELAB just inside each point; None for a silhouette."""
     gaps_px: tuple[Points, ...] = ()
@@ -53,13 +51,13 @@ def find_outlines(image: Image, limit: float = math.inf) -> list[Outline]:
         return []
     if holds_more_than(image, limit, SMALLEST_PX):
         raise TooManyOutlines
-    silhouettes = _silhouettes(image)
-    found = _photographed(image, limit) if silhouettes is None else _drawn(silhouettes, limit)
+    mask = _as_mask(image)
+    found = _outlines_in_photo(image, limit) if mask is None else _outlines_in_mask(mask, limit)
     return sorted(found, key=lambda outline: tuple(outline.points_px.mean(axis=0)[::-1]))
 
 
-def _silhouettes(image: Image) -> Mask | None:
-    """The mask, if the picture is one already: two grey levels, of which the frame has mostly the background's."""
+def _as_mask(image: Image) -> Mask | None:
+    """The mask, if the picture is one already: two grey levels, with mostly the background's on its border."""
     if image.ndim == 3 or np.count_nonzero(np.bincount(image[::16, ::16].ravel())) > 2:
         return None
     low, high = int(image.min()), int(image.max())
@@ -69,42 +67,42 @@ def _silhouettes(image: Image) -> Mask | None:
     return np.asarray(mask).view(np.uint8) if np.count_nonzero(mask) == np.count_nonzero(image == piece) else None
 
 
-def _drawn(mask: Mask, limit: float) -> Iterator[Outline]:
+def _outlines_in_mask(mask: Mask, limit: float) -> Iterator[Outline]:
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     large = [contour for contour in contours if cv2.contourArea(contour) >= SMALLEST_PX**2]
     if len(large) > limit:
         raise TooManyOutlines
     for contour in large:
         size_px = np.sqrt(cv2.contourArea(contour))
-        ring = evenly(ring_of(contour, max(1.5, size_px / 300)), max(1.0, size_px / DETAIL))
+        ring = with_spacing(ring_of(contour, max(1.5, size_px / 300)), max(1.0, size_px / POINTS_PER_SIZE))
         yield Outline(ring, _frame_contact(contour, mask), None)
 
 
-def _photographed(image: Image, limit: float) -> Iterator[Outline]:
+def _outlines_in_photo(image: Image, limit: float) -> Iterator[Outline]:
     background = find_background(image)
     piece_px = background.piece_px or min(image.shape[:2]) / 6
-    factor = max(1, int(piece_px / WORKING_PIECE_PX))
+    factor = max(1, int(piece_px / _WORKING_PIECE_PX))
     mask = foreground(shrink(image, factor), background, piece_px / factor)
-    least_px = max(SMALLEST_PX, DUST * (background.piece_px or 0)) / factor
-    blobs = list(_blobs(mask, least_px, background.seen))
+    min_px = max(SMALLEST_PX, _DUST_SHARE * (background.piece_px or 0)) / factor
+    blobs = list(_blobs(mask, min_px, background.seen))
     if len(blobs) > limit:
         raise TooManyOutlines
     for contour, gaps in blobs:
         ring = enlarged(ring_of(contour), factor)
         contact_px = factor * _frame_contact(contour, mask)
         surface = background.colour_at(ring.mean(axis=0) / image.shape[1::-1])
-        if contact_px < piece_px:  # What is well past the frame cannot be matched, so its edge need not be exact.
-            ring = snap_to_edge(image, without_hairs(ring, piece_px), surface, piece_px)
+        if contact_px < piece_px:  # An object that is mostly cut off cannot be matched, so a rough edge will do.
+            ring = snap_to_edge(image, remove_spurs(ring, piece_px), surface, piece_px)
         gap_rings = tuple(enlarged(ring_of(gap), factor) for gap in gaps)
         yield Outline(ring, contact_px, edge_colours(image, ring), gap_rings, surface)
 
 
-def _blobs(mask: Mask, least_px: float, bare: Mask) -> Iterator[tuple[cv2.typing.MatLike, list[cv2.typing.MatLike]]]:
-    """Each outermost blob and its holes, looking inside those that surround the surface, as a table does a mat."""
+def _blobs(mask: Mask, min_px: float, bare: Mask) -> Iterator[tuple[cv2.typing.MatLike, list[cv2.typing.MatLike]]]:
+    """Each outermost blob and its holes. A blob round the background, such as a table round a mat, is looked into."""
     contours, tree = cv2.findContours(mask, cv2.RETR_TREE, cv2.CHAIN_APPROX_NONE)
     inside: dict[int, list[int]] = {}
     for index, contour in enumerate(contours):
-        if cv2.contourArea(contour) > (least_px / 4) ** 2:
+        if cv2.contourArea(contour) > (min_px / 4) ** 2:
             inside.setdefault(int(tree[0, index, 3]), []).append(index)
     spots = np.argwhere(bare)[:, ::-1] * (mask.shape[1] / bare.shape[1])
     probes = spots[np.linspace(0, len(spots) - 1, 15).astype(int)].tolist()
@@ -114,7 +112,7 @@ def _blobs(mask: Mask, least_px: float, bare: Mask) -> Iterator[tuple[cv2.typing
         contour, holes = contours[index], inside.get(index, [])
         if holes and np.mean([cv2.pointPolygonTest(contour, probe, False) > 0 for probe in probes]) > 0.5:
             waiting += [blob for hole in holes for blob in inside.get(hole, [])]
-        elif cv2.contourArea(contour) >= least_px**2:
+        elif cv2.contourArea(contour) >= min_px**2:
             yield contour, [contours[hole] for hole in holes]
 
 

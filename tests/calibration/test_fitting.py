@@ -5,8 +5,8 @@ import pytest
 
 from jigcell.calibration import CalibrationRefused
 from jigcell.calibration.fitting import fit
+from jigcell.calibration.model import Surface
 from jigcell.calibration.steps.table import fit_surface
-from jigcell.calibration.surface import Surface
 from jigcell.config.calibration import Step
 from tests.calibration.rigs import calibrated, rig_of
 
@@ -52,7 +52,7 @@ def test_touches_on_stray_pieces_are_left_out_of_the_height_map():
     strays = np.isin(np.arange(49), [3, 17, 24, 40]) * 2.0
     surface = fit_surface(Surface((0, 0), (600, 600)), spots, rises + strays, 0.1)
     assert surface.rise_mm(spots) == pytest.approx(rises, abs=0.08)
-    assert surface.rise_at_mm(spots[9]) == pytest.approx(surface.basis(spots)[9] @ surface.terms_mm)
+    assert surface.rise_mm(spots[9]) == pytest.approx(surface.basis(spots)[9] @ surface.terms_mm)
 
 
 def test_a_lumpy_table_is_refused():

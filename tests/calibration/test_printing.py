@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from jigcell.calibration.boards import FIDUCIAL, HEAD_MARK, TARGET
-from jigcell.calibration.points import similarity
 from jigcell.calibration.printing import PX_PER_MM, pages, target_pdf
+from jigcell.geometry.fits import similarity
 
 
 @pytest.mark.parametrize(("paper", "points"), [("a4", (595.28, 841.89)), ("letter", (612, 792))])

@@ -1,1 +1,1 @@
-"""The measuring procedures, one module for each step."""
+"""The measuring procedures. Each `measure_*` function is one step of `jigcell calibrate`."""

@@ -1,82 +1,87 @@
-"""The nozzle: where its axis is in the picture, how it turns, its runout, and the pieces' thickness."""
+"""The steps `nozzle` and `backlash`, which carry the test piece and see where it lands."""
 
-import cmath
-import math
 from dataclasses import replace
 
 import numpy as np
 
-from jigcell.calibration.errors import CalibrationRefused
-from jigcell.calibration.evidence import PlacementObservation, Sighting
-from jigcell.calibration.points import pair, turned
-from jigcell.calibration.probing import has_switch
-from jigcell.calibration.session import CalibrationSession
-from jigcell.calibration.spots import spread_spots
-from jigcell.calibration.steps.fiducials import centre_touches
+from jigcell.calibration.evidence import CalibrationRefused, PieceObservation, PlacementObservation
+from jigcell.calibration.points import pair
+from jigcell.calibration.positioner import has_switch
+from jigcell.calibration.session import MAX_BACKLASH_DEG, MAX_BACKLASH_MM, CalibrationSession, spread_points
+from jigcell.calibration.steps.table import centre_touches
+from jigcell.geometry import degrees, rotation
+from jigcell.geometry.curves import as_points
 
-_SPOTS, _SPOTS_WHEN_MORE_IS_UNKNOWN = 13, 22
-_FIRST_TURN_DEG = 40.0
-_SWING_DEG = 90.0
-_TIP_MM = 10.0
-_THICKNESS_SHARE = 0.2
-_MOST_RUNOUT_MM = 1.5
-_ROUND_EDGE_MM = 10.0
-_EDGE_HALVINGS = 6
+# These are assumed, and checked on the simulated rigs of benchmarks/calibrating.py.
+_MIN_PLACEMENTS, _MAX_PLACEMENTS = 13, 22  # A fixed camera, or a rig with no switch, leaves more to fit.
+_FIRST_TURN_DEG = 40.0  # Small, so that the direction of the turn is unambiguous.
+_TURN_DEG = 90.0  # Later placements alternate this far to each side of the middle of the nozzle's range.
+_TIP_MM = 10.0  # From the piece's centre to the second point, which records its heading.
+_MAX_THICKNESS_ERROR = 0.2  # As a share of the rig file's thickness.
+_MAX_RUNOUT_MM = 1.5
+_EDGE_MARGIN_MM = 10.0  # The room round the piece's edge that probing for the runout needs.
+_EDGE_BISECTIONS = 6
+_BACKLASH_MOVES = 6
+_MIN_BACKLASH = 1e-3  # A backlash of exactly zero would switch the run-up off.
 
 
 def measure_nozzle(session: CalibrationSession) -> None:
-    """The piece is always gripped again just where it was let go, so no calibration is needed to carry it."""
+    """Hand-eye calibration: the nozzle's axis in the picture, its turn, its runout, and the pieces' thickness.
+
+    The piece is always gripped again just where it was released, so carrying it needs no calibration.
+    """
     station, piece = session.station, session.piece(learn_offset=True)
     arm = session.calibration.table_to_arm(session.piece_at)
     low, high = station.positioner.turn_range_deg(arm)
     if high - low < 2 * _FIRST_TURN_DEG:
         raise CalibrationRefused("The nozzle turns too little to find its axis. Widen arm.workspace.turn_deg.")
-    plain = session.calibration.mount == "head" and has_switch(session.rig)
-    spots = spread_spots(station, _SPOTS if plain else _SPOTS_WHEN_MORE_IS_UNKNOWN, session.rig.pieces.largest_mm / 2)
-    rests, heights = [_rest(session, arm, (low + high) / 2, 0)], []
-    for count, spot in enumerate(session.each("Measuring the nozzle", [session.piece_at, *spots, session.piece_at]), 1):
-        station.positioner.approach(complex(*rests[-1].arm_mm), rests[-1].turn_deg)
+    placements = _MIN_PLACEMENTS if session.calibration.mount == "head" and has_switch(session.rig) else _MAX_PLACEMENTS
+    goals = spread_points(station, placements, session.rig.pieces.largest_mm / 2)
+    placed, heights = [_observe(session, arm, (low + high) / 2, 0)], []
+    route = [session.piece_at, *goals, session.piece_at]
+    for count, point in enumerate(session.each("Measuring the nozzle", route), 1):
+        station.positioner.approach(complex(*placed[-1].arm_mm), placed[-1].turn_deg)
         heights.append(piece.pick())
-        goal = session.calibration.table_to_arm(spot)
-        swing_deg = _FIRST_TURN_DEG if count == 1 else _SWING_DEG * (-1) ** (count + 1)
+        goal = session.calibration.table_to_arm(point)
+        offset_deg = _FIRST_TURN_DEG if count == 1 else _TURN_DEG * (-1) ** (count + 1)
         low, high = station.positioner.turn_range_deg(goal)
-        turn_deg = min(max((low + high) / 2 + swing_deg, low), high)
+        turn_deg = min(max((low + high) / 2 + offset_deg, low), high)
         station.positioner.approach(goal, turn_deg)
         piece.put()
-        session.piece_at += spot - session.calibration.arm_to_table(complex(*rests[-1].arm_mm))
-        rests.append(_rest(session, goal, turn_deg, count))
+        session.piece_at += point - session.calibration.arm_to_table(complex(*placed[-1].arm_mm))
+        placed.append(_observe(session, goal, turn_deg, count))
         if count == 1:
-            _learn_direction(session, *rests)
+            _learn_direction(session, *placed)
     if has_switch(session.rig):
         session.calibration = replace(session.calibration, thickness_mm=float(np.median(np.array(heights, np.float64))))
-    session.refit(replace(session.evidence, rests=tuple(rests)))
-    _judge_thickness(session)
-    session.piece_at = session.calibration.arm_to_table(complex(*rests[-1].arm_mm))
-    runout = _runout_by_feel(session) if has_switch(session.rig) else _runout_by_jogs(session)
-    if abs(runout) > _MOST_RUNOUT_MM:
+    session.refit(replace(session.evidence, rests=tuple(placed)))
+    _check_thickness(session)
+    session.piece_at = session.calibration.arm_to_table(complex(*placed[-1].arm_mm))
+    runout = _runout_by_probing(session) if has_switch(session.rig) else _runout_by_jogs(session)
+    if abs(runout) > _MAX_RUNOUT_MM:
         raise CalibrationRefused(f"The cup is {abs(runout):.1f} mm off the nozzle's axis. Straighten the nozzle.")
     session.calibration = replace(session.calibration, runout_mm=pair(runout))
     centre_touches(session)
 
 
-def _rest(session: CalibrationSession, arm: complex, turn_deg: float, count: int) -> PlacementObservation:
-    """A head camera looks from two sides, and the parallax says how near the piece's top is."""
+def _observe(session: CalibrationSession, arm: complex, turn_deg: float, count: int) -> PlacementObservation:
+    """Find the released piece. A head camera looks from two sides, so that parallax gives the piece's height."""
     aside = 0.8 * complex(1, 0.7 * (-1) ** count)
     sightings = []
     for side in (aside, -aside) if session.calibration.mount == "head" else (0j,):
         pose, view = session.piece().look(session.piece_at, side)
         points = np.array([pose.position, pose.position + _TIP_MM * pose.turn])
         centre, tip = session.calibration.to_pixels(points, view.arm, session.calibration.thickness_mm)
-        sightings.append(Sighting(pair(view.arm), pair(centre), pair(tip)))
+        sightings.append(PieceObservation(pair(view.arm), pair(centre), pair(tip)))
         session.piece_at = pose.position
     return PlacementObservation(pair(arm), turn_deg, tuple(sightings))
 
 
 def _learn_direction(session: CalibrationSession, before: PlacementObservation, after: PlacementObservation) -> None:
     lens = session.calibration.lens
-    seen = [(complex(*rest.sightings[0].centre_px), complex(*rest.sightings[0].tip_px)) for rest in (before, after)]
-    first, second = np.diff(lens.slopes(np.array(seen))).ravel()
-    asked_deg, turned_deg = after.turn_deg - before.turn_deg, math.degrees(cmath.phase(second / first))
+    seen = [(complex(*each.sightings[0].centre_px), complex(*each.sightings[0].tip_px)) for each in (before, after)]
+    first, second = np.diff(lens.unproject(np.array(seen))).ravel()
+    asked_deg, turned_deg = after.turn_deg - before.turn_deg, degrees(second / first)
     if not 0.4 < abs(turned_deg / asked_deg) < 2.5:
         raise CalibrationRefused(
             f"The test piece turned {abs(turned_deg):.0f} degrees when the nozzle turned {asked_deg:.0f}. Lay it "
@@ -85,18 +90,18 @@ def _learn_direction(session: CalibrationSession, before: PlacementObservation, 
     session.calibration = replace(session.calibration, turn_scale=turned_deg / asked_deg)
 
 
-def _judge_thickness(session: CalibrationSession) -> None:
-    """Parallax gives only the thickness as a share of the lens's height, so without a switch both must be known."""
-    found_mm, drawn_mm = session.calibration.thickness_mm, session.rig.pieces.thickness_mm
-    if not has_switch(session.rig) and abs(found_mm / drawn_mm - 1) > _THICKNESS_SHARE:
+def _check_thickness(session: CalibrationSession) -> None:
+    """Parallax gives only the thickness as a share of the lens's height, so a mismatch means one is wrong."""
+    found_mm, nominal_mm = session.calibration.thickness_mm, session.rig.pieces.thickness_mm
+    if not has_switch(session.rig) and abs(found_mm / nominal_mm - 1) > _MAX_THICKNESS_ERROR:
         raise CalibrationRefused(
-            f"To the camera the test piece is {found_mm:.1f} mm thick, not {drawn_mm:g}. Measure "
+            f"To the camera the test piece is {found_mm:.1f} mm thick, not {nominal_mm:g}. Measure "
             "pieces.thickness_mm and camera.height_mm, correct the rig file, and calibrate again."
         )
 
 
-def _runout_by_feel(session: CalibrationSession) -> complex:
-    """Find, at several turns, how near the piece's edge the nozzle's axis is when the cup first lands on it.
+def _runout_by_probing(session: CalibrationSession) -> complex:
+    """At three turns, find by bisection how near the piece's edge the nozzle's axis is when the cup lands on it.
 
     Carrying cannot show runout: a held piece turns about the axis, wherever the cup is.
     """
@@ -105,22 +110,22 @@ def _runout_by_feel(session: CalibrationSession) -> complex:
     outline = pose.turn * session.piece().shape.outline
     tip = complex(outline[np.abs(outline).argmax()])
     edge, outwards = pose.position + tip, tip / abs(tip)
-    if not station.positioner.reaches(session.calibration.table_to_arm(edge), _ROUND_EDGE_MM):
+    if not station.positioner.reaches(session.calibration.table_to_arm(edge), _EDGE_MARGIN_MM):
         return 0j
-    low, high = station.positioner.turn_range_deg(session.calibration.table_to_arm(edge), _ROUND_EDGE_MM)
-    swing_deg = min(120, (high - low) / 2)
+    low, high = station.positioner.turn_range_deg(session.calibration.table_to_arm(edge), _EDGE_MARGIN_MM)
+    offset_deg = min(120, (high - low) / 2)
     rows, limits = [], []
-    for turn_deg in session.each("Measuring runout", [(low + high) / 2 + way * swing_deg for way in (-1, 0, 1)]):
-        gap_mm, step_mm = session.rig.nozzle.cup_diameter_mm / 2, _MOST_RUNOUT_MM
-        for _ in range(_EDGE_HALVINGS):
+    for turn_deg in session.each("Measuring runout", [(low + high) / 2 + sign * offset_deg for sign in (-1, 0, 1)]):
+        gap_mm, step_mm = session.rig.nozzle.cup_diameter_mm / 2, _MAX_RUNOUT_MM
+        for _ in range(_EDGE_BISECTIONS):
             station.positioner.approach(session.calibration.table_to_arm(edge + gap_mm * outwards), turn_deg)
             on_piece = (session.piece().press() or 0) > session.calibration.thickness_mm / 2
             gap_mm, step_mm = gap_mm + (step_mm if on_piece else -step_mm), step_mm / 2
-        along = turned(session.calibration.turn_scale * turn_deg) / outwards
+        along = rotation(session.calibration.turn_scale * turn_deg) / outwards
         rows.append([1, -along.real, along.imag])
         limits.append(gap_mm)
     station.arm.rise()
-    # A soft cup may shove the piece, and then the measurement is void. Placing is right without it.
+    # A soft cup may push the piece, which spoils the measurement. Runout does not affect placing, so 0 is safe.
     if abs(session.find_piece().position - pose.position) > 0.3:
         return 0j
     return complex(*np.linalg.lstsq(np.array(rows), np.array(limits))[0][1:])
@@ -130,7 +135,33 @@ def _runout_by_jogs(session: CalibrationSession) -> complex:
     calibration = session.calibration
     offsets = [
         (calibration.sticker_on_table(jog.fiducial).mean() - calibration.arm_to_table(complex(*jog.touch.arm_mm)))
-        / turned(calibration.turn_scale * jog.turn_deg)
+        / rotation(calibration.turn_scale * jog.turn_deg)
         for jog in session.evidence.jogs
     ]
     return complex(np.mean(offsets)) if offsets else 0j
+
+
+def measure_backlash(session: CalibrationSession) -> None:
+    """Pick and place at one position, arriving from opposite sides: the piece moves by the backlash."""
+    station, piece = session.station, session.piece()
+    poses = [session.find_piece()]
+    arm = session.calibration.table_to_arm(session.piece_at)
+    turn_deg = sum(station.positioner.turn_range_deg(arm)) / 2
+    for move in session.each("Measuring backlash", range(_BACKLASH_MOVES)):
+        station.positioner.approach(arm, turn_deg, from_above=move % 2 == 1)
+        piece.pick()
+        station.positioner.approach(arm, turn_deg, from_above=move % 2 == 0)
+        piece.put()
+        poses.append(session.find_piece())
+    signs = (-1) ** np.arange(_BACKLASH_MOVES)
+    turns = np.array([pose.turn for pose in poses])
+    play_mm = np.median(as_points(np.diff([pose.position for pose in poses]) * signs), axis=0).clip(_MIN_BACKLASH)
+    play_deg = np.median(np.angle(turns[1:] / turns[:-1], deg=True) * signs) / session.calibration.turn_scale
+    if play_mm.max() > MAX_BACKLASH_MM or play_deg > MAX_BACKLASH_DEG:
+        raise CalibrationRefused(
+            f"The backlash is {play_mm[0]:.2f} mm in x, {play_mm[1]:.2f} mm in y and {play_deg:.1f} degrees, and "
+            f"the limits are {MAX_BACKLASH_MM} and {MAX_BACKLASH_DEG}. Tighten the belts, pulleys and couplings."
+        )
+    session.calibration = replace(
+        session.calibration, backlash_mm=pair(complex(*play_mm)), backlash_deg=max(float(play_deg), _MIN_BACKLASH)
+    )
