@@ -1,20 +1,26 @@
-"""The printed ChArUco boards, and finding their corners in a picture."""
+"""The ChArUco target and stickers: finding their corners in a picture, and printing them at true scale."""
 
+import io
 import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
 import cv2
 import numpy as np
+import PIL.Image
 from numpy.typing import NDArray
+from PIL import ImageDraw, ImageFont
 
+from jigcell.config.calibration import RULER_MM
 from jigcell.geometry.curves import Curve, as_curve, as_points
 from jigcell.vision.raster import Image, sample
 
+PAPERS_MM = {"a4": (210.0, 297.0), "letter": (215.9, 279.4)}
+PX_PER_MM = 30  # 762 dots an inch: finer than an office printer's 600, so that only the printer's own grid shows.
+_STICKER_PITCH_MM = 42.0  # Leaves room for scissors.
 _MARKER_SHARE = 0.75  # Of a square's width. Fixed by the targets that have been printed.
 _MARKER_BITS = 6  # Across one marker of OpenCV's 4x4 dictionary, its border included.
-_BIT_PX = 4.0
-"""Markers are read at about this many pixels a bit (assumed), or failing that twice as many, for speed."""
+_BIT_PX = 4.0  # For speed, markers are read at about this many pixels a bit (assumed), or failing that twice as many.
 
 
 @dataclass(frozen=True)
@@ -110,3 +116,57 @@ def blur_mm(image: Image, places: Curve, pixels: Curve) -> float:
             steepest = np.abs(np.diff(edges)).max(axis=1) / (half_mm * (across[1] - across[0]))
             blurs.append(float(np.median(np.ptp(edges, axis=1) / (steepest + 1e-6))) / np.sqrt(2 * np.pi))
     return max(blurs)
+
+
+def target_pdf(paper: str) -> bytes:
+    file = io.BytesIO()
+    first, second = pages(paper)
+    first.save(file, "PDF", resolution=PX_PER_MM * 25.4, save_all=True, append_images=[second], title="jigcell target")
+    return file.getvalue()
+
+
+def pages(paper: str) -> tuple[PIL.Image.Image, PIL.Image.Image]:
+    """The target's page and the stickers' page. Positions are from the middle, so they suit either paper."""
+    target, stickers = _Page(paper), _Page(paper)
+    target.board(TARGET, 0, -12)
+    target.ruler(108)
+    target.text("jigcell target. Print at 100%, not 'fit to page'. Tape it down flat, without creases.", 0, 124)
+    stickers.text("Fiducials: cut along the frames, and stick one at each of table.fiducials_mm.", 0, -100)
+    for row in range(2):
+        for column in range(4):
+            stickers.board(FIDUCIAL, (column - 1.5) * _STICKER_PITCH_MM, row * _STICKER_PITCH_MM - 72, framed=True)
+    stickers.text("Head marks, for a fixed camera only: stick one on top of the head, above the nozzle.", 0, 20)
+    for column in range(2):
+        stickers.board(HEAD_MARK, (column - 0.5) * _STICKER_PITCH_MM, 48, framed=True)
+    stickers.ruler(108)
+    return target.image, stickers.image
+
+
+class _Page:
+    def __init__(self, paper: str) -> None:
+        width, height = (round(size * PX_PER_MM) for size in PAPERS_MM[paper])
+        self.image = PIL.Image.new("1", (width, height), 1)
+        self._draw = ImageDraw.Draw(self.image)
+
+    def board(self, board: CharucoTarget, x_mm: float, y_mm: float, *, framed: bool = False) -> None:
+        picture = PIL.Image.fromarray(board.image(PX_PER_MM) > 127)
+        x, y = self._at(x_mm, y_mm)
+        left, top = x - picture.width // 2, y - picture.height // 2
+        self.image.paste(picture, (left, top))
+        if framed:
+            self._draw.rectangle((left, top, left + picture.width, top + picture.height), outline=0, width=4)
+
+    def ruler(self, y_mm: float) -> None:
+        for mm in range(int(RULER_MM) + 1):
+            x, y = self._at(mm - RULER_MM / 2, y_mm)
+            length_mm = 4 if mm % 10 == 0 else 3 if mm % 5 == 0 else 2
+            self._draw.rectangle((x - 3, y, x + 2, y + length_mm * PX_PER_MM), fill=0)
+            if mm % 10 == 0:
+                self.text(str(mm), mm - RULER_MM / 2, y_mm + 6.5)
+        self.text(f"This ruler must measure {RULER_MM:.0f} mm.", 0, y_mm + 11.5)
+
+    def text(self, words: str, x_mm: float, y_mm: float) -> None:
+        self._draw.text(self._at(x_mm, y_mm), words, fill=0, font=ImageFont.load_default(3.2 * PX_PER_MM), anchor="mm")
+
+    def _at(self, x_mm: float, y_mm: float) -> tuple[int, int]:
+        return self.image.width // 2 + round(x_mm * PX_PER_MM), self.image.height // 2 + round(y_mm * PX_PER_MM)

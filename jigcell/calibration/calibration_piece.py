@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from jigcell.calibration.evidence import CalibrationRefused
+from jigcell.calibration.model import View
 from jigcell.calibration.outline import Shape, outlines_near
 from jigcell.calibration.points import table_point
 from jigcell.calibration.positioner import has_switch
 from jigcell.calibration.station import Station
-from jigcell.calibration.view import View
 from jigcell.geometry import Pose, degrees
 
 # These are assumed, and checked on the simulated rigs of benchmarks/calibrating.py.

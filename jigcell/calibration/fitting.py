@@ -13,7 +13,7 @@ from jigcell.calibration.points import Floats
 from jigcell.config import Rig
 from jigcell.config.calibration import RULER_MM
 from jigcell.geometry.curves import Curve, as_curve
-from jigcell.geometry.fits import Flags, affine_fit, group_means, rigid_fits
+from jigcell.geometry.pose import Flags, affine_fit, group_means, rigid_fits
 
 # All limits, noise floors and priors here are assumed, and checked on the simulated rigs of benchmarks/calibrating.py.
 OUTLIER_SIGMAS = 4.5  # A residual beyond this many standard deviations is left out.

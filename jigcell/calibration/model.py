@@ -13,11 +13,12 @@ import cv2
 import numpy as np
 from numpy.polynomial import legendre
 
-from jigcell.calibration.points import Floats, Pair, TablePoint
+from jigcell.calibration.points import Floats, Pair, PixelPoints, TablePoint, TablePoints, table_point
 from jigcell.config import Rig
 from jigcell.config.calibration import Step
 from jigcell.config.camera import CameraSettings
-from jigcell.geometry.curves import Curve, as_curve
+from jigcell.geometry.curves import Curve, as_curve, as_points
+from jigcell.vision.raster import Image
 
 _Where = TypeVar("_Where", complex, Curve)
 
@@ -279,3 +280,33 @@ class Calibration:
         """One millimetre of each of the arm's axes, on the table. Each takes half of the error in squareness."""
         half = math.radians(self.squareness_deg) / 2
         return cmath.rect(self.axis_scale[0], -half), 1j * cmath.rect(self.axis_scale[1], half)
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A picture, and where its pixels are. Heights are above the table: 0 for paper, the thickness for a piece."""
+
+    image: Image
+    calibration: Calibration
+    arm: complex
+    """Where the arm was, corrected for the homing's shift."""
+
+    @property
+    def axis(self) -> TablePoint:
+        """The point under the lens."""
+        return table_point(complex(self.calibration.lens_at(self.arm)))
+
+    def to_table(self, pixels: PixelPoints, height_mm: float) -> TablePoints:
+        return TablePoints(as_points(self.calibration.to_table(as_curve(pixels).ravel(), self.arm, height_mm)))
+
+    def to_pixels(self, points: TablePoints, height_mm: float) -> PixelPoints:
+        return PixelPoints(as_points(self.calibration.to_pixels(as_curve(points).ravel(), self.arm, height_mm)))
+
+    def around(self, point: complex, radius_mm: float, height_mm: float = 0.0) -> tuple[Image, complex]:
+        """The part of the picture within that distance of a point in x and y, and the pixel at its top left."""
+        rim = point + radius_mm * np.exp(2j * np.pi * np.arange(16) / 16).astype(np.complex128)
+        pixels = as_points(self.calibration.to_pixels(rim, self.arm, height_mm))
+        size = self.image.shape[1::-1]
+        left, top = np.clip(pixels.min(axis=0), 0, size).astype(int)
+        right, bottom = np.clip(pixels.max(axis=0) + 1, 0, size).astype(int)
+        return self.image[top:bottom, left:right], complex(left, top)

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 
 from jigcell.calibration.boards import _as_grey as as_grey
-from jigcell.calibration.view import View
+from jigcell.calibration.model import View
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, as_curve, as_points
 from jigcell.vision.raster import Image, sample

@@ -15,7 +15,7 @@ from jigcell.calibration.station import Station
 from jigcell.config import Rig
 from jigcell.config.calibration import OperatorTask, TaskReply, TaskRequest
 from jigcell.geometry import Pose
-from jigcell.geometry.fits import spread_across_line
+from jigcell.geometry.pose import spread_across_line
 
 Operator = Callable[[TaskRequest], TaskReply]
 """Has the operator do a task, and returns when it is done and their hands are clear."""

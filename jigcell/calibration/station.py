@@ -6,15 +6,14 @@ from functools import cached_property
 import numpy as np
 
 from jigcell.calibration.boards import FIDUCIAL, HEAD_MARK, CharucoTarget
-from jigcell.calibration.model import Calibration, References, Sticker, Touch
+from jigcell.calibration.model import Calibration, References, Sticker, Touch, View
 from jigcell.calibration.points import TablePoint, pair, table_point
 from jigcell.calibration.positioner import Positioner, probe_table
-from jigcell.calibration.view import View, field_mm, middle_offset_mm
 from jigcell.config import Rig
 from jigcell.drivers import Camera, RigFault, SafeArm
 from jigcell.geometry import rotation
-from jigcell.geometry.curves import Curve
-from jigcell.geometry.fits import similarity
+from jigcell.geometry.curves import Curve, as_points
+from jigcell.geometry.pose import similarity
 
 # The homing check's limits are assumed. benchmarks/calibrating.py counts the bumps caught and the false alarms.
 _BUMP_MM = 1.0  # A head camera moved this far must never pass for a homing error.
@@ -67,12 +66,20 @@ class Station:
     @property
     def field_mm(self) -> tuple[float, float]:
         """The width and height of a rectangle round the point looked at that is surely in view at a piece's top."""
-        return field_mm(self.calibration)
+        lens, surface = self.calibration.lens, self.calibration.surface
+        along = np.linspace(-1, 1, 65)
+        square = np.concatenate([along - 1j, along + 1j, 1j * along - 1, 1j * along + 1])
+        frame = lens.middle_px + lens.middle_px.real * square.real + 1j * lens.middle_px.imag * square.imag
+        highest_mm = self.calibration.thickness_mm + float(np.abs(surface.terms_mm).sum())
+        edge = np.abs(as_points(lens.unproject(frame) * (lens.height_mm - highest_mm) - self._middle_offset_mm))
+        half = edge.max(axis=0)
+        width, height = 2 * half * (edge / half).max(axis=1).min()
+        return float(width), float(height)
 
     def look(self, point: TablePoint) -> View:
         """Centre a head camera on the point, as near as the arm reaches; or park the arm out of a fixed one's way."""
         if self.calibration.mount == "head":
-            nozzle = complex(*point) - complex(*self.calibration.camera_mm) - middle_offset_mm(self.calibration)
+            nozzle = complex(*point) - complex(*self.calibration.camera_mm) - self._middle_offset_mm
             return self.look_from(self.nearest(self.calibration.table_to_arm(nozzle)))
         self.positioner.park(self.rig.camera.park_mm)
         return self._capture()
@@ -109,6 +116,12 @@ class Station:
         if self.positioner.reaches(arm, margin_mm):
             return arm
         return self.positioner.nearest(arm, self._inside, margin_mm)
+
+    @property
+    def _middle_offset_mm(self) -> complex:
+        """The offset from the point under the lens to what the middle of the picture shows. Tilt causes it."""
+        lens = self.calibration.lens
+        return complex(lens.unproject(np.array([lens.middle_px]))[0]) * (lens.height_mm - self.calibration.thickness_mm)
 
     @property
     def _runout_mm(self) -> float:

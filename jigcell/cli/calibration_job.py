@@ -5,10 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from jigcell.calibration import Calibration, save_calibration
+from jigcell.calibration.boards import PAPERS_MM, target_pdf
 from jigcell.calibration.evidence import Draft
 from jigcell.calibration.picture import residuals_png
 from jigcell.calibration.points import pair
-from jigcell.calibration.printing import PAPERS_MM, target_pdf
 from jigcell.calibration.procedure import RIG_STEPS, CalibrationOutcome, calibrate, check_plan, new_draft, with_step
 from jigcell.calibration.session import Operator
 from jigcell.calibration.steps.lens import lens_from_photos

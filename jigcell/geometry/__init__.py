@@ -1,4 +1,4 @@
-"""Plane geometry for every other package: curves, the rigid transform, closed-form fits and ICP. Points are x + iy."""
+"""Plane geometry for every other package: curves, the rigid transform and ICP. Points are x + iy."""
 
 from jigcell.geometry.pose import Pose, degrees, rotation
 

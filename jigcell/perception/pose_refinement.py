@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from jigcell.calibration import View
 from jigcell.geometry import Pose, icp
 from jigcell.geometry.curves import Curve, as_points
-from jigcell.geometry.fits import Flags
+from jigcell.geometry.pose import Flags
 from jigcell.perception.piece_model import PieceModel
 from jigcell.vision.raster import Floats, length, sample
 

@@ -4,9 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from jigcell.calibration.boards import FIDUCIAL, HEAD_MARK, TARGET
-from jigcell.calibration.printing import PX_PER_MM, pages, target_pdf
-from jigcell.geometry.fits import similarity
+from jigcell.calibration.boards import FIDUCIAL, HEAD_MARK, PX_PER_MM, TARGET, pages, target_pdf
+from jigcell.geometry.pose import similarity
 
 
 @pytest.mark.parametrize(("paper", "points"), [("a4", (595.28, 841.89)), ("letter", (612, 792))])

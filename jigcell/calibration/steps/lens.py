@@ -16,7 +16,7 @@ from jigcell.calibration.station import find_sticker
 from jigcell.config import InputError, Rig
 from jigcell.geometry import degrees
 from jigcell.geometry.curves import Curve, as_curve, as_points
-from jigcell.geometry.fits import affine_fit, spread_across_line
+from jigcell.geometry.pose import affine_fit, spread_across_line
 from jigcell.vision.raster import Image
 
 # These are assumed, and checked on the simulated rigs of benchmarks/calibrating.py.
@@ -114,13 +114,10 @@ def _rescaled(calibration: Calibration, pictures: Sequence[TargetObservation]) -
 
 
 def measure_axes(session: CalibrationSession) -> None:
-    if session.calibration.mount == "head":
-        _axes_by_target(session)
-    else:
+    """A head camera moves over the target, which gives the picture's roll and the axes' scale and squareness."""
+    if session.calibration.mount == "fixed":
         _axes_by_head_mark(session)
-
-
-def _axes_by_target(session: CalibrationSession) -> None:
+        return
     middle = target_position(session.rig)
     session.lay_target(middle)
     across = np.linspace(-_SWEEP_MM, _SWEEP_MM, 4).tolist()
@@ -137,7 +134,7 @@ def _axes_by_target(session: CalibrationSession) -> None:
 
 
 def _axes_by_head_mark(session: CalibrationSession) -> None:
-    """Measure only the picture's roll and mirroring. Scale and squareness come later, from the step `nozzle`."""
+    """A fixed camera measures only its roll and mirroring. Scale and squareness come from the step `nozzle`."""
     session.take_target_away()
     station, seen = session.station, []
     middle = station.nearest(complex(*session.rig.camera.centre_mm), 25.0)
