@@ -7,7 +7,6 @@ import argparse
 import io
 import json
 import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -15,9 +14,11 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+import jigcell
+
 GIF = Path(__file__).parents[1] / "docs" / "assembly.gif"
-MOST_BYTES = 1_500_000
-RUN = ("--size", "6x9", "--seed", "26", "--outline-noise", "0.27")
+MAX_BYTES = 1_500_000
+RUN = {"size": (6, 9), "seed": 26, "outline_noise": 0.27}
 """Worn pieces, so that some proposals are wrong."""
 FRAME_MS, REFUTED_MS, FIRST_MS, LAST_MS = 100, 900, 900, 2500
 LAYOUT = """
@@ -28,22 +29,22 @@ LAYOUT = """
 .join .stage { flex: 1; }
 #detail { flex: none; height: 38px; overflow: hidden; white-space: nowrap; font-size: 12.5px; }
 """
-SCRUB = """told => new Promise((drawn) => {
-  Object.assign(document.getElementById("scrub"), { value: told }).dispatchEvent(new Event("input"));
+SCRUB = """count => new Promise((drawn) => {
+  Object.assign(document.getElementById("scrub"), { value: count }).dispatchEvent(new Event("input"));
   requestAnimationFrame(() => requestAnimationFrame(drawn));
 })"""
 
 
-def moments(events: list[dict]) -> list[tuple[int, int]]:
-    """How many events each frame follows, and for how long it stays."""
+def frames_of(events: list[dict]) -> list[tuple[int, int]]:
+    """For each frame of the film: how many events precede it, and for how many milliseconds it is shown."""
     frames = []
-    for told, (event, before) in enumerate(zip(events[1:], events, strict=False), 2):
+    for count, (event, before) in enumerate(zip(events[1:], events, strict=False), 2):
         if event["kind"] == "plan" and not frames:
-            frames.append((told, FIRST_MS))
+            frames.append((count, FIRST_MS))
         elif event["kind"] == "verdict":
-            frames.append((told, FRAME_MS if event["trial"]["verdict"] == "correct" else REFUTED_MS))
+            frames.append((count, FRAME_MS if event["trial"]["verdict"] == "correct" else REFUTED_MS))
         elif frames and event["kind"] == "moving" and before["kind"] != "moving":
-            frames.append((told, FRAME_MS))
+            frames.append((count, FRAME_MS))
     return [*frames, (len(events), LAST_MS)]
 
 
@@ -54,9 +55,9 @@ def film(report: Path) -> None:
         )
         page.goto(report.resolve().as_uri())
         page.add_style_tag(content=LAYOUT)
-        frames, pictures = moments(json.loads(page.locator("#data").text_content())["events"]), []
-        for told, _ in frames:
-            page.evaluate(SCRUB, told)
+        frames, pictures = frames_of(json.loads(page.locator("#data").text_content())["events"]), []
+        for count, _ in frames:
+            page.evaluate(SCRUB, count)
             pictures.append(Image.open(io.BytesIO(page.locator(".views").screenshot())).convert("RGB"))
     # One palette for all frames lets each be stored as its difference from the last.
     longest = sorted(range(len(frames)), key=lambda number: -frames[number][1])[:4]
@@ -74,11 +75,11 @@ def main() -> None:
     parser.add_argument("--run", type=Path, metavar="DIR", help="film this run, and simulate none")
     folder = parser.parse_args().run
     with tempfile.TemporaryDirectory() as scratch:
-        if folder is None:
-            subprocess.run([sys.executable, "-m", "jigcell.cli", "simulate", *RUN, "--out", scratch], check=True)
+        if folder is None and (failure := jigcell.simulate(**RUN, out=scratch).failure):
+            sys.exit(failure)
         film((folder or Path(scratch)) / "report.html")
     print(f"Wrote {GIF}: {GIF.stat().st_size:,} bytes")
-    sys.exit(GIF.stat().st_size > MOST_BYTES and f"That is over {MOST_BYTES:,}. Film a smaller puzzle.")
+    sys.exit(GIF.stat().st_size > MAX_BYTES and f"That is over {MAX_BYTES:,}. Film a smaller puzzle.")
 
 
 if __name__ == "__main__":

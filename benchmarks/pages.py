@@ -59,10 +59,10 @@ def main() -> None:
     with sync_playwright() as driver:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
         for folder in folders:
-            records = read_journal(folder)
-            matches = match_inventory(RunState.of(records).inventory)
+            events = read_journal(folder)
+            matches = match_inventory(RunState.of(events).inventory)
             began_s = time.process_time()
-            report = write_report(folder, records, matches)
+            report = write_report(folder, events, matches)
             writing_s = time.process_time() - began_s
             opening_s, run_s, pan_s = in_browser(browser, report)
             print(

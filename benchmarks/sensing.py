@@ -11,11 +11,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from jigcell.app.world import calibrate_simulation
 from jigcell.calibration import Station
 from jigcell.cell.packing import laid_out
 from jigcell.cell.pieces import match_inventory
 from jigcell.cell.plan import Plan
-from jigcell.cli.calibrating import calibrate_simulation
 from jigcell.drivers import open_arm
 from jigcell.geometry import Pose
 from jigcell.manipulation import PlacementTask, RobotManipulator

@@ -17,8 +17,8 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
+from jigcell.app.world import calibrate_simulation
 from jigcell.calibration import save_calibration
-from jigcell.cli.calibrating import calibrate_simulation
 from jigcell.config import save_rig
 from jigcell.drivers import open_arm
 from jigcell.sim.serve import Server

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from jigcell.app.assembly import Hardware, run_cell
+from jigcell.app.frontend import Frontend
 from jigcell.calibration import Calibration
 from jigcell.cell import read_journal
-from jigcell.cli.running import Hardware, run_cell
 from jigcell.drivers import open_arm
 from jigcell.events import RunStarted
 from jigcell.sim.curves import as_curve, as_points, outward_normals
@@ -53,10 +54,10 @@ def world_of(*sizes, cuts=None, seed=1, flaws=None, sections=None, **options):
 def assemble(world, folder, *, resume=False, listener=None, feedback=True, withdrawal=True):
     head = world.mechanism
     arm = open_arm(world.rig, FaultyPort(world.port, head), world.clock)
-    machine = Hardware(world.rig, arm, FaultyCamera(world.camera, head), world.clock, Calibration.nominal(world.rig))
+    hardware = Hardware(world.rig, arm, FaultyCamera(world.camera, head), world.clock, Calibration.nominal(world.rig))
     start = None if resume else RunStarted(command="run", feedback=feedback, withdrawal=withdrawal)
     listeners = [lambda event: listener(event.to_json())] if listener else []
-    return Run(world, folder, run_cell(folder, machine, start, lambda *_: None, listeners))
+    return Run(world, folder, run_cell(folder, hardware, start, Frontend(), listeners).summary)
 
 
 def at_record(kind, number, action):

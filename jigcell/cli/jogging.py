@@ -1,15 +1,15 @@
-"""The lines that `jigcell jog` takes."""
+"""Reads and obeys the lines that `jigcell jog` takes."""
 
 import re
+import sys
 from contextlib import closing
 from pathlib import Path
 
-from jigcell.cli.folders import claimed
+from jigcell.app.commissioning import save_photo
+from jigcell.cli.signals import obey_signals
 from jigcell.cli.terminal import complain, say
 from jigcell.config import InputError, Rig
-from jigcell.config.files import write_atomically
-from jigcell.drivers import ArmPoint, SafeArm, open_camera
-from jigcell.outputs import JOG
+from jigcell.drivers import ArmPoint, RigFault, SafeArm, open_arm
 
 HELP = (
     "home             Home the arm. Do this first, with the table clear.",
@@ -30,24 +30,25 @@ class Jogger:
         self._rig, self._arm = rig, arm
 
     def do(self, line: str) -> None:
-        arm, order = self._arm, line.partition("#")[0].strip().lower().replace("\u2212", "-")
+        arm, command = self._arm, line.partition("#")[0].strip().lower().replace("\u2212", "-")
         plain = {"home": arm.home, "up": arm.rise, "grip": arm.grip, "release": arm.release}
-        if order in ("help", "?"):
+        if command in ("help", "?"):
             for text in HELP:
                 say(text)
             return
         if found := re.fullmatch(r"photo\s+(.+)", line, re.IGNORECASE):
-            self._photo(Path(found[1].strip("\"'")))
+            save_photo(self._rig, path := Path(found[1].strip("\"'")), complain)
+            say(f"Wrote {path}")
             return
-        if order in plain:
-            plain[order]()
-        elif found := re.fullmatch(rf"(x|y|z|turn)\s*{_NUMBER}", order):
+        if command in plain:
+            plain[command]()
+        elif found := re.fullmatch(rf"(x|y|z|turn)\s*{_NUMBER}", command):
             self._step(found[1], float(found[2]))
-        elif found := re.fullmatch(rf"go\s+{_NUMBER},?\s+{_NUMBER}", order):
+        elif found := re.fullmatch(rf"go\s+{_NUMBER},?\s+{_NUMBER}", command):
             arm.travel(ArmPoint(float(found[1]), float(found[2])))
-        elif order not in ("where", ""):
+        elif command not in ("where", ""):
             raise InputError(f"{line[:40]!r} is not understood. Type, for example, x -2.5; or help for the list.")
-        if order:
+        if command:
             say(self._state())
 
     def _step(self, axis: str, by: float) -> None:
@@ -67,16 +68,30 @@ class Jogger:
             facts.append(f"vacuum {reading:.0f}")
         return "; ".join(facts)
 
-    def _photo(self, path: Path) -> None:
-        import cv2
 
-        if path.suffix.lower() not in (".png", ".jpg", ".jpeg"):
-            raise InputError(f"{path} is no name for a photo. End it in .png or .jpg.")
-        with closing(open_camera(self._rig, complain)) as camera:
-            picture = cv2.imencode(path.suffix, camera.capture())[1]
-        try:
-            with claimed(path.parent, JOG, [path.name]):
-                write_atomically(path, picture.tobytes())
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}. Give another path.") from None
-        say(f"Wrote {path}")
+def jog_until_quit(rig: Rig) -> None:
+    """At a terminal, a line that fails is only reported. When lines are piped in, it ends the command."""
+    typed = sys.stdin.isatty()
+    with closing(open_arm(rig)) as arm, obey_signals(arm, pausable=False):
+        jogger = Jogger(rig, arm)
+        if typed:
+            jogger.do("help")
+        while (line := _next_line(typed)).lower() not in ("q", "quit", "exit"):
+            try:
+                jogger.do(line)
+            except (InputError, RigFault) as error:
+                if not typed:
+                    raise
+                complain(str(error))
+        if arm.homed:
+            arm.release()
+            arm.rise()
+
+
+def _next_line(typed: bool) -> str:
+    try:
+        return input("jog> " if typed else "").lstrip("\ufeff").strip()
+    except EOFError:
+        return "quit"
+    except UnicodeError:
+        raise InputError("The lines are not text. Save them as UTF-8.") from None

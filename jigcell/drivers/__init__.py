@@ -7,7 +7,6 @@ from jigcell.drivers.link import Link
 from jigcell.drivers.pose import ArmPoint, ArmPose
 from jigcell.drivers.registry import open_arm
 from jigcell.drivers.safety import SafeArm
-from jigcell.drivers.signals import obey_signals
 
 __all__ = [
     "Arm",
@@ -24,7 +23,6 @@ __all__ = [
     "RigFault",
     "SafeArm",
     "Stopped",
-    "obey_signals",
     "open_arm",
     "open_camera",
 ]

@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 
+from jigcell.app.world import simulated_operator
 from jigcell.calibration import Station, TablePoint
 from jigcell.calibration.procedure import calibrate
-from jigcell.cli.calibrating import simulated_operator
 from jigcell.drivers import SafeArm, open_arm
 from jigcell.sim.operator import SimulatedOperator
 from jigcell.sim.rig_errors import draw_rig_errors

@@ -5,9 +5,9 @@ import cv2
 import numpy as np
 import pytest
 
+from jigcell.app.world import true_errors
 from jigcell.calibration import Calibration, CalibrationRefused, Station
 from jigcell.calibration.procedure import RIG_STEPS
-from jigcell.cli.calibrating import true_errors
 from jigcell.config import InputError
 from jigcell.config.calibration import OperatorTask, Step, TaskReply
 from jigcell.sim.head import Head

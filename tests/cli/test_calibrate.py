@@ -8,9 +8,10 @@ import cv2
 import pytest
 from PIL import Image
 
+from jigcell.app.calibrate import RemoteOperator
 from jigcell.calibration import load_calibration
 from jigcell.calibration.storage import load_draft, save_draft
-from jigcell.cli.operators import RemoteOperator, TerminalOperator
+from jigcell.cli.frontend import TerminalOperator
 from jigcell.config import InputError, load_rig, save_rig
 from jigcell.config.calibration import OperatorTask, Step, TaskRequest
 from jigcell.drivers import ArmPoint, RigFault, Stopped
@@ -26,22 +27,22 @@ def rig_file(tmp_path):
 
 @pytest.fixture
 def wired(monkeypatch):
-    """The command's port and camera lead to a simulated rig, where each Enter at the terminal does the chore."""
+    """The command's port and camera lead to a simulated rig, where each Enter at the terminal does the task."""
     place, ask = world(), TerminalOperator.__call__
-    monkeypatch.setattr("jigcell.drivers.open_arm", lambda _: place.arm)
-    monkeypatch.setattr("jigcell.drivers.open_camera", lambda *_: place.sim.camera)
+    monkeypatch.setattr("jigcell.app.calibrate.open_arm", lambda *_, **__: place.arm)
+    monkeypatch.setattr("jigcell.app.calibrate.open_camera", lambda *_: place.sim.camera)
     monkeypatch.setattr("sys.stdin", io.StringIO("\n" * 9))
     monkeypatch.setattr(TerminalOperator, "__call__", lambda self, it: (ask(self, it), place.operator(it))[1])
     return place
 
 
-def test_a_simulated_rig_is_calibrated_proved_and_measured(jigcell, rig_file, tmp_path):
+def test_a_simulated_rig_is_calibrated_verified_and_measured(jigcell, rig_file, tmp_path):
     status, printed, _ = jigcell("calibrate", rig_file, "--sim", "--seed", 4, "--out", out := tmp_path / "out")
-    truth, proof = (json.loads((out / name).read_text()) for name in ("world.json", "verification.json"))
+    truth, verified = (json.loads((out / name).read_text()) for name in ("world.json", "verification.json"))
     assert status == 0
     assert truth["placement_error_mm"]["p95"] < min(0.1, truth["placement_error_mm"]["max"])
-    assert f"p95 {proof['p95_mm']:.3f} mm" in printed
-    assert load_calibration(out / "calibration.json", rig_of("grbl")).accuracy.p95_mm == proof["p95_mm"]
+    assert f"p95 {verified['p95_mm']:.3f} mm" in printed
+    assert load_calibration(out / "calibration.json", rig_of("grbl")).accuracy.p95_mm == verified["p95_mm"]
     assert Image.open(out / "residuals.png").width > 800
     assert not (tmp_path / "calibration.json").exists()
 
@@ -55,7 +56,7 @@ def test_a_person_at_the_terminal_is_led_through_it_step_by_step(jigcell, rig_fi
 
 
 @pytest.mark.parametrize(("tolerance_mm", "status"), [(0.2, 0), (0.01, 1)])
-def test_only_a_proof_that_passes_replaces_the_calibration(jigcell, rig_file, tmp_path, wired, tolerance_mm, status):
+def test_only_a_verified_calibration_replaces_the_last(jigcell, rig_file, tmp_path, wired, tolerance_mm, status):
     save_rig(changed(rig_of("grbl"), calibrating={"tolerance_mm": tolerance_mm}), rig_file)
     save_draft(calibrated()[1][Step.BACKLASH], tmp_path / "calibration.draft.json")
     (tmp_path / "calibration.json").write_text("earlier")

@@ -8,7 +8,7 @@ import subprocess
 import cv2
 import pytest
 
-from jigcell.cli.doctor import check_layout
+from jigcell.app.commissioning import check_layout
 from jigcell.config import PROFILES, load_profile, load_rig, save_rig
 from tests.drivers.bench import changed
 from tests.emulator import emulating, started, wait_until, world_in

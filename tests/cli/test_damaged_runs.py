@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from jigcell.app.assembly import require_unused
 from jigcell.cell.journal import JOURNAL
-from jigcell.cli.running import require_unused
 from tests.cells import records_in
 
 DAMAGE = [

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from jigcell.cell import Question
-from jigcell.cli.questions import TerminalQuestions
+from jigcell.cli.frontend import TerminalQuestions
 
 
 @pytest.mark.parametrize(

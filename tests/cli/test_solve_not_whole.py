@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from jigcell.cli.solve_causes import warnings_before_assembly
-from jigcell.vision.dataset import find_pieces
+from jigcell.app.frontend import Frontend
+from jigcell.app.guide import warnings_before_assembly
+from jigcell.app.solve import read_photos
 from tests.scenes import save, scatter
 
 
@@ -42,6 +43,6 @@ def test_a_person_is_warned_of_a_missing_row_before_assembling(tmp_path):
     scene = scatter(3, 4)
     whole = save(tmp_path / "whole.png", scene.photo())
     short = save(tmp_path / "short.png", scene.only([*range(4), *range(8, 12)]).photo())
-    assert list(warnings_before_assembly(find_pieces([whole]))) == []
-    [warning] = warnings_before_assembly(find_pieces([short]))
+    assert list(warnings_before_assembly(read_photos([whole], None, Frontend()))) == []
+    [warning] = warnings_before_assembly(read_photos([short], None, Frontend()))
     assert "a row is missing" in warning

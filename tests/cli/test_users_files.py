@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from jigcell.cli import guiding, simulated_run
 from jigcell.cli.jogging import Jogger
 from jigcell.config import InputError, load_profile, save_rig
 from jigcell.drivers import Stopped
@@ -47,9 +46,9 @@ def commands(tmp_path, monkeypatch):
     serve = Server.serve
     monkeypatch.setattr(Server, "serve", lambda server: (server.stop(), serve(server)))
     monkeypatch.setattr("signal.signal", lambda *_: None)
-    monkeypatch.setattr(simulated_run, "calibrate_simulation", stop)
-    monkeypatch.setattr("jigcell.cli.calibration_job.calibrate", stop)
-    monkeypatch.setattr(guiding, "_guide", lambda *_: 3)
+    monkeypatch.setattr("jigcell.app.simulate.calibrate_simulation", stop)
+    monkeypatch.setattr("jigcell.app.calibrate.calibrate", stop)
+    monkeypatch.setattr("jigcell.app.guide._serve", stop)
     photo, rig = save(tmp_path / "in" / "a.png", SCENE.photo()), FORMAT_1_RUN / "world" / "rig.yaml"
     shutil.copy(rig, tmp_path / "in")
     shutil.copy(FORMAT_1_RUN / "calibration.json", tmp_path / "in")
@@ -182,7 +181,7 @@ def test_jog_replaces_only_its_own_photos(tmp_path, monkeypatch):
         def close(self):
             pass
 
-    monkeypatch.setattr("jigcell.cli.jogging.open_camera", lambda *_: Camera())
+    monkeypatch.setattr("jigcell.app.commissioning.open_camera", lambda *_: Camera())
     jogger = Jogger(load_profile("grbl"), Mock())
     for name in ("a.png", "b.png", "a.png"):
         jogger.do(f"photo {tmp_path / name}")

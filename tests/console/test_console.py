@@ -2,13 +2,14 @@
 
 import json
 import os
+import queue
 import signal
 import threading
 
 import pytest
 
+from jigcell import resume
 from jigcell.cell import RunState, read_journal
-from jigcell.cli.simulated_run import Audience, go_on
 from jigcell.console.server import open_door
 from jigcell.manipulation import InsertionResult, RobotManipulator
 from jigcell.solver import Verdict
@@ -112,17 +113,17 @@ def test_without_the_console_the_question_comes_in_the_terminal(half_done, doubt
 
 
 def test_an_undecidable_join_is_settled_on_the_page(half_done, doubtful, page):
-    address, exits = open_door("127.0.0.1", 0), []
-    arguments = half_done, read_journal(half_done)[0], Audience(20, address)
-    run = threading.Thread(target=lambda: exits.append(go_on(*arguments)), daemon=True)
+    events, statuses = queue.Queue(), []
+    options = {"console": True, "speed": 20, "port": 0, "on_event": events.put}
+    run = threading.Thread(target=lambda: statuses.append(resume(half_done, **options).status), daemon=True)
     run.start()
-    page.goto(address.url)
+    page.goto(events.get(timeout=120).text.removeprefix("The console is at "))
     expect(page.locator("#question")).to_contain_text(f"cannot tell whether piece {doubtful} fits")
     expect(page.locator("#detail")).to_contain_text("<b>a bad reading</b>")
     page.get_by_role("button", name="It fits").click()
     page.close()
     run.join()
-    assert exits == [0]
+    assert statuses == ["complete"]
     assert [(r["piece"], r["verdict"]) for r in records(half_done, "overruled")] == [(doubtful, "correct")]
 
 

@@ -4,7 +4,9 @@ import time
 
 import pytest
 
-from jigcell.drivers import Stopped, obey_signals, signals
+from jigcell.cli import signals
+from jigcell.cli.signals import obey_signals
+from jigcell.drivers import Stopped
 from tests.drivers.bench import bench
 
 

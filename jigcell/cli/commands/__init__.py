@@ -1,1 +1,1 @@
-"""One module a command. Heavy imports stay inside the command, so that `--help` is quick."""
+"""One module for each group of commands in `--help`. Heavy imports stay inside a command, so that `--help` is quick."""

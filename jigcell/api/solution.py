@@ -1,0 +1,70 @@
+"""What `solve_photos` returns. The fields are the keys of solution.json, which docs/photos.md describes."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class PuzzleSize:
+    rows: int
+    cols: int
+
+
+@dataclass(frozen=True)
+class SolvedPiece:
+    """`puzzle`, `row`, `col` and `rotation_deg` are None for a piece that has no slot."""
+
+    id: int
+    image: str
+    x: float
+    y: float
+    puzzle: int | None
+    row: int | None
+    col: int | None
+    rotation_deg: float | None
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Slot:
+    puzzle: int
+    row: int
+    col: int
+
+
+@dataclass(frozen=True)
+class RejectedObject:
+    image: str
+    x: float
+    y: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class RepeatedPhoto:
+    image: str
+    same_as: str
+
+
+@dataclass(frozen=True)
+class LikelyCause:
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
+class SolveResult:
+    status: Literal["complete", "incomplete"]
+    puzzles: list[PuzzleSize]
+    timings_s: dict[str, float]
+    pieces: list[SolvedPiece] = field(repr=False)
+    holes: list[Slot]
+    doubtful: list[Slot]
+    strays: list[int]
+    rejected: list[RejectedObject]
+    repeated_photos: list[RepeatedPhoto]
+    causes: list[LikelyCause] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    folder: Path | None = None
+    """Where the results were written. None without `out=`."""

@@ -1,0 +1,219 @@
+"""Runs the cell on a rig, real or simulated, and writes the results in the run's folder."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+from jigcell.app.frontend import Frontend
+from jigcell.app.options import ViewOptions
+from jigcell.app.results import RunResult, Summary
+from jigcell.calibration import Calibration, Station
+from jigcell.cell import Cell, Journal, RunState, State, summarise
+from jigcell.cell.journal import JOURNAL, refusal_to_overwrite
+from jigcell.config import InputError, Rig
+from jigcell.config.files import FORMAT, write_atomically, write_json
+from jigcell.console.assets import read_portrait
+from jigcell.console.report import write_report
+from jigcell.console.robot_console import Bindings, RobotConsole
+from jigcell.drivers import Camera, Clock, RigFault, SafeArm, Stopped
+from jigcell.events import Event, FaultNoticed, Recorder, RunStarted, StateEntered, start_of
+from jigcell.geometry.curves import as_points
+from jigcell.manipulation import Fault, RobotManipulator
+from jigcell.manipulation.verdict_rule import default_verdict_rule
+from jigcell.matching import Matches
+from jigcell.perception import CheckedCamera
+from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait_outline
+from jigcell.vision.drawing import Tile, draw_assembly, encoded
+from jigcell.vision.raster import Image
+
+if TYPE_CHECKING:  # The web server is slow to import, and most runs have no console.
+    from jigcell.console.server import ListenAddress
+
+
+@dataclass(frozen=True)
+class Hardware:
+    rig: Rig
+    arm: SafeArm
+    camera: Camera
+    clock: Clock
+    calibration: Calibration
+
+
+def require_unused(folder: Path) -> None:
+    with suppress(OSError):  # `output_folder` refuses a folder that cannot be read.
+        if (folder / JOURNAL).exists():
+            raise InputError(refusal_to_overwrite(folder))
+
+
+@contextmanager
+def closing_arm(arm: SafeArm) -> Iterator[SafeArm]:
+    """Close the arm, which switches the vacuum off. After an unexpected exception, halt it first."""
+    try:
+        yield arm
+    except BaseException as error:
+        if not isinstance(error, InputError | RigFault | Stopped):
+            arm.stop()
+        raise
+    finally:
+        arm.close()
+
+
+@contextmanager
+def listening(view: ViewOptions) -> Iterator["ListenAddress | None"]:
+    """Take the console's port, if there is to be a console. Do so before anything moves or is written."""
+    if view.console:
+        from jigcell.console.server import open_door
+
+        address = open_door(view.host or "127.0.0.1", view.port)
+        with address.listener:
+            yield address
+    elif view.host is not None or view.port is not None:
+        raise InputError("--host and --port say where the console is served. Add --console.")
+    else:
+        yield None
+
+
+@contextmanager
+def serving_console(arm: SafeArm, address: "ListenAddress | None", frontend: Frontend) -> Iterator[RobotConsole | None]:
+    if address is None:
+        yield None
+        return
+    from jigcell.console.server import serving
+
+    console = RobotConsole(arm)
+    with serving(console, address):
+        frontend.say(f"The console is at {address.url}")
+        yield console
+
+
+def console_control(console: RobotConsole | None, bindings: Bindings | None = None) -> AbstractContextManager[None]:
+    return console.in_charge(bindings) if console else nullcontext()
+
+
+def progress_for(frontend: Frontend, console: RobotConsole | None) -> Callable[[str, int, int], None]:
+    def show(stage: str, done: int, total: int) -> None:
+        frontend.progress(stage, done, total)
+        if console:
+            console.show(stage, done, total)
+
+    return show
+
+
+def run_cell(
+    folder: Path,
+    hardware: Hardware,
+    start: RunStarted | None,
+    frontend: Frontend,
+    listeners: Sequence[Recorder] = (),
+    console: RobotConsole | None = None,
+) -> RunResult:
+    """Begin a run with `start` as its first event, or with None resume the folder's run.
+
+    With a console, a run that the page or a fault has stopped waits to be resumed or ended there.
+    """
+    rig, arm, operator = hardware.rig, hardware.arm, frontend.operator()
+    rule = frontend.extensions.verdict_rule or default_verdict_rule
+    if start:
+        start = start.model_copy(update={"supply": rig.table.supply, "mirrored": hardware.calibration.lens.mirrored})
+    with closing(Journal(folder, hardware.clock.now_s, resume=start is None)) as journal:
+        run_state = RunState.of(journal.events)
+        journal.listeners += [run_state.apply, *listeners, frontend.event]
+        camera = CheckedCamera(hardware.camera)
+        camera.on_bad_frame = lambda seen: journal.write(
+            FaultNoticed(fault=Fault.BAD_FRAME, noticed=seen, remedy="took another")
+        )
+        bindings, progress = Bindings(run_state, journal.write, camera, operator), progress_for(frontend, console)
+        matches = None
+        while True:
+            station = Station(rig, arm, camera, hardware.calibration)
+            manipulator = RobotManipulator(
+                station, run_state.inventory, journal.write, partial(save_picture, folder), rule
+            )
+            cell = Cell(
+                manipulator, journal, run_state, rig.cell, console or operator, progress, frontend.extensions.matcher
+            )
+            if console:
+                console.follow(folder, journal.events, cell)
+            try:
+                with closing_arm(arm), frontend.controlling(arm) as interrupted, console_control(console, bindings):
+                    cell.run(start)
+            except BaseException as error:
+                _record_stop(cell, journal, error)
+                raise
+            finally:
+                summary = summarise(run_state, cell.stopped_by, journal.events[-1].t if journal.events else 0.0)
+                matches = cell.matches or matches  # A resumed cell has none until it has photographed again.
+                result = write_results(folder, summary, journal.events, run_state, matches, frontend)
+                if console:
+                    console.summary = summary
+            # Whoever stops a run from the terminal wants the terminal back.
+            if console is None or (interrupted.is_set() and not console.stop_pressed):
+                return result
+            if not (cell.stopped_by and journal.events and _resumed(console, arm, cell.stopped_by, frontend)):
+                return result
+            start = None
+
+
+def _record_stop(cell: Cell, journal: Journal, error: BaseException) -> None:
+    """Put the reason in the journal, so that the summary, the report and the console all show it."""
+    cell.stopped_by = str(error) if isinstance(error, InputError | Stopped) else f"Stopped by {error!r}."
+    if journal.events:
+        with suppress(Stopped):
+            journal.write(StateEntered(state=State.STOPPED, reason=cell.stopped_by))
+
+
+def _resumed(console: RobotConsole, arm: SafeArm, stopped_by: str, frontend: Frontend) -> bool:
+    with suppress(Stopped), frontend.controlling(arm, pausable=False):
+        frontend.say(f"{stopped_by} Resume or end the run in the console, or end it with Ctrl-C.")
+        return console.wait_for_resume()
+    return False
+
+
+def write_results(
+    folder: Path,
+    summary: dict[str, Any],
+    events: Sequence[Event],
+    run_state: RunState,
+    matches: Matches | None,
+    frontend: Frontend,
+) -> RunResult:
+    """A file that cannot be written is only a warning, because it can be made again from the journal."""
+    try:
+        write_json(folder / "summary.json", summary)
+    except OSError as error:
+        frontend.warn(f"Cannot write the summary in {folder}: {error.strerror}.")
+    if events:
+        with suppress(OSError):
+            _write_assembled(folder, run_state, mirrored=start_of(events).mirrored)
+        try:
+            write_report(folder, events, matches)
+        except Exception as error:  # No failure here may change how the run ends.
+            cause = getattr(error, "strerror", repr(error))
+            frontend.warn(f"Cannot write the report: {cause}. Try: jigcell report {folder}")
+    return RunResult(summary["status"], folder, cast(Summary, {"format": FORMAT, **summary}))
+
+
+def save_picture(folder: Path, name: str, image: Image) -> None:
+    path = folder / name
+    try:
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(encoded(image, path.suffix))
+    except OSError as error:
+        raise Stopped(f"Cannot write {path}: {error.strerror}. Make room on the disk.") from None
+
+
+def _write_assembled(folder: Path, run_state: RunState, mirrored: bool) -> None:
+    """Draw each placed piece's first photo where the piece was last seen."""
+    inventory, tiles = run_state.inventory, []
+    for piece in sorted(inventory.placed):
+        model, pose = inventory.shapes[piece], inventory.poses[piece]
+        outline = portrait_outline(model)
+        # Pictures have y down, and the table has it up.
+        turn = pose.turn.conjugate() / PORTRAIT_PX_PER_MM
+        shift = pose(complex(model.outline[0])).conjugate() - turn * complex(outline[0])
+        tiles.append(Tile(read_portrait(folder, piece), as_points(outline), turn, shift))
+    picture = draw_assembly(tiles)
+    write_atomically(folder / "assembled.png", encoded(picture[::-1] if mirrored else picture, ".png"))

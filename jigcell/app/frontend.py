@@ -1,0 +1,63 @@
+"""What the application needs from its caller: somewhere to report, someone to ask, and a way to be stopped."""
+
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from jigcell.cell.operator import NullOperator, Operator
+from jigcell.config import Rig
+from jigcell.config.calibration import TaskReply, TaskRequest
+from jigcell.drivers import SafeArm
+from jigcell.drivers.registry import DriverFactory
+from jigcell.events import Event
+from jigcell.manipulation.verdict_rule import VerdictRule
+from jigcell.matching import Matcher
+
+CalibrationOperator = Callable[[TaskRequest], TaskReply]
+"""Does one of calibration's manual tasks, and returns when it is done."""
+
+
+@dataclass(frozen=True)
+class Extensions:
+    """The parts that a Python caller may replace. None means the built-in one."""
+
+    matcher: Matcher | None = None
+    verdict_rule: VerdictRule | None = None
+    driver: DriverFactory | None = None
+
+
+class Frontend:
+    """This base class is silent and unattended. The command line and the Python API each override part of it."""
+
+    def __init__(self, extensions: Extensions | None = None) -> None:
+        self.extensions = extensions or Extensions()
+
+    def say(self, line: str) -> None:
+        """Tell the user something while the work goes on."""
+
+    def warn(self, line: str) -> None:
+        """Tell the user of a problem that does not stop the work."""
+
+    def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
+        """Show how much of a stage is done. `total` is 0 when it is unknown."""
+
+    def event(self, event: Event) -> None:
+        """Receive an event once it is in the journal."""
+
+    def operator(self) -> Operator:
+        """Who answers the cell's questions when no console page is open."""
+        return NullOperator()
+
+    def calibration_operator(self, rig: Rig, folder: Path) -> CalibrationOperator | None:
+        """Who does calibration's manual tasks. `folder` holds the printable target."""
+        return None
+
+    def controlling(self, arm: SafeArm, *, pausable: bool = True) -> AbstractContextManager[threading.Event]:
+        """Within this block the user may pause or stop the arm. The event is set once they have done either."""
+        return nullcontext(threading.Event())
+
+    def stopping_with(self, stop: Callable[[], None]) -> AbstractContextManager[None]:
+        """Within this block, the user's request to stop calls `stop`."""
+        return nullcontext()

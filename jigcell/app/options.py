@@ -1,0 +1,84 @@
+"""The options that several commands share. `--help` loads this module, so it imports nothing heavy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+
+from jigcell.config.errors import InputError
+
+DEFAULT_SIZE, SMALL_SIZE = "8x13", "4x6"
+"""The small size fits the machines whose tables are not built to suit the puzzle."""
+DEFAULT_NOISE_MM = 0.05
+"""The RMS error of an outline that matches real scans."""
+CONSOLE_SPEED = 4.0
+"""Times real speed, chosen by eye so that a person can follow a simulation."""
+MIN_SPEED, MAX_SPEED = 0.1, 10_000
+
+
+class Firmware(StrEnum):
+    GRBL = "grbl"
+    MARLIN = "marlin"
+    DOBOT = "dobot"
+
+
+class Mount(StrEnum):
+    HEAD = "head"
+    FIXED = "fixed"
+
+
+@dataclass(frozen=True)
+class WorldOptions:
+    """Which puzzle and rig to simulate. A rig file takes the place of the protocol's machine."""
+
+    size: Sequence[str] | None = None
+    cut: Sequence[Path] | None = None
+    seed: int = 1
+    outline_noise: float = DEFAULT_NOISE_MM
+    protocol: Firmware = Firmware.GRBL
+    camera: Mount | None = None
+    rig: Path | None = None
+
+    @property
+    def input_files(self) -> list[Path | None]:
+        return [self.rig, *(self.cut or [])]
+
+    @property
+    def table_suits_puzzle(self) -> bool:
+        return self.rig is None and self.protocol is Firmware.GRBL
+
+    def small_by_default(self) -> "WorldOptions":
+        return self if self.size or self.cut else replace(self, size=[SMALL_SIZE])
+
+
+@dataclass(frozen=True)
+class TrialOptions:
+    """What goes wrong in a simulated run, and what the cell must do without."""
+
+    faults: float = 0.0
+    fault_kinds: Sequence[str] | None = None
+    touching: int | None = None
+    face_down: int = 0
+    missing: int = 0
+    feedback: bool = True
+    withdrawal: bool = True
+    calibration: bool = True
+
+
+@dataclass(frozen=True)
+class ViewOptions:
+    """How a run is watched: whether its page is served and where, and how fast a simulation may go."""
+
+    console: bool = False
+    host: str | None = None
+    port: int | None = None
+    speed: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.speed is not None:
+            check_speed(self.speed)
+
+
+def check_speed(speed: float) -> None:
+    if not MIN_SPEED <= speed <= MAX_SPEED:
+        raise InputError(f"--speed {speed:g} is out of range. Give {MIN_SPEED} to {MAX_SPEED}.")

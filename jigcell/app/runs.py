@@ -1,0 +1,73 @@
+"""`run` on a real rig, and `resume` and `report` for any kind of run."""
+
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from jigcell.app.assembly import Hardware, closing_arm, listening, require_unused, run_cell, serving_console
+from jigcell.app.folders import claimed, output_folder, writing_to
+from jigcell.app.frontend import Extensions, Frontend
+from jigcell.app.options import ViewOptions
+from jigcell.app.results import RunResult
+from jigcell.app.simulate import resume_simulation
+from jigcell.calibration import load_calibration
+from jigcell.cell import RunState, read_journal
+from jigcell.cell.pieces import match_inventory
+from jigcell.config import InputError, load_rig
+from jigcell.console.report import REPORT, write_report
+from jigcell.drivers import open_arm, open_camera
+from jigcell.drivers.clock import SystemClock
+from jigcell.events import RunStarted, start_of
+from jigcell.outputs import RUN, outputs_of_run
+from jigcell.ownership import OutputFolder
+
+
+def run(rig_file: Path, out: Path | None, view: ViewOptions, frontend: Frontend) -> RunResult:
+    start = RunStarted(command="run", feedback=True, withdrawal=True, rig=str(rig_file.resolve()))
+    return _run_rig(rig_file, out, start, view, frontend)
+
+
+def resume(folder: Path, rig_file: Path | None, view: ViewOptions, frontend: Frontend) -> RunResult:
+    start = start_of(read_journal(folder))
+    if rig_file and start.command in ("simulate", "guide"):
+        raise InputError(f"This run is from jigcell {start.command}, and needs no rig file. Leave out --rig.")
+    if view.speed is not None and start.command != "simulate":
+        raise InputError("Only a simulated run has a speed. Leave out --speed.")
+    if start.command == "guide":
+        from jigcell.app.guide import resume_guide  # It imports the web server.
+
+        if frontend.extensions != Extensions():
+            raise InputError("A person assembles this run's puzzle. Leave out matcher=, verdict_rule= and driver=.")
+        return resume_guide(folder, replace(view, console=True), frontend)
+    if start.command == "simulate":
+        return resume_simulation(folder, start, view, frontend)
+    return _run_rig(rig_file or Path(str(start.rig)), folder, None, view, frontend)
+
+
+def rewrite_report(folder: Path) -> Path:
+    events = read_journal(folder)
+    run_state = RunState.of(events)
+    matches = match_inventory(run_state.inventory) if run_state.corners else None
+    with writing_to(folder, "Check the folder."), claimed(folder, outputs_of_run(start_of(events).command), [REPORT]):
+        return write_report(folder, events, matches)
+
+
+def _run_rig(
+    rig_file: Path, out: Path | None, start: RunStarted | None, view: ViewOptions, frontend: Frontend
+) -> RunResult:
+    """With no `start`, resume the run in `out`."""
+    rig = load_rig(rig_file)
+    calibration = load_calibration(rig_file.parent / rig.calibration, rig)
+    if out and start:
+        require_unused(out)
+    if out:  # Check before connecting, because connecting resets some controllers.
+        OutputFolder(out, RUN).check(RUN.patterns)
+    with (
+        listening(view) as address,
+        closing_arm(open_arm(rig, driver=frontend.extensions.driver)) as arm,
+        closing(open_camera(rig, frontend.warn)) as camera,
+    ):
+        folder = output_folder(out, "run", frontend.say)
+        hardware = Hardware(rig, arm, camera, SystemClock(), calibration)
+        with claimed(folder, RUN), serving_console(arm, address, frontend) as console:
+            return run_cell(folder, hardware, start, frontend, console=console)

@@ -1,0 +1,125 @@
+"""`solve`: from photos to a layout, with no rig."""
+
+import os
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from scipy.linalg import lu_factor
+
+from jigcell import matching, solver
+from jigcell.app.folders import writing_to
+from jigcell.app.frontend import Frontend
+from jigcell.app.solve_pictures import annotated_paths, write_annotated, write_assembled
+from jigcell.app.solve_report import Solved
+from jigcell.config.errors import InputError
+from jigcell.config.files import write_json
+from jigcell.options import Metric, Strategy
+from jigcell.outputs import SOLVE
+from jigcell.ownership import HIDDEN_PREFIX, OutputFolder
+from jigcell.vision.dataset import Detections, find_pieces
+
+_MAX_BLAS_THREADS = 8
+"""As many threads as matching uses."""
+_BLAS_BUFFER_BYTES = 36 * 2**20
+"""OpenBLAS allocates 32 MiB for each thread that is in it at one time. The rest is a margin."""
+
+
+@dataclass(frozen=True)
+class PhotosRead:
+    detections: Detections
+    skipped: list[str]
+    """The warnings that name the files and pages that were not read."""
+    wall_s: float
+
+
+def read_photos(paths: Sequence[Path], positions: Path | None, frontend: Frontend) -> PhotosRead:
+    skipped: list[str] = []
+
+    def warn(line: str) -> None:
+        skipped.append(line)
+        frontend.warn(line)
+
+    _reserve_blas_buffers()
+    started_s = time.perf_counter()
+    detections = find_pieces(paths, positions, partial(frontend.progress, "Reading photos"), warn)
+    return PhotosRead(detections, skipped, time.perf_counter() - started_s)
+
+
+def no_pieces(hint: str) -> InputError:
+    return InputError(
+        f"No pieces found. Lay them apart, wholly in view, on a plain background of another colour; {hint}."
+    )
+
+
+def solve(photos: PhotosRead, metric: Metric, strategy: Strategy, frontend: Frontend) -> Solved:
+    """Match and solve, without writing anything."""
+    detections, matcher = photos.detections, frontend.extensions.matcher
+    if not detections.pieces:
+        raise no_pieces("with --out, annotated copies of the photos show what was seen")
+    started_s = time.perf_counter()
+    frontend.progress(f"Matching {len(detections.pieces)} pieces")
+    matches = matching.match([each.piece for each in detections.pieces], metric, photos=detections.photo_numbers)
+    matches = matcher(matches) if matcher else matches
+    matched_s = time.perf_counter()
+    frontend.progress("Solving")
+    solution = solver.solve(matches, strategy)
+    poses = [solver.optimize_poses(matches, layout) for layout in solution.layouts]
+    timings_s = {"vision": photos.wall_s, "matching": matched_s - started_s, "solving": time.perf_counter() - matched_s}
+    causes = solver.likely_causes(matches, solution, detections.photo_numbers)
+    return Solved(detections, matches.pieces, solution, poses, causes, photos.skipped, timings_s)
+
+
+def solve_into(
+    folder: Path, paths: Sequence[Path], positions: Path | None, metric: Metric, strategy: Strategy, frontend: Frontend
+) -> Solved:
+    """Solve, and write the results. Earlier results are replaced only when all the new ones are ready."""
+    results = OutputFolder(folder, SOLVE)
+    with writing_to(folder):
+        results.check(["solution.json", "assembled.png"])
+        results.check_subfolders(SOLVE.patterns)
+        with TemporaryDirectory(prefix=HIDDEN_PREFIX, dir=folder) as temporary, ThreadPoolExecutor(1) as background:
+            staging, photos = Path(temporary), read_photos(paths, positions, frontend)
+            detections = photos.detections
+            inputs = [*detections.files, *filter(None, [positions])]
+            copies = [staging / name for name in annotated_paths(detections, results)]
+            annotating = background.submit(write_annotated, copies, detections)  # Solving leaves a core idle.
+            if not detections.pieces:
+                annotating.result()
+                raise no_pieces(_keep_annotated(results, staging, inputs))
+            solved = solve(photos, metric, strategy, frontend)
+            write_json(staging / "solution.json", solved.to_json())
+            frontend.progress("Drawing")
+            write_assembled(staging, solved)
+            annotating.result()
+            write_annotated(copies, detections, solved.pieces)
+            results.replace_results(staging, inputs)
+    return solved
+
+
+def _keep_annotated(results: OutputFolder, staging: Path, inputs: list[Path]) -> str:
+    """Keep the annotated photos, unless they would replace an earlier solution. Returns a hint for the user."""
+    if results.owns("solution.json") and (results.path / "solution.json").exists():
+        return f"the earlier results in {results.path} are unchanged, so give another --out to see what was found"
+    results.replace_results(staging, inputs)
+    return f"{results.path / 'annotated'} shows what was seen"
+
+
+def _reserve_blas_buffers() -> None:
+    """Make OpenBLAS allocate its buffers before the photos fill the memory.
+
+    It allocates them on first use and keeps them. If that fails, it ends the process with no exception to report.
+    """
+    threads = min(os.cpu_count() or 1, _MAX_BLAS_THREADS)
+    matrix = np.eye(500)
+    with ThreadPoolExecutor(threads) as pool:
+        # NumPy and SciPy each have their own copy of OpenBLAS.
+        for work in (lambda _: matrix @ matrix, lambda _: lu_factor(matrix)):
+            list(pool.map(np.linalg.norm, [matrix] * threads))  # Starts the threads, whose stacks take memory too.
+            np.empty(threads * _BLAS_BUFFER_BYTES, np.uint8)  # Raises MemoryError if the buffers would not fit.
+            list(pool.map(work, range(2 * threads)))

@@ -1,0 +1,109 @@
+"""`init`, `doctor`, `jog` and `calibrate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from jigcell.app.options import Firmware, WorldOptions
+from jigcell.cli import options
+from jigcell.cli.terminal import exit_with, say
+from jigcell.config import PROFILES, InputError, load_rig
+from jigcell.config.calibration import Step
+
+_MACHINES = "; ".join(f"{name}: {about}" for name, about in PROFILES.items())
+
+
+def init(
+    rig: Annotated[Path, Argument(metavar="[RIG.yaml]", help="The file to write.")] = Path("rig.yaml"),
+    machine: Annotated[str, Option("--machine", "--protocol", metavar="NAME", help=f"{_MACHINES}.")] = "grbl",
+) -> None:
+    """Write a commented rig file for your kind of machine."""
+    from jigcell.app.commissioning import write_rig_file
+
+    rig = write_rig_file(rig, machine.lower())
+    others = ", ".join(name for name in PROFILES if name != machine.lower())
+    say(f"Wrote {rig} for {PROFILES[machine.lower()]}. (--machine also takes {others}.)")
+    say(f"Next: set the lines marked EDIT, then run jigcell doctor {rig}")
+
+
+def doctor(
+    rig: Annotated[
+        Path | None,
+        Argument(metavar="[RIG.yaml]", help="Without one, only list the ports and cameras.", readable=False),
+    ] = None,
+) -> None:
+    """Check a rig without moving it, and name the next step.
+
+    Connecting resets a Grbl, which switches its vacuum off.
+    """
+    from jigcell.app.commissioning import check_arm, check_calibration, check_camera, check_layout
+    from jigcell.drivers.devices import camera_devices, serial_ports
+
+    settings = load_rig(rig) if rig else None
+    for title, devices in (("Serial ports", serial_ports()), ("Cameras", camera_devices())):
+        say(f"{title}:{'' if devices else ' none found'}")
+        for device in devices:
+            say(f"  {device}")
+    if rig is None or settings is None:
+        say("Next: write a rig file with jigcell init, and give it to jigcell doctor.")
+        return
+    problems = 0
+    for title, checks in (("Table", check_layout), ("Arm", check_arm), ("Camera", check_camera)):
+        say(f"{title}:")
+        for check in checks(settings):
+            say(f"  {check.level:8}{check.text}")
+            problems += check.level == "problem"
+    calibration = check_calibration(settings, rig)
+    say("Calibration:")
+    say(f"  {calibration.level:8}{calibration.text}")
+    if problems:
+        say(f"Next: mend the problem{'s' * (problems > 1)} above, then run jigcell doctor {rig}")
+        exit_with("incomplete")
+    if calibration.level == "ok":
+        say(f"Next: spread the pieces out, then run jigcell run {rig}")
+    else:
+        say(f"Next: try the arm with jigcell jog {rig}, then run jigcell calibrate {rig}")
+
+
+def jog(rig: options.RigArgument) -> None:
+    """Move the arm by hand, one typed line at a time. Ctrl-C stops it at once.
+
+    Lines can also be piped in. The first that fails then ends the command.
+    """
+    from jigcell.cli.jogging import jog_until_quit
+    from jigcell.drivers import Refused
+
+    try:
+        jog_until_quit(load_rig(rig))
+    except Refused as error:
+        raise InputError(str(error)) from None
+
+
+def calibrate(
+    rig: Annotated[Path | None, Argument(metavar="RIG.yaml", help="The rig file.", readable=False)] = None,
+    out: options.Out = None,
+    step: Annotated[
+        list[Step] | None,
+        Option(metavar="NAME", help=f"Do only this step; repeatable: {', '.join(Step)}.", show_default="all"),
+    ] = None,
+    photos: Annotated[
+        Path | None, Option(metavar="DIR", help="Fit the lens to saved photos of the target.", readable=False)
+    ] = None,
+    sim: Annotated[bool, Option("--sim", help="Calibrate a simulated rig: RIG.yaml's, if it is given.")] = False,
+    size: options.Size = None,
+    cut: options.Cut = None,
+    seed: options.Seed = 1,
+    protocol: options.Protocol = Firmware.GRBL,
+    camera: options.Camera = None,
+) -> None:
+    """Measure where the camera, the table and the arm are relative to each other, and verify it by placing a piece.
+
+    Writes the printable target, calibration.json and residuals.png.
+    If verification fails it exits 1, and the earlier calibration stays.
+    """
+    from jigcell.app.calibrate import calibrate_rig
+    from jigcell.cli.frontend import CalibrationTerminal
+
+    world = WorldOptions(size, cut, seed, protocol=protocol, camera=camera, rig=rig)
+    exit_with(calibrate_rig(out, set(step or Step), photos, sim, world, CalibrationTerminal()).status)

@@ -1,0 +1,109 @@
+"""The closing summaries that commands print."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from jigcell.app.results import RunResult, SimulationResult
+from jigcell.app.solve_report import Solved
+from jigcell.cli.terminal import complain, say
+from jigcell.console.report import REPORT
+from jigcell.solver import Place
+from jigcell.vision.dataset import Detections
+from jigcell.vision.detect import HARMLESS, Reason
+
+_MAX_TO_DO, _MAX_NAMED = 12, 8
+"""Chosen to keep a summary on one screen. The JSON files have the whole lists."""
+
+
+def show_run(run: RunResult) -> None:
+    summary, folder = run.summary, run.folder
+    if isinstance(run, SimulationResult):
+        say(
+            f"The simulator finds {run.joins_made} of {run.joins} joins made, "
+            f"after {run.world['picks']} picks and {run.world['collisions']} collisions."
+        )
+    verdicts, faults, to_do = summary["verdicts"], summary["faults"], summary["to_do"]
+    sizes = " and ".join(f"{puzzle['rows']} x {puzzle['cols']}" for puzzle in summary["puzzles"])
+    minutes = summary["machine_time_s"] / 60
+    say(
+        f"{summary['status'].capitalize()}: {summary['placed']} of {summary['pieces']} pieces placed"
+        f"{f' ({sizes})' if sizes else ''}, in {minutes:.1f} minutes of {'work' if run.guided else 'machine time'}."
+    )
+    say(
+        f"Verdicts: {', '.join(f'{count} {name}' for name, count in verdicts.items())}; "
+        f"{summary['withdrawn']} withdrawn. Frame rounds: {summary['frame_rounds']}."
+    )
+    if faults:
+        say(f"Faults: {', '.join(f'{name} {count}' for name, count in faults.items())}.")
+    for line in to_do[:_MAX_TO_DO]:
+        say(f"- {line}")
+    if len(to_do) > _MAX_TO_DO:
+        say(f"- And {len(to_do) - _MAX_TO_DO} more, in summary.json.")
+    if summary["status"] == "complete":
+        say(f"Results are in {folder}; open {REPORT} there.")
+    else:
+        say(f"Then go on with: jigcell resume {folder}")
+    if run.status != summary["status"]:
+        complain("The cell believes the puzzle complete, but the simulator does not agree.")
+
+
+def solve_summary(solved: Solved, folder: Path) -> Iterator[str]:
+    solution, pieces = solved.solution, solved.detections.pieces
+    yield from _photo_lines(solved.detections)
+    grids = " and ".join(f"{layout.rows} x {layout.cols}" for layout in solution.layouts)
+    if solution.complete:
+        yield f"Complete: all {len(pieces)} pieces placed, {grids}."
+    elif grids:
+        yield f"Incomplete: {len(solved.places())} of {len(pieces)} pieces placed, {grids}."
+    else:
+        yield "Incomplete: no frame closes. Check that the edge pieces are all in the photos, the same way up."
+
+    def named(place: Place) -> str:
+        puzzle = f"puzzle {place.puzzle} " if len(solution.layouts) > 1 else ""
+        return f"{puzzle}row {place.row} col {place.col}"
+
+    if solution.holes:
+        yield _listed("Holes", [named(place) for place in solution.holes])
+    if solution.doubtful:
+        yield _listed("In doubt", [named(place) for place in solution.doubtful])
+    if solution.strays and grids:
+        yield _listed("Set aside", [f"piece {number} in {pieces[number].image}" for number in solution.strays])
+    for explanation in solved.explanations():
+        yield f"Likely cause: {explanation['text']}"
+    yield f"See assembled.png, solution.json and annotated/ in {folder}"
+
+
+def _photo_lines(detections: Detections) -> Iterator[str]:
+    yield f"Found {_count(len(detections.pieces), 'piece')} in {_count(len(detections.photos), 'photo')}."
+    if detections.repeats:
+        yield _listed("Given twice, used once", [f"{copy} is {first}" for copy, first in detections.repeats])
+    for title, names in (
+        ("Tilt removed by markers", [photo.name for photo in detections.photos if photo.levelled]),
+        ("Touching, and split", [f"piece {n}" for n, seen in enumerate(detections.pieces) if seen.split]),
+        ("Clipped by the frame, but used", [f"piece {n}" for n, seen in enumerate(detections.pieces) if seen.clipped]),
+        (
+            "No pieces in",
+            [p.name for p in detections.photos if not p.sightings and not {r.reason for r in p.rejects} & HARMLESS],
+        ),
+    ):
+        if names:
+            yield _listed(title, names)
+    for reason in (Reason.CUT_OFF, Reason.CLUMP):
+        counts = Counter(
+            photo.name for photo in detections.photos for reject in photo.rejects if reject.reason is reason
+        )
+        if counts:
+            yield _listed(f"Left out, {reason}", [f"{count} in {name}" for name, count in counts.items()])
+    rejects = [reject.reason for photo in detections.photos for reject in photo.rejects]
+    if others := sum(reason in (Reason.SMALL, Reason.LARGE, Reason.SHAPE) for reason in rejects):
+        yield f"Left out {_count(others, 'thing')} without a piece's size or shape."
+
+
+def _listed(title: str, names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+    return f"{title}: {', '.join(names[:_MAX_NAMED])}{more}."
+
+
+def _count(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
