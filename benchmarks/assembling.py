@@ -1,8 +1,8 @@
-"""The whole cell in the simulator, judged by the simulator's own world.
+"""The whole cell in the simulator, judged by the simulator's ground truth.
 
 python -m benchmarks.assembling [GROUP]... [--seeds FIRST LAST] [--jobs N]
 
-The real cuts are read from $JIGCELL_DATA/cuts. Each line gives machine time beside the least that any cell could take.
+The real cuts are read from $JIGCELL_DATA/cuts. Each line gives the machine time, and a lower bound on it for that rig.
 """
 
 import argparse
@@ -83,19 +83,19 @@ class Result:
 
 
 def move_s(distance_mm, speed_mm_s: float, acceleration_mm_s2: float):
-    """From rest to rest."""
+    """The time for a move from rest to rest, with a trapezoidal speed profile."""
     top_mm_s = np.minimum(speed_mm_s, np.sqrt(distance_mm * acceleration_mm_s2) + 1e-9)
     return distance_mm / top_mm_s + top_mm_s / acceleration_mm_s2
 
 
 def bound_s(start: Simulation, end: Simulation) -> float:
-    """One pick, carry and press a piece at the rig's limits, with the best ways back and no look at anything."""
+    """One pick, carry and press a piece at the rig's limits, with the shortest return trips and no pictures."""
     arm, vacuum = start.rig.arm, start.rig.vacuum
     sources, goals = (np.array([body.position for body in world.bodies]) for world in (start, end))
-    ways_s = move_s(np.abs(goals[:, None] - sources), arm.speed_mm_s, arm.acceleration_mm_s2)
+    travel_s = move_s(np.abs(goals[:, None] - sources), arm.speed_mm_s, arm.acceleration_mm_s2)
     stroke_mm = arm.safe_z_mm - start.rig.table.z_mm - start.rig.pieces.thickness_mm
     at_ends_s = 4 * move_s(stroke_mm, arm.z_speed_mm_s, arm.acceleration_mm_s2) + vacuum.grip_s + vacuum.release_s
-    return float(ways_s.trace() + ways_s[linear_sum_assignment(ways_s)].sum() + len(sources) * at_ends_s)
+    return float(travel_s.trace() + travel_s[linear_sum_assignment(travel_s)].sum() + len(sources) * at_ends_s)
 
 
 def run(options: list[str], seed: int) -> Result:

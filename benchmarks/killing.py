@@ -26,15 +26,15 @@ def count(journal: Path, kind: str) -> int:
 
 
 def kill_somewhere(command: list[str | Path], journal: Path, rng: random.Random) -> bool:
-    """Most kills strike a pick-and-place; the rest strike the homing and the survey. False if the run ended first."""
+    """Kill the run, usually in a pick-and-slot and else in homing or the survey. False if the run ended first."""
     moves, starts = count(journal, "moving"), count(journal, "state")
     with started(*command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
         if rng.random() < 0.25:
-            kind, goal, most_s = "state", starts + 1, STARTING_S / 2
+            kind, goal, max_delay_s = "state", starts + 1, STARTING_S / 2
         else:
-            kind, goal, most_s = "moving", moves + rng.randint(1, 3), PICK_AND_PLACE_S / SPEED
+            kind, goal, max_delay_s = "moving", moves + rng.randint(1, 3), PICK_AND_PLACE_S / SPEED
         wait_until(lambda: count(journal, kind) >= goal or run.poll() is not None, 600)
-        time.sleep(rng.uniform(0, most_s))
+        time.sleep(rng.uniform(0, max_delay_s))
         return run.poll() is None
 
 
@@ -45,8 +45,8 @@ def joins_made(world: dict) -> tuple[int, int]:
         and other["seated"]
         and all(math.dist(piece["corners"][i], other["corners"][j]) < 1 for i, j in shared)
         for (row, col), piece in at.items()
-        for place, shared in (((row, col + 1), ((1, 0), (2, 3))), ((row + 1, col), ((3, 0), (2, 1))))
-        if (other := at.get(place))
+        for slot, shared in (((row, col + 1), ((1, 0), (2, 3))), ((row + 1, col), ((3, 0), (2, 1))))
+        if (other := at.get(slot))
     ]
     return sum(made), len(made)
 
@@ -59,7 +59,7 @@ def main() -> None:
     args = parser.parse_args()
     rng, options = random.Random(args.seed), ["--size", "4x6", "--protocol", args.protocol, "--seed", args.seed]
     with tempfile.TemporaryDirectory() as name, emulating(Path(name, "rig"), *options, "--speed", SPEED) as rig:
-        folder, struck = Path(name, "run"), Counter[str]()
+        folder, states = Path(name, "run"), Counter[str]()
         subprocess.run(
             [*COMMAND, "calibrate", rig, "--out", Path(name, "calibration")], capture_output=True, check=True
         )
@@ -67,11 +67,11 @@ def main() -> None:
             if kill_somewhere(
                 ["resume", folder] if kill else ["run", rig, "--out", folder], folder / "journal.jsonl", rng
             ):
-                struck[next(r.state for r in reversed(read_journal(folder)) if r.kind == "state")] += 1
+                states[next(r.state for r in reversed(read_journal(folder)) if r.kind == "state")] += 1
         last = subprocess.run([*COMMAND, "resume", folder], stdin=subprocess.DEVNULL, capture_output=True, text=True)
         world, summary = world_in(rig.parent), json.loads((folder / "summary.json").read_text())
     print(last.stdout, end="")
-    print(f"Killed {struck.total()} times, while: {', '.join(f'{state} {n}' for state, n in struck.most_common())}.")
+    print(f"Killed {states.total()} times, while: {', '.join(f'{state} {n}' for state, n in states.most_common())}.")
     print("{} of {} joins made,".format(*joins_made(world)), f"{world['collisions']} collisions, {summary['status']}.")
 
 

@@ -1,8 +1,8 @@
-"""Each way of sensing a join, against the simulator's truth.
+"""Compares the verdicts from each way of sensing a join with the simulator's truth.
 
 python -m benchmarks.sensing [--seed N]
 
-At every place of a 4x5 puzzle on a calibrated gantry, the cell tests the best-scoring wrong piece, then the right one.
+In every slot of a 4x5 puzzle on a calibrated gantry, the cell tests the best-scoring wrong piece, then the right one.
 """
 
 import argparse
@@ -34,13 +34,13 @@ def world_for(sensing: str, mount: str, seed: int) -> Simulation:
 
 
 def verdicts(sensing: str, mount: str, seed: int) -> tuple[Counter[Verdict], Counter[Verdict], int]:
-    """On right pieces and on wrong ones, and how many wrong ones called correct did lie flat."""
+    """The verdicts on right pieces and on wrong ones, and how many wrong pieces that were called correct lay flat."""
     # One calibration serves every mode, because a rig with no sensor at all needs its operator for the heights.
     probing, world, inventory = world_for("probe", mount, seed), world_for(sensing, mount, seed), PieceInventory()
     calibration = calibrate_simulation(probing, open_arm(probing.rig, probing.port, probing.clock), seed)
     if sensing == "camera":
-        unfelt = tuple(replace(sticker, touch=None) for sticker in calibration.references.fiducials)
-        calibration = replace(calibration, references=replace(calibration.references, fiducials=unfelt))
+        untouched = tuple(replace(sticker, touch=None) for sticker in calibration.references.fiducials)
+        calibration = replace(calibration, references=replace(calibration.references, fiducials=untouched))
     world.table.prints[:], world.mechanism.mark = probing.table.prints, probing.mechanism.mark
     station = Station(world.rig, open_arm(world.rig, world.port, world.clock), world.camera, calibration)
     manipulator = RobotManipulator(station, inventory, inventory.apply, lambda *_: None)
@@ -49,16 +49,18 @@ def verdicts(sensing: str, mount: str, seed: int) -> tuple[Counter[Verdict], Cou
     bodies = {p: min(world.bodies, key=lambda b: abs(b.position - at.position)) for p, at in inventory.poses.items()}
     matches = match_inventory(inventory)
     plan = Plan(solve(matches).layouts)
+
+    def verdict_on(task: PlacementTask) -> Verdict:
+        return manipulator.test(task, matches, lambda: None).verdict
+
     right, wrong, flat = Counter[Verdict](), Counter[Verdict](), 0
-    for place, placement in plan.at.items():
+    for slot, placement in plan.at.items():
         piece = placement.piece
-        joins = tuple(join for join in plan.beside[piece] if join[1] // 4 in inventory.placed)
+        joins = tuple(join for join in plan.joins_of[piece] if join[1] // 4 in inventory.placed)
         if not joins:
             own = laid_out(matches, plan.layouts[0])[0][piece]
-            manipulator.test(
-                PlacementTask(piece, (), (), Pose(own.position + complex(*manipulator.area.centre_mm), own.turn)),
-                matches,
-                lambda: None,
+            verdict_on(
+                PlacementTask(piece, (), (), Pose(own.position + complex(*manipulator.area.centre_mm), own.turn))
             )
             inventory.placed.add(piece)
             continue
@@ -76,21 +78,17 @@ def verdicts(sensing: str, mount: str, seed: int) -> tuple[Counter[Verdict], Cou
         ]
         if rivals:
             rival, its_joins = min(rivals, key=lambda option: matches.table.cost(*np.array(option[1]).T).sum())
-            window = (rival, *(p for p in plan.around(place, 1) if p.piece in inventory.placed))
-            verdict = manipulator.test(PlacementTask(rival.piece, its_joins, window), matches, lambda: None).verdict
+            window = (rival, *(p for p in plan.around(slot, 1) if p.piece in inventory.placed))
+            verdict = verdict_on(PlacementTask(rival.piece, its_joins, window))
             wrong[verdict] += 1
             if verdict == Verdict.CORRECT:
                 flat += bodies[rival.piece].level == 0
                 manipulator.lift(rival.piece)
-        job = PlacementTask(piece, joins, tuple(plan.around(place, 2)), sure=True)
-        verdict = manipulator.test(job, matches, lambda: None).verdict
+        task = PlacementTask(piece, joins, tuple(plan.around(slot, 2)), sure=True)
+        verdict = verdict_on(task)
         right[verdict] += 1
         assert all(theirs // 4 in inventory.placed for _, theirs in joins), "a neighbour was taken out"
-        if (
-            verdict != Verdict.CORRECT
-            and manipulator.test(replace(job, operator_confirmed=True), matches, lambda: None).verdict
-            != Verdict.CORRECT
-        ):
+        if verdict != Verdict.CORRECT and verdict_on(replace(task, operator_confirmed=True)) != Verdict.CORRECT:
             break
         inventory.placed.add(piece)
     return right, wrong, flat

@@ -55,7 +55,7 @@ def measure(protocol: str, stops: int, folder: Path) -> tuple[list[float], float
 
     def into_a_move(served: Served, command: str) -> float:
         served.until(lambda status: status["mode"] == "running" and status["arm"])
-        time.sleep(luck.uniform(0, WORK_S))
+        time.sleep(rng.uniform(0, WORK_S))
         while not any(move.end_s > board.now_s + LONG_MOVE_S * SPEED for move in list(board.motors.moves)):
             time.sleep(0.005)
         halted_s.clear()
@@ -66,7 +66,7 @@ def measure(protocol: str, stops: int, folder: Path) -> tuple[list[float], float
     board.receive = listen
     emulator = Server(world, folder, SPEED, lambda _: b"", tcp=True)
     save_rig(emulator.rig, folder / "rig.yaml")
-    firmware, done, luck = threading.Thread(target=emulator.serve), threading.Event(), random.Random(1)
+    firmware, done, rng = threading.Thread(target=emulator.serve), threading.Event(), random.Random(1)
     firmware.start()
     try:
         with closing(Served("run", folder / "rig.yaml", "--console", "--out", folder / "run")) as served:

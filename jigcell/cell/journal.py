@@ -1,27 +1,31 @@
-"""The run's journal: one JSON record a line, each on the disk before the cell acts on it."""
+"""The run's journal: a write-ahead log with one JSON event on each line, on the disk before the cell acts on it."""
 
 import json
 import os
-import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from jigcell.cell.run_state import damaged
 from jigcell.config import InputError
 from jigcell.config.files import FORMAT
 from jigcell.drivers import Stopped
 from jigcell.events import Event, PieceFound, Recorder, StateEntered, event_from_json
+from jigcell.ownership import HIDDEN_PREFIX
 
 JOURNAL = "journal.jsonl"
-MAX_MB = 1_000
-_LONGEST_S = 1e12
+LOCK = f"{HIDDEN_PREFIX}lock"
+MAX_MB, _MAX_TIME_S = 1_000, 1e12
+"""Limits on a journal's size and its times, set far beyond those of any real run."""
 _UNSYNCED = (StateEntered, PieceFound)
-"""Nothing moves on the strength of these alone, and the next record of another kind takes them to the disk."""
+"""No move depends on these events alone, so they reach the disk with the next event of another kind."""
 
 
 class Journal:
-    """Holds a lock on the file, so that two cells never write to one run."""
+    """Locks the run's folder while it is open, so that two processes never write to one run."""
 
     def __init__(self, folder: Path, now_s: Callable[[], float], *, resume: bool = False) -> None:
         self.listeners: list[Recorder] = []
@@ -32,11 +36,13 @@ class Journal:
             raise InputError(refusal_to_overwrite(folder)) from None
         except OSError as error:
             raise InputError(f"Cannot open the journal {self._path}: {error.strerror}. Check the folder.") from None
+        # The operating system frees this lock after a kill. filelock's fallback, a marker file, might outlive one.
+        self._lock = FileLock(folder / LOCK, timeout=0, thread_local=False, fallback_to_soft=False)
         try:
-            _lock(self._file.fileno(), folder)
+            _acquire(self._lock, folder)
             self.events, self._length = _parse(self._path) if resume else ([], 0)
         except InputError:
-            self._file.close()
+            self.close()
             raise
         self._zero_s = now_s() - (self.events[-1].t if self.events else 0)
 
@@ -49,16 +55,20 @@ class Journal:
             self._append(line, sync=not isinstance(event, _UNSYNCED))
         except OSError as error:
             raise Stopped(f"Cannot write the journal {self._path}: {error.strerror}. Make room on the disk.") from None
-        # As read back, so that a resumed or replayed run knows exactly what this one does.
+        # Listeners get the event as it reads back, so that a resumed or replayed run sees exactly the same values.
         self.events.append(event_from_json(json.loads(line)))
         for listener in self.listeners:
             listener(self.events[-1])
 
     def close(self) -> None:
         self._file.close()
+        if self._lock.is_locked:
+            with suppress(OSError):  # Windows cannot delete an open file, and there filelock deletes it on release.
+                Path(self._lock.lock_file).unlink()
+            self._lock.release()
 
     def _append(self, line: bytes, sync: bool) -> None:
-        if self._file.seek(0, os.SEEK_END) != self._length:  # A torn record.
+        if self._file.seek(0, os.SEEK_END) != self._length:  # Overwrite a half-written line.
             self._file.truncate(self._file.seek(self._length))
         rest = memoryview(line)
         while rest:
@@ -69,7 +79,7 @@ class Journal:
 
 
 def read_journal(folder: Path) -> list[Event]:
-    """All whole events. A last one that a power cut tore is left out."""
+    """The run's events. A last line that a power cut left half-written is ignored."""
     return _parse(folder / JOURNAL)[0]
 
 
@@ -78,7 +88,7 @@ def refusal_to_overwrite(folder: Path) -> str:
 
 
 def _parse(path: Path) -> tuple[list[Event], int]:
-    """The records, and how many bytes they take."""
+    """The events, and how many bytes they take."""
     try:
         if path.stat().st_size > MAX_MB * 1_000_000:
             raise InputError(f"{path} is over {MAX_MB} MB, the limit for a journal. Check that it is the right file.")
@@ -102,14 +112,13 @@ def _parse(path: Path) -> tuple[list[Event], int]:
             f"The journal {path} has format {records[0].get('format')!r}, and this jigcell reads {FORMAT}. "
             "Upgrade jigcell."
         )
-    return [_event(number, record) for number, record in enumerate(records, 1)], length
-
-
-def _event(number: int, record: dict[str, Any]) -> Event:
+    events: list[Event] = []
     try:
-        return event_from_json(record)
+        for record in records:
+            events.append(event_from_json(record))
     except ValueError:
-        raise damaged(number) from None
+        raise damaged(len(events) + 1) from None
+    return events, length
 
 
 def _record(line: bytes) -> dict[str, Any] | None:
@@ -119,17 +128,13 @@ def _record(line: bytes) -> dict[str, Any] | None:
         return None
     if not isinstance(record, dict) or not isinstance(record.get("kind"), str):
         return None
-    return record if isinstance(record.get("t"), int | float) and abs(record["t"]) < _LONGEST_S else None
+    return record if isinstance(record.get("t"), int | float) and abs(record["t"]) < _MAX_TIME_S else None
 
 
-def _lock(descriptor: int, folder: Path) -> None:
-    if sys.platform == "win32":
-        return
-    import fcntl
-
+def _acquire(lock: FileLock, folder: Path) -> None:
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+        lock.acquire()
+    except Timeout:
         raise InputError(f"Another jigcell is running in {folder}. Stop it first.") from None
     except OSError:
-        return  # Some network drives have no locks.
+        return  # Some network drives have no locks, so go on without one.

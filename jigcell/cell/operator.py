@@ -9,7 +9,7 @@ Answer = Literal["correct", "incorrect", "retry", "skip"]
 
 @dataclass(frozen=True)
 class Question:
-    """A placement has stayed undecidable."""
+    """Asks the operator to judge a placement that has stayed undecidable."""
 
     piece: int
     trial: int
@@ -26,15 +26,15 @@ class OperatorCommand:
 
 
 class Cancelled(Exception):
-    """Raised by hands that are a person's, who has undone an answer or set the piece aside. The cell chooses again."""
+    """Raised in guided assembly when the person undoes an answer or skips the piece. The cell chooses again."""
 
 
 class Operator(Protocol):
     def ask(self, question: Question) -> Answer | None:
-        """None defers the question: the piece is set aside, and the cell goes on."""
+        """Return None to leave the question open. The piece is then set aside, and the cell goes on."""
 
     def orders(self) -> Iterable[OperatorCommand]:
-        """What the operator has said since the last call. It must not wait."""
+        """The commands given since the last call. This must not block."""
 
 
 class NullOperator:

@@ -1,4 +1,4 @@
-"""Where in the assembly area each puzzle is built."""
+"""Packs the puzzles into the assembly area, as rectangles on shelves."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -12,38 +12,37 @@ from jigcell.matching import Matches
 from jigcell.solver import Layout, optimize_poses
 
 MARGIN_MM = 4.0
-"""The least that is left round each puzzle."""
-_TURNS_TRIED_UP_TO = 6
+"""The least space that is left round each puzzle. Assumed."""
+_MAX_EXHAUSTIVE = 6
+"""With more puzzles than this, all are turned alike. It only bounds the search time."""
 
 
 def laid_out(matches: Matches, layout: Layout) -> tuple[dict[int, Pose], complex]:
-    """Each piece's pose, with the layout upright round zero, and the layout's width + i height."""
+    """Each piece's pose, with the layout upright and centred on zero, and the layout's width + i height."""
     poses = optimize_poses(matches, layout)
-    places = np.array(
-        [complex(p.col - (layout.cols - 1) / 2, p.row - (layout.rows - 1) / 2) for p in layout.placements]
-    )
-    spots = np.array([poses[p.piece].position for p in layout.placements])
-    # A grid fitted to the pieces gives the middle and the way up, even where the border has holes.
-    middle, across, down = np.linalg.lstsq(np.column_stack([np.ones(len(places)), places.real, places.imag]), spots)[0]
-    way = across * layout.cols**2 - 1j * down * layout.rows**2
-    upright = complex(way.conjugate() / abs(way)) if abs(way) else 1 + 0j
+    slots = np.array([complex(p.col - (layout.cols - 1) / 2, p.row - (layout.rows - 1) / 2) for p in layout.placements])
+    positions = np.array([poses[p.piece].position for p in layout.placements])
+    # A grid fitted to the pieces gives the centre and the orientation, even where the border has holes.
+    middle, across, down = np.linalg.lstsq(np.column_stack([np.ones(len(slots)), slots.real, slots.imag]), positions)[0]
+    x_axis = across * layout.cols**2 - 1j * down * layout.rows**2
+    upright = complex(x_axis.conjugate() / abs(x_axis)) if abs(x_axis) else 1 + 0j
     poses = {piece: Pose(complex(upright * (p.position - middle)), upright * p.turn) for piece, p in poses.items()}
     outlines = np.concatenate([pose(as_curve(matches.pieces[piece].outline)) for piece, pose in poses.items()])
     return poses, 2 * complex(np.abs(outlines.real).max(), np.abs(outlines.imag).max())
 
 
 def pack(sizes_mm: Sequence[complex], area: Area | None) -> list[Pose] | None:
-    """Sites for puzzles of those sizes, in lines along either axis, with the most room to spare; None if none fits."""
+    """A site for each puzzle, in rows along either axis, with the most room to spare; None if they do not fit."""
     if area is None:
         return [Pose(1.2 * sum(size.real for size in sizes_mm[:n]) + size.real / 2) for n, size in enumerate(sizes_mm)]
-    count, best, most_mm = len(sizes_mm), None, 2 * MARGIN_MM
-    ways = product((False, True), repeat=count) if count <= _TURNS_TRIED_UP_TO else [[False] * count, [True] * count]
-    for turned, along_y, per_line in product(ways, (False, True), range(count, 0, -1)):
+    count, best, best_spare_mm = len(sizes_mm), None, 2 * MARGIN_MM
+    choices = product((False, True), repeat=count) if count <= _MAX_EXHAUSTIVE else [[False] * count, [True] * count]
+    for turned, along_y, per_line in product(choices, (False, True), range(count, 0, -1)):
         sizes = [_swapped(size, turn != along_y) for size, turn in zip(sizes_mm, turned, strict=True)]
         lines = [sizes[start : start + per_line] for start in range(0, count, per_line)]
         centres, spare_mm = _spread(lines, _swapped(complex(*area.size_mm), along_y))
-        if spare_mm > most_mm:
-            corner, most_mm = complex(area.x_mm[0], area.y_mm[0]), spare_mm + 1e-6
+        if spare_mm > best_spare_mm:
+            corner, best_spare_mm = complex(area.x_mm[0], area.y_mm[0]), spare_mm + 1e-6
             best = [Pose(corner + _swapped(c, along_y), 1j if t else 1) for c, t in zip(centres, turned, strict=True)]
     return best if count else []
 

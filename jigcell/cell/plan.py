@@ -1,14 +1,15 @@
-"""The proposal that the cell is working to: which piece goes where, and where on the table each puzzle is built."""
+"""The plan that the cell is building: which piece goes in which slot, and where on the table each puzzle is built."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 from jigcell.events import Join, PlanRevised
 from jigcell.geometry import Pose
 from jigcell.solver import SURE, Layout, Place, Placement
 
-STEPS = ((-1, 0), (0, 1), (1, 0), (0, -1))
+_STEPS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 """The change in row and column for each direction."""
 
 
@@ -16,11 +17,11 @@ STEPS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 class Plan:
     layouts: tuple[Layout, ...] = ()
     sites: tuple[Pose, ...] = ()
-    """Where the middle of each layout lies, and how its rows run."""
+    """The pose on the table of each layout's centre."""
     confidence: dict[int, float] = field(default_factory=dict)
     cost: float = 0.0
     absent: frozenset[int] = frozenset()
-    """The pieces that it was made without."""
+    """The pieces that the plan was made without."""
 
     @cached_property
     def at(self) -> dict[Place, Placement]:
@@ -28,15 +29,15 @@ class Plan:
 
     @cached_property
     def place_of(self) -> dict[int, Place]:
-        return {placement.piece: place for place, placement in self.at.items()}
+        return {placement.piece: slot for slot, placement in self.at.items()}
 
     @cached_property
-    def beside(self) -> dict[int, tuple[Join, ...]]:
+    def joins_of(self) -> dict[int, tuple[Join, ...]]:
         """For each piece, the joins that it is to make."""
         return {
             placement.piece: tuple(
-                (placement.side(way), other.side(way + 2))
-                for way, (down, right) in enumerate(STEPS)
+                (placement.side(direction), other.side(direction + 2))
+                for direction, (down, right) in enumerate(_STEPS)
                 if (other := self.at.get(Place(puzzle, row + down, col + right)))
             )
             for (puzzle, row, col), placement in self.at.items()
@@ -44,41 +45,37 @@ class Plan:
 
     @cached_property
     def frame(self) -> frozenset[int]:
-        return frozenset(placement.piece for place, placement in self.at.items() if self.borders(place))
+        return frozenset(placement.piece for slot, placement in self.at.items() if self.borders(slot))
 
     @cached_property
     def holes(self) -> list[Place]:
-        places = (
-            Place(n, row, col)
-            for n, layout in enumerate(self.layouts)
-            for row in range(layout.rows)
-            for col in range(layout.cols)
-        )
-        return [place for place in places if place not in self.at]
+        grids = (product([n], range(layout.rows), range(layout.cols)) for n, layout in enumerate(self.layouts))
+        return [slot for grid in grids for slot in map(Place._make, grid) if slot not in self.at]
 
-    def borders(self, place: Place) -> int:
-        """How many of a place's sides are on the puzzle's border."""
-        layout = self.layouts[place.puzzle]
-        return (place.row in (0, layout.rows - 1)) + (place.col in (0, layout.cols - 1))
+    def borders(self, slot: Place) -> int:
+        """How many of a slot's sides are on the puzzle's border."""
+        layout = self.layouts[slot.puzzle]
+        return (slot.row in (0, layout.rows - 1)) + (slot.col in (0, layout.cols - 1))
 
     def sure(self, piece: int) -> bool:
         return self.confidence[piece] >= SURE
 
-    def around(self, place: Place, reach: int) -> list[Placement]:
+    def around(self, slot: Place, reach: int) -> list[Placement]:
+        """The placements within that many rows and columns of a slot."""
         span = range(-reach, reach + 1)
-        near = (Place(place.puzzle, place.row + down, place.col + right) for down in span for right in span)
+        near = (Place(slot.puzzle, slot.row + down, slot.col + right) for down in span for right in span)
         return [self.at[other] for other in near if other in self.at]
 
     def entry(self, piece: int) -> tuple[int, int, int, int] | None:
         """A piece's puzzle, row, column and top side."""
-        place = self.place_of.get(piece)
-        return None if place is None else (*place, self.at[place].top)
+        slot = self.place_of.get(piece)
+        return None if slot is None else (*slot, self.at[slot].top)
 
     def changes_from(self, old: "Plan", withdrawn: Sequence[Join], lift: Iterable[int]) -> PlanRevised:
         """The event that makes this plan out of the old one."""
         changed = [
-            (piece, place.puzzle, place.row, place.col, self.at[place].top, self.confidence[piece])
-            for piece, place in sorted(self.place_of.items())
+            (piece, slot.puzzle, slot.row, slot.col, self.at[slot].top, self.confidence[piece])
+            for piece, slot in sorted(self.place_of.items())
             if (self.entry(piece), self.confidence[piece]) != (old.entry(piece), old.confidence.get(piece))
         ]
         return PlanRevised(
@@ -93,19 +90,13 @@ class Plan:
         )
 
     def with_changes(self, revision: PlanRevised) -> "Plan":
-        entries = {p.piece: (*place, p.top, self.confidence[p.piece]) for place, p in self.at.items()}
+        entries = {p.piece: (*slot, p.top, self.confidence[p.piece]) for slot, p in self.at.items()}
         entries |= {change[0]: change[1:] for change in revision.changed}
         for piece in revision.dropped:
             del entries[piece]
         placements: list[list[Placement]] = [[] for _ in revision.puzzles]
         for piece, (puzzle, row, col, top, _) in sorted(entries.items(), key=lambda item: item[1]):
             placements[puzzle].append(Placement(piece, row, col, top))
-        return Plan(
-            tuple(
-                Layout(rows, cols, tuple(own)) for (rows, cols), own in zip(revision.puzzles, placements, strict=True)
-            ),
-            revision.sites,
-            {piece: entry[4] for piece, entry in entries.items()},
-            revision.cost,
-            frozenset(revision.absent),
-        )
+        layouts = tuple(Layout(*size, tuple(own)) for size, own in zip(revision.puzzles, placements, strict=True))
+        confidence = {piece: entry[4] for piece, entry in entries.items()}
+        return Plan(layouts, revision.sites, confidence, revision.cost, frozenset(revision.absent))

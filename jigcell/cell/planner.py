@@ -1,9 +1,13 @@
-"""Turns the ledger into the next plan: what goes where, which verdicts go, and which pieces must come out again."""
+"""Makes the next plan: which piece goes in which slot, which verdicts are withdrawn, and which pieces come out."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from jigcell.cell.belief_revision import Evidence, Standing, revise_beliefs
+import numpy as np
+from scipy.sparse import dok_array
+from scipy.sparse.csgraph import connected_components
+
+from jigcell.cell.belief_revision import Beliefs, revise_beliefs
 from jigcell.cell.packing import laid_out, pack
 from jigcell.cell.plan import Plan
 from jigcell.cell.run_state import RunState, Trial, canonical_join
@@ -13,78 +17,69 @@ from jigcell.events import Join, PlanRevised
 from jigcell.geometry import Pose
 from jigcell.manipulation import PlacementTask
 from jigcell.matching import Matches
-from jigcell.solver import JoinVerdict, Layout, Solution, Verdict, solve
+from jigcell.solver import Layout, Solution, Verdict
 
-_CONFIDENCE_DIGITS = 2
-_ASKEW_MM = 0.1
+_MAX_MISFIT_MM = 0.1
+"""Above this `misfit_mm`, a failed piece's neighbours are lifted one failure sooner. Assumed."""
 
 
 class Planner:
     def __init__(self, matches: Matches, area: Area | None) -> None:
         self.matches, self._area = matches, area
         self._worker = ThreadPoolExecutor(1, "planner")
-        self._foreseen: tuple[Evidence, Future[tuple[Solution, list[Join]]]] | None = None
+        self._presolved: tuple[Beliefs, Future[tuple[Solution, list[Join]]]] | None = None
 
-    def foresee(self, run_state: RunState, task: PlacementTask) -> None:
-        """Start on the plan that follows if this job fails, while the arm is still finding out."""
+    def presolve_failure(self, run_state: RunState, task: PlacementTask) -> None:
+        """Start solving in the background for the case that this task fails, while the arm is still testing it."""
         if run_state.feedback:
-            evidence = Evidence.of(run_state, Trial(len(run_state.trials), task.piece, task.joins, Verdict.INCORRECT))
-            if self._foreseen is None or self._foreseen[0] != evidence:
-                self._forget()
-                self._foreseen = evidence, self._worker.submit(self._reconsider, evidence)
+            beliefs = Beliefs.of(run_state, Trial(len(run_state.trials), task.piece, task.joins, Verdict.INCORRECT))
+            if self._presolved is None or self._presolved[0] != beliefs:
+                self._cancel_presolve()
+                self._presolved = beliefs, self._worker.submit(revise_beliefs, beliefs, self.matches)
 
     def revise(self, run_state: RunState) -> PlanRevised:
         """The next plan. Raises `InputError` if the first plan does not fit the table."""
-        evidence, old = Evidence.of(run_state), run_state.plan
-        foreseen = self._foreseen[1].result() if self._foreseen and self._foreseen[0] == evidence else None
-        self._forget()
-        solution, withdrawn = foreseen or self._reconsider(evidence)
-        layouts = [_as_built(layout, number, run_state) for number, layout in enumerate(solution.layouts)]
-        sites = self._sites(layouts, old, refuse=not run_state.trials, in_doubt=bool(solution.doubtful))
+        beliefs, old = Beliefs.of(run_state), run_state.plan
+        presolved = self._presolved[1].result() if self._presolved and self._presolved[0] == beliefs else None
+        self._cancel_presolve()
+        solution, withdrawn = presolved or revise_beliefs(beliefs, self.matches)
+        layouts = [_align_to_table(layout, number, run_state) for number, layout in enumerate(solution.layouts)]
+        sites = self._sites(layouts, old, refuse=not run_state.trials, doubtful=bool(solution.doubtful))
         layouts = layouts[: len(sites)]
         pieces = [placement.piece for layout in layouts for placement in layout.placements]
-        confidence = {piece: round(float(solution.confidence[piece]), _CONFIDENCE_DIGITS) for piece in pieces}
+        confidence = {piece: round(float(solution.confidence[piece]), 2) for piece in pieces}
         plan = Plan(tuple(layouts), tuple(sites), confidence, round(solution.cost, 3), run_state.absent)
-        lift = _to_lift(run_state, plan, withdrawn)
-        return plan.changes_from(old, withdrawn, lift)
+        return plan.changes_from(old, withdrawn, _to_lift(run_state, plan, withdrawn))
 
     def close(self) -> None:
         self._worker.shutdown(wait=False, cancel_futures=True)
 
-    def _forget(self) -> None:
-        """A plan that is no longer wanted must not queue ahead of one that is."""
-        if self._foreseen:
-            self._foreseen[1].cancel()
-        self._foreseen = None
+    def _cancel_presolve(self) -> None:
+        """Cancel the background solve, so that it does not delay one that is needed."""
+        if self._presolved:
+            self._presolved[1].cancel()
+        self._presolved = None
 
-    def _reconsider(self, evidence: Evidence) -> tuple[Solution, list[Join]]:
-        def solved(active_verdicts: Standing) -> Solution:
-            findings = [JoinVerdict(*join, trial.verdict) for join, trial in active_verdicts.items()]
-            return solve(self.matches, findings=findings, previous=evidence.plan.layouts, absent=evidence.absent)
-
-        return revise_beliefs(evidence, solved)
-
-    def _sites(self, layouts: Sequence[Layout], old: Plan, refuse: bool, in_doubt: bool) -> list[Pose]:
-        """As before, unless a size has changed. If all will not fit, late or doubtful extra layouts go."""
+    def _sites(self, layouts: Sequence[Layout], old: Plan, refuse: bool, doubtful: bool) -> list[Pose]:
+        """Where to build each layout. If not all fit, the last are dropped, unless that is a reason to `refuse`."""
         if _sizes(layouts) == _sizes(old.layouts[: len(layouts)]):
             return list(old.sites[: len(layouts)])
         sizes_mm = [laid_out(self.matches, layout)[1] for layout in layouts]
         while (sites := pack(sizes_mm, self._area)) is None:
-            if refuse and self._area and (len(sizes_mm) == 1 or not in_doubt):
-                raise InputError(_too_large(sizes_mm, self._area, in_doubt))
+            if refuse and self._area and (len(sizes_mm) == 1 or not doubtful):
+                raise InputError(_too_large(sizes_mm, self._area, doubtful))
             sizes_mm.pop()
             if _sizes(layouts[: len(sizes_mm)]) == _sizes(old.layouts[: len(sizes_mm)]):
                 return list(old.sites[: len(sizes_mm)])
-        return [Pose.from_json(site.to_json()) for site in sites]
+        return [Pose.from_json(site.to_json()) for site in sites]  # Rounded as in the journal.
 
 
-def _too_large(sizes_mm: Sequence[complex], area: Area, in_doubt: bool) -> str:
+def _too_large(sizes_mm: Sequence[complex], area: Area, doubtful: bool) -> str:
     needed = " and ".join(f"{size.real:.0f} x {size.imag:.0f}" for size in sizes_mm)
+    doubt = " If that is not its size, the outlines are too poor to solve: check the focus and the light."
     return (
         f"A puzzle of {needed} mm does not fit the assembly area of {area.size_mm[0]:.0f} x {area.size_mm[1]:.0f} mm. "
-        "Enlarge table.assembly, or use a smaller puzzle."
-        + " If that is not its size, the outlines are too poor to solve: check the focus and the light."
-        * in_doubt
+        f"Enlarge table.assembly, or use a smaller puzzle.{doubt if doubtful else ''}"
     )
 
 
@@ -92,21 +87,20 @@ def _sizes(layouts: Sequence[Layout]) -> list[tuple[int, int]]:
     return [(layout.rows, layout.cols) for layout in layouts]
 
 
-def _as_built(layout: Layout, number: int, run_state: RunState) -> Layout:
-    """The layout the way up that keeps the most placed pieces where they are."""
+def _align_to_table(layout: Layout, number: int, run_state: RunState) -> Layout:
+    """Turn the layout so that the most placed pieces keep their slots."""
     old, placed = run_state.plan, run_state.inventory.placed
-    ways = [layout]
+    turns = [layout]
     for _ in range(3 if placed else 0):
-        ways.append(ways[-1].turned())
+        turns.append(turns[-1].turned())
+    built = {(piece, old.entry(piece)) for piece in placed}
     return max(
-        ways,
-        key=lambda way: sum(
-            p.piece in placed and old.entry(p.piece) == (number, p.row, p.col, p.top) for p in way.placements
-        ),
+        turns, key=lambda turned: sum((p.piece, (number, p.row, p.col, p.top)) in built for p in turned.placements)
     )
 
 
 def _to_lift(run_state: RunState, plan: Plan, withdrawn: Sequence[Join]) -> set[int]:
+    """The placed pieces that must come out for the new plan."""
     old, placed = run_state.plan, run_state.inventory.placed - run_state.to_remove
 
     def site(of: Plan, piece: int) -> tuple[list[float], int, int]:
@@ -114,34 +108,26 @@ def _to_lift(run_state: RunState, plan: Plan, withdrawn: Sequence[Join]) -> set[
         return of.sites[puzzle].to_json(), of.layouts[puzzle].rows, of.layouts[puzzle].cols
 
     lift = {p for p in placed if plan.entry(p) != old.entry(p) or site(plan, p) != site(old, p)}
-    banned = {join for join, trial in run_state.active_verdicts.items() if trial.verdict == Verdict.INCORRECT} - set(
-        withdrawn
-    )
-    lift |= {
-        run_state.active_verdicts[canonical_join(join)].piece
-        for piece in placed - lift
-        for join in plan.beside[piece]
-        if join[1] // 4 in placed and canonical_join(join) in banned
-    } & placed
+    # A join that has been made must be undone if an incorrect verdict on it is still active.
+    made = {canonical_join(j) for piece in placed - lift for j in plan.joins_of[piece] if j[1] // 4 in placed}
+    lift |= {run_state.active_verdicts[join].piece for join in made - set(withdrawn) if run_state.bans(join)} & placed
     for join in withdrawn:
-        # A piece that the shapes insist on, and that keeps failing, may have neighbours that lie badly.
+        # If the solver insists on a piece that keeps failing, its neighbours may be badly seated.
         trial = run_state.active_verdicts[join]
-        reach = min(run_state.failures[each] for each in trial.keys) - (1 if trial.misfit_mm > _ASKEW_MM else 2)
+        reach = min(run_state.failures[each] for each in trial.keys) - (1 if trial.misfit_mm > _MAX_MISFIT_MM else 2)
         if trial.verdict == Verdict.INCORRECT and reach > 0 and trial.piece in plan.place_of:
             lift |= {placement.piece for placement in plan.around(plan.place_of[trial.piece], reach)} & placed
-    return lift | _adrift(plan, placed - lift) if lift else lift
+    return lift | _disconnected(plan, placed - lift) if lift else lift
 
 
-def _adrift(plan: Plan, kept: set[int]) -> set[int]:
-    """All but the largest connected group of each puzzle. The others took their positions from a wrong piece."""
-    groups: dict[int, list[set[int]]] = {}
-    unseen = set(kept)
-    while unseen:
-        group, waiting = set[int](), [min(unseen)]
-        while waiting:
-            if (piece := waiting.pop()) in unseen:
-                unseen.remove(piece)
-                group.add(piece)
-                waiting += [theirs // 4 for _, theirs in plan.beside[piece]]
-        groups.setdefault(plan.place_of[min(group)].puzzle, []).append(group)
-    return kept.difference(*(max(own, key=len) for own in groups.values()))
+def _disconnected(plan: Plan, kept: set[int]) -> set[int]:
+    """The pieces outside each puzzle's largest connected component. They were positioned against a lifted piece."""
+    graph = dok_array((max(kept, default=0) + 1,) * 2)
+    for join in (join for piece in kept for join in plan.joins_of[piece] if join[1] // 4 in kept):
+        graph[join[0] // 4, join[1] // 4] = 1
+    labels = connected_components(graph.tocsr(), directed=False)[1]
+    sizes = np.bincount(labels)
+    # Of each puzzle's components, the largest comes last. A tie goes to the one with the lowest piece.
+    in_order = sorted(kept, key=lambda piece: (sizes[labels[piece]], -piece))
+    largest = {plan.place_of[piece].puzzle: labels[piece] for piece in in_order}
+    return {piece for piece in kept if labels[piece] not in largest.values()}

@@ -1,4 +1,4 @@
-"""Makes a run's decisions again, from what its journal says was seen, and compares them with those it made."""
+"""Recomputes a run's decisions from the observations in its journal, and compares them with the recorded ones."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -17,10 +17,10 @@ from jigcell.matching import Matches
 @dataclass(frozen=True)
 class Decision:
     number: int
-    """Of its record, from 1."""
+    """The number of its record in the journal, from 1."""
     recorded: Event
     differences: list[str]
-    """The fields that came out otherwise."""
+    """The fields that came out differently."""
 
 
 def replay(events: Sequence[Event]) -> Iterator[Decision]:
@@ -28,19 +28,19 @@ def replay(events: Sequence[Event]) -> Iterator[Decision]:
     run_state, settings, area = RunState(), CellSettings(), None
     matches: Matches | None = None
     for number, event in enumerate(events, 1):
-        again: dict[str, Any] | None = None
+        recomputed: dict[str, Any] | None = None
         match event:
             case CellStarted():
                 settings, area = event.settings, event.area
             case SidesMatched():
                 matches = match_inventory(run_state.inventory)
-                again = {"corners": [piece.corners for piece in matches.pieces]}
+                recomputed = {"corners": [piece.corners for piece in matches.pieces]}
             case PlanRevised() if matches:
-                again = Planner(matches, area).revise(run_state).model_dump(exclude_unset=True)
+                recomputed = Planner(matches, area).revise(run_state).model_dump(exclude_unset=True)
             case PieceChosen() if matches:
                 task = next_task(run_state, matches, settings)
-                again = {"piece": task and task.piece, "joins": task and task.joins}
-        if again is not None:
-            recorded, fields = event.to_json(), json.loads(json.dumps(again)).items()
+                recomputed = {"piece": task and task.piece, "joins": task and task.joins}
+        if recomputed is not None:
+            recorded, fields = event.to_json(), json.loads(json.dumps(recomputed)).items()
             yield Decision(number, event, [name for name, value in fields if value != recorded.get(name)])
         run_state.restore(number, event)

@@ -1,4 +1,4 @@
-"""Which piece is placed next: the frame first, the surest first, and then the shortest way to go."""
+"""Chooses the next piece to slot: frame pieces first, then the most confident, then the shortest travel."""
 
 import math
 from collections.abc import Iterator
@@ -9,28 +9,31 @@ from jigcell.cell.run_state import RunState, canonical_join
 from jigcell.config.table import CellSettings
 from jigcell.events import Join
 from jigcell.geometry import Pose
-from jigcell.manipulation import PlacementTask, misfit_mm, reliable_joins
+from jigcell.manipulation.seating_search import PlacementTask, misfit_mm, reliable_joins
 from jigcell.matching import Matches
-from jigcell.solver import Verdict
 
 _WINDOW = 2
-"""How many places round a piece its aim takes in."""
+"""The radius, in slots, of the part of the plan that is used to compute a piece's target pose. Assumed."""
 
 
 class _Tier(IntEnum):
     FRAME = 0
-    HELD = 1
-    """In the interior, against two pieces or more."""
-    AWKWARD = 2
-    """Against one piece, with no side to aim by, or between parts of the frame that may not line up."""
-    PUT_OFF = 3
-    """Undecidable too often in a row."""
+    INTERIOR = 1
+    """An interior piece with at least two placed neighbours."""
+    RISKY = 2
+    """A piece with one neighbour, with no reliable join, or between parts of the frame that may not line up."""
+    POSTPONED = 3
+    """A piece that has been undecidable too often in a row."""
+
+
+_Option = tuple[_Tier, int, tuple[Join, ...]]
+"""A piece that could be placed now, with its tier and the joins that it would make."""
 
 
 def next_task(run_state: RunState, matches: Matches, settings: CellSettings) -> PlacementTask | None:
     plan = run_state.plan
 
-    def order(option: tuple[_Tier, int, tuple[Join, ...]]) -> tuple[float, ...]:
+    def order(option: _Option) -> tuple[float, ...]:
         tier, piece, joins = option
         doubt = 0.0 if plan.sure(piece) else (1 - plan.confidence[piece]) / max(len(joins), 1) ** 2
         corners = 0 if joins else -plan.borders(plan.place_of[piece])
@@ -40,18 +43,17 @@ def next_task(run_state: RunState, matches: Matches, settings: CellSettings) -> 
     if best is None:
         return None
     _, piece, joins = best
-    place, start = plan.place_of[piece], None
+    slot, start = plan.place_of[piece], None
     if not joins:
-        site, own = plan.sites[place.puzzle], laid_out(matches, plan.layouts[place.puzzle])[0][piece]
+        site, own = plan.sites[slot.puzzle], laid_out(matches, plan.layouts[slot.puzzle])[0][piece]
         start = Pose(site(own.position), site.turn * own.turn)
-    operator_confirmed = any(
-        (trial := run_state.active_verdicts.get(canonical_join(join))) and trial.by_operator for join in joins
-    )
-    return PlacementTask(piece, joins, tuple(plan.around(place, _WINDOW)), start, plan.sure(piece), operator_confirmed)
+    trials = (run_state.active_verdicts.get(canonical_join(join)) for join in joins)
+    operator_confirmed = any(trial and trial.by_operator for trial in trials)
+    return PlacementTask(piece, joins, tuple(plan.around(slot, _WINDOW)), start, plan.sure(piece), operator_confirmed)
 
 
 def _detour_mm(run_state: RunState, piece: int) -> float:
-    """The way to a piece, less what it typically is from its puzzle: a far piece is best fetched from the near side."""
+    """The travel to a piece, minus its typical distance from its puzzle, which must be travelled at some time."""
     plan, source = run_state.plan, run_state.inventory.poses[piece].position
     puzzle = plan.place_of[piece].puzzle
     layout = plan.layouts[puzzle]
@@ -59,44 +61,34 @@ def _detour_mm(run_state: RunState, piece: int) -> float:
     return abs(source - run_state.last_position) - math.hypot(abs(source - plan.sites[puzzle].position), spread_mm)
 
 
-def in_doubt(run_state: RunState, settings: CellSettings) -> list[int]:
+def needing_operator(run_state: RunState, settings: CellSettings) -> list[int]:
     """The pieces that have been undecidable so often that only the operator can help."""
     stuck = (piece for piece, times in sorted(run_state.undecided.items()) if times > 2 * settings.retries + 1)
     return [piece for piece in stuck if piece not in run_state.absent and piece not in run_state.inventory.placed]
 
 
-def _options(
-    run_state: RunState, matches: Matches, settings: CellSettings
-) -> Iterator[tuple[_Tier, int, tuple[Join, ...]]]:
+def _options(run_state: RunState, matches: Matches, settings: CellSettings) -> Iterator[_Option]:
     plan, inventory = run_state.plan, run_state.inventory
     placed = inventory.placed
     begun = {plan.place_of[piece].puzzle for piece in placed}
     filling = {plan.place_of[piece].puzzle for piece in placed - plan.frame}
     open_frames = {plan.place_of[piece].puzzle for piece in plan.frame - placed}
-    open_frames |= {place.puzzle for place in plan.holes if plan.borders(place)}
-    loose = (
-        (inventory.poses.keys() & plan.place_of.keys()) - placed - run_state.absent - set(in_doubt(run_state, settings))
-    )
-    for piece in loose:
-        joins = tuple(join for join in plan.beside[piece] if join[1] // 4 in placed)
+    open_frames |= {slot.puzzle for slot in plan.holes if plan.borders(slot)}
+    for piece in inventory.loose.intersection(plan.place_of).difference(needing_operator(run_state, settings)):
+        joins = tuple(join for join in plan.joins_of[piece] if join[1] // 4 in placed)
         puzzle = plan.place_of[piece].puzzle
-        if (not joins and puzzle in begun) or any(_banned(run_state, join) for join in joins):
+        if (not joins and puzzle in begun) or any(map(run_state.bans, joins)):
             continue
         if run_state.undecided[piece] > settings.retries:
-            tier = _Tier.PUT_OFF
+            tier = _Tier.POSTPONED
         elif joins and not reliable_joins(joins, matches):
-            tier = _Tier.AWKWARD
+            tier = _Tier.RISKY
         elif piece in plan.frame:
             # If the frame will not close, the interior will show which of its joins is to blame.
             bent = misfit_mm(PlacementTask(piece, joins, ()), matches, inventory) > settings.capture_mm
-            tier = _Tier.AWKWARD if bent else _Tier.FRAME
+            tier = _Tier.RISKY if bent else _Tier.FRAME
         else:
             # Until the frame has closed, an interior begun at two corners might not meet in the middle.
             apart = puzzle in open_frames and puzzle in filling and all(b // 4 in plan.frame for _, b in joins)
-            tier = _Tier.HELD if len(joins) > 1 and not apart else _Tier.AWKWARD
+            tier = _Tier.INTERIOR if len(joins) > 1 and not apart else _Tier.RISKY
         yield tier, piece, joins
-
-
-def _banned(run_state: RunState, join: Join) -> bool:
-    trial = run_state.active_verdicts.get(canonical_join(join))
-    return trial is not None and trial.verdict == Verdict.INCORRECT

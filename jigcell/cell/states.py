@@ -1,6 +1,6 @@
-"""The method, as a table of states and the events that lead from one to the next."""
+"""The assembly method, as a table of states and the triggers that lead from one to the next."""
 
-from enum import StrEnum
+from enum import StrEnum, auto
 
 from transitions import Machine
 
@@ -24,28 +24,28 @@ class State(StrEnum):
 
 
 class Trigger(StrEnum):
-    HOMED = "homed"
-    PIECES_FOUND = "pieces_found"
-    SIDES_SCORED = "sides_scored"
-    PROPOSED = "proposed"
-    FRAME_PIECE = "frame_piece"
-    INTERIOR_PIECE = "interior_piece"
-    VERDICT = "verdict"
-    PLAN_HOLDS = "plan_holds"
-    FRAME_REFUTED = "frame_refuted"
-    INTERIOR_REFUTED = "interior_refuted"
-    PIECE_WITHDRAWN = "piece_withdrawn"
-    LIFTED = "lifted"
-    ONLY_DOUBTS_LEFT = "only_doubts_left"
-    ANSWERED = "answered"
-    NOTHING_LEFT = "nothing_left"
-    PIECES_MOVED = "pieces_moved"
-    ALL_IN_PLACE = "all_in_place"
-    RIG_FAULT = "rig_fault"
-    RECOVERED = "recovered"
-    NO_INVENTORY_YET = "no_stock_yet"
-    CANCELLED = "changed_mind"
-    STOP = "stop"
+    HOMED = auto()
+    PIECES_FOUND = auto()
+    SIDES_SCORED = auto()
+    PROPOSED = auto()
+    FRAME_PIECE = auto()
+    INTERIOR_PIECE = auto()
+    VERDICT = auto()
+    PLAN_HOLDS = auto()
+    FRAME_REFUTED = auto()
+    INTERIOR_REFUTED = auto()
+    PIECE_WITHDRAWN = auto()
+    LIFTED = auto()
+    ONLY_UNDECIDED_LEFT = auto()
+    ANSWERED = auto()
+    NOTHING_LEFT = auto()
+    PIECES_MOVED = auto()
+    ALL_IN_PLACE = auto()
+    RIG_FAULT = auto()
+    RECOVERED = auto()
+    NO_INVENTORY_YET = auto()
+    CANCELLED = auto()
+    STOP = auto()
 
 
 FINAL = (State.FINISHED, State.STOPPED)
@@ -65,7 +65,7 @@ TRANSITIONS: tuple[tuple[tuple[State, ...], Trigger, State], ...] = (
     ((State.FEEDING_BACK, State.CHOOSING), Trigger.INTERIOR_REFUTED, State.PROPOSING_INTERIOR),
     ((State.CHOOSING,), Trigger.PIECE_WITHDRAWN, State.WITHDRAWING),
     ((State.WITHDRAWING,), Trigger.LIFTED, State.CHOOSING),
-    ((State.CHOOSING,), Trigger.ONLY_DOUBTS_LEFT, State.ASKING),
+    ((State.CHOOSING,), Trigger.ONLY_UNDECIDED_LEFT, State.ASKING),
     ((State.ASKING,), Trigger.ANSWERED, State.CHOOSING),
     ((State.CHOOSING,), Trigger.NOTHING_LEFT, State.INSPECTING),
     ((State.INSPECTING,), Trigger.PIECES_MOVED, State.CHOOSING),
@@ -79,22 +79,22 @@ TRANSITIONS: tuple[tuple[tuple[State, ...], Trigger, State], ...] = (
 
 
 class StateMachine:
-    """Where in the table the cell is. An event that the table does not allow there raises `MachineError`."""
+    """The cell's current state. A trigger that the table does not allow in that state raises `MachineError`."""
 
     state: State
 
     def __init__(self) -> None:
-        table = [{"trigger": event.value, "source": list(was), "dest": now} for was, event, now in TRANSITIONS]
+        table = [{"trigger": trigger.value, "source": list(old), "dest": new} for old, trigger, new in TRANSITIONS]
         self._machine = Machine(self, State, State.HOMING, table, auto_transitions=False)
 
-    def take(self, event: Trigger) -> None:
-        self._machine.dispatch(event.value)
+    def fire(self, trigger: Trigger) -> None:
+        self._machine.dispatch(trigger.value)
 
 
 def diagram() -> str:
     """The table as a Mermaid state diagram."""
     lines = ["stateDiagram-v2", f"    [*] --> {State.HOMING}"]
-    for sources, event, target in TRANSITIONS:
+    for sources, trigger, target in TRANSITIONS:
         for source in ["any_state"] if sources == WORKING else sources:
-            lines.append(f"    {source} --> {target}: {event.replace('_', ' ')}")
+            lines.append(f"    {source} --> {target}: {trigger.replace('_', ' ')}")
     return "\n".join([*lines, *(f"    {state} --> [*]" for state in FINAL)])

@@ -1,4 +1,4 @@
-"""What the cell believes at the end of a run, and what it leaves for the operator."""
+"""The summary of a run: its status, its counts, and what is left for the operator to do."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +9,7 @@ from jigcell.solver import Place, Verdict
 
 
 def status(run_state: RunState, stopped: bool) -> str:
-    """Only a passed inspection of whole puzzles, with no piece left over, is complete."""
+    """A run is complete only if its puzzles are whole, no piece is left over, and the inspection passed."""
     if stopped:
         return "stopped"
     inventory, plan = run_state.inventory, run_state.plan
@@ -40,32 +40,32 @@ def _to_do(run_state: RunState) -> Iterator[str]:
     if not plan.layouts and not inventory.set_aside:
         yield "The pieces make no puzzle. Check that they are all there, face up, and in focus."
     for piece in sorted(inventory.poses.keys() - inventory.placed):
-        reason, where = inventory.set_aside.get(piece), _at(inventory.poses[piece].position)
+        reason, where = inventory.set_aside.get(piece), _describe_point(inventory.poses[piece].position)
         if reason == FACE_DOWN:
             yield f"Turn over piece {piece}, {where}: {reason}."
         elif piece in plan.place_of:
-            yield f"Piece {piece}, {where}, could not be placed at {_place(run_state, plan.place_of[piece])}."
+            yield f"Piece {piece}, {where}, could not be placed at {_describe_slot(run_state, plan.place_of[piece])}."
         elif reason:
             yield f"Piece {piece}, {where}, was set aside: {reason}. Check it for damage, and the cup for dirt."
         else:
             yield f"Piece {piece}, {where}, is left over. Check that it belongs to this puzzle, and is face up."
     for obstacle in inventory.obstacles:
-        where = _at(complex(obstacle.centroid.x, obstacle.centroid.y))
+        where = _describe_point(complex(obstacle.centroid.x, obstacle.centroid.y))
         yield f"Something {where} is not a single piece. Spread it out, or take it away."
     if (short := len(plan.holes) - len(inventory.poses.keys() - plan.place_of.keys())) > 0:
         yield f"{short} {'piece is' if short == 1 else 'pieces are'} missing. Put any that you find in the supply area."
-    for place in plan.holes:
-        yield f"There is no piece for {_place(run_state, place)}."
+    for slot in plan.holes:
+        yield f"There is no piece for {_describe_slot(run_state, slot)}."
 
 
-def _at(point: complex) -> str:
+def _describe_point(point: complex) -> str:
     return f"at x {point.real:.0f}, y {point.imag:.0f} mm"
 
 
-def _place(run_state: RunState, place: Place) -> str:
+def _describe_slot(run_state: RunState, slot: Place) -> str:
     plan, inventory = run_state.plan, run_state.inventory
-    name = f"row {place.row}, column {place.col}" + (f" of puzzle {place.puzzle}" if len(plan.layouts) > 1 else "")
-    beside = [inventory.poses[p.piece].position for p in plan.around(place, 1) if p.piece in inventory.placed]
+    name = f"row {slot.row}, column {slot.col}" + (f" of puzzle {slot.puzzle}" if len(plan.layouts) > 1 else "")
+    beside = [inventory.poses[p.piece].position for p in plan.around(slot, 1) if p.piece in inventory.placed]
     if not beside:
         return name
     middle = sum(beside) / len(beside)

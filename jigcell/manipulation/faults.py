@@ -1,4 +1,4 @@
-"""What can go wrong in a pick-and-place. docs/cell.md says how each is detected and mended."""
+"""What can go wrong in a pick-and-place. docs/cell.md says how each is detected and handled."""
 
 from enum import StrEnum
 
@@ -21,11 +21,11 @@ class Fault(StrEnum):
 
 
 class PlacementFault(Exception):
-    """The table is not as the cell believed. The message says what was noticed, in a few words."""
+    """A pick or a placement failed in a way that the cell can recover from. The message says what was noticed."""
 
 
 class HandledFault(PlacementFault):
-    """The piece on the nozzle is not to blame, and the cause has been noted."""
+    """A fault whose cause is already known, and is not the grip or the vacuum."""
 
 
 class Blocked(PlacementFault):
@@ -33,7 +33,7 @@ class Blocked(PlacementFault):
 
 
 class NeedsAttention(Stopped):
-    """The cell has found a fault that only a person can mend. No piece is to blame, and the run can be resumed."""
+    """The cell has found a fault that only a person can fix. No piece is to blame, and the run can be resumed."""
 
     def __init__(self, fault: Fault, noticed: str, advice: str) -> None:
         super().__init__(f"{noticed[0].upper()}{noticed[1:]}. {advice}")
@@ -52,7 +52,7 @@ class VacuumFailed(NeedsAttention):
 
 class ForeignObjectFound(NeedsAttention):
     def __init__(self, point: complex, by_touch: bool = False) -> None:
-        """`by_touch` is for an object that the nozzle has felt and the camera has not seen."""
+        """`by_touch` is for an object that the nozzle has touched and the camera has not seen."""
         otherwise = " If nothing is there, check that the z axis has not slipped." if by_touch else ""
         super().__init__(
             Fault.FOREIGN_OBJECT,

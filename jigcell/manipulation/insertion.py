@@ -1,39 +1,30 @@
-"""The physical test of a placement: pick, turn, press, look, and a verdict."""
+"""The physical test of one placement: pick the piece, press until it seats, measure it, and give a verdict.
 
-from collections import deque
+A piece that does not seat rides on top of its neighbours. Heights are in piece thicknesses: 1 is seated, 2 is riding.
+"""
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from statistics import median
+from functools import partial
 
 from jigcell.events import PieceLocated
-from jigcell.geometry import Pose, degrees
-from jigcell.manipulation.context import ManipulationContext
+from jigcell.geometry import Pose
 from jigcell.manipulation.faults import Blocked, Fault, ForeignObjectFound, HandledFault, PlacementFault
-from jigcell.manipulation.nozzle import ABOVE_ANY_PIECE
-from jigcell.manipulation.offset import PlacingOffset
-from jigcell.manipulation.pick_and_place import CLEARANCE_MM, Grasp
-from jigcell.manipulation.placement import PlacementTask, gaps_mm, misfit_mm, search_poses
+from jigcell.manipulation.pick_and_place import ABOVE_ANY_PIECE, CLEARANCE_MM, Grasp, ManipulationContext
 from jigcell.manipulation.recovery import FaultRecovery
-from jigcell.manipulation.verdict_rule import SeamMeasurement, VerdictRule
+from jigcell.manipulation.seating_search import PlacementTask, SeatingSearch, misfit_mm
+from jigcell.manipulation.verdict_rule import SeamGauge, VerdictRule
 from jigcell.matching import Matches
 from jigcell.perception.pose_refinement import PoseEstimate
 from jigcell.solver import Verdict
 
-_FLAT = 0.12
-"""A piece is seated when its height is within this share of its thickness."""
-_TWO_UNDER = 2.5
-"""Above this contact height, in thicknesses, the piece rests on more than its neighbours. Riding on them gives 2."""
-_STRAINED = 0.75
-"""A piece that slid this share of the capture range may have stopped short of its seat, and is pressed again."""
-_UNUSUAL = 4.0
-"""So is one that slid this many times as far as most do."""
-_RESEATS = 3
+_HEIGHT_TOLERANCE, _BLOCKED_HEIGHT = 0.12, 2.5
+"""A piece is seated within this tolerance of height 1, and rests on more than its neighbours above 2.5. Assumed."""
 _NEIGHBOURS_MOVED = "its neighbours were not where they had been"
-_FIRST_SEAMS = 3
 _REASONS = {
     Verdict.CORRECT: "it seated",
     Verdict.INCORRECT: "it seated with a clear gap",
-    Verdict.UNDECIDABLE: "it seated, but its seams decided nothing",
+    Verdict.UNDECIDABLE: "it seated, but its seams were inconclusive",
 }
 
 
@@ -42,217 +33,178 @@ class InsertionResult:
     verdict: Verdict
     reason: str
     evidence: dict[str, float] = field(default_factory=dict)
+    """What was measured, named as the fields of `VerdictGiven` are."""
 
 
 class InsertionTest:
-    def __init__(self, context: ManipulationContext, recovery: FaultRecovery, verdict_rule: VerdictRule) -> None:
-        self._verdict_rule = verdict_rule
-        self._inventory, self._record, self._settings = context.inventory, context.record, context.station.rig.cell
-        self._localizer, self._nozzle, self._pick_and_place, self._recovery = (
-            context.localizer,
-            context.nozzle,
-            context.pick_and_place,
-            recovery,
-        )
-        self._guard, self._fixed_camera = context.guard, context.station.calibration.mount == "fixed"
-        self._offset = PlacingOffset()
-        recovery.after_homing = self._offset.forget
-        self._slides: deque[float] = deque(maxlen=30)
-        self._seams_mm: deque[float] = deque(maxlen=200)
+    def __init__(self, ctx: ManipulationContext, recovery: FaultRecovery, verdict_rule: VerdictRule) -> None:
+        self._ctx, self._recovery, self._verdict_rule = ctx, recovery, verdict_rule
+        self._search = SeatingSearch(ctx.inventory, ctx.station.rig.cell)
+        self._gauge = SeamGauge(ctx.inventory)
         self._presses = 0
+        recovery.after_homing = self._search.offset.reset
 
-    def test(self, task: PlacementTask, matches: Matches, on_doubt: Callable[[], None]) -> InsertionResult:
-        """Afterwards the piece is seated if the verdict is correct, and otherwise lies clear, unless it is lost.
-
-        `on_doubt` is called once an incorrect verdict has become likely, while the arm still has work to do.
-        """
-        self._presses = 0
-        rings = search_poses(task, matches, self._inventory, self._settings)
-        evidence = {"misfit_mm": misfit_mm(task, matches, self._inventory)}
-        # A fixed camera checks the place now, while the arm is out of its way. A head camera does so on arriving.
-        if self._fixed_camera:
-            self._guard.check_place(task.piece, rings[0][0])
+    def run(self, task: PlacementTask, matches: Matches, on_likely_failure: Callable[[], None]) -> InsertionResult:
+        """See `Manipulator.test`."""
+        ctx, self._presses = self._ctx, 0
+        rings = self._search.rings(task, matches)
+        best = rings[0][0]
+        evidence = {"misfit_mm": misfit_mm(task, matches, ctx.inventory)}
+        # A fixed camera checks for objects now, while the arm is out of its way. A head camera does so on arriving.
+        if ctx.station.calibration.mount == "fixed":
+            ctx.guard.check_place(task.piece, best)
         try:
-            self._clear_the_way(task.piece, rings[0][0])
-            outcome = self._test(task, matches, rings, on_doubt)
+            for other in ctx.inventory.beside(task.piece, best, CLEARANCE_MM):
+                if other not in ctx.inventory.placed:  # A loose piece is in the way.
+                    ctx.guard.check_place(other, ctx.inventory.poses[other])
+                    ctx.pick_and_place.return_to_supply(other)
+            self._measure_offset(task.piece, best)
+            result = self._press_rings(task, matches, rings, on_likely_failure)
         except PlacementFault as fault:
-            self._recovery.mend(task.piece, rings[0][0], fault)
-            outcome = InsertionResult(Verdict.UNDECIDABLE, str(fault))
-        return InsertionResult(
-            outcome.verdict, outcome.reason, evidence | outcome.evidence | {"presses": self._presses}
-        )
+            self._recovery.recover_from(fault, task.piece, best)
+            result = InsertionResult(Verdict.UNDECIDABLE, str(fault))
+        return InsertionResult(result.verdict, result.reason, evidence | result.evidence | {"presses": self._presses})
 
-    def _clear_the_way(self, piece: int, aim: Pose) -> None:
-        inventory = self._inventory
-        for other in inventory.beside(piece, aim, CLEARANCE_MM):
-            if other not in inventory.placed:
-                self._guard.check_place(other, inventory.poses[other])
-                self._pick_and_place.return_to_supply(other)
+    def _measure_offset(self, piece: int, target: Pose) -> None:
+        """If a placing offset is suspected, turn the piece on the bare table first and see where it lands."""
+        offset, source = self._search.offset, self._ctx.inventory.poses[piece]
+        if offset.worth_measuring(target.turn / source.turn):
+            if not offset.measured:
+                self._recovery.home()  # Rule out lost steps, which have the same symptoms.
+                if not self._recovery.verify_neighbours(piece, target):
+                    raise HandledFault(_NEIGHBOURS_MOVED)
+            sent, landed = self._ctx.pick_and_place.turn_towards(piece, target)
+            offset.update(sent, landed, sent.turn / source.turn)
 
-    def _test(
-        self, task: PlacementTask, matches: Matches, rings: list[list[Pose]], on_doubt: Callable[[], None]
+    def _press_rings(
+        self, task: PlacementTask, matches: Matches, rings: list[list[Pose]], on_likely_failure: Callable[[], None]
     ) -> InsertionResult:
-        self._measure_offset(task.piece, rings[0][0])
-        hold = first = self._pick_and_place.fetch(task.piece, rings[0][0])
-        swing = rings[0][0].turn / hold.taken_from.turn
+        """Pick the piece and press at each pose until it seats. Put it back unless the verdict is correct."""
+        ctx, best = self._ctx, rings[0][0]
+        grasp = first = ctx.pick_and_place.fetch(task.piece, best)
         for number, ring in enumerate(rings):
             if number == max(len(rings) - 1, 1):
-                on_doubt()
-            for aim in ring:
-                sent = self._offset.corrected(aim, swing) if hold is first else aim
-                if number == 0 and not self._fixed_camera:
-                    self._nozzle.hover(sent(hold.grip), hold.nozzle_deg(sent))
-                    self._check_place_with_piece(hold, first, aim)
-                result = self._seat(task, hold, sent)
-                if isinstance(result, Grasp):
-                    hold = result
-                    if number == 0:  # It may be riding on an object that has only just come.
-                        self._check_place_with_piece(hold, first, aim)
+                on_likely_failure()
+            for target in ring:
+                corrected = self._search.offset.corrected(target, best.turn / first.taken_from.turn)
+                sent = corrected if grasp is first else target
+                if number == 0 and ctx.station.calibration.mount == "head":
+                    ctx.nozzle.hover(sent(grasp.grip), grasp.nozzle_deg(sent))
+                    self._check_place_while_holding(grasp, first, target)
+                found = self._try_to_seat(task, grasp, sent)
+                if isinstance(found, Grasp):
+                    grasp = found
+                    if number == 0:  # The piece may be riding on an object that arrived after the last picture.
+                        self._check_place_while_holding(grasp, first, target)
                     continue
-                if not task.joins and self._slide(aim, result.pose) > _STRAINED / 2:
-                    self._offset.suspect()  # With no neighbour to pull it home, the error is the arm's.
-                self._offset.note(searched=number > 0)
-                found = self._relaxed(task, aim, result, self._offset.wary)
-                outcome = self._judge(task, matches, found)
-                if outcome.verdict == Verdict.CORRECT:
-                    self._record(PieceLocated(piece=task.piece, pose=found.pose))
+                self._search.note_seated(task, number, target, found.pose)
+                found = self._search.reseat(task, target, found, partial(self._seat_again, task))
+                result = self._judge(task, matches, found)
+                if result.verdict == Verdict.CORRECT:
+                    ctx.record(PieceLocated(piece=task.piece, pose=found.pose))
                 else:
-                    on_doubt()
-                    self._put_back(
-                        self._pick_and_place.pick(task.piece, found.pose, first.taken_from), first, found.pose
-                    )
-                return outcome
-        self._put_back(hold, first, rings[0][0])
+                    on_likely_failure()
+                    self._put_back(ctx.pick_and_place.pick(task.piece, found.pose, first.taken_from), first, found.pose)
+                return result
+        self._put_back(grasp, first, best)
         return InsertionResult(Verdict.INCORRECT, "it rode up at every offset")
 
-    def _check_place_with_piece(self, hold: Grasp, first: Grasp, aim: Pose) -> None:
-        """Look for an object with the piece on the nozzle. A stop would let it fall, so it is put back first."""
-        try:
-            self._guard.check_place(hold.piece, aim, held=True)
-        except ForeignObjectFound:
-            self._return_to_supply(
-                hold, first
-            )  # If the piece is not on the nozzle after all, this raises `PlacementFault`.
-            raise
-
-    def _measure_offset(self, piece: int, aim: Pose) -> None:
-        was = self._inventory.poses[piece]
-        if self._offset.worth_measuring(aim.turn / was.turn):
-            if not self._offset.measured:
-                self._recovery.home()  # Lost steps look just the same.
-                if not self._recovery.verify_neighbours(piece, aim):
-                    raise HandledFault(_NEIGHBOURS_MOVED)
-            sent, landed = self._pick_and_place.turn_towards(piece, aim)
-            self._offset.learn(sent, landed, sent.turn / was.turn)
-
-    def _seat(self, task: PlacementTask, hold: Grasp, pose: Pose) -> PoseEstimate | Grasp:
-        """Press the piece there. If it seats it is let go and seen; if not, it is on the nozzle still or again."""
-        height = self._press(hold, pose)
-        if height is not None and height > 1 + _FLAT:
-            self._nozzle.rise()
-            if height > _TWO_UNDER:
-                self._put_back(hold, hold, pose)
+    def _try_to_seat(self, task: PlacementTask, grasp: Grasp, pose: Pose) -> PoseEstimate | Grasp:
+        """Press at one pose. Returns the measured pose if the piece seated, or else the grasp that now holds it."""
+        ctx = self._ctx
+        height = self._press(grasp, pose)
+        if height is not None and height > 1 + _HEIGHT_TOLERANCE:
+            ctx.nozzle.rise()
+            if height > _BLOCKED_HEIGHT:
+                self._put_back(grasp, grasp, pose)
                 raise Blocked("something lay on top of its neighbours")
-            return hold
-        if height is None and not self._nozzle.may_hold():
-            self._nozzle.let_go()
+            return grasp
+        if height is None and not ctx.nozzle.may_be_holding():
+            ctx.nozzle.release()
             raise PlacementFault("the cup had lost its seal")
-        self._nozzle.let_go()
-        view, found = self._localizer.locate_without_moving(task.piece, pose)
-        arrived = found.seen and self._slide(pose, found.pose) <= 4
-        # With no switch, a piece is let go even where it rides, and then hides part of its neighbours.
-        rides = height is None and arrived and not self._looks_flat(task, found)
+        ctx.nozzle.release()
+        view, found = ctx.localizer.locate_released(task.piece, pose)
+        arrived = found.seen and self._search.slide(pose, found.pose) <= 4
+        # Without a switch, even a riding piece is released. It then hides part of its neighbours, so skip their check.
+        rides = height is None and arrived and not self._flat_by_camera(task, found)
         if not rides and not self._recovery.verify_neighbours(task.piece, pose, view):
             raise HandledFault(_NEIGHBOURS_MOVED)
         if not arrived:
             raise PlacementFault("the piece was not where it had been pressed")
-        if not rides and (height is None or self._feels_flat(task, hold, found)):
+        if not rides and (height is None or self._flat_by_touch(task, grasp, found)):
             return found
-        return self._pick_and_place.pick(
-            task.piece, self._localizer.sight(view, task.piece, found.pose, 1).pose, pose, level=1
-        )
+        riding = ctx.localizer.refine(view, task.piece, found.pose, level=1)
+        return ctx.pick_and_place.pick(task.piece, riding.pose, pose, level=1)
 
-    def _press(self, hold: Grasp, pose: Pose) -> float | None:
-        """A height that is neither seated nor riding must come twice to be believed, unless no piece is so high."""
+    def _seat_again(self, task: PlacementTask, seated: Pose, target: Pose) -> PoseEstimate:
+        """Lift a seated piece and seat it at the target, or failing that where it was."""
+        result = self._try_to_seat(task, self._ctx.pick_and_place.pick(task.piece, seated, target), target)
+        if isinstance(result, Grasp):
+            result = self._try_to_seat(task, result, seated)
+        if isinstance(result, Grasp):
+            raise PlacementFault("it seated once, and would not again")
+        return result
+
+    def _press(self, grasp: Grasp, pose: Pose) -> float | None:
+        """Press, and return the contact height. One that is neither seated nor riding is measured a second time."""
         self._presses += 1
-        first = height = self._pick_and_place.press(hold, pose, 2)
-        if first is not None and first < ABOVE_ANY_PIECE and min(abs(first - 1), abs(first - 2)) > _FLAT:
-            self._nozzle.rise()
+        first = height = self._ctx.pick_and_place.press(grasp, pose, 2)
+        if first is not None and first < ABOVE_ANY_PIECE and min(abs(first - 1), abs(first - 2)) > _HEIGHT_TOLERANCE:
+            self._ctx.nozzle.rise()
             self._presses += 1
-            height = self._pick_and_place.press(hold, pose, 2)
-            if height is not None and abs(height - first) > _FLAT:
-                self._recovery.note(Fault.FALSE_HEIGHT, f"a height of {first:.2f} thicknesses", "pressed again")
-        if height is not None and height < 1 - 2 * _FLAT:
-            self._nozzle.let_go()
+            height = self._ctx.pick_and_place.press(grasp, pose, 2)
+            if height is not None and abs(height - first) > _HEIGHT_TOLERANCE:
+                self._recovery.report(Fault.FALSE_HEIGHT, f"a height of {first:.2f} thicknesses", "pressed again")
+        if height is not None and height < 1 - 2 * _HEIGHT_TOLERANCE:
+            self._ctx.nozzle.release()
             raise PlacementFault("the nozzle came down empty")
         return height
 
-    def _looks_flat(self, task: PlacementTask, found: PoseEstimate) -> bool:
-        """For a rig with no switch."""
-        thickness_mm = self._localizer.height_mm()
-        rise_mm, sd_mm = self._localizer.rise_by_parallax(task.piece, found.pose, found)
+    def _flat_by_camera(self, task: PlacementTask, found: PoseEstimate) -> bool:
+        """Whether a released piece lies flat, on a rig that cannot measure a contact height."""
+        thickness_mm = self._ctx.localizer.height_mm()
+        rise_mm, sd_mm = self._ctx.localizer.rise_by_parallax(task.piece, found)
         flat, riding = (abs(rise_mm - level * thickness_mm) < 3 * sd_mm + 0.2 * thickness_mm for level in (0, 1))
         if flat == riding and task.joins and not task.operator_confirmed:
             raise HandledFault("the camera could not tell whether it lay flat")
         return flat or not riding or not task.joins
 
-    def _feels_flat(self, task: PlacementTask, hold: Grasp, found: PoseEstimate) -> bool:
-        """For a piece that has read as seated: unless it is sure and looks so too, the empty cup touches it."""
-        if task.sure and found.rise_mm + 2 * found.rise_sd_mm < 0.75 * self._localizer.height_mm():
+    def _flat_by_touch(self, task: PlacementTask, grasp: Grasp, found: PoseEstimate) -> bool:
+        """Confirm a seated reading with the empty cup, unless the solver is sure and the piece also looks flat."""
+        if task.sure and found.rise_mm + 2 * found.rise_sd_mm < 0.75 * self._ctx.localizer.height_mm():
             return True
-        height = self._nozzle.press(found.pose(hold.grip), self._nozzle.turn_deg, 1, 2)
-        self._nozzle.rise()
+        height = self._ctx.nozzle.press(found.pose(grasp.grip), self._ctx.nozzle.turn_deg, 1, 2)
+        self._ctx.nozzle.rise()
         if height is not None and height > 1.5:
-            self._recovery.note(Fault.FALSE_HEIGHT, "a piece that had read as seated rode up", "picked it up again")
+            self._recovery.report(Fault.FALSE_HEIGHT, "a piece that had read as seated rode up", "picked it up again")
             return False
         return True
 
-    def _slide(self, sent: Pose, landed: Pose) -> float:
-        """How far a piece moved in seating, in capture ranges."""
-        slid_mm, turned_deg = sent.distance_to(landed)
-        return max(slid_mm / self._settings.capture_mm, turned_deg / self._settings.capture_deg)
-
-    def _relaxed(self, task: PlacementTask, sent: Pose, found: PoseEstimate, suspect: bool) -> PoseEstimate:
-        """A join left under strain would send every later piece of the frame further off."""
-        usual = min(max(_UNUSUAL * median(self._slides or [0]), _STRAINED / 2), _STRAINED)
-        self._slides.append(self._slide(sent, found.pose))
-        for _ in range(_RESEATS if task.joins else 0):
-            if found.free < 0.15 or (not suspect and self._slide(sent, found.pose) < usual):
-                break
-            onward = 0.0 if suspect else 0.3
-            slid = found.pose.position - sent.position, degrees(found.pose.turn / sent.turn)
-            sent, suspect = found.pose.moved(onward * slid[0], onward * slid[1]), False
-            result = self._seat(task, self._pick_and_place.pick(task.piece, found.pose, sent), sent)
-            if isinstance(result, Grasp):
-                result = self._seat(task, result, found.pose)
-            if isinstance(result, Grasp):
-                raise PlacementFault("it seated once, and would not again")
-            found = result
-        return found
-
     def _judge(self, task: PlacementTask, matches: Matches, found: PoseEstimate) -> InsertionResult:
-        seams = [gaps_mm(join, found.pose, matches, self._inventory) for join in task.joins]
-        widest_mm, rms_mm = (max(values) for values in zip((0.0, 0.0), *seams, strict=True))
-        # The matcher's figure is from its best fits, so the seams that have seated are the better guide to the noise.
-        noise_mm = max(median([*self._seams_mm, *[2 * matches.noise] * _FIRST_SEAMS]), matches.noise)
-        self._seams_mm.extend(rms for _, rms in seams)
-        evidence = {"gap_mm": widest_mm, "seam_mm": rms_mm}
-        measured = SeamMeasurement(
-            task.piece, task.joins, widest_mm, rms_mm, noise_mm, found.sd_mm, task.operator_confirmed
-        )
-        verdict = Verdict(self._verdict_rule(measured))
-        return InsertionResult(verdict, _REASONS[verdict], evidence)
+        seams = self._gauge.measure(task, found, matches)
+        verdict = Verdict(self._verdict_rule(seams))
+        reason = _REASONS[verdict] if task.joins or verdict == Verdict.CORRECT else "the verdict rule rejected it"
+        return InsertionResult(verdict, reason, {"gap_mm": seams.gap_mm, "seam_mm": seams.seam_mm})
 
-    def _put_back(self, hold: Grasp, first: Grasp, aim: Pose) -> None:
-        """A failure counts only if the piece had not slipped, nothing was in its way, and no neighbour had moved."""
-        self._return_to_supply(hold, first)
-        self._guard.check_place(hold.piece, aim)
-        if not self._recovery.verify_neighbours(hold.piece, aim):
+    def _check_place_while_holding(self, grasp: Grasp, first: Grasp, target: Pose) -> None:
+        """Check the target for a foreign object. A stop would drop the held piece, so it is put back first."""
+        try:
+            self._ctx.guard.check_place(grasp.piece, target, held=True)
+        except ForeignObjectFound:
+            self._return_to_supply(grasp, first)  # Raises `PlacementFault` if the "object" was this piece, dropped.
+            raise
+
+    def _put_back(self, grasp: Grasp, first: Grasp, target: Pose) -> None:
+        """Put back a piece that failed. Raises if a slip, an object or a moved neighbour explains the failure."""
+        self._return_to_supply(grasp, first)
+        self._ctx.guard.check_place(grasp.piece, target)
+        if not self._recovery.verify_neighbours(grasp.piece, target):
             raise HandledFault(_NEIGHBOURS_MOVED)
 
-    def _return_to_supply(self, hold: Grasp, first: Grasp) -> None:
-        meant = first.taken_from
-        if hold is not first or self._inventory.beside(hold.piece, meant, CLEARANCE_MM / 2):
-            meant = self._pick_and_place.room_for(hold, meant.position)
-        if self._slide(meant, self._pick_and_place.set_down(hold.unturned(), meant)) > 1:
+    def _return_to_supply(self, grasp: Grasp, first: Grasp) -> None:
+        """Set the piece down where it came from, or nearby if it has been regripped or that spot is crowded."""
+        spot = first.taken_from
+        if grasp is not first or self._ctx.inventory.beside(grasp.piece, spot, CLEARANCE_MM / 2):
+            spot = self._ctx.pick_and_place.free_pose(grasp, spot.position)
+        if self._search.slide(spot, self._ctx.pick_and_place.set_down(grasp._replace(rotation_deg=0.0), spot)) > 1:
             raise PlacementFault("it had moved on the cup")

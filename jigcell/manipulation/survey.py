@@ -1,93 +1,270 @@
-"""Takes stock: photographs the whole table, and squares what lies there with what the cell believed."""
+"""Scans of the table: the survey that builds the inventory and separates touching pieces, and the final inspection."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import shapely
 
+from jigcell.calibration import View
 from jigcell.config.table import Area
-from jigcell.events import PieceLocated, PieceUnlocated
+from jigcell.drivers import Stopped
+from jigcell.events import ObstaclesSeen, PieceLocated, PieceUnlocated
 from jigcell.geometry import Pose
-from jigcell.geometry.curves import as_points
-from jigcell.manipulation.context import ManipulationContext
+from jigcell.geometry.curves import Points, as_curve, centroid
+from jigcell.manipulation.faults import Fault, ForeignObjectFound
+from jigcell.manipulation.pick_and_place import ABOVE_ANY_PIECE, ManipulationContext
 from jigcell.manipulation.recovery import FaultRecovery
-from jigcell.manipulation.singulation import Singulator
-from jigcell.perception.blobs import Blob, blobs_in
+from jigcell.perception.blobs import Blob, blobs_in, deduplicate
 from jigcell.perception.localizer import Progress, bounds, outside_mm
 from jigcell.perception.mosaic import Mosaic
-from jigcell.vision.multiview import most_central
+from jigcell.vision.corners import corner_cost, split_into_sides
+from jigcell.vision.touching import split_touching
 
-_BORDER_MM = 6.0
-"""A piece counts as in an area, or in a view's part of one, while its centre is no further out than this."""
+# These values are assumed, and tested only in the simulator.
+_TILE_MARGIN_MM = 6.0
+"""A blob belongs to a tile if its centre is no further outside than this."""
 _OVERLAP = 0.75
-"""Few pieces are nearly the largest and lie across a seam between views. A look of their own costs less."""
-_SLIVER_MM2 = 30.0
-_SURVEYS = 3
+"""Pictures overlap by this share of the largest piece. The few pieces that are then cut off get a picture each."""
+_MAX_SURVEYS, _MAX_PULLS = 3, 8
+"""How often the table is surveyed, and how often the nozzle tries to pull a piece out of one clump."""
+_SAME_SHAPE_MM = 0.2
+"""A blob is a known piece if their outlines fit better than this RMS."""
+_MIN_AREA, _MAX_SINGLE_AREA, _CLUMP_AREAS = 0.25, 1.4, (1.1, 4.6)
+"""In typical pieces' areas: the smallest piece, the largest blob that is surely one piece, and the range of clumps."""
+_CORNER_COST_MARGIN = 1.0
+"""A larger blob is one piece only if its corners cost this much less than those of its worst part."""
+_MIN_CLUMP_PERIMETER = 5.2
+"""A heap of pieces has at least this perimeter over the root of its area. A square has 4."""
+_CONVEX, _NOTCHED = 0.98, 0.95
+"""Solidities. If the typical piece's is under the second, a blob over the first is a box or a coin and not a piece."""
 
 
-class Surveyor:
-    def __init__(self, context: ManipulationContext, recovery: FaultRecovery) -> None:
-        self._rig, self._inventory, self._record, self._keep = (
-            context.station.rig,
-            context.inventory,
-            context.record,
-            context.keep,
-        )
-        self._context, self._localizer, self._recovery = context, context.localizer, recovery
-        self._areas = [*self._rig.table.supply, self._rig.table.assembly]
+def survey_table(ctx: ManipulationContext, recovery: FaultRecovery, progress: Progress) -> None:
+    for _ in range(_MAX_SURVEYS):
+        blobs = _photograph_table(ctx, progress)
+        if _Singulator(ctx, recovery, blobs).run():
+            break
+    recovery.find_unlocated()
 
-    def take_inventory(self, progress: Progress) -> None:
-        """Afterwards every piece lies clear or in a puzzle, or is lost."""
-        for _ in range(_SURVEYS):
-            if Singulator(self._context, self._recovery).sort_out(self._survey(progress)):
+
+def inspect_puzzles(ctx: ManipulationContext, recovery: FaultRecovery, progress: Progress) -> bool:
+    placed, built = sorted(ctx.inventory.placed), ctx.station.rig.table.assembly
+    if placed:
+        left, bottom, right, top = shapely.total_bounds([ctx.inventory.footprint(piece) for piece in placed])
+        built = Area(x_mm=(left, right), y_mm=(bottom, top))
+    mosaic, displaced, suspicious = _scan(ctx, ctx.localizer.scan_tiles([built]), placed, progress)
+    ctx.save_image("after.png", mosaic.image)
+    ctx.guard.confirm(suspicious)
+    if displaced:
+        recovery.home()  # Steps lost during the scan would make every later piece seem to have moved.
+        if not (displaced := ctx.localizer.displaced(displaced)):
+            recovery.report(Fault.LOST_STEPS, "pieces seemed to have moved", "homed again")
+    recovery.mark_missing(displaced)
+    recovery.find_unlocated()
+    return not displaced
+
+
+def _scan(
+    ctx: ManipulationContext,
+    tiles: Sequence[Area],
+    pieces: Sequence[int],
+    progress: Progress,
+    on_view: Callable[[View, Area], None] = lambda view, tile: None,
+) -> tuple[Mosaic, list[int], list[complex]]:
+    """Photograph the tiles. Returns their mosaic, those of the pieces that have moved, and possible foreign objects."""
+    mosaic, displaced, suspicious = Mosaic(bounds(tiles)), list[int](), list[complex]()
+    for number, (view, tile) in enumerate(ctx.localizer.scan(tiles), 1):
+        here = [piece for piece in pieces if outside_mm(tile, ctx.inventory.poses[piece].position) <= 0]
+        pieces = sorted(set(pieces).difference(here))
+        displaced += ctx.localizer.displaced(here, view)
+        on_view(view, tile)
+        mosaic.add(view, tile, ctx.localizer.height_mm())
+        suspicious += ctx.guard.suspicious_points(view)
+        progress(number, len(tiles))
+    return mosaic, displaced + ctx.localizer.displaced(pieces), suspicious
+
+
+def _photograph_table(ctx: ManipulationContext, progress: Progress) -> list[Blob]:
+    """Photograph the whole table, mark the known pieces that have moved as unlocated, and return every blob."""
+    inventory, localizer, table = ctx.inventory, ctx.localizer, ctx.station.rig.table
+    known, by_view = sorted(inventory.poses), list[list[Blob]]()
+
+    def segment(view: View, tile: Area) -> None:
+        height_mm, largest_mm = localizer.height_mm(), ctx.station.rig.pieces.largest_mm
+        by_view.append(blobs_in(view, height_mm, largest_mm, lambda point: outside_mm(tile, point) < _TILE_MARGIN_MM))
+
+    empty = None if inventory.placed else table.assembly
+    tiles = localizer.scan_tiles([*table.supply, table.assembly], empty, _OVERLAP)
+    mosaic, displaced, suspicious = _scan(ctx, tiles, known, progress, segment)
+    if not inventory.shapes:
+        ctx.save_image("before.png", mosaic.image)
+    for piece in sorted(inventory.lost) if suspicious else ():
+        # The suspected object may be a lost piece, which a foreign object or a failed vacuum left on the puzzle.
+        ctx.record(PieceUnlocated(piece=piece, to=(*inventory.last_sought[piece], Pose(suspicious[0]))))
+    ctx.guard.confirm(suspicious, displaced)  # This comes first, because a piece under an object seems to have moved.
+    # If most pieces seem to have moved, the table's coordinates have changed, as they do with a new calibration.
+    recalibrated = 2 * len(displaced) > len(known)
+    for piece in displaced:
+        pose = inventory.poses[piece]
+        if recalibrated and (found := localizer.refine(localizer.look(pose.position), piece, pose)).seen:
+            ctx.record(PieceLocated(piece=piece, pose=found.pose))
+        else:
+            ctx.record(PieceUnlocated(piece=piece, to=()))
+    return deduplicate(by_view)
+
+
+class _Singulator:
+    """Associates a survey's blobs with known pieces, adds new pieces, pulls clumps apart and records obstacles."""
+
+    def __init__(self, ctx: ManipulationContext, recovery: FaultRecovery, blobs: Sequence[Blob]) -> None:
+        self._ctx, self._recovery, self._blobs = ctx, recovery, blobs
+        areas = [blob.area_mm2 for blob in blobs if blob.shape] + [shape.area_mm2 for shape in ctx.inventory.shapes]
+        self._typical_mm2 = float(np.median(areas)) if areas else 0.0
+        outlines = [blob.footprint for blob in blobs if blob.shape]
+        outlines += [shape.footprint(Pose(0j)) for shape in ctx.inventory.shapes]
+        self._notched = bool(outlines) and float(np.median([_solidity(outline) for outline in outlines])) < _NOTCHED
+        self._dropped_a_piece = False
+
+    def run(self) -> bool:
+        """Returns False if another survey is needed, as when a piece was dropped before it was in the inventory."""
+        waiting, obstacles = self._associate([blob for blob in self._blobs if self._is_unknown(blob)]), list[Blob]()
+        self._record_obstacles(waiting)
+        while waiting:
+            obstacles += self._pull_apart(waiting.pop())
+            self._record_obstacles(waiting + obstacles)
+        obstacles = [blob for blob in obstacles if blob.area_mm2 > _MIN_AREA * self._typical_mm2]
+        if obstacles and self._ctx.inventory.unlocated:  # The obstacles may be those pieces, so find them first.
+            self._recovery.find_unlocated()
+            return False
+        if found := next(filter(self._in_assembly_area, obstacles), None):
+            raise Stopped(
+                f"Something that is not a piece lies in the assembly area, at x {found.centre.real:.0f}, "
+                f"y {found.centre.imag:.0f} mm. Take it away."
+            )
+        return not self._dropped_a_piece
+
+    def _in_assembly_area(self, blob: Blob) -> bool:
+        return outside_mm(self._ctx.station.rig.table.assembly, blob.centre) < 0
+
+    def _record_obstacles(self, blobs: Sequence[Blob]) -> None:
+        if blobs or self._ctx.inventory.obstacles:
+            rings = (shapely.get_coordinates(blob.footprint.simplify(0.5)) for blob in blobs)
+            self._ctx.record(ObstaclesSeen(outlines_mm=[np.round(ring, 1).tolist() for ring in rings]))
+
+    def _is_unknown(self, blob: Blob) -> bool:
+        """False for a fiducial or for known pieces. Known loose pieces within a larger blob are marked as unlocated."""
+        inventory = self._ctx.inventory
+        if any(blob.footprint.dwithin(shapely.Point(spot), 3) for spot in self._ctx.station.rig.table.fiducials_mm):
+            return False
+        near = inventory.near(blob.centre, float(np.ptp(blob.outline_mm, axis=0).max()))
+        # When the puzzle fills a picture, the bare table beside it is segmented as a blob that borders the puzzle.
+        placed = (inventory.footprint(piece) for piece in near if piece in inventory.placed)
+        if any(blob.footprint.dwithin(footprint, 0 if blob.shape else 1.0) for footprint in placed):
+            return False
+        known = [piece for piece in near if blob.footprint.intersects(inventory.footprint(piece))]
+        excess_mm2 = blob.area_mm2 - sum(inventory.footprint(piece).area for piece in known)
+        if known and excess_mm2 < _MIN_AREA * self._typical_mm2:
+            return False
+        for piece in known:
+            self._ctx.record(PieceUnlocated(piece=piece, to=()))
+        return True
+
+    def _associate(self, blobs: Sequence[Blob]) -> list[Blob]:
+        """Record each single piece, as a missing one found again or else as a new one. Returns the other blobs."""
+        inventory, others = self._ctx.inventory, []
+        for blob in blobs:
+            if not blob.shape or not self._is_single(blob):
+                others.append(blob)
+                continue
+            ring, missing = blob.centre + blob.shape.ring, [*inventory.unlocated, *sorted(inventory.lost)]
+            fits = [(*inventory.shapes[piece].register(ring), piece) for piece in missing]
+            rms_mm, pose, piece = min(fits, key=lambda fit: fit[0], default=(np.inf, Pose(0j), -1))
+            if rms_mm < _SAME_SHAPE_MM:
+                self._ctx.record(PieceLocated(piece=piece, pose=pose))
+                continue
+            if blob.portrait is not None:
+                self._ctx.save_image(f"pieces/{len(inventory.shapes)}.jpg", blob.portrait)
+            self._ctx.record(blob.shape.to_event(len(inventory.shapes), Pose(blob.centre)))
+        return others
+
+    def _is_single(self, blob: Blob) -> bool:
+        """Whether a blob is one piece. A large piece has better corners than the parts that it would split into."""
+        if self._notched and _solidity(blob.footprint) > _CONVEX:
+            return False
+        self._typical_mm2 = self._typical_mm2 or blob.area_mm2  # The survey may have seen no whole piece.
+        share = blob.area_mm2 / self._typical_mm2
+        if share < _MAX_SINGLE_AREA:
+            return share > _MIN_AREA
+        whole = corner_cost(split_into_sides(blob.outline_mm))
+        worst_part = max((corner_cost(split_into_sides(part)) for part in self._split(blob)), default=np.inf)
+        return worst_part > whole + _CORNER_COST_MARGIN
+
+    def _split(self, blob: Blob) -> list[Points]:
+        return split_touching(blob.outline_mm, [], self._typical_mm2**0.5)
+
+    def _pull_apart(self, clump: Blob) -> list[Blob]:
+        """Carry pieces off a clump one by one. Returns what remains of it that is not a single piece."""
+        remaining, elsewhere = self._unknown_blobs(clump.centre, clump.footprint), list[Blob]()
+        carried = False
+        for attempt in range(_MAX_PULLS):
+            remaining = self._associate(remaining)
+            grips = [grip for blob in remaining for grip in self._grips(blob) if self._ctx.nozzle.reaches(grip)]
+            if not grips:
                 break
-        self._recovery.tidy()
+            before_mm2 = sum(blob.area_mm2 for blob in remaining)
+            arrived = self._pull(grips[attempt % len(grips)])
+            carried |= bool(arrived)
+            elsewhere += self._associate(arrived)
+            remaining = self._unknown_blobs(clump.centre, clump.footprint)
+            if not arrived and before_mm2 - sum(blob.area_mm2 for blob in remaining) > _MIN_AREA * self._typical_mm2:
+                self._dropped_a_piece = True
+            if not carried and attempt == _MAX_PULLS // 2:  # Every likely grip has failed.
+                self._recovery.check_vacuum(-1, clump.centre)
+        return self._associate(remaining) + elsewhere
 
-    def _survey(self, progress: Progress) -> list[Blob]:
-        mosaic, blobs = Mosaic(bounds(self._areas)), list[tuple[int, Blob]]()
-        known, displaced = sorted(self._inventory.poses), list[int]()
-        suspicious: list[complex] = []
-        parts = self._localizer.parts(
-            self._areas, None if self._inventory.placed else self._rig.table.assembly, _OVERLAP
-        )
-        for number, (view, part) in enumerate(self._localizer.sweep(parts, progress, known, displaced)):
-            found = blobs_in(view, self._localizer.height_mm(), self._rig.pieces.largest_mm, partial(_counts_in, part))
-            blobs += [(number, blob) for blob in found]
-            mosaic.add(view, part, self._localizer.height_mm())
-            suspicious += self._context.guard.suspicious_points(view)
-        if not self._inventory.shapes:
-            self._keep("before.png", mosaic.image)
-        for piece in sorted(self._inventory.lost) if suspicious else ():
-            # What lies among the built pieces may be a lost one, which an object or a failed vacuum kept there.
-            hints = [*self._inventory.last_sought[piece], *map(Pose, suspicious[:1])]
-            self._record(PieceUnlocated(piece=piece, to=tuple(hints)))
-        self._context.guard.confirm(suspicious, displaced)  # Before any piece that an object hides is taken for moved.
-        # If most pieces seem to have moved, it is the table's frame that has, as it does with a new calibration.
-        reframed = 2 * len(displaced) > len(known)
-        for piece in displaced:
-            pose = self._inventory.poses[piece]
-            if reframed and (again := self._localizer.sight(self._localizer.look(pose.position), piece, pose)).seen:
-                self._record(PieceLocated(piece=piece, pose=again.pose))
-            else:
-                self._record(PieceUnlocated(piece=piece, to=()))
-        return _one_of_each(blobs)
+    def _pull(self, grip: complex) -> list[Blob]:
+        """Carry whatever is at that point to a free spot, and return what arrives."""
+        ctx = self._ctx
+        spot = ctx.pick_and_place.free_spot(grip, 0.55 * ctx.station.rig.pieces.largest_mm, look=True)
+        self._recovery.report(Fault.TOUCHING, f"a clump at x {grip.real:.0f}, y {grip.imag:.0f} mm", "moved one away")
+        start_deg, end_deg = ctx.nozzle.plan_turn(grip, spot, 0)
+        if (ctx.nozzle.press(grip, start_deg, 1, 2) or 0) > ABOVE_ANY_PIECE:
+            ctx.nozzle.rise()
+            raise ForeignObjectFound(grip, by_touch=True)
+        ctx.nozzle.grip()
+        for _ in range(2):  # The second press wipes off a piece that has stuck.
+            ctx.nozzle.press(spot, end_deg, 1, 1)
+            ctx.nozzle.release()
+            if arrived := self._unknown_blobs(spot, shapely.Point(spot.real, spot.imag).buffer(5)):
+                break
+        return arrived
+
+    def _unknown_blobs(self, point: complex, region: shapely.Polygon) -> list[Blob]:
+        """Take a picture at that point, and return the unknown blobs that reach into the region."""
+        localizer, size_mm = self._ctx.localizer, self._ctx.station.rig.pieces.largest_mm
+        view = localizer.look(point)
+        blobs = blobs_in(view, localizer.height_mm(), size_mm, lambda centre: abs(centre - point) < 1.5 * size_mm)
+        return [blob for blob in blobs if blob.footprint.intersects(region) and self._is_unknown(blob)]
+
+    def _grips(self, blob: Blob) -> list[complex]:
+        """Where to try picking a clump. There are none unless it looks like a few pieces, in case it is an object."""
+        if not self._typical_mm2 or not _CLUMP_AREAS[0] < blob.area_mm2 / self._typical_mm2 < _CLUMP_AREAS[1]:
+            return []
+        if parts := self._split(blob):
+            return [complex(*centroid(part)) for part in parts]
+        if self._in_assembly_area(blob) and not self._ctx.inventory.unlocated:
+            return []  # Only a dropped piece can have made a heap here.
+        core = blob.footprint.buffer(-0.3 * self._typical_mm2**0.5)
+        if blob.footprint.length < _MIN_CLUMP_PERIMETER * blob.area_mm2**0.5 or core.is_empty:
+            return []
+        # Of overlapping pieces only the upper one lifts, and it lies towards one end. So use farthest-point sampling.
+        points = as_curve(shapely.get_coordinates(core))
+        grips = [complex(points[np.abs(points - blob.centre).argmax()])]
+        while len(grips) < _MAX_PULLS // 2:
+            grips.append(complex(points[np.abs(points[:, None] - grips).min(axis=1).argmax()]))
+        return grips
 
 
-def _counts_in(part: Area, centre: complex) -> bool:
-    return outside_mm(part, centre) < _BORDER_MM
-
-
-def _one_of_each(blobs: Sequence[tuple[int, Blob]]) -> list[Blob]:
-    """Each thing's most central view, and a whole one before any that is cut off."""
-    views = np.array([number for number, _ in blobs], np.intp)
-    centres = as_points(np.array([blob.centre for _, blob in blobs], np.complex128))
-    off_axis_mm = np.array([blob.off_axis_mm + 1e3 * blob.cut_off for _, blob in blobs])
-    kept = [blobs[index][1] for index in most_central(centres, off_axis_mm, views, same_within=3.0)]
-    whole = [blob for blob in kept if not blob.cut_off]
-    for blob in (blob for blob in kept if blob.cut_off):
-        # Pieces that barely touch can be one blob in one view and two in another.
-        near = [other.footprint for other in whole if abs(other.centre - blob.centre) < 200]
-        if blob.footprint.difference(shapely.union_all(near)).area > _SLIVER_MM2:
-            whole.append(blob)
-    return whole
+def _solidity(outline: shapely.Polygon) -> float:
+    """The share of its convex hull that an outline fills. A piece with tabs or blanks fills about 0.7 to 0.9."""
+    return float(outline.area / outline.convex_hull.area)

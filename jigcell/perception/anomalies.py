@@ -12,30 +12,29 @@ from jigcell.calibration import View
 from jigcell.config.table import Area
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, as_points
-from jigcell.perception.face import SAMPLE_MM, Face
 from jigcell.perception.mosaic import rectified
-from jigcell.perception.piece_model import PieceModel
+from jigcell.perception.piece_model import SAMPLE_MM, Face, PieceModel
 from jigcell.perception.pose_refinement import FAINT
 from jigcell.vision.raster import Floats, Mask, disc, length
 
 Flags = NDArray[np.bool_]
 
 _PX_PER_MM = 2.0
-"""The resolution of the comparison: four pixels to a sample of a face."""
+"""The resolution of the comparison. Chosen to give four pixels across a sample of a face."""
 _EDGE_MM = 1.5
-"""Nothing is judged this close to where a piece meets the mat. It covers the smoothing, and half a mm of pose error."""
-_THINNEST_MM = 3.0
+"""Pixels this close to a piece's free edge are ignored. Chosen to cover the smoothing and 0.5 mm of pose error."""
+_MIN_WIDTH_MM = 3.0
 """Thinner patches are seams, shadows or blur. Chosen as the width of a small screwdriver's shaft."""
 MIN_AREA_MM2 = 25.0
-"""Smaller patches are taken for dust. About the survey's own limit."""
+"""Smaller patches are taken for dust. Chosen to be close to the limit in `blobs`."""
 _LIGHT_RATIO = 1.5
 """The most by which the light on one spot differs between two views. The simulator's vignetting reaches 1.43."""
 _SHADING_RATIO = 1.2
-"""What is allowed once a piece's overall brightness has been matched. The simulator's vignetting leaves up to 1.15."""
+"""The same, once a piece's overall brightness has been matched. The simulator's vignetting leaves up to 1.15."""
 _NOISE_LEVELS = 10.0
 """Grey levels allowed on top of those ratios, for dark colours. Four times the simulated sensor's noise."""
 _FIDUCIAL_MM = 20.0
-"""The radius that is ignored round a fiducial: its sticker, and the error in sticking it down."""
+"""The radius that is ignored round a fiducial. Assumed to cover its sticker, and the error in sticking it down."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +91,11 @@ class TopView:
         bare = near_mat & _between(self._image, colour, colour, _LIGHT_RATIO)
         explained |= bare & (covered == 0)
         explained |= cv2.morphologyEx(covered, cv2.MORPH_GRADIENT, disc(_EDGE_MM * _PX_PER_MM)) > 0
-        odd = (~explained).astype(np.uint8)
+        unexplained = (~explained).astype(np.uint8)
         for fiducial in fiducials:
             at = self._pixels(np.array([fiducial]))[0]
-            cv2.circle(odd, (round(at.real), round(at.imag)), round(_FIDUCIAL_MM * _PX_PER_MM), 0, cv2.FILLED)
-        return self._patches(odd, bare)
+            cv2.circle(unexplained, (round(at.real), round(at.imag)), round(_FIDUCIAL_MM * _PX_PER_MM), 0, cv2.FILLED)
+        return self._patches(unexplained, bare)
 
     def _pixels(self, points: Curve) -> Curve:
         return np.asarray((points - self._top_left).conj() * _PX_PER_MM, np.complex128)
@@ -126,8 +125,8 @@ class TopView:
         gain = np.clip(gain, 1 / _LIGHT_RATIO, _LIGHT_RATIO)
         explained[rows, cols] |= _between(seen, gain * low, gain * high, _SHADING_RATIO)
 
-    def _patches(self, odd: Mask, bare: Flags) -> list[Patch]:
-        thick = cv2.morphologyEx(odd, cv2.MORPH_OPEN, disc(_THINNEST_MM * _PX_PER_MM / 2 - 1))
+    def _patches(self, unexplained: Mask, bare: Flags) -> list[Patch]:
+        thick = cv2.morphologyEx(unexplained, cv2.MORPH_OPEN, disc(_MIN_WIDTH_MM * _PX_PER_MM / 2 - 1))
         # Growing the patches joins the parts of an object that lies across a piece's edge.
         count, labels = cv2.connectedComponents(cv2.dilate(thick, disc((_EDGE_MM + 1) * _PX_PER_MM)))
         patches = []

@@ -1,88 +1,112 @@
-"""Every piece that the cell knows, and where it believes each one is. Only events change it."""
+"""Every known piece, where it is believed to be, and the free space between pieces. Only events change it."""
+
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 
-from jigcell.events import (
-    Event,
-    ObstaclesSeen,
-    PieceFound,
-    PieceLocated,
-    PieceLost,
-    PieceMoving,
-    PieceSetAside,
-    PieceUnlocated,
-    VerdictGiven,
-)
+from jigcell import events
+from jigcell.config.table import Area
 from jigcell.geometry import Pose
-from jigcell.geometry.curves import Curve
+from jigcell.geometry.curves import Curve, as_curve, as_points
 from jigcell.perception.piece_model import PieceModel
 from jigcell.solver import Verdict
 
+_GRID_MM, _OVERHANG = 3.0, 0.15
+"""The spacing of candidate free spots, and the share of its radius by which a piece may overhang an area. Assumed."""
+
 
 class PieceInventory:
-    """A piece is in one of `poses`, `unlocated` and `lost`."""
+    """Each piece is in exactly one of `poses`, `unlocated` and `lost`."""
 
     def __init__(self) -> None:
         self.shapes: list[PieceModel] = []
         self.poses: dict[int, Pose] = {}
         self.placed: set[int] = set()
-        """Those of `poses` that are part of a puzzle."""
+        """The pieces in `poses` that are part of a puzzle."""
         self.unlocated: dict[int, list[Pose]] = {}
-        """The pieces in the air or unaccounted for, each with where it was and where it was going."""
+        """The pieces on the nozzle or missing. Each has the poses to search: where it was, then where it was going."""
         self.lost: set[int] = set()
         self.last_sought: dict[int, list[Pose]] = {}
         """Where each piece was looked for before it was given up as lost."""
         self.set_aside: dict[int, str] = {}
-        """Why the cell is doing without a piece."""
+        """The pieces that the run goes on without, each with the reason."""
         self.obstacles: list[shapely.Polygon] = []
-        """Whatever else lies on the table."""
+        """The outlines of everything on the table that is not a single piece."""
         self._centres: Curve = np.empty(0, np.complex128)
-        self._reach_mm = 0.0
+        self._max_radius_mm = 0.0
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: events.Event) -> None:
         match event:
-            case PieceFound(piece=piece, pose=pose):
+            case events.PieceFound(piece=piece, pose=pose):
                 self.shapes.append(PieceModel.from_event(event))
                 self._centres = np.append(self._centres, np.inf)
-                self._reach_mm = max(self._reach_mm, self.shapes[-1].radius_mm)
-                self._lay(piece, pose)
-            case PieceLocated(piece=piece, pose=pose):
-                self._lay(piece, pose)
-            case PieceMoving(piece=piece, to=to) | PieceUnlocated(piece=piece, to=to):
+                self._max_radius_mm = max(self._max_radius_mm, self.shapes[-1].radius_mm)
+                self._set_pose(piece, pose)
+            case events.PieceLocated(piece=piece, pose=pose):
+                self._set_pose(piece, pose)
+            case events.PieceMoving(piece=piece, to=to) | events.PieceUnlocated(piece=piece, to=to):
                 was = [self.poses.pop(piece)] if piece in self.poses else self.unlocated.get(piece, [])
                 self.unlocated[piece] = [*was, *to]
                 self.placed.discard(piece)
                 self.lost.discard(piece)
                 self._centres[piece] = np.inf
-            case PieceLost(piece=piece):
+            case events.PieceLost(piece=piece):
                 self.last_sought[piece] = self.unlocated.pop(piece)
                 self.lost.add(piece)
-            case VerdictGiven(piece=piece, verdict=Verdict.CORRECT):
+            case events.VerdictGiven(piece=piece, verdict=Verdict.CORRECT):
                 self.placed.add(piece)
-            case PieceSetAside(piece=piece, reason=reason):
+            case events.PieceSetAside(piece=piece, reason=reason):
                 self.set_aside[piece] = reason
-            case ObstaclesSeen(outlines_mm=outlines):
+            case events.ObstaclesSeen(outlines_mm=outlines):
                 self.obstacles = [shapely.Polygon(outline) for outline in outlines]
+
+    @property
+    def loose(self) -> set[int]:
+        """The pieces that lie on the table, and are neither placed nor set aside."""
+        return self.poses.keys() - self.placed - self.set_aside.keys()
 
     def near(self, point: complex, within_mm: float) -> list[int]:
         """The pieces on the table that may reach to within that distance of a point, the nearest first."""
         distances = np.abs(self._centres - point)
-        found = np.flatnonzero(distances < within_mm + self._reach_mm)
+        found = np.flatnonzero(distances < within_mm + self._max_radius_mm)
         return [int(piece) for piece in found[np.argsort(distances[found], kind="stable")]]
 
     def footprint(self, piece: int) -> shapely.Polygon:
         return self.shapes[piece].footprint(self.poses[piece])
 
     def beside(self, piece: int, pose: Pose, within_mm: float) -> list[int]:
-        """The other pieces that would be within that distance of this one, were it to lie there."""
+        """The other pieces that would be within that distance of this one, if it lay at that pose."""
         shape = self.shapes[piece]
         footprint = shape.footprint(pose)
         near = self.near(pose.position, shape.radius_mm + within_mm)
         return [other for other in near if other != piece and footprint.dwithin(self.footprint(other), within_mm)]
 
-    def _lay(self, piece: int, pose: Pose) -> None:
+    def free_spots(self, areas: Sequence[Area], near: complex, radius_mm: float, ignore: int = -1) -> Iterator[complex]:
+        """Points in the areas with nothing but the piece `ignore` within the radius, the nearest first."""
+        grid = np.concatenate([_grid(area, (1 - _OVERHANG) * radius_mm) for area in areas])
+        grid = grid[np.argsort(np.abs(grid - near), kind="stable")]
+        # Test the points in growing batches, because one of the nearest is usually free.
+        for spots in filter(len, np.split(grid, [500, 5_000, 50_000])):
+            others = [piece for piece in self.near(near, abs(spots[-1] - near) + radius_mm) if piece != ignore]
+            taken = [self.poses[piece](self.shapes[piece].ring[::3]) for piece in others]
+            for obstacle in self.obstacles:
+                left, bottom, right, top = obstacle.bounds
+                taken.append(_grid(Area(x_mm=(left, right), y_mm=(bottom, top)), 0))
+                taken.append(as_curve(np.array(obstacle.exterior.coords)))
+            if taken:
+                index = KDTree(as_points(np.concatenate(taken)))
+                spots = spots[np.isinf(index.query(as_points(spots), distance_upper_bound=radius_mm)[0])]
+            yield from spots.tolist()
+
+    def _set_pose(self, piece: int, pose: Pose) -> None:
         self.poses[piece] = pose
         self._centres[piece] = pose.position
         self.unlocated.pop(piece, None)
         self.lost.discard(piece)
+
+
+def _grid(area: Area, inset_mm: float) -> Curve:
+    xs, ys = (np.arange(low + inset_mm, high - inset_mm, _GRID_MM) for low, high in (area.x_mm, area.y_mm))
+    return np.asarray((xs + 1j * ys[:, None]).ravel(), np.complex128)

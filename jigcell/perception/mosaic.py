@@ -1,4 +1,4 @@
-"""One picture of the table, stitched from the camera's views, with +y up."""
+"""Orthophotos, which show the table from straight above with +y up: a stitched mosaic, and portraits of pieces."""
 
 import cv2
 import numpy as np
@@ -11,8 +11,9 @@ from jigcell.perception.piece_model import PieceModel
 from jigcell.vision.drawing import LARGEST_PX, TABLE
 from jigcell.vision.raster import Image, as_bgr, shrink
 
+# The resolutions, the border round a mosaic and its tiles, and the warp's mesh spacing. All are assumed.
 PORTRAIT_PX_PER_MM = 8.0
-_MOST_PX_PER_MM = 4.0
+_MAX_PX_PER_MM = 4.0
 _MARGIN_MM = 12.0
 _MESH_PX = 32
 
@@ -20,24 +21,24 @@ _MESH_PX = 32
 class Mosaic:
     def __init__(self, area: Area) -> None:
         width_mm, height_mm = (size + 2 * _MARGIN_MM for size in area.size_mm)
-        self._scale = min(_MOST_PX_PER_MM, LARGEST_PX / max(width_mm, height_mm))
+        self._scale = min(_MAX_PX_PER_MM, LARGEST_PX / max(width_mm, height_mm))
         self._top_left = complex(area.x_mm[0] - _MARGIN_MM, area.y_mm[1] + _MARGIN_MM)
         self.image = np.full((round(height_mm * self._scale), round(width_mm * self._scale), 3), TABLE, np.uint8)
         self._painted = np.zeros(self.image.shape[:2], bool)
 
-    def add(self, view: View, part: Area, height_mm: float) -> None:
-        """Paint that part of the table, and a margin round it where nothing better has been seen."""
-        rows, cols = self._window(part, _MARGIN_MM)
+    def add(self, view: View, tile: Area, height_mm: float) -> None:
+        """Paint that tile, and those parts of a margin round it that are still unpainted."""
+        rows, cols = self._window(tile, _MARGIN_MM)
         top_left = self._top_left + complex(cols.start, -rows.start) / self._scale
         size = self.image[rows, cols].shape[1::-1]
         patch = as_bgr(rectified(view, Pose(top_left), self._scale, (size[0], size[1]), height_mm))
-        self._painted[self._window(part, 0)] = False
+        self._painted[self._window(tile, 0)] = False
         np.copyto(self.image[rows, cols], patch, where=~self._painted[rows, cols, None])
         self._painted[rows, cols] = True
 
-    def _window(self, part: Area, margin_mm: float) -> tuple[slice, slice]:
-        left, right = (x - self._top_left.real for x in (part.x_mm[0] - margin_mm, part.x_mm[1] + margin_mm))
-        top, bottom = (self._top_left.imag - y for y in (part.y_mm[1] + margin_mm, part.y_mm[0] - margin_mm))
+    def _window(self, tile: Area, margin_mm: float) -> tuple[slice, slice]:
+        left, right = (x - self._top_left.real for x in (tile.x_mm[0] - margin_mm, tile.x_mm[1] + margin_mm))
+        top, bottom = (self._top_left.imag - y for y in (tile.y_mm[1] + margin_mm, tile.y_mm[0] - margin_mm))
         top, bottom, left, right = (max(0, round(mm * self._scale)) for mm in (top, bottom, left, right))
         return slice(top, bottom), slice(left, right)
 
@@ -59,7 +60,7 @@ def portrait_half_px(shape: PieceModel) -> int:
 
 
 def rectified(view: View, top_left: Pose, px_per_mm: float, size_px: tuple[int, int], height_mm: float) -> Image:
-    """The table as seen from straight above. It is mapped exactly on a mesh, and linearly between."""
+    """Warp a view to an orthophoto. The mapping is exact at the nodes of a mesh, and interpolated between them."""
     xs, ys = (_MESH_PX * (np.arange(-1, size // _MESH_PX + 2) + 0.5) - 0.5 for size in size_px)
     grid = np.asarray((xs - 1j * ys[:, None]) / px_per_mm, np.complex128)
     mesh = view.calibration.to_pixels(top_left(grid), view.arm, height_mm)

@@ -1,19 +1,67 @@
-"""What the cell remembers of a piece's looks."""
+"""The stored outline and appearance of a piece, by which the camera finds it again."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from jigcell.events import PieceFound
+from jigcell.events import PieceFound, StoredFace
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, Points, as_curve, as_points, outward_normals, resample
-from jigcell.perception.face import Face
-from jigcell.vision.raster import Floats
+from jigcell.vision.raster import Floats, Image, disc
 
 RING_POINTS = 160
+"""The number of points at which an outline is tracked. Assumed: about one a millimetre on a typical piece."""
+SAMPLE_MM = 2.0
+"""The size of a face's samples. Chosen to be smaller than any tool, and to keep a piece's journal line to a few kB."""
+_EDGE_MM = 0.5
+"""A face leaves out this much of the piece's edge, where blur mixes in the table's colour. Assumed."""
+_OFF_PIECE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """A coarse picture of a piece's top, used to notice an object that lies on the piece."""
+
+    samples: NDArray[np.int16]
+    """A square of (rows, columns, channels) in the camera's values, centred on the centroid, with +y up."""
+
+    @classmethod
+    def from_portrait(cls, portrait: Image, outline_px: Curve, px_per_mm: float) -> "Face":
+        """Average a square picture of the piece, which has the centroid in its middle, over blocks."""
+        mask = np.zeros(portrait.shape[:2], np.uint8)
+        cv2.fillPoly(mask, [np.rint(as_points(outline_px)).astype(np.int32)], 1)
+        weights = cv2.erode(mask, disc(_EDGE_MM * px_per_mm)).astype(np.float32)[..., None]
+        block = round(SAMPLE_MM * px_per_mm)
+        extra = -len(portrait) % block
+        padding = ((extra // 2, extra - extra // 2),) * 2 + ((0, 0),)
+        count = (len(portrait) + extra) // block
+        totals, areas = (
+            np.pad(values, padding).reshape(count, block, count, block, -1).sum(axis=(1, 3))
+            for values in (np.atleast_3d(portrait) * weights, weights)
+        )
+        return cls(np.where(areas > 0, np.rint(totals / np.maximum(areas, 1)), _OFF_PIECE).astype(np.int16))
+
+    @property
+    def channels(self) -> int:
+        return int(self.samples.shape[2])
+
+    @cached_property
+    def colours(self) -> Floats:
+        """The samples that are on the piece, one in each row."""
+        return np.asarray(self.samples[self.samples[..., 0] != _OFF_PIECE], np.float32)
+
+    @cached_property
+    def limits(self) -> tuple[Floats, Floats]:
+        """The darkest and the brightest value within one sample of each sample, which allows for an error in pose."""
+        values, block = self.samples.astype(np.float32), np.ones((3, 3), np.uint8)
+        low = cv2.erode(np.where(values == _OFF_PIECE, np.float32(255), values), block)
+        high = cv2.dilate(values, block)
+        unknown = high == _OFF_PIECE
+        return np.where(unknown, 0, low).astype(np.float32), np.where(unknown, 255, high).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +83,12 @@ class PieceModel:
     def from_event(cls, found: PieceFound) -> "PieceModel":
         colours = None if found.colours is None else np.array(found.colours, np.float32).reshape(-1, 3)
         outline = as_curve(np.array(found.outline_um).reshape(-1, 2) / 1000)
-        face = Face.from_stored(found.face) if found.face else None
+        stored = found.face
+        face = Face(np.array(stored.samples, np.int16).reshape(stored.side, stored.side, -1)) if stored else None
         return cls(outline, colours, found.mat, found.contrast, found.faint, face)
 
     def to_event(self, piece: int, pose: Pose) -> PieceFound:
+        face = self.face
         return PieceFound(
             piece=piece,
             pose=pose,
@@ -47,7 +97,7 @@ class PieceModel:
             mat=tuple(round(value, 1) for value in self.mat),
             contrast=round(self.contrast, 1),
             faint=self.low_contrast,
-            face=self.face.to_stored() if self.face else None,
+            face=StoredFace(side=len(face.samples), samples=face.samples.ravel().tolist()) if face else None,
         )
 
     @property
@@ -60,7 +110,7 @@ class PieceModel:
 
     @cached_property
     def ring(self) -> Curve:
-        """The outline at the spacing at which it is looked for."""
+        """The outline, resampled to `RING_POINTS` evenly spaced points."""
         return as_curve(resample(self.points, RING_POINTS, closed=True))
 
     @cached_property
@@ -69,15 +119,20 @@ class PieceModel:
 
     @cached_property
     def distinct(self) -> NDArray[np.bool_]:
+        """Which points of `ring` have enough contrast to show an edge."""
         return ~np.isin(np.arange(RING_POINTS), self.low_contrast)
+
+    @cached_property
+    def area_mm2(self) -> float:
+        return float(self.footprint(Pose(0j)).area)
 
     def footprint(self, pose: Pose) -> shapely.Polygon:
         return shapely.Polygon(as_points(pose(self.ring)))
 
     def register(self, ring: Curve) -> tuple[float, Pose]:
-        """The RMS distance from this shape to another's evenly spaced ring, and the pose that gives it."""
+        """Fit this shape to another's `ring` by circular cross-correlation. Returns the RMS distance and the pose."""
         mine, theirs = self.ring - self.ring.mean(), ring - ring.mean()
-        # Padding the spectrum tries starting points between the samples too.
+        # Zero-padding the spectrum interpolates the correlation between the samples.
         spectrum = np.fft.fftshift(np.fft.fft(theirs) * np.fft.fft(mine).conj())
         overlaps = 8 * np.fft.ifft(np.fft.ifftshift(np.pad(spectrum, 7 * RING_POINTS // 2)))
         best = complex(overlaps[np.abs(overlaps).argmax()])

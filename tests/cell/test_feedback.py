@@ -12,8 +12,8 @@ LEFT_AND_RIGHT, INNER = (1, 3), (2,)
 
 
 @pytest.fixture(scope="module")
-def mended(tmp_path_factory):
-    return assemble(look_alikes(LEFT_AND_RIGHT), tmp_path_factory.mktemp("mended"))
+def corrected(tmp_path_factory):
+    return assemble(look_alikes(LEFT_AND_RIGHT), tmp_path_factory.mktemp("corrected"))
 
 
 def test_a_right_proposal_takes_one_pick_and_one_press_a_piece(tmp_path):
@@ -34,11 +34,11 @@ def test_a_wrong_first_frame_fails_without_feedback(tmp_path):
     assert run.summary["verdicts"]["incorrect"] >= 1
 
 
-def test_a_wrong_first_frame_is_mended_by_feedback(mended):
-    assert mended.whole
-    assert mended.summary["status"] == "complete"
-    assert mended.summary["verdicts"]["incorrect"] >= 1
-    assert mended.summary["frame_rounds"] >= 2
+def test_a_wrong_first_frame_is_corrected_by_feedback(corrected):
+    assert corrected.whole
+    assert corrected.summary["status"] == "complete"
+    assert corrected.summary["verdicts"]["incorrect"] >= 1
+    assert corrected.summary["frame_rounds"] >= 2
 
 
 def test_a_wrong_join_that_seats_is_taken_out_again(tmp_path):
@@ -59,10 +59,10 @@ def test_a_true_join_that_failed_once_is_tried_again(tmp_path):
     world = world_of((3, 3))
     usual = world.table.physics
 
-    def no_give(record):
+    def refuse_every_piece(record):
         world.table.physics = type(usual)(overlap_mm=-1)
 
-    stiffen = at_record("chosen", 4, no_give)
+    stiffen = at_record("chosen", 4, refuse_every_piece)
 
     def listener(record):
         stiffen(record)
@@ -74,7 +74,7 @@ def test_a_true_join_that_failed_once_is_tried_again(tmp_path):
     assert (run.summary["verdicts"]["incorrect"], run.summary["withdrawn"]) == (1, 1)
 
 
-def test_a_piece_that_never_comes_is_set_aside_and_the_rest_is_finished(tmp_path):
+def test_a_piece_that_cannot_be_picked_is_set_aside_and_the_rest_is_finished(tmp_path):
     world, glued = world_of((3, 3)), []
 
     def listener(record):
@@ -105,14 +105,14 @@ def test_a_puzzle_too_large_for_the_table_is_refused_before_a_pick(tmp_path):
     assert world.mechanism.picks == 0
 
 
-def test_replay_makes_the_same_decisions(mended):
-    decisions = list(replay(read_journal(mended.folder)))
-    assert Counter(decision.recorded["kind"] for decision in decisions)["plan"] >= 2
+def test_replay_makes_the_same_decisions(corrected):
+    decisions = list(replay(read_journal(corrected.folder)))
+    assert Counter(decision.recorded.kind for decision in decisions)["plan"] >= 2
     assert not any(decision.differences for decision in decisions)
 
 
-def test_replay_notices_a_decision_that_the_evidence_does_not_give(mended):
-    records = read_journal(mended.folder)
+def test_replay_notices_a_decision_that_the_evidence_does_not_give(corrected):
+    records = read_journal(corrected.folder)
     at = [n for n, event in enumerate(records) if event.kind == "chosen"][3]
     records[at] = records[at].model_copy(update={"piece": records[at].piece + 1})
     assert [decision.differences for decision in replay(records) if decision.differences] == [["piece"]]

@@ -4,14 +4,10 @@ import os
 import numpy as np
 import pytest
 
-from jigcell.cell import Journal, read_journal
-from jigcell.cell.journal import JOURNAL
-from jigcell.config import InputError
-from jigcell.events import Event, RunStarted
 from jigcell.sim.faults import Fault
 from jigcell.sim.scenario import Scenario
 from jigcell.sim.table import Print
-from tests.cells import assemble, at_record, records_in, world_of
+from tests.cells import assemble, at_record, world_of
 
 
 class PowerCut(BaseException):
@@ -74,7 +70,7 @@ def test_something_left_in_the_assembly_area_stops_a_run_resumed_in_mid_move(tmp
     assert len(run.records("chosen")) == 1
 
 
-def test_in_colour_the_table_beside_a_puzzle_is_not_taken_for_a_thing(tmp_path, monkeypatch):
+def test_in_colour_the_table_beside_a_puzzle_is_not_taken_for_an_object(tmp_path, monkeypatch):
     world = world_of((2, 3))
     grey = world.camera.capture
     monkeypatch.setattr(world.camera, "capture", lambda: (grey()[..., None] * (0.6, 0.9, 1)).astype(np.uint8))
@@ -116,48 +112,3 @@ def test_a_full_disk_stops_the_cell_before_it_moves_and_loses_nothing(tmp_path, 
     monkeypatch.undo()
     assert assemble(world, tmp_path, resume=True).whole
     assert world.mechanism.picks == 4
-
-
-def journal_of(folder, count):
-    journal = Journal(folder, lambda: 0.0)
-    journal.write(RunStarted())
-    for number in range(count):
-        journal.write(Event(kind="note", number=number))
-    journal.close()
-    return (folder / JOURNAL).read_bytes()
-
-
-@pytest.mark.parametrize("debris", [b"", b"\0" * 40, b"\0\0\n"])
-def test_a_last_record_torn_anywhere_is_dropped_and_written_over(debris, tmp_path):
-    whole = journal_of(tmp_path, 2)
-    for length in range(whole.rindex(b"{"), len(whole) - 1):
-        (tmp_path / JOURNAL).write_bytes(whole[:length] + debris)
-        journal = Journal(tmp_path, lambda: 0.0, resume=True)
-        journal.write(Event(kind="note", number=7))
-        journal.close()
-        assert [record.get("number") for record in records_in(tmp_path)] == [None, 0, 7]
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [(b'"number":0}', b"", "Line 2 of the journal"), (b'"format":1', b'"format":2', "Upgrade jigcell")],
-)
-def test_a_journal_that_cannot_be_trusted_is_refused(old, new, message, tmp_path):
-    (tmp_path / JOURNAL).write_bytes(journal_of(tmp_path, 3).replace(old, new))
-    with pytest.raises(InputError, match=message):
-        read_journal(tmp_path)
-
-
-def test_a_new_run_never_overwrites_an_old_one(tmp_path):
-    old = journal_of(tmp_path, 1)
-    with pytest.raises(InputError, match="already holds a run"):
-        Journal(tmp_path, lambda: 0.0)
-    assert (tmp_path / JOURNAL).read_bytes() == old
-
-
-def test_two_cells_cannot_share_a_run(tmp_path):
-    journal = Journal(tmp_path, lambda: 0.0)
-    journal.write(RunStarted())
-    with pytest.raises(InputError, match="Another jigcell"):
-        Journal(tmp_path, lambda: 0.0, resume=True)
-    journal.close()

@@ -22,9 +22,9 @@ def test_only_the_inspection_leads_to_finished():
     assert [sources for sources, _, target in TRANSITIONS if target == State.FINISHED] == [(State.INSPECTING,)]
 
 
-def test_an_event_out_of_turn_is_refused():
-    position = StateMachine()
+def test_a_trigger_out_of_turn_is_refused():
+    machine = StateMachine()
     with pytest.raises(MachineError):
-        position.take(Trigger.VERDICT)
-    position.take(Trigger.HOMED)
-    assert position.state == State.PHOTOGRAPHING
+        machine.fire(Trigger.VERDICT)
+    machine.fire(Trigger.HOMED)
+    assert machine.state == State.PHOTOGRAPHING

@@ -8,12 +8,13 @@ import pytest
 
 from jigcell.calibration import Calibration, View
 from jigcell.config.table import Area
+from jigcell.events import event_from_json
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import as_points
 from jigcell.perception import PieceModel
 from jigcell.perception.anomalies import TopView
-from jigcell.perception.face import Face
 from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait, portrait_outline
+from jigcell.perception.piece_model import Face
 from tests.cells import world_of
 
 TOP_MM, GREEN = 2.0, (50, 130, 40)
@@ -41,8 +42,10 @@ def patches(world, view, pose, keep_face=True):
     first, plain = Pose(40 + 0j), PieceModel(world.bodies[0].seen, None)
     picture = portrait(photo(world, first), plain, first, TOP_MM)
     face = Face.from_portrait(picture, portrait_outline(plain), PORTRAIT_PX_PER_MM)
-    fields = json.loads(json.dumps(PieceModel(plain.outline, None, GREEN, 80.0, (), face).to_json()))
-    shape = PieceModel.from_json(fields if keep_face else {name: fields[name] for name in fields if name != "face"})
+    fields = json.loads(json.dumps(PieceModel(plain.outline, None, GREEN, 80.0, (), face).to_event(0, first).to_json()))
+    if not keep_face:
+        del fields["face"]
+    shape = PieceModel.from_event(event_from_json(fields))
     return TopView(view, Area(x_mm=(-10, 90), y_mm=(-45, 45)), TOP_MM).anomalies([(shape, pose)], shape, [])
 
 

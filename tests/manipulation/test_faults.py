@@ -29,7 +29,7 @@ NOTICED_AS = {
 
 
 @pytest.mark.parametrize("fault", Fault)
-def test_each_fault_is_noticed_for_what_it_is_and_mended(fault, tmp_path):
+def test_each_fault_is_noticed_for_what_it_is_and_recovered_from(fault, tmp_path):
     world = world_of((2, 3))
     run = assemble(world, tmp_path, listener=at_record("chosen", 4, lambda _: world.mechanism.due.append(fault)))
     assert world.mechanism.injected == {fault: 1}
@@ -107,7 +107,7 @@ def test_a_switch_that_no_longer_closes_stops_the_cell(tmp_path, monkeypatch):
     assert run.summary["verdicts"] == {"correct": 2, "incorrect": 0, "undecidable": 0}
 
 
-def test_steps_lost_in_height_are_mended_by_homing(tmp_path):
+def test_steps_lost_in_height_are_corrected_by_homing(tmp_path):
     world = world_of((2, 3))
 
     def lose_steps(_):

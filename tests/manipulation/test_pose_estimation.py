@@ -74,7 +74,7 @@ def test_a_piece_is_found_on_top_of_another():
     assert max(found.pose.distance_to(table.pose)) < 0.4
 
 
-def test_a_shape_is_told_from_its_fellows_at_any_angle():
+def test_a_shape_is_told_from_the_others_at_any_angle():
     bodies = world_of((3, 3)).bodies
     turned = Pose(40 - 7j, np.exp(0.9j))
     ring = as_curve(resample(as_points(turned(np.roll(bodies[4].seen, 101))), 160, closed=True))

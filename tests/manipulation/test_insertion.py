@@ -55,8 +55,8 @@ def test_a_camera_that_cannot_tell_says_undecidable(tmp_path):
     }
 
 
-def test_a_piece_with_a_corner_in_the_wrong_place_is_aimed_by_its_other_sides(tmp_path, monkeypatch):
-    def with_one_wrong(inventory):
+def test_a_piece_with_a_corner_in_the_wrong_place_is_positioned_by_its_other_sides(tmp_path, monkeypatch):
+    def with_one_wrong(inventory, _):
         matches = match_inventory(inventory)
         middle = next(n for n, piece in enumerate(matches.pieces) if 0 not in piece.kinds)
         first, *others = matches.pieces[middle].corners
