@@ -3,17 +3,18 @@
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, AliasChoices, Field
 
 from jigcell.config.section import Positive, Section
 
 RULER_MM = 150.0
+"""The length of the ruler on the printed target."""
 FIDUCIALS_APART_MM = 60.0
-"""Nearer than this, the search for one fiducial could find another."""
+"""The least distance between fiducials, so that the search for one cannot find another. Assumed."""
 
 
 class Step(StrEnum):
-    """In the order in which they are done."""
+    """Calibration's steps, in order."""
 
     TARGET = "target"
     LENS = "lens"
@@ -32,21 +33,21 @@ class OperatorTask(StrEnum):
     CLEAR = "clear"
     LAY_PIECE = "lay_piece"
     JOG = "jog"
-    """Say how to move the cup so that it just touches the middle of a fiducial."""
+    """Jog the cup until it just touches the middle of a fiducial."""
     JOG_REFUSED = "jog_refused"
-    """Only news: that jog would have gone out of bounds."""
+    """Tells the operator that the last jog would have gone out of bounds. It needs no action."""
     FINISH = "finish"
 
 
 class TaskRequest(Section):
-    chore: OperatorTask
+    chore: Annotated[OperatorTask, Field(validation_alias=AliasChoices("task", "chore"))]
     at_mm: tuple[float, float] = (0.0, 0.0)
-    """Roughly where, in arm coordinates."""
+    """Roughly where the task is to be done, in arm coordinates."""
 
 
 class TaskReply(Section):
     nudge_mm: tuple[float, float, float] | None = None
-    """The next jog in x, y and z; None when the chore is done."""
+    """The next jog in x, y and z; None when the task is done."""
 
 
 def _on_this_computer(url: str) -> str:
@@ -62,8 +63,8 @@ class CalibratingSettings(Section):
     ruler_mm: Annotated[float, Field(ge=120, le=180)] = RULER_MM
     """What the target's 150 mm ruler really measures, for a printer that cannot print at true size."""
     tolerance_mm: Positive = 0.2
-    """The placing error that 95% of the trial moves must keep within."""
+    """The placing error that 95% of the verification moves must keep within."""
     tolerance_deg: Positive = 0.5
     """The same for the error in angle."""
     operator_url: Annotated[str, AfterValidator(_on_this_computer)] | None = None
-    """Who does the chores in place of a person at the terminal. `jigcell emulate` sets it."""
+    """The simulated operator's address, used in place of a person at the terminal. `jigcell emulate` sets it."""

@@ -6,8 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
-from jigcell.config.limits import check_limits
-from jigcell.config.section import Conflict, Lower, Positive, Seconds, Section
+from jigcell.config.section import Conflict, Lower, Positive, Seconds, Section, check_limits
 
 Pixels = Annotated[int, Field(gt=0, le=12_000)]
 _WINDOWS_PATH = re.compile(r"""(^|[\s"'=])([A-Za-z]:|\\|\.\.?)\\""")
@@ -33,12 +32,12 @@ def _words(command: object) -> object:
 
 
 def _device_number(source: object) -> object:
-    """A device's number is still one when it is in quotes."""
+    """Read a number in quotes as a device's number."""
     return int(source) if isinstance(source, str) and re.fullmatch("[0-9]{1,9}", source) else source
 
 
 class CameraSettings(Section):
-    """The camera and, as drawn, where it sits. Calibration measures where it really does."""
+    """The camera, and roughly where it is mounted. Calibration measures the true geometry."""
 
     source: Annotated[NonNegativeInt | str, BeforeValidator(_device_number)] = 0
     """A device's number or path, or a stream's URL."""
@@ -57,7 +56,7 @@ class CameraSettings(Section):
     park_mm: tuple[float, float] | None = None
     """Where the nozzle waits, out of view, while a fixed camera takes a picture."""
     exposure: float | None = None
-    """In the camera's own units. Without a value, it is locked where the camera's automatic setting has put it."""
+    """In the camera's own units. Without a value, it is locked at the automatic setting's."""
     focus: float | None = None
     white_balance: float | None = None
     settle_s: Seconds = 0.2

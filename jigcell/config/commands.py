@@ -1,4 +1,4 @@
-"""Which G-code lines a rig file may send to the firmware, past the safety layer."""
+"""Which G-code lines a rig file may send to the firmware. They do not pass through the safety layer."""
 
 import re
 
@@ -22,7 +22,7 @@ _HAZARDS = {
     "releases the motors": (18, 81, 84),
     "switches a heater on": (104, 109, 140, 141, 190, 191, 303),
 }
-"""M-codes by what they do in Marlin or Grbl."""
+"""Dangerous M-codes, by what they do in Marlin or Grbl."""
 
 
 def code_of(line: str) -> str:

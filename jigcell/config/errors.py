@@ -1,4 +1,4 @@
-"""The error that every package raises for bad input, and how to tell it from a lack of memory."""
+"""The error that every package raises for bad input, and a test for out-of-memory errors."""
 
 import errno
 

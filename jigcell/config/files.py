@@ -1,4 +1,4 @@
-"""Reading the files that people save, and writing files that survive a power cut."""
+"""Reads text and JSON in any common encoding, and writes files atomically."""
 
 import codecs
 import json
@@ -50,15 +50,15 @@ def read_json(path: Path, what: str, limit_mb: int = 1) -> dict[str, Any]:
 
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace `path` in one step, so that a reader finds the old content or the new, never a part."""
-    draft = path.with_name(f".jigcell-{uuid.uuid4().hex}.part")  # Short, since `path` may be as long as a name can be.
+    temporary = path.with_name(f".jigcell-{uuid.uuid4().hex}.part")  # `path`'s name may be too long to extend.
     try:
-        with draft.open("wb") as file:
+        with temporary.open("wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def write_json(path: Path, content: dict[str, Any], *, compact: bool = False) -> None:

@@ -1,21 +1,32 @@
-"""Reads and writes rig files, and finds the shipped profiles."""
+"""Reads and writes rig files, and explains a mistake in one: its line, its key, what is wrong and what to write."""
 
+import difflib
+import re
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
+from typing import Any, get_args
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 from jigcell.config.errors import InputError
 from jigcell.config.files import FORMAT, read_text, write_atomically
 from jigcell.config.rig import Rig
-from jigcell.config.validation_errors import first_complaint
-from jigcell.config.yaml_loader import Malformed, dump, parse
+from jigcell.config.section import Conflict, Section
+from jigcell.config.yaml_loader import Document, KeyPath, Malformed, dotted, dump, parse
 
 PROFILES = {
     "grbl": "a gantry with a rotary axis, on grblHAL or FluidNC",
     "grbl-servo": "a hobby CNC on stock Grbl, with a servo to turn the nozzle",
     "marlin": "an Opulo LumenPnP",
     "dobot": "a Dobot Magician under a fixed camera",
+}
+_REMEDIES = {
+    "finite_number": "Write a finite number",
+    "string_type": "Write it as text, in quotes",
+    "tuple_type": "Write a list in square brackets",
+    "model_type": "It is a section: put its settings below it, indented, each as `key: value`",
 }
 
 
@@ -29,7 +40,7 @@ def save_rig(rig: Rig, path: Path) -> None:
 
 
 def profile_text(name: str) -> str:
-    """A shipped rig file, with its comments."""
+    """The text of a shipped rig file, with its comments."""
     if name not in PROFILES:
         raise InputError(f"There is no profile for {name!r}. Choose one of {', '.join(PROFILES)}.")
     return (files("jigcell.config") / "profiles" / f"{name}.yaml").read_text("utf-8")
@@ -51,5 +62,62 @@ def _validated(text: str, name: str) -> Rig:
     try:
         return Rig.model_validate(document.content)
     except ValidationError as error:
-        line, message = first_complaint(error, document)
+        line, message = _first_error(error, document)
         raise InputError(f"{name}, line {line}: {message}{'' if message.endswith('?') else '.'}") from None
+
+
+def _first_error(error: ValidationError, document: Document) -> tuple[int, str]:
+    """The first error's line and message. A misspelt key comes first, since it is also reported as missing."""
+    problems = error.errors()
+    problem = min(problems, key=lambda each: (each["type"] != "extra_forbidden", document.line_of(each["loc"])))
+    path = problem["loc"]
+    if isinstance(conflict := problem.get("ctx", {}).get("error"), Conflict):
+        return document.line_of(path := (*path, *conflict.key.split("."))), f"{dotted(path)}: {conflict}"
+    if problem["type"] == "extra_forbidden":
+        return document.line_of(path), f"{dotted(path)} is not a setting. {_suggest_key(path)}"
+    if problem["type"] == "missing" and isinstance(path[-1], str):
+        return document.line_of(path), f"{dotted(path)} is missing. Add it"
+    while path not in document.lines and path:  # pydantic extends the path for a union or a short list.
+        path = path[:-1]
+    return document.line_of(path), f"{dotted(path)}{_describe(problem)}"
+
+
+def all_keys(section: type[Section] = Rig, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    for name, field in section.model_fields.items():
+        yield (*path, name)
+        for inner in _sections(field.annotation):
+            yield from all_keys(inner, (*path, name))
+
+
+def _sections(annotation: Any) -> list[type[Section]]:
+    kinds = (annotation, *get_args(annotation))
+    return [kind for kind in kinds if not get_args(kind) and isinstance(kind, type) and issubclass(kind, Section)]
+
+
+def _suggest_key(path: KeyPath) -> str:
+    *parent, name = (key for key in path if isinstance(key, str))
+    siblings = [key[-1] for key in all_keys() if list(key[:-1]) == parent]
+    if sections := [dotted(key[:-1]) or "no section" for key in all_keys() if key[-1] == name]:
+        return f"It belongs under {' or '.join(sections)}: check its indentation"
+    with_unit = [sibling for sibling in siblings if sibling.startswith(f"{name.lower()}_")]
+    if close := with_unit or difflib.get_close_matches(name[:100].lower(), siblings, 1):
+        return f"Did you mean {close[0]}?"
+    return f"The settings here are {', '.join(siblings)}"
+
+
+def _describe(problem: ErrorDetails) -> str:
+    kind, given, context = problem["type"], problem["input"], problem.get("ctx", {})
+    shown = f"{given!r:.60}"
+    if given is None:
+        return " has no value. Give it one, or remove the line"
+    if kind == "value_error":
+        return f" is {shown}: {context['error']}"
+    if kind in ("float_parsing", "float_type", "int_parsing", "int_type", "int_from_float"):
+        comma = isinstance(given, str) and re.fullmatch(r"-?[\d.]+,\d+", given)
+        hint = "with a point for decimals and no comma" if comma else "without a unit"
+        return f" is {shown}. Write a {'whole ' if kind.startswith('int') else ''}number, {hint}"
+    if kind == "literal_error":
+        return f" is {shown}. Write {context['expected']}"
+    if kind in ("missing", "too_long") and context.get("max_length", 2) == 2:
+        return f" is {shown}. Write two numbers, as in [10, 20.5]"
+    return f" is {shown}. {_REMEDIES.get(kind) or problem['msg'].replace('Input', 'It', 1)}"

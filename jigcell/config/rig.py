@@ -34,7 +34,7 @@ class Rig(Section):
     """The calibration file, relative to the rig file."""
 
     def commands_without_consent(self) -> Iterator[tuple[str, str]]:
-        """Each key and line that is neither known to be safe nor allowed by the owner. The arm will not open."""
+        """Each key and line that is neither known to be safe nor allowed by the owner. With any, `open_arm` refuses."""
         for key in _COMMAND_KEYS:
             for line in attrgetter(key)(self):
                 if not is_known_safe(line) and code_of(line) not in self.arm.allow_commands:

@@ -39,7 +39,7 @@ class PieceSettings(Section):
 
 class CellSettings(Section):
     capture_mm: Annotated[float, Field(ge=0.05, le=1)] = 0.3
-    """How far out a piece may be pressed and still slide into its seat. It spaces the rings of offsets."""
+    """The largest placing error from which a pressed piece slides into its seat. It spaces the search's rings."""
     capture_deg: Annotated[float, Field(ge=0.1, le=5)] = 1.0
     search_rings: Annotated[int, Field(ge=0, le=5)] = 2
     retries: Annotated[int, Field(ge=0, le=10)] = 2

@@ -1,4 +1,4 @@
-"""YAML read as people mean it, with the line of every key.
+"""A forgiving YAML loader that records the line of every key.
 
 PyYAML's own rules take `1e-3` for text, `off` for False and `010` for 8, and let a second key replace the first.
 """
@@ -10,14 +10,14 @@ import yaml
 
 KeyPath = tuple[str | int, ...]
 MAX_VALUES = 5_000
-"""Aliases let a small file stand for a huge one."""
+"""Far more than any rig needs. YAML aliases can expand a small file into a huge one."""
 
 _INTEGER = re.compile(r"[-+]?\d{1,18}", re.ASCII)
 _DECIMAL = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
 _NOT_FINITE = re.compile(r"[-+]?\.(nan|inf)", re.IGNORECASE)
 # What word processors and web pages put in place of plain characters.
 _PASTED = str.maketrans("\u00a0\u2212\u2013\u201c\u201d\u2018\u2019", " --\"\"''")
-# They are left alone inside a word, and a dash between two words, where they are part of a name such as a folder's.
+# Inside a word, or as a dash between two words, such a character may be part of a folder's name, and is kept.
 _PASTED_AS_SYNTAX = re.compile(r"(?<=\w)[\u2013\u2019](?=[^\W\d])|(?<=\w )\u2013(?= \w)|([^\x00-\x7f])")
 _QUOTED = re.compile(r'"([^"\n]*)"')
 _WINDOWS_PATH = re.compile(r"(?<![\w.])([A-Za-z]:|\.\.?)\\")
@@ -37,7 +37,7 @@ class Document:
     lines: dict[KeyPath, int] = field(default_factory=dict)
 
     def line_of(self, path: KeyPath) -> int:
-        """The line of that key, or else of the nearest section round it."""
+        """The line of that key, or else of the nearest section that encloses it."""
         return next((self.lines[path[:n]] for n in range(len(path), 0, -1) if path[:n] in self.lines), 1)
 
 

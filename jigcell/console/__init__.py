@@ -1,4 +1,4 @@
-"""The web pages: the operator's console, the guide for a person as the arm, and the report.
+"""The web pages: the operator's console, the guide for assembly by hand, and the report.
 
-The web server is slow to import, and a run without a console needs only the report, so nothing is gathered here.
+The web server is slow to import, and a run without a console needs only the report, so this module imports nothing.
 """

@@ -1,7 +1,9 @@
-"""What a page shows besides the story: M's untouched scores, and the pieces' portraits."""
+"""What the pages load: the files in `static`, the frame matrix's scores, and the pieces' portraits."""
 
 import math
+import re
 from pathlib import Path
+from string import Template
 from typing import Any
 
 import cv2
@@ -12,11 +14,38 @@ from jigcell.solver import frame_matrix
 from jigcell.vision.drawing import CARD, encoded
 from jigcell.vision.raster import Image
 
-_LARGEST_TILE_PX = 256
+STATIC = Path(__file__).with_name("static")
+
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
+_MAX_TILE_PX = 256  # The largest portrait in the atlas. Assumed to be sharp enough.
 
 
-def scores(matches: Matches | None) -> dict[str, Any]:
-    """M before any verdict, in tenths of a nat, row by row. The page applies the verdicts."""
+def static_text(name: str) -> str:
+    return (STATIC / name).read_text("utf-8")
+
+
+def render_page(page: str, /, **html: str) -> str:
+    """Fill a page's template with that HTML, and with the shared views at `$views`."""
+    return Template(static_text(page)).substitute(html, views=static_text("views.html"))
+
+
+def bundle(module: str) -> str:
+    """Join a JavaScript module and all that it imports into one script. Their top-level names must differ."""
+    parts: dict[str, str] = {}
+
+    def add(name: str) -> None:
+        text = static_text(name)
+        for other in _IMPORT.findall(text):
+            if other not in parts:
+                add(other)
+        parts[name] = re.sub(r"^export ", "", _IMPORT.sub("", text), flags=re.MULTILINE)
+
+    add(module)
+    return "".join(parts.values())
+
+
+def matrix_scores(matches: Matches | None) -> dict[str, Any]:
+    """The frame matrix M before any verdict, in tenths of a nat, row by row. The page applies the verdicts."""
     if matches is None:
         return {"pieces": [], "right": [], "left": [], "tenths": []}
     matrix = frame_matrix(matches)
@@ -36,10 +65,10 @@ def read_portrait(folder: Path, piece: int) -> Image | None:
     return None if image is None else np.asarray(image, np.uint8)
 
 
-def atlas(folder: Path, pieces: int, most_px: int) -> bytes:
-    """One square JPEG of all the portraits, row by row, with the root of their number, rounded up, in each row."""
+def atlas(folder: Path, pieces: int, max_px: int) -> bytes:
+    """A texture atlas: one square JPEG of all the portraits, with ceil(sqrt(pieces)) in each row."""
     across = max(1, math.ceil(math.sqrt(pieces)))
-    tile_px = min(_LARGEST_TILE_PX, most_px // across)
+    tile_px = min(_MAX_TILE_PX, max_px // across)
     sheet = np.empty((across, tile_px, across, tile_px, 3), np.uint8)
     sheet[:] = np.full((tile_px, 3), CARD, np.uint8)
     for piece in range(pieces):

@@ -1,4 +1,4 @@
-"""A journal retold for a page: one event for each record that changes the picture, holding only what changed."""
+"""Turns a journal into updates for a page: one for each event that changes the display, holding only what changed."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
@@ -8,17 +8,19 @@ import numpy as np
 
 from jigcell.cell import RunState, State
 from jigcell.config import InputError
-from jigcell.console.messages import sentence
+from jigcell.console.summary import counted, sizes
 from jigcell.events import (
     AnswerUndone,
     Event,
     FaultNoticed,
+    Inspected,
     Jogged,
     Join,
     ObstaclesSeen,
     Paused,
     PieceEvent,
     PieceFound,
+    PieceLost,
     PieceSetAside,
     PlanRevised,
     RunResumed,
@@ -35,14 +37,14 @@ from jigcell.solver import Layout, Verdict
 PageUpdate = dict[str, Any]
 
 PAUSED = "paused"
-_STRIDE = 2
-"""A page gets every second point of an outline."""
-_SWEEPING = (PlanRevised, SidesMatched, RunResumed, VerdictOverruled, AnswerUndone)
-"""The kinds of record that can change any piece or join."""
+_OUTLINE_STRIDE = 2
+"""A page gets every second point of an outline. Assumed to be enough for drawing."""
+_GLOBAL_EVENTS = (PlanRevised, SidesMatched, RunResumed, VerdictOverruled, AnswerUndone)
+"""The kinds of event that can change any piece or join."""
 _WHILE_PAUSED = (Jogged, VerdictOverruled, PieceSetAside, FaultNoticed)
 _PLACING = [state for state in State if state not in (State.HOMING, State.PHOTOGRAPHING, State.MATCHING, State.STOPPED)]
-_PACE_OVER = 40
-"""How many of the latest placements the time left is judged by."""
+_PACE_WINDOW = 40
+"""The time left is estimated from this many of the latest placements. Assumed."""
 
 
 class EventFeed:
@@ -50,31 +52,31 @@ class EventFeed:
         self.run_state = RunState()
         self.updates: list[PageUpdate] = []
         self.spent_s: defaultdict[str, float] = defaultdict(float)
-        """The time in each state, and paused."""
-        self._told, self._now_s = 0, 0.0
-        self._state = self._doing = State.HOMING.value
+        """The time spent in each state, and in `PAUSED`."""
+        self._applied, self._now_s = 0, 0.0
+        self._state = self._activity = State.HOMING.value
         self._pieces: dict[int, list[Any]] = {}
         self._joins: dict[Join, int] = {}
         self._plan = self.run_state.plan
-        self._placed_at_s: deque[float] = deque(maxlen=_PACE_OVER)
+        self._placed_at_s: deque[float] = deque(maxlen=_PACE_WINDOW)
 
-    def catch_up(self, events: Sequence[Event], most: int | None = None) -> bool:
-        """Take in the events that are new. False if `most` of them were not all."""
-        for event in events[self._told : most and self._told + most]:
-            self._told += 1
-            self.run_state.restore(self._told, event)
+    def catch_up(self, events: Sequence[Event], limit: int | None = None) -> bool:
+        """Apply the new events, or at most `limit` of them. Returns whether none is left."""
+        for event in events[self._applied : limit and self._applied + limit]:
+            self._applied += 1
+            self.run_state.restore(self._applied, event)
             try:
                 self._keep_time(event)
                 changes = self._changes(event)
             except (LookupError, TypeError, ValueError, AttributeError):
-                raise InputError(f"Record {self._told} of the journal is damaged. Restore the file.") from None
+                raise InputError(f"Record {self._applied} of the journal is damaged. Restore the file.") from None
             if changes:
                 self.updates.append({"t": event.t, "kind": event.kind, **changes})
-        return self._told >= len(events)
+        return self._applied >= len(events)
 
     @property
     def left_s(self) -> float | None:
-        """How long the rest will take at the recent pace; None until there is one."""
+        """The time left at the recent pace; None until three pieces are placed."""
         times = self._placed_at_s
         if len(times) < 3:
             return None
@@ -82,31 +84,31 @@ class EventFeed:
         return len(waiting) * (times[-1] - times[0]) / (len(times) - 1)
 
     def _keep_time(self, event: Event) -> None:
-        self.spent_s[self._doing] += event.t - self._now_s
+        self.spent_s[self._activity] += event.t - self._now_s
         self._now_s = event.t
         if isinstance(event, StateEntered):
             self._state = event.state
-        at_rest = isinstance(event, Paused) or (self._doing == PAUSED and isinstance(event, _WHILE_PAUSED))
-        self._doing = PAUSED if at_rest else self._state
+        at_rest = isinstance(event, Paused) or (self._activity == PAUSED and isinstance(event, _WHILE_PAUSED))
+        self._activity = PAUSED if at_rest else self._state
         if isinstance(event, VerdictGiven) and event.verdict == Verdict.CORRECT:
             self._placed_at_s.append(sum(self.spent_s[state] for state in _PLACING))
 
     def _changes(self, event: Event) -> PageUpdate:
-        run_state, sweeping = self.run_state, isinstance(event, _SWEEPING)
+        run_state, is_global = self.run_state, isinstance(event, _GLOBAL_EVENTS)
         named = [event.piece] if isinstance(event, PieceEvent) else []
         judged = self._judged_joins() if isinstance(event, VerdictGiven) else {}
         changes = {
-            **self._particulars(event),
-            "text": sentence(event, run_state),
-            "pieces": self._changed_pieces(range(len(run_state.inventory.shapes)) if sweeping else named),
-            "joins": self._changed_joins() if sweeping else judged,
+            **self._details(event),
+            "text": _log_line(event, run_state),
+            "pieces": self._changed_pieces(range(len(run_state.inventory.shapes)) if is_global else named),
+            "joins": self._changed_joins() if is_global else judged,
         }
         if run_state.plan is not self._plan:
             self._plan = run_state.plan
             changes["plan"] = _puzzles(run_state)
         return {name: value for name, value in changes.items() if value not in ("", {})}
 
-    def _particulars(self, event: Event) -> PageUpdate:
+    def _details(self, event: Event) -> PageUpdate:
         run_state = self.run_state
         match event:
             case RunStarted():
@@ -114,11 +116,14 @@ class EventFeed:
                 return {"table": {"assembly": table.pop("area"), **table}}
             case PieceFound():
                 shape = run_state.inventory.shapes[-1]
-                steps = np.diff(np.rint(100 * shape.points[::_STRIDE]), axis=0, prepend=0).astype(int)
+                steps = np.diff(np.rint(100 * shape.points[::_OUTLINE_STRIDE]), axis=0, prepend=0).astype(int)
                 half_mm = (portrait_half_px(shape) + 0.5) / PORTRAIT_PX_PER_MM
                 return {"shape": {"piece": event.piece, "steps": steps.ravel().tolist(), "half_mm": half_mm}}
             case SidesMatched():
-                return {"corners": (np.array(run_state.corners) // _STRIDE).tolist(), "noise_mm": event.noise_mm}
+                return {
+                    "corners": (np.array(run_state.corners) // _OUTLINE_STRIDE).tolist(),
+                    "noise_mm": event.noise_mm,
+                }
             case ObstaclesSeen():
                 return {"obstacles": event.outlines_mm}
             case VerdictEvent():
@@ -138,7 +143,7 @@ class EventFeed:
         return changed
 
     def _piece(self, piece: int) -> list[Any]:
-        """Its status, its pose, and why it is set aside. A piece on the move is shown where it is going."""
+        """A piece's status, its pose, and why it is set aside. A piece on the move is shown where it is going."""
         inventory = self.run_state.inventory
         if piece in inventory.poses:
             status = "placed" if piece in inventory.placed else "aside" if piece in inventory.set_aside else "loose"
@@ -153,20 +158,18 @@ class EventFeed:
         trial = self.run_state.trials[-1]
         judged = {join: self.run_state.active_verdicts.get(join, trial).number for join in trial.keys}
         self._joins |= judged
-        return {_name(join): number for join, number in judged.items()}
+        return {_join_name(join): number for join, number in judged.items()}
 
     def _changed_joins(self) -> dict[str, int | None]:
-        """A join shows the verdict in force, or else a last one that decided nothing."""
+        """A join shows its active verdict, or else its last test if that was undecidable."""
         latest = {join: trial for trial in self.run_state.trials for join in trial.keys}
         undecided = {join: trial for join, trial in latest.items() if trial.verdict == Verdict.UNDECIDABLE}
-        old, self._joins = (
-            self._joins,
-            {j: trial.number for j, trial in (undecided | self.run_state.active_verdicts).items()},
-        )
-        return {_name(j): self._joins.get(j) for j in sorted(old | self._joins) if old.get(j) != self._joins.get(j)}
+        new = {join: trial.number for join, trial in (undecided | self.run_state.active_verdicts).items()}
+        old, self._joins = self._joins, new
+        return {_join_name(join): new.get(join) for join in sorted(old | new) if old.get(join) != new.get(join)}
 
 
-def tour(layout: Layout) -> list[int | None]:
+def _tour(layout: Layout) -> list[int | None]:
     """The pieces round the border, in the order in which M's entries join them. None is a hole."""
     at = {(p.row, p.col): p.piece for p in layout.placements}
     bottom, right = layout.rows - 1, layout.cols - 1
@@ -176,24 +179,20 @@ def tour(layout: Layout) -> list[int | None]:
         *((bottom, col) for col in range(right, 0, -1)),
         *((row, 0) for row in range(bottom, 0, -1)),
     ]
-    return [at.get(place) for place in border]
+    return [at.get(slot) for slot in border]
 
 
-def _name(join: Join) -> str:
+def _join_name(join: Join) -> str:
     return f"{join[0]}-{join[1]}"
 
 
 def _puzzles(run_state: RunState) -> list[PageUpdate]:
-    plan = run_state.plan
+    plan, shapes, corners = run_state.plan, run_state.inventory.shapes, run_state.corners
 
     def pitch_mm(layout: Layout, direction: int) -> float:
-        sides = [placement.side(direction) for placement in layout.placements[:: len(layout.placements) // 60 + 1]]
-        ends = [
-            run_state.inventory.shapes[side // 4].outline[
-                [run_state.corners[side // 4][(side + end) % 4] for end in (0, 1)]
-            ]
-            for side in sides
-        ]
+        """The mean distance between corners along that direction's side, over up to 60 pieces."""
+        sides = [divmod(each.side(direction), 4) for each in layout.placements[:: len(layout.placements) // 60 + 1]]
+        ends = [shapes[piece].outline[[corners[piece][side], corners[piece][(side + 1) % 4]]] for piece, side in sides]
         return float(np.abs(np.diff(ends)).mean())
 
     return [
@@ -202,7 +201,50 @@ def _puzzles(run_state: RunState) -> list[PageUpdate]:
             "cols": layout.cols,
             "pose": site.to_json(),
             "size_mm": [round(layout.cols * pitch_mm(layout, 0), 1), round(layout.rows * pitch_mm(layout, 1), 1)],
-            "tour": tour(layout),
+            "tour": _tour(layout),
         }
         for layout, site in zip(plan.layouts, plan.sites, strict=True)
     ]
+
+
+def _log_line(event: Event, run_state: RunState) -> str:
+    """The log's line for an event that has just been applied to `run_state`; empty if it has none."""
+    match event:
+        case SidesMatched():
+            return f"Matched the sides of {counted(len(event.corners), 'piece')}."
+        case PlanRevised():
+            return _proposal(event, run_state.frame_rounds)
+        case VerdictEvent():
+            return _verdict(event)
+        case FaultNoticed():
+            return f"{event.fault.capitalize()}: {event.noticed.rstrip('.')}; {event.remedy}."
+        case PieceSetAside():
+            return f"Piece {event.piece} is set aside: {event.reason}."
+        case PieceLost():
+            return f"Piece {event.piece} is lost."
+        case Inspected():
+            return "Every placed piece is in place." if event.in_place else "Placed pieces have moved."
+        case StateEntered(state=State.STOPPED):
+            return event.reason
+        case RunResumed():
+            return "The run was resumed."
+        case AnswerUndone():
+            return "The last answer was undone."
+    return ""
+
+
+def _proposal(plan: PlanRevised, frame_rounds: int) -> str:
+    parts = [f"Frame round {frame_rounds}: {sizes(plan.puzzles) or 'no puzzle'}" if plan.frame else "New plan"]
+    if plan.withdrawn:
+        parts.append(f"verdicts on {counted(len(plan.withdrawn), 'join')} withdrawn")
+    if plan.lift:
+        parts.append(f"{counted(len(plan.lift), 'piece')} to take out")
+    return f"{'; '.join(parts)}."
+
+
+def _verdict(event: VerdictEvent) -> str:
+    piece, others = event.piece, [str(theirs // 4) for _, theirs in event.joins]
+    if isinstance(event, VerdictOverruled) and not others:
+        return f"Piece {piece} is to be tried again."
+    where = f"Piece {piece} beside {', '.join(others)}" if others else f"Piece {piece} first"
+    return f"{where}: {event.verdict}; {event.reason if isinstance(event, VerdictGiven) else 'the operator says so'}."

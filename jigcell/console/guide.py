@@ -1,4 +1,4 @@
-"""A person as the arm: each thing that the cell asks of its hands becomes a step on their page."""
+"""Guided assembly, with a person in place of the robot: each request to the manipulator becomes a step on a page."""
 
 import itertools
 import time
@@ -11,9 +11,8 @@ from jigcell.cell.packing import laid_out
 from jigcell.cell.plan import Plan
 from jigcell.cell.run_state import SKIPPED, canonical_join
 from jigcell.console.import_photos import tray_pose
-from jigcell.console.messages import DOING
 from jigcell.console.shared_state import POLL_S, Declined, SharedState
-from jigcell.console.summary import left_to_a_person, places_in_photos
+from jigcell.console.summary import STATE_LABELS, guided_to_do, places_in_photos
 from jigcell.drivers import Stopped
 from jigcell.events import (
     AnswerUndone,
@@ -30,15 +29,16 @@ from jigcell.matching import Matches
 from jigcell.perception.localizer import Progress
 from jigcell.solver import Verdict
 
-Reply = Literal["fits", "does_not_fit", "unsure", "done", "skip", "retry", "undo"]
+StepReply = Literal["fits", "does_not_fit", "unsure", "done", "skip", "retry", "undo"]
 
-_OUTCOMES = {
+_RESULTS = {
     "fits": InsertionResult(Verdict.CORRECT, "it fitted"),
     "done": InsertionResult(Verdict.CORRECT, "it was laid down"),
     "does_not_fit": InsertionResult(Verdict.INCORRECT, "it did not fit"),
     "unsure": InsertionResult(Verdict.UNDECIDABLE, "the person was unsure"),
 }
 _REDRAW_MM = 0.5
+"""A placed piece is moved on the map if a new plan shifts it by more than this. Assumed."""
 
 
 class Guide(SharedState):
@@ -49,12 +49,12 @@ class Guide(SharedState):
     def __init__(self) -> None:
         super().__init__()
         self._step: dict[str, Any] | None = None
-        self._replies: dict[int, Reply] = {}
-        # A page left open from another day must not answer today's first step.
+        self._replies: dict[int, StepReply] = {}
+        # Numbers start from the clock, so that a page left open from an earlier session cannot answer a new step.
         self._numbers = itertools.count(time.time_ns() // 1_000_000)
         self._stopping = False
 
-    def reply(self, number: int, reply: Reply) -> None:
+    def reply(self, number: int, reply: StepReply) -> None:
         """A reply names its step, so that a double tap or a second page cannot answer the next one."""
         step = self._step
         if step is None or step["number"] != number or number in self._replies:
@@ -69,7 +69,7 @@ class Guide(SharedState):
     def status(self) -> dict[str, Any]:
         step = self._step
         return {
-            "doing": DOING[self.cell.state] if self.cell else "Starting",
+            "doing": STATE_LABELS[self.cell.state] if self.cell else "Starting",
             "step": step if step and step["number"] not in self._replies else None,
         }
 
@@ -77,7 +77,7 @@ class Guide(SharedState):
         if self._stopping:
             raise Stopped("Stopped for now.")
 
-    def put(self, step: dict[str, Any]) -> Reply:
+    def show_step(self, step: dict[str, Any]) -> StepReply:
         """Show a step, and wait for its reply."""
         number = next(self._numbers)
         self._step = {"number": number, **step}
@@ -91,24 +91,24 @@ class Guide(SharedState):
 
 
 class HumanManipulator:
-    """Implements `Hands` and `Operator`."""
+    """Implements `Manipulator` and `Operator`."""
 
     area = None
 
     def __init__(self, guide: Guide, journal: Journal, run_state: RunState, found: Iterable[PieceFound]) -> None:
-        """`found` is for the pieces that the journal does not yet hold."""
+        """`found` lists the pieces that are not yet in the journal."""
         self._guide, self._journal, self._run_state, self._found = guide, journal, run_state, found
         self._record = journal.write
-        self._laid: tuple[Plan | None, dict[int, Pose]] = None, {}
+        self._plan_poses: tuple[Plan | None, dict[int, Pose]] = None, {}
 
     def checkpoint(self) -> None:
         self._guide.check_stop()
 
     def home(self) -> None:
-        """A person knows where they are."""
+        """A person needs no homing."""
 
     def tidy(self) -> None:
-        """And drops nothing without noticing."""
+        """A person needs no fault recovery."""
 
     def take_inventory(self, progress: Progress) -> None:
         for event in self._found:
@@ -122,27 +122,32 @@ class HumanManipulator:
 
     def test(self, task: PlacementTask, matches: Matches, on_doubt: Callable[[], None]) -> InsertionResult:
         run_state, pose = self._run_state, self._poses(matches)[task.piece]
-        seen = self._seen(task.piece)
+        seen = self._place_in_photo(task.piece)
         step = {
             "kind": "place",
             "seen": seen,
             "turn_deg": round((degrees(pose.turn) - seen["turn_deg"] + 180) % 360 - 180),
             "joins": task.joins,
             "refused_before": bool(task.joins) and all(run_state.failures[canonical_join(join)] for join in task.joins),
-            **self._whereabouts(task.piece, pose),
+            **self._target(task.piece, pose),
         }
-        reply = self._put(step, ["fits", "does_not_fit", "unsure", "skip"] if task.joins else ["done", "skip"])
+        reply = self._show_step(step, ["fits", "does_not_fit", "unsure", "skip"] if task.joins else ["done", "skip"])
         if reply == "skip":
             self._record(PieceSetAside(piece=task.piece, reason=SKIPPED))
             raise Cancelled
-        if _OUTCOMES[reply].verdict == Verdict.CORRECT:
+        if _RESULTS[reply].verdict == Verdict.CORRECT:
             self._record(PieceLocated(piece=task.piece, pose=pose))
-        return _OUTCOMES[reply]
+        return _RESULTS[reply]
 
     def lift(self, piece: int) -> None:
         inventory = self._run_state.inventory
-        self._put(
-            {"kind": "lift", "seen": self._seen(piece), "piece": piece, "pose": inventory.poses[piece].to_json()},
+        self._show_step(
+            {
+                "kind": "lift",
+                "seen": self._place_in_photo(piece),
+                "piece": piece,
+                "pose": inventory.poses[piece].to_json(),
+            },
             ["done"],
         )
         pose = tray_pose(piece, len(inventory.shapes))
@@ -150,48 +155,48 @@ class HumanManipulator:
         self._record(PieceLocated(piece=piece, pose=pose))
 
     def inspect(self, progress: Progress) -> bool:
-        aside = sorted(self._run_state.inventory.set_aside)
-        step = {"kind": "finish", "to_do": left_to_a_person(self._run_state, self._journal.events)}
-        if self._put(step, ["done", "retry"] if aside else ["done"]) == "retry":
-            for piece in aside:
+        skipped = sorted(self._run_state.inventory.set_aside)
+        step = {"kind": "finish", "to_do": guided_to_do(self._run_state, self._journal.events)}
+        if self._show_step(step, ["done", "retry"] if skipped else ["done"]) == "retry":
+            for piece in skipped:
                 self._record(VerdictOverruled(piece=piece, joins=(), verdict=Verdict.UNDECIDABLE))
             raise Cancelled
         return True
 
     def ask(self, question: Question) -> Answer | None:
-        """A piece that they are unsure of comes round again until they decide, or skip it."""
+        """Offer an undecided piece again, until the person decides or skips it."""
         return "retry"
 
     def orders(self) -> Iterable[OperatorCommand]:
         return ()
 
-    def _put(self, step: dict[str, Any], replies: Sequence[Reply]) -> Reply:
-        reply = self._guide.put({**step, "replies": [*replies, *(["undo"] if self._run_state.answers else [])]})
+    def _show_step(self, step: dict[str, Any], replies: Sequence[StepReply]) -> StepReply:
+        reply = self._guide.show_step({**step, "replies": [*replies, *(["undo"] if self._run_state.answers else [])]})
         if reply == "undo":
             self._record(AnswerUndone())
             raise Cancelled
         self._record(StepAnswered(reply=reply))
         return reply
 
-    def _seen(self, piece: int) -> dict[str, Any]:
+    def _place_in_photo(self, piece: int) -> dict[str, Any]:
         return places_in_photos(self._journal.events)[piece].model_dump()
 
-    def _whereabouts(self, piece: int, pose: Pose) -> dict[str, Any]:
+    def _target(self, piece: int, pose: Pose) -> dict[str, Any]:
         plan = self._run_state.plan
-        place = plan.place_of[piece]
-        return {"piece": piece, "pose": pose.to_json(), **place._asdict(), "borders": plan.borders(place)}
+        slot = plan.place_of[piece]
+        return {"piece": piece, "pose": pose.to_json(), **slot._asdict(), "borders": plan.borders(slot)}
 
     def _poses(self, matches: Matches) -> dict[int, Pose]:
-        """No camera sees where a person lays a piece, so each is taken to lie where the whole plan has it."""
+        """Each piece's planned pose. No camera sees where a person lays a piece, so it is taken to lie there."""
         plan, inventory = self._run_state.plan, self._run_state.inventory
-        if self._laid[0] is not plan:
+        if self._plan_poses[0] is not plan:
             poses = {
                 piece: Pose(site(own.position), site.turn * own.turn)
                 for layout, site in zip(plan.layouts, plan.sites, strict=True)
                 for piece, own in laid_out(matches, layout)[0].items()
             }
-            self._laid = plan, poses
+            self._plan_poses = plan, poses
             for piece in sorted(inventory.placed):
                 if poses[piece].distance_to(inventory.poses[piece])[0] > _REDRAW_MM:
                     self._record(PieceLocated(piece=piece, pose=poses[piece]))
-        return self._laid[1]
+        return self._plan_poses[1]

@@ -1,4 +1,4 @@
-"""From a person's photos to the cell's stock. Lengths are in units that make a typical piece 25 "millimetres"."""
+"""Turns the pieces found in a person's photos into journal events for guided assembly."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -18,32 +18,32 @@ from jigcell.vision.detect import Detection, Photo
 from jigcell.vision.drawing import TABLE, draw_plain
 from jigcell.vision.raster import Image, enlarged
 
-PIECE_MM = 25.0
-_TRAY_PITCH_MM = 1.8 * PIECE_MM
-_RING_STRIDE = 4
+# All assumed.
+PIECE_MM = 25.0  # Photos have no scale, so a typical piece is taken to be this wide.
+_TRAY_PITCH_MM = 1.8 * PIECE_MM  # The spacing of loose pieces on the map.
+_RING_STRIDE = 4  # The ring drawn round a piece in its photo uses every fourth point.
 
 
-def found_events(detections: Detections, keep: Callable[[str, Image], None]) -> Iterator[PieceFound]:
-    """An event for each piece. The photos and the portraits are kept on the way."""
-    pieces = [sighting.piece for sighting in detections.pieces]
+def found_events(detections: Detections, save_image: Callable[[str, Image], None]) -> Iterator[PieceFound]:
+    """Yield an event for each piece, and save a copy of each photo and a portrait of each piece."""
+    pieces = [detection.piece for detection in detections.pieces]
     # With the photos brought to one scale here, the journal alone is enough to match the pieces again.
-    scales = (
-        match(pieces, photos=detections.photo_numbers).scales
-        if len(set(detections.photo_numbers)) > 1
-        else np.ones(len(pieces))
-    )
+    photos = detections.photo_numbers
+    scales = match(pieces, photos=photos).scales if len(set(photos)) > 1 else np.ones(len(pieces))
     scales = scales * PIECE_MM / np.median(scales * [math.sqrt(signed_area(piece.outline)) for piece in pieces])
     number = 0
     for index, photo in enumerate(detections.photos):
         if not photo.sightings:
             continue
-        picture = _picture(photo)
-        keep(f"photos/{index}.jpg", picture)
-        for sighting in photo.sightings:
-            outline = sighting.piece.outline
-            shape = PieceModel(as_curve((outline - centroid(outline)) * scales[number]), sighting.piece.colours)
-            keep(f"pieces/{number}.jpg", _portrait(shape, picture, enlarged(sighting.outline_px, photo.preview_scale)))
-            seen = _place_in_photo(shape, sighting, index, photo)
+        picture = _preview(photo)
+        save_image(f"photos/{index}.jpg", picture)
+        for detection in photo.sightings:
+            outline = detection.piece.outline
+            shape = PieceModel(as_curve((outline - centroid(outline)) * scales[number]), detection.piece.colours)
+            save_image(
+                f"pieces/{number}.jpg", _portrait(shape, picture, enlarged(detection.outline_px, photo.preview_scale))
+            )
+            seen = _place_in_photo(shape, detection, index, photo)
             yield shape.to_event(number, tray_pose(number, len(pieces))).model_copy(update={"seen": seen})
             number += 1
 
@@ -55,17 +55,18 @@ def tray_pose(piece: int, pieces: int) -> Pose:
     return Pose(_TRAY_PITCH_MM * complex(col - across, row - ((pieces - 1) // across) / 2))
 
 
-def _picture(photo: Photo) -> Image:
+def _preview(photo: Photo) -> Image:
+    """A reduced copy of the photo, or a drawing of its outlines if there is none."""
     if (picture := preview(photo)) is not None:
         return picture
     width, height = (max(1, round(side * photo.preview_scale)) for side in photo.size_px)
     picture = np.full((height, width, 3), TABLE, np.uint8)
-    draw_plain(picture, [enlarged(sighting.outline_px, photo.preview_scale) for sighting in photo.sightings])
+    draw_plain(picture, [enlarged(detection.outline_px, photo.preview_scale) for detection in photo.sightings])
     return picture
 
 
-def _place_in_photo(shape: PieceModel, sighting: Detection, index: int, photo: Photo) -> PlaceInPhoto:
-    ring = as_curve(enlarged(sighting.outline_px, photo.preview_scale))
+def _place_in_photo(shape: PieceModel, detection: Detection, index: int, photo: Photo) -> PlaceInPhoto:
+    ring = as_curve(enlarged(detection.outline_px, photo.preview_scale))
     turn = complex(np.vdot(shape.outline - shape.outline.mean(), ring - ring.mean()))
     ring_px = as_points(ring[::_RING_STRIDE]).round(1).tolist()
     return PlaceInPhoto(photo=index, name=photo.name, ring_px=ring_px, turn_deg=round(degrees(turn), 1))

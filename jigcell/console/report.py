@@ -1,42 +1,47 @@
-"""A run's report: one HTML file that needs nothing else. Its words are in the page, and its replay in a script."""
+"""Writes a run's report: one self-contained HTML file, with its text as plain HTML and its replay as a script."""
 
 import base64
 import hashlib
+import itertools
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
 
 from jigcell.cell import State
 from jigcell.config.files import FORMAT, write_atomically
-from jigcell.console.assets import atlas, scores
+from jigcell.console.assets import atlas, bundle, matrix_scores, render_page, static_text
 from jigcell.console.feed import PAUSED, EventFeed, PageUpdate
-from jigcell.console.messages import DOING, counted, duration, sizes
-from jigcell.console.pages import bundle, filled, source
-from jigcell.console.summary import Round, frame_rounds, summary_of
+from jigcell.console.summary import STATE_LABELS, counted, duration, sizes, summary_of
 from jigcell.events import Event, Join, start_of
 from jigcell.matching import Matches
+from jigcell.solver import Verdict
 
 REPORT = "report.html"
 
-_ATLAS_PX = 2048
-_MOST_NAMED = 6
+# Both assumed.
+_ATLAS_PX = 2048  # Keeps the file to a few megabytes.
+_MAX_LISTED = 6  # More entries of M than this are only counted.
 _SIGNS = {"complete": "\u2713", "incomplete": "!", "stopped": "\u25a0"}
 _KINDS = {"simulate": "Simulated run", "run": "Run on a rig", "guide": "Guided assembly"}
+_ROUND_HEADINGS = "Round", "Proposal", "Fixed in M", "Banned in M", "Withdrawn", "New in the tour"
+
+_Row = tuple[int, float, Sequence[object]]
+"""An update's index, its time, and the other columns. The time is a button that moves the replay to that update."""
 
 
 def write_report(folder: Path, events: Sequence[Event], matches: Matches | None) -> Path:
     feed, start = EventFeed(), start_of(events)
     feed.catch_up(events)
-    summary, matrix = summary_of(events, feed.run_state), scores(matches)
+    summary, matrix = summary_of(events, feed.run_state), matrix_scores(matches)
     pieces = len(feed.run_state.inventory.shapes)
     portraits = _data_url("image/jpeg", atlas(folder, pieces, _ATLAS_PX))
     data = {"format": FORMAT, "events": feed.updates, "matrix": matrix, "atlas": portraits}
     script = bundle("report.js")
     placed = f"{summary['placed']:,} of {counted(summary['pieces'], 'piece')}"
     size = sizes(puzzle.values() for puzzle in summary["puzzles"])
-    page = filled(
+    page = render_page(
         "report.html",
         name=escape(folder.resolve().name),
         kind=escape(_KINDS.get(start.command, "Run")),
@@ -46,11 +51,11 @@ def write_report(folder: Path, events: Sequence[Event], matches: Matches | None)
         headline=f"{summary['status'].capitalize()}: {placed} placed",
         figures=_figures(summary, size),
         to_do=_to_do(summary, folder),
-        rounds=_rounds(list(frame_rounds(feed.updates, matrix))),
+        rounds=_table(_ROUND_HEADINGS, _frame_rounds(feed.updates, matrix), "The frame was never solved."),
         faults=_faults(feed.updates),
         time=_time(feed),
-        style=source("style.css") + source("report.css"),
-        icon=_data_url("image/svg+xml", source("icon.svg").encode()),
+        style=static_text("style.css") + static_text("report.css"),
+        icon=_data_url("image/svg+xml", static_text("icon.svg").encode()),
         # In a script element, only "<" could end the text.
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
         script=script,
@@ -83,40 +88,59 @@ def _to_do(summary: dict[str, Any], folder: Path) -> str:
     return f"<ul>{items}</ul><p>Then go on with <code>jigcell resume {escape(str(folder))}</code></p>"
 
 
-def _table(headings: Sequence[str], rows: Iterable[tuple[int, float, Sequence[object]]], otherwise: str) -> str:
-    """Each row starts with a time, which takes the replay to the event of that index."""
+def _table(headings: Sequence[str], rows: Iterable[_Row], otherwise: str) -> str:
     body = "".join(
         f'<tr><td><button class="link" data-event="{event}">{duration(time_s)}</button></td>'
-        f"{''.join(f'<td>{escape(str(cell))}</td>' for cell in cells)}</tr>"
-        for event, time_s, cells in rows
+        f"{''.join(f'<td>{escape(str(value))}</td>' for value in columns)}</tr>"
+        for event, time_s, columns in rows
     )
     head = "".join(f"<th>{heading}</th>" for heading in ("Time", *headings))
     table = f'<div class="scroll"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
     return table if body else f'<p class="quiet">{otherwise}</p>'
 
 
-def _rounds(rounds: Sequence[Round]) -> str:
-    def named(entries: Sequence[Join]) -> str:
-        if len(entries) > _MOST_NAMED:
-            return f"{len(entries)} entries"
-        return ", ".join(f"{row}\u2192{column}" for row, column in entries) or "\u2013"
+def _frame_rounds(updates: Sequence[PageUpdate], matrix: dict[str, Any]) -> Iterator[_Row]:
+    """A row for each solution of the frame, with the entries of M that changed since the previous one."""
+    right, left, numbers = set(matrix["right"]), set(matrix["left"]), itertools.count(1)
+    verdicts: dict[int, str] = {}
+    entries: dict[Join, str | None] = {}  # The verdict on each (row piece, column piece).
+    before: dict[Join, str | None] = {}
+    toured: set[Join] = set()
+    for index, update in enumerate(updates):
+        if trial := update.get("trial"):
+            verdicts[trial["number"]] = trial["verdict"]
+        for name, number in update.get("joins", {}).items():
+            a, b = map(int, name.split("-"))
+            verdict = verdicts.get(number)
+            for row, column in ((a, b), (b, a)):
+                if row in right and column in left:
+                    entries[row // 4, column // 4] = None if verdict == Verdict.UNDECIDABLE else verdict
+        if update.get("frame"):
+            changed = [entry for entry, verdict in entries.items() if verdict != before.get(entry)]
+            changes = [
+                _listed([entry for entry in changed if entries[entry] == verdict])
+                for verdict in (Verdict.CORRECT, Verdict.INCORRECT, None)
+            ]
+            tours = [puzzle["tour"] for puzzle in update["plan"]]
+            steps = {step for tour in tours for step in zip(tour, tour[1:] + tour[:1], strict=True) if None not in step}
+            proposal = sizes((puzzle["rows"], puzzle["cols"]) for puzzle in update["plan"])
+            yield index, update["t"], [next(numbers), proposal, *changes, counted(len(steps - toured), "join")]
+            before, toured = dict(entries), steps
 
-    def cells(number: int, each: Round) -> list[object]:
-        changes = map(named, (each.fixed, each.banned, each.freed))
-        return [number, sizes(each.puzzles), *changes, counted(each.new_in_tour, "join")]
 
-    rows = ((each.event, each.time_s, cells(number, each)) for number, each in enumerate(rounds, 1))
-    headings = "Round", "Proposal", "Fixed in M", "Banned in M", "Withdrawn", "New in the tour"
-    return _table(headings, rows, "The frame was never solved.")
+def _listed(entries: Sequence[Join]) -> str:
+    if len(entries) > _MAX_LISTED:
+        return f"{len(entries)} entries"
+    return ", ".join(f"{row}\u2192{column}" for row, column in entries) or "\u2013"
 
 
-def _faults(events: Sequence[PageUpdate]) -> str:
-    rows = ((index, event["t"], event["fault"]) for index, event in enumerate(events) if "fault" in event)
+def _faults(updates: Sequence[PageUpdate]) -> str:
+    rows = ((index, update["t"], update["fault"]) for index, update in enumerate(updates) if "fault" in update)
     return _table(("Fault", "What was noticed", "What the cell did"), rows, "None.")
 
 
 def _time(feed: EventFeed) -> str:
-    names = {state.value: doing for state, doing in DOING.items()} | {PAUSED: "Paused"}
+    names = {state.value: doing for state, doing in STATE_LABELS.items()} | {PAUSED: "Paused"}
     spent = [
         (state, seconds)
         for state, seconds in sorted(feed.spent_s.items(), key=lambda item: -item[1])

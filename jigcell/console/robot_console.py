@@ -1,4 +1,4 @@
-"""The console's side of a robot's run. Every command waits for the thread that owns the arm, except stop and pause."""
+"""The console's control of a robot's run. Stop and pause act at once; other commands queue for the arm's thread."""
 
 import time
 from collections import deque
@@ -9,16 +9,17 @@ from typing import Any, Literal
 
 from jigcell.cell import Operator, OperatorCommand, Question, RunState, State
 from jigcell.cell.operator import Answer
-from jigcell.console.messages import DOING
 from jigcell.console.shared_state import POLL_S, Declined, SharedState
+from jigcell.console.summary import STATE_LABELS
 from jigcell.drivers import ArmPoint, Refused, RigFault, SafeArm, Stopped
 from jigcell.events import Event, Jogged, Paused, Recorder, Unpaused
 from jigcell.perception import CheckedCamera
 from jigcell.vision.raster import Image
 
-ANSWER_WITHIN_S = 300.0
-_MOST_WAITING = 8
-_LOOK_EVERY_S = 0.5
+# All assumed.
+ANSWER_WITHIN_S = 300.0  # How long a question waits on an open page.
+_MAX_QUEUED = 8  # The most commands that may wait, and the most orders.
+_CAPTURE_EVERY_S = 0.5  # How often the camera takes a picture during a pause.
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,17 @@ class Jog:
 
 @dataclass(frozen=True)
 class Bindings:
-    """What the panel works with once a run has begun."""
+    """The parts of a run that the console uses."""
 
     run_state: RunState
     record: Recorder
     camera: CheckedCamera
     otherwise: Operator
-    """Gets the questions when no page is open."""
+    """The operator who is asked when no page is open."""
 
 
 class RobotConsole(SharedState):
-    """Implements `Operator`."""
+    """Implements `Operator`. Commands control the arm, and orders change verdicts or skip pieces."""
 
     page = "console.html"
 
@@ -55,10 +56,10 @@ class RobotConsole(SharedState):
         self._answer: Answer | None = None
         self._after_stop: Literal["resume", "end"] | None = None
         self._stage, self._notice = ("Starting", 0, 0), ""
-        self._resting = self._going_on = False
-        self._looked_s = 0.0
+        self._pause_recorded = self._resuming = False
+        self._captured_s = 0.0
 
-    # For the server's thread.
+    # Called on the server's thread.
 
     def stop(self) -> None:
         self._arm.stop()
@@ -69,7 +70,7 @@ class RobotConsole(SharedState):
         self._require("running", "pausing", "paused")
         self._commands.clear()
         self._arm.pause()
-        self._going_on = False
+        self._resuming = False
 
     def resume(self) -> None:
         mode = self._require("running", "pausing", "paused", "stopped")
@@ -90,12 +91,12 @@ class RobotConsole(SharedState):
             raise Declined("The arm cannot be jogged during calibration.")
         self._queue(jog)
 
-    def leave(self) -> None:
+    def end_run(self) -> None:
         self._require("stopped")
         self._after_stop = "end"
 
     def order(self, order: OperatorCommand) -> None:
-        """An order about the piece in question answers the question."""
+        """Queue an order. If it is about the piece that the cell is asking about, it answers that question."""
         self._require("running", "pausing", "paused", "stopping", "stopped")
         run_state = self._run.run_state if self._run else RunState()
         if not 0 <= order.piece < len(run_state.inventory.shapes):
@@ -104,7 +105,7 @@ class RobotConsole(SharedState):
             tests = [trial.number for trial in run_state.trials if trial.piece == order.piece]
             if order.trial not in tests:
                 raise Declined(f"Piece {order.piece} has had no such test.")
-        if len(self._orders) >= _MOST_WAITING:
+        if len(self._orders) >= _MAX_QUEUED:
             raise Declined("Earlier orders are still waiting for the cell.")
         question = self._question
         if question and question.piece == order.piece and order.trial in (None, question.trial):
@@ -120,7 +121,7 @@ class RobotConsole(SharedState):
             return "stopped" if self.summary["status"] == "stopped" else "ended"
         if self.stop_pressed:
             return "stopping"
-        at_rest = self._arm.paused and self._resting and not self._going_on
+        at_rest = self._arm.paused and self._pause_recorded and not self._resuming
         return "paused" if at_rest else "pausing" if self._arm.pausing else "running"
 
     @property
@@ -134,7 +135,7 @@ class RobotConsole(SharedState):
         return {
             "mode": self.mode,
             "state": cell and cell.state,
-            "doing": DOING[cell.state] if cell else "Calibrating",
+            "doing": STATE_LABELS[cell.state] if cell else "Calibrating",
             "stage": self._stage,
             "arm": arm,
             "question": question and asdict(question),
@@ -148,26 +149,26 @@ class RobotConsole(SharedState):
         return mode
 
     def _queue(self, command: Jog | Literal["resume", "step"]) -> None:
-        if len(self._commands) >= _MOST_WAITING:
+        if len(self._commands) >= _MAX_QUEUED:
             raise Declined("Earlier commands are still waiting for the arm.")
         self._notice = ""
-        self._going_on = not isinstance(command, Jog)
+        self._resuming = not isinstance(command, Jog)
         self._commands.append(command)
 
-    # For the thread that owns the arm.
+    # Called on the thread that owns the arm.
 
     def show(self, stage: str, done: int, total: int) -> None:
         self._stage = stage, done, total
 
     @contextmanager
     def in_charge(self, run: Bindings | None) -> Iterator[None]:
-        """Work off the queue whenever the arm is paused. With None, the rig is still being calibrated."""
-        self._run, self._resting, self._going_on = run, False, False
-        earlier: Callable[[], None] | None = self._arm.while_paused
+        """Within this block, run queued commands whenever the arm is paused. `run` is None during calibration."""
+        self._run, self._pause_recorded, self._resuming = run, False, False
+        previous: Callable[[], None] | None = self._arm.while_paused
 
         def while_paused() -> None:
-            if earlier:
-                earlier()
+            if previous:
+                previous()
             if not self._arm.pausing:  # The terminal has resumed it.
                 self._commands.appendleft("resume")
             self._while_paused()
@@ -176,22 +177,22 @@ class RobotConsole(SharedState):
         try:
             yield
         finally:
-            self._arm.while_paused = earlier
+            self._arm.while_paused = previous
             self._after_stop = None  # A late second press of Resume must not answer a later stop.
 
     def wait_for_resume(self) -> bool:
         """After a stop: True once the operator resumes, and False if they end the run."""
         while self._after_stop is None:
-            self._obey_now()
+            self._apply_orders()
             time.sleep(POLL_S)
-        self._obey_now()
+        self._apply_orders()
         if self._after_stop == "end":
             return False
         self._commands.clear()
         self._arm.resume()
         self.stop_pressed, self._after_stop, self.summary = False, None, None
         self._arm.clear_stop()
-        if self.stop_pressed:  # Again, and just now.
+        if self.stop_pressed:  # Stop was pressed again while the last stop was being cleared.
             self._arm.stop()
         return True
 
@@ -211,35 +212,35 @@ class RobotConsole(SharedState):
         while self._orders:
             yield self._orders.popleft()
 
-    def _obey_now(self) -> None:
+    def _apply_orders(self) -> None:
         for order in self.orders():
             assert self.cell
             self.cell.obey(order)
 
     def _while_paused(self) -> None:
-        if not self._resting:
-            self._note(Paused())
-            self._going_on, self._resting = False, True
+        if not self._pause_recorded:
+            self._record(Paused())
+            self._resuming, self._pause_recorded = False, True
         if self.cell and self.cell.state == State.CHOOSING:
-            self._obey_now()
+            self._apply_orders()
         try:
             command = self._commands.popleft()
         except IndexError:
-            self._look()
+            self._refresh_camera()
             return
         if isinstance(command, Jog):
             self._move(command)
             return
-        self._resting = False
+        self._pause_recorded = False
         if command == "step":
             self._arm.step()
         else:
             self._commands.clear()
             self._arm.resume()
-        self._note(Unpaused())
+        self._record(Unpaused())
 
     def _move(self, jog: Jog) -> None:
-        self._note(Jogged(axis=jog.axis, by=jog.by))
+        self._record(Jogged(axis=jog.axis, by=jog.by))
         x_mm, y_mm = jog.by * (jog.axis == "x"), jog.by * (jog.axis == "y")
         try:
             pose = self._arm.pose
@@ -249,17 +250,17 @@ class RobotConsole(SharedState):
             self._notice = str(refusal)
             self._commands.clear()
         except RigFault as fault:
-            # The cell would recover by homing, and the operator, who believes it paused, may be reaching in.
+            # Stop instead of recovering: recovery homes the arm, and the operator may be reaching in during a pause.
             raise Stopped(str(fault)) from None
 
-    def _look(self) -> None:
-        if self._run and self.asked_within(2) and time.monotonic() > self._looked_s + _LOOK_EVERY_S:
+    def _refresh_camera(self) -> None:
+        if self._run and self.polled_within(2) and time.monotonic() > self._captured_s + _CAPTURE_EVERY_S:
             try:
                 self._run.camera.capture()
             except RigFault as fault:
                 self._notice = str(fault)
-            self._looked_s = time.monotonic()
+            self._captured_s = time.monotonic()
 
-    def _note(self, event: Event) -> None:
+    def _record(self, event: Event) -> None:
         if self._run:
             self._run.record(event)

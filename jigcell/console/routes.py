@@ -12,22 +12,19 @@ from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
 
 from jigcell.cell import OperatorCommand
 from jigcell.cell.operator import Answer
-from jigcell.console.assets import atlas, scores
-from jigcell.console.guide import Guide, Reply
-from jigcell.console.pages import STATIC, filled
+from jigcell.console.assets import STATIC, atlas, matrix_scores, render_page
+from jigcell.console.guide import Guide, StepReply
 from jigcell.console.report import REPORT
 from jigcell.console.robot_console import Jog, RobotConsole
 from jigcell.console.shared_state import Declined, SharedState
 from jigcell.vision.drawing import encoded
 from jigcell.vision.raster import shrink
 
-MOST_JOG = 100
-"""In millimetres or degrees."""
-_ATLAS_PX = 4000
-"""Tablets decode no more than 4096 squared."""
-_CAMERA_PX = 900
-_KINDS = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-"""Windows guesses these from its registry, and often wrongly."""
+MAX_JOG = 100  # In millimetres or degrees. Assumed.
+_ATLAS_PX = 4000  # Tablets decode no more than 4096 squared.
+_CAMERA_PX = 900  # Roughly the width of the camera's picture as it is sent. Assumed.
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+"""Listed here because Windows guesses media types from its registry, and often wrongly."""
 
 
 def make_app(shared: SharedState) -> FastAPI:
@@ -51,15 +48,15 @@ def make_app(shared: SharedState) -> FastAPI:
 
 
 def _add_reading(app: FastAPI, shared: SharedState) -> None:
-    assets = {path.name: path for path in STATIC.iterdir() if path.suffix in _KINDS}
+    assets = {path.name: path for path in STATIC.iterdir() if path.suffix in _MEDIA_TYPES}
 
     @app.get("/")
     def page() -> Response:
-        return HTMLResponse(filled(shared.page))
+        return HTMLResponse(render_page(shared.page))
 
     @app.get("/static/{name}")
     def asset(name: str) -> Response:
-        return _file(assets.get(name), _KINDS.get(Path(name).suffix, ""))
+        return _file(assets.get(name), _MEDIA_TYPES.get(Path(name).suffix, ""))
 
     @app.get("/api/news")
     def news(after: Annotated[int, Query(ge=0)] = 0) -> Response:
@@ -67,7 +64,7 @@ def _add_reading(app: FastAPI, shared: SharedState) -> None:
 
     @app.get("/api/matrix")
     def matrix() -> Response:
-        return JSONResponse(scores(shared.cell.matches if shared.cell else None))
+        return JSONResponse(matrix_scores(shared.cell.matches if shared.cell else None))
 
     @app.get("/api/atlas.jpg")
     def portraits(pieces: Annotated[int, Query(ge=1, le=20_000)]) -> Response:
@@ -82,15 +79,15 @@ def _add_reading(app: FastAPI, shared: SharedState) -> None:
         return _file(shared.folder and shared.folder / REPORT, "text/html", download_as=REPORT)
 
 
-def _add_controls(app: FastAPI, panel: RobotConsole) -> None:
+def _add_controls(app: FastAPI, console: RobotConsole) -> None:
     command = partial(app.post, status_code=204)
-    plain = {"stop": panel.stop, "pause": panel.pause, "resume": panel.resume, "step": panel.step, "end": panel.leave}
-    for name, action in plain.items():
-        command(f"/api/{name}")(_at_once(action))
+    for action in (console.stop, console.pause, console.resume, console.step):
+        command(f"/api/{action.__name__}")(_async_route(action))
+    command("/api/end")(_async_route(console.end_run))
 
     @app.get("/api/camera.jpg")
     def camera(unless: str = "") -> Response:
-        frame = panel.frame
+        frame = console.frame
         if frame is None or (tag := f"{zlib.crc32(frame[::16, ::16].tobytes()):x}") == unless:
             return Response(status_code=204)
         jpeg = encoded(shrink(frame, max(1, round(max(frame.shape) / _CAMERA_PX))), ".jpg")
@@ -99,15 +96,15 @@ def _add_controls(app: FastAPI, panel: RobotConsole) -> None:
     @command("/api/jog")
     async def jog(
         axis: Annotated[Literal["x", "y", "turn"], Body()],
-        by: Annotated[float, Body(ge=-MOST_JOG, le=MOST_JOG, strict=True)],
+        by: Annotated[float, Body(ge=-MAX_JOG, le=MAX_JOG, strict=True)],
     ) -> None:
-        panel.jog(Jog(axis, by))
+        console.jog(Jog(axis, by))
 
     @command("/api/order")
     async def order(
         answer: Annotated[Answer, Body()], piece: Annotated[int, Body()], trial: Annotated[int | None, Body()] = None
     ) -> None:
-        panel.order(OperatorCommand(answer, piece, trial))
+        console.order(OperatorCommand(answer, piece, trial))
 
 
 def _add_guiding(app: FastAPI, guide: Guide) -> None:
@@ -116,20 +113,20 @@ def _add_guiding(app: FastAPI, guide: Guide) -> None:
         return _file(guide.folder and guide.folder / "photos" / f"{number}.jpg", "image/jpeg")
 
     @app.post("/api/reply", status_code=204)
-    async def reply(step: Annotated[int, Body()], reply: Annotated[Reply, Body()]) -> None:
+    async def reply(step: Annotated[int, Body()], reply: Annotated[StepReply, Body()]) -> None:
         guide.reply(step, reply)
 
-    app.post("/api/stop", status_code=204)(_at_once(guide.stop))
+    app.post("/api/stop", status_code=204)(_async_route(guide.stop))
 
 
-def _at_once(action: Callable[[], None]) -> Callable[[], Awaitable[None]]:
+def _async_route(action: Callable[[], None]) -> Callable[[], Awaitable[None]]:
     async def route() -> None:
         action()
 
     return route
 
 
-def _file(path: Path | None, kind: str, download_as: str | None = None) -> Response:
+def _file(path: Path | None, media_type: str, download_as: str | None = None) -> Response:
     if path is None or not path.is_file():
         raise HTTPException(404)
-    return FileResponse(path, media_type=kind, filename=download_as)
+    return FileResponse(path, media_type=media_type, filename=download_as)

@@ -1,4 +1,4 @@
-"""What the cell's thread and the web server's share. The server only reads, so no page can disturb the run."""
+"""The state that the cell's thread shares with the web server's. Reading it cannot disturb the run."""
 
 import json
 import math
@@ -13,21 +13,19 @@ from jigcell.cell import Cell
 from jigcell.console.feed import EventFeed
 from jigcell.events import Event
 
-POLL_S = 0.02
-_AT_ONCE = 250
-"""How many records are retold, and events sent, for one request. More would keep a stop waiting."""
-_WATCHED_S = 70.0
-"""A browser asks only once a minute for a tab that is out of sight."""
-_LAST_LOOK_S = 3.0
+POLL_S = 0.02  # How often a waiting thread looks for a reply. Assumed to be too short to notice.
+_BATCH = 250  # The most events handled in one request, so that a stop is not kept waiting. Assumed.
+_WATCHED_S = 70.0  # A page counts as open this long after a request. Browsers poll a hidden tab once a minute.
+_FINAL_FETCH_S = 3.0  # How long an ending run waits for an open page to fetch the report. Assumed.
 
 
 class Declined(Exception):
-    """A request that makes no sense just now. The message is for the page."""
+    """A request that cannot be carried out in the present state. The page shows the message."""
 
 
 class SharedState:
     page: str
-    """The name of its file in `static`."""
+    """The name of the page's file in `static`."""
 
     def __init__(self) -> None:
         self.folder: Path | None = None
@@ -35,30 +33,30 @@ class SharedState:
         self.summary: dict[str, Any] | None = None
         """Set once the cell has come to rest, and its results are written."""
         self._events: Sequence[Event] = ()
-        self._feed, self._telling = EventFeed(), threading.Lock()
+        self._feed, self._feed_lock = EventFeed(), threading.Lock()
         self._session = secrets.token_hex(4)
-        self._asked_s = -math.inf
+        self._polled_s = -math.inf
         self.ended = False
         self.report_fetched = threading.Event()
 
     @property
     def watched(self) -> bool:
-        return self.asked_within(_WATCHED_S)
+        return self.polled_within(_WATCHED_S)
 
-    def asked_within(self, seconds: float) -> bool:
-        return time.monotonic() < self._asked_s + seconds
+    def polled_within(self, seconds: float) -> bool:
+        return time.monotonic() < self._polled_s + seconds
 
     def follow(self, folder: Path, events: Sequence[Event], cell: Cell) -> None:
-        """`events` is the journal's own list, which only grows."""
+        """Show this run. `events` is the journal's own list, which only grows."""
         self.folder, self._events, self.cell, self.summary = folder, events, cell, None
 
     def news(self, after: int) -> str:
-        """The status, and the events that follow the first `after`, as JSON."""
-        self._asked_s = time.monotonic()
+        """The status, and the updates that follow the first `after`, as JSON."""
+        self._polled_s = time.monotonic()
         ended, summary, status = self.ended, self.summary, self.status()
-        with self._telling:
+        with self._feed_lock:
             feed = self._feed
-            more = not feed.catch_up(self._events, _AT_ONCE) or len(feed.updates) > after + _AT_ONCE
+            more = not feed.catch_up(self._events, _BATCH) or len(feed.updates) > after + _BATCH
             run_state = feed.run_state
             status |= {
                 "session": self._session,
@@ -70,15 +68,15 @@ class SharedState:
                 "summary": summary,
                 "ended": ended,
             }
-            events = feed.updates[after : after + _AT_ONCE]
+            events = feed.updates[after : after + _BATCH]
         return json.dumps({"status": status, "events": events, "more": more}, separators=(",", ":"))
 
     def status(self) -> dict[str, Any]:
-        """What this kind of page shows that the journal does not hold."""
+        """The live values that this kind of page shows, which are not in the journal."""
         raise NotImplementedError
 
     def end(self) -> None:
         """Give an open page a moment to learn how the run ended. The last thing that it fetches is the report."""
         self.ended = True
-        if self.asked_within(_LAST_LOOK_S):
-            self.report_fetched.wait(_LAST_LOOK_S)
+        if self.polled_within(_FINAL_FETCH_S):
+            self.report_fetched.wait(_FINAL_FETCH_S)

@@ -1,1 +1,1 @@
-"""The hidden world: puzzle cutter, seating, camera renderer and firmware emulators. Only the command line sees it."""
+"""The simulator: puzzle cutter, contact model, camera renderer and firmware emulators. The controller never sees it."""

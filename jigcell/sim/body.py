@@ -1,23 +1,28 @@
-"""A physical piece: what touches, what the camera sees, and where it lies."""
+"""A simulated piece: the outline that touches its neighbours, the outline that the camera sees, and its pose."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import shapely
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 from shapely.geometry.base import BaseGeometry
 
-from jigcell.sim.curves import Curve, as_curve, as_points, outward_normals, resample_ring, with_outline_noise
+from jigcell.geometry import Pose, curves
+from jigcell.geometry.curves import Curve, as_curve, as_points, resample_curve
 from jigcell.sim.cut import CutPiece
 from jigcell.sim.physics import Physics
 
 EDGE_SPACING_MM = 0.12
+"""The spacing of the samples used to test contact. Assumed fine enough, since seating allows 0.16 mm of overlap."""
+NOISE_SIGMA_MM = 2.0
+"""The length along the outline over which its error is smoothed. Assumed."""
 
 
 @dataclass(eq=False)
 class Body:
-    """Curves are relative to the piece's own middle, in millimetres, with positive signed area."""
+    """A rigid piece. Its curves are in millimetres from its own centre, and have positive signed area."""
 
     puzzle: int
     row: int
@@ -30,13 +35,20 @@ class Body:
     position: complex = 0j
     turn: complex = 1 + 0j
     level: int = 0
-    """How many pieces' thickness it lies above the table."""
+    """How many piece thicknesses it lies above the table."""
+
+    @property
+    def pose(self) -> Pose:
+        return Pose(self.position, self.turn)
+
+    def place(self, pose: Pose, level: int) -> None:
+        self.position, self.turn, self.level = pose.position, pose.turn, level
 
     def on_table(self, curve: Curve) -> Curve:
-        return self.position + self.turn * curve
+        return self.pose(curve)
 
-    def from_table(self, curve: Curve) -> Curve:
-        return (curve - self.position) / self.turn
+    def footprint(self) -> shapely.Polygon:
+        return shapely.Polygon(as_points(self.on_table(self.cut)))
 
     @cached_property
     def radius_mm(self) -> float:
@@ -48,9 +60,9 @@ class Body:
 
     @cached_property
     def edge(self) -> tuple[Curve, Curve, KDTree]:
-        """The cut closely sampled, its outward normals, and an index of it.
+        """Closely spaced samples of the cut, their outward normals, and a k-d tree of the samples.
 
-        Samples are the middles of equal parts of the cut's own segments, so two mates have the very same ones.
+        Each segment of the cut is sampled at the middles of equal parts, so two mating sides have identical samples.
         """
         runs = np.roll(self.cut, -1) - self.cut
         parts = np.ceil(np.abs(runs) / EDGE_SPACING_MM - 1e-6).astype(int)
@@ -69,15 +81,27 @@ class Body:
 
 
 def make_body(piece: CutPiece, puzzle: int, physics: Physics, rng: np.random.Generator) -> Body:
-    # A cut has y down and the table has y up, so the mirror keeps the picture side on top.
+    # A cut has y down and the table has y up. Mirroring the coordinates keeps the picture side on top.
     outline = as_curve(piece.outline_mm).conj()
-    middle = shapely.minimum_bounding_circle(shapely.MultiPoint(as_points(outline))).centroid
-    outline -= complex(middle.x, middle.y)
+    centre = shapely.minimum_bounding_circle(shapely.MultiPoint(as_points(outline))).centroid
+    outline -= complex(centre.x, centre.y)
     cut = outline[::-1]
-    seen = with_outline_noise(_shrunk(cut, physics.clearance_mm), physics.outline_noise_mm, rng)
+    ring = _resample_ring(cut, EDGE_SPACING_MM)
+    seen = with_outline_noise(ring - physics.clearance_mm * outward_normals(ring), physics.outline_noise_mm, rng)
     return Body(puzzle, piece.row, piece.col, cut, seen, outline[list(piece.corners)], rng.uniform(0.96, 1.04))
 
 
-def _shrunk(ring: Curve, by_mm: float) -> Curve:
-    ring = resample_ring(ring, EDGE_SPACING_MM)
-    return ring - by_mm * outward_normals(ring)
+def with_outline_noise(ring: Curve, rms_mm: float, rng: np.random.Generator, spacing_mm: float = 0.2) -> Curve:
+    """The ring as a camera would see it: displaced along its normal by smoothed Gaussian noise."""
+    ring = _resample_ring(ring, spacing_mm)
+    error = gaussian_filter1d(rng.normal(size=len(ring)), NOISE_SIGMA_MM / spacing_mm, mode="wrap")
+    return np.asarray(ring + outward_normals(ring) * error * rms_mm / np.sqrt(np.mean(error**2)), np.complex128)
+
+
+def outward_normals(ring: Curve) -> Curve:
+    return as_curve(curves.outward_normals(as_points(ring)))
+
+
+def _resample_ring(ring: Curve, spacing_mm: float) -> Curve:
+    closed = np.append(ring, ring[0])
+    return resample_curve(closed, round(float(np.abs(np.diff(closed)).sum()) / spacing_mm) + 1)[:-1]

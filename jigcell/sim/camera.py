@@ -1,32 +1,78 @@
 """Renders what the simulated camera sees: plain card on a dark mat, blurred, noisy and unevenly lit."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
 from shapely.geometry.polygon import orient
 
 from jigcell.config.camera import CameraSettings
-from jigcell.sim.curves import Curve, as_curve
-from jigcell.sim.foreign import ForeignObject
+from jigcell.geometry.curves import Curve, as_curve
 from jigcell.sim.head import Head
-from jigcell.sim.optics import true_optics
-from jigcell.sim.raster import coverage
-from jigcell.sim.table import Print
+from jigcell.sim.rig_errors import RigErrors
+from jigcell.sim.table import ForeignObject, Print
 
-Picture = NDArray[np.float32]
+Canvas = NDArray[np.float32]
 
-# Grey levels under full light.
-_MAT, _CARD, _PAPER, _INK, _METAL = 42.0, 205.0, 230.0, 25.0, 95.0
-_SHADOW = 0.4
-"""How much a piece that rides on others darkens them at its edge."""
-_HEAD_RADIUS_MM = 22.0
-_HEAD_HEIGHT_MM = 40.0
-_MESH_PX = 8
-"""Prints are mapped exactly at this spacing, and linearly between."""
+# All assumed.
+_MAT, _CARD, _PAPER, _INK, _METAL = 42.0, 205.0, 230.0, 25.0, 95.0  # Grey levels under full light.
+_SHADOW = 0.4  # How much a riding piece darkens what is under its edge.
+_HEAD_RADIUS_MM, _HEAD_HEIGHT_MM = 22.0, 40.0  # The head, as a fixed camera sees it.
+_MESH_PX = 8  # A print is mapped exactly on a mesh of this spacing, and interpolated between.
+_LINES = 8  # Vertical scan lines in each column of pixels. Coverage along each line is exact.
+
+
+@dataclass(frozen=True, eq=False)
+class Optics:
+    """A tilted pinhole camera with Brown's radial distortion, kept apart from calibration's model so as to test it.
+
+    Offsets are measured on the table from the point under the lens, and depths downwards from the lens.
+    """
+
+    focal_px: float
+    centre_px: complex
+    radial: tuple[float, float]
+    rotation: NDArray[np.float64]
+    """Takes the table's axes to the camera's: right, down, forward."""
+
+    def project(self, offsets: Curve, depths_mm: NDArray[np.float64] | float) -> Curve:
+        x, y, z = self._rotate(self.rotation, offsets, -np.asarray(depths_mm))
+        ray = np.asarray((x + 1j * y) / z, np.complex128)
+        return np.asarray(self.centre_px + self.focal_px * ray * self._distortion(ray), np.complex128)
+
+    def unproject(self, pixels: Curve) -> Curve:
+        """The offset that each pixel sees for each millimetre of depth."""
+        ray = seen = (pixels - self.centre_px) / self.focal_px
+        for _ in range(8):
+            ray = seen / self._distortion(ray)
+        x, y, z = self._rotate(self.rotation.T, ray, np.ones(1))
+        return np.asarray((x + 1j * y) / -z, np.complex128)
+
+    def _distortion(self, ray: Curve) -> NDArray[np.float64]:
+        # Far outside the picture the polynomial would fold points back into it.
+        squared = np.minimum(ray.real**2 + ray.imag**2, 1.0)
+        return 1 + squared * (self.radial[0] + self.radial[1] * squared)
+
+    @staticmethod
+    def _rotate(matrix: NDArray[np.float64], xy: Curve, z: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+        return [a * xy.real + b * xy.imag + c * z for a, b, c in matrix]
+
+
+def true_optics(camera: CameraSettings, flaws: RigErrors) -> Optics:
+    width, height = camera.resolution_px
+    roll = Rotation.from_euler("z", -(camera.roll_deg + flaws.camera_roll_deg), degrees=True)
+    tilt = Rotation.from_rotvec([flaws.camera_tilt_deg.real, flaws.camera_tilt_deg.imag, 0], degrees=True)
+    return Optics(
+        focal_px=camera.px_per_mm * camera.height_mm * flaws.camera_scale,
+        centre_px=complex(width - 1, height - 1) / 2 + flaws.lens_centre_px,
+        radial=flaws.lens_radial,
+        rotation=tilt.as_matrix() @ np.diag([1.0, -1.0, -1.0]) @ roll.as_matrix(),
+    )
 
 
 class SimulatedCamera:
@@ -42,7 +88,7 @@ class SimulatedCamera:
         self._width, self._height = settings.resolution_px
         self._lens_z_mm = self._table.z_mm + settings.height_mm
         self._light = self._uneven_light()
-        # Slices of one long stretch of noise cost far less than new noise for every frame.
+        # Each frame takes a random slice of this, which is much faster than drawing new noise.
         self._noise = self._table.physics.sensor_noise * rng.standard_normal(2 * self._light.size, np.float32)
 
     def capture(self) -> NDArray[np.uint8]:
@@ -50,10 +96,10 @@ class SimulatedCamera:
         return self.render()
 
     def close(self) -> None:
-        """There is no device to give back."""
+        """There is no device to release."""
 
     def render(self) -> NDArray[np.uint8]:
-        """The present view, at no cost in machine time."""
+        """Draw the present view without advancing the clock."""
         lens = self.offset_mm + (self._head.position if self._settings.mount == "head" else 0)
         picture = np.full((self._height, self._width), _MAT, np.float32)
         reach_mm = 0.7 * abs(complex(self._width, self._height)) / self._settings.px_per_mm
@@ -79,7 +125,7 @@ class SimulatedCamera:
         noise = self._noise[start : start + picture.size].reshape(picture.shape)
         return np.asarray(cv2.add(picture, noise, dtype=cv2.CV_8U), np.uint8)
 
-    def _uneven_light(self) -> Picture:
+    def _uneven_light(self) -> Canvas:
         x = np.linspace(-1, 1, self._width, dtype=np.float32) - np.float32(self._rng.uniform(-0.3, 0.3))
         y = np.linspace(-1, 1, self._height, dtype=np.float32) - np.float32(self._rng.uniform(-0.3, 0.3))
         away = x**2 + y[:, None] ** 2
@@ -95,7 +141,7 @@ class SimulatedCamera:
         bottom = min(self._height, int(pixels.imag.max()) + margin)
         return (left, top, right - left, bottom - top) if right > left and bottom > top else None
 
-    def _draw_rings(self, picture: Picture, rings: list[Curve], shades: list[float], grey: float, shadow: bool) -> None:
+    def _draw_rings(self, picture: Canvas, rings: list[Curve], shades: list[float], grey: float, shadow: bool) -> None:
         window = self._window(np.concatenate(rings), 16)
         if window is None:
             return
@@ -108,7 +154,7 @@ class SimulatedCamera:
         cover *= grey - part
         part += cover
 
-    def _draw_object(self, picture: Picture, thing: ForeignObject, lens: complex) -> None:
+    def _draw_object(self, picture: Canvas, thing: ForeignObject, lens: complex) -> None:
         # The lens model holds only near the field of view, so the outline is cut off a little outside it.
         half = 0.6 * complex(self._width, self._height) / self._settings.px_per_mm
         low, high = lens - half, lens + half
@@ -116,8 +162,8 @@ class SimulatedCamera:
             ring = as_curve(shapely.get_coordinates(orient(part).exterior.segmentize(1.0)))
             self._draw_rings(picture, [self._project(ring, thing.top_mm, lens)], [1.0], thing.grey, shadow=True)
 
-    def _draw_head(self, picture: Picture, lens: complex) -> None:
-        """The arm, and the piece under it, get in a fixed camera's way."""
+    def _draw_head(self, picture: Canvas, lens: complex) -> None:
+        """Draw the head and the piece that it holds, which block a fixed camera's view."""
         lift_mm = max(self._head.pose.z_mm - self._table.z_mm, 0)
         if held := self._head.held:
             ring = self._project(held.on_table(held.seen), lift_mm, lens)
@@ -128,7 +174,7 @@ class SimulatedCamera:
         if mark := self._head.mark:
             self._draw_print(picture, replace(mark, position=self._head.position + mark.position), lens, lift_mm)
 
-    def _draw_print(self, picture: Picture, sheet: Print, lens: complex, lift_mm: float = 0.0) -> None:
+    def _draw_print(self, picture: Canvas, sheet: Print, lens: complex, lift_mm: float = 0.0) -> None:
         rows, cols = sheet.image.shape
         across = np.linspace(-0.5, 0.5, 9)
         spots = sheet.position + sheet.turn * (cols * across + 1j * rows * across[:, None]).ravel() / sheet.px_per_mm
@@ -137,10 +183,10 @@ class SimulatedCamera:
             return
         left, top, width, height = window
         xs, ys = (_MESH_PX * (np.arange(-1, size // _MESH_PX + 2) + 0.5) - 0.5 for size in (width, height))
-        slopes = self.optics.slopes(left + xs + 1j * (top + ys[:, None]))
-        points = lens + slopes * self._settings.height_mm
+        rays = self.optics.unproject(left + xs + 1j * (top + ys[:, None]))
+        points = lens + rays * self._settings.height_mm
         for _ in range(2):
-            points = lens + slopes * (self._lens_z_mm - self._table.surface_mm(points) - lift_mm)
+            points = lens + rays * (self._lens_z_mm - self._table.surface_mm(points) - lift_mm)
         texels = ((points - sheet.position) / sheet.turn).conj() * sheet.px_per_mm + complex(cols - 1, rows - 1) / 2
         inner = np.s_[_MESH_PX : _MESH_PX + height, _MESH_PX : _MESH_PX + width]
         x, y = (
@@ -152,3 +198,33 @@ class SimulatedCamera:
         part = picture[top : top + height, left : left + width].copy()
         cv2.remap(ink, x, y, cv2.INTER_LINEAR, dst=part, borderMode=cv2.BORDER_TRANSPARENT)
         picture[top : top + height, left : left + width] = part
+
+
+def coverage(rings: Sequence[Curve], weights: Sequence[float], width: int, height: int) -> NDArray[np.float32]:
+    """The weighted sum of how much of each pixel each ring covers. Pixel centres are at whole numbers.
+
+    This is a scan-line rasteriser: OpenCV's anti-aliased fill is half a pixel too large, which would bias outlines.
+    Rings must have negative signed area, as a table outline has in a picture, where y points down.
+    """
+    steps = np.zeros((height + 2, width), np.float32)
+    if not rings:
+        return steps[:height]
+    start = np.concatenate(rings)
+    end = np.concatenate([np.roll(ring, -1) for ring in rings])
+    weight = np.repeat(weights, [len(ring) for ring in rings])
+    first, last = (np.clip(np.ceil((p.real + 0.5) * _LINES - 0.5), 0, width * _LINES).astype(int) for p in (start, end))
+    crossings = np.abs(last - first)
+    edge = np.repeat(np.arange(len(start)), crossings)
+    line = np.minimum(first, last)[edge] + np.arange(len(edge)) - (np.cumsum(crossings) - crossings)[edge]
+    run = (end - start)[edge]
+    y = start.imag[edge] + ((line + 0.5) / _LINES - 0.5 - start.real[edge]) * run.imag / run.real
+    y = np.clip(y + 0.5, 0, height)
+    row = y.astype(int)
+    step = -np.sign(run.real) * weight[edge] / _LINES
+    pixel = row * width + line // _LINES
+    np.add.at(steps.ravel(), pixel, (step * (1 - y + row)).astype(np.float32))
+    np.add.at(steps.ravel(), pixel + width, (step * (y - row)).astype(np.float32))
+    # Adding whole rows is several times faster than `cumsum` down the columns.
+    for above, below in pairwise(steps[:height]):
+        below += above
+    return steps[:height]

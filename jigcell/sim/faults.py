@@ -1,4 +1,4 @@
-"""Faults that strike a pick-and-place: in the head, on the wire and in the camera."""
+"""Injects faults into pick-and-place: in the head, on the serial line and in the camera."""
 
 import cmath
 import math
@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from jigcell.config import Rig
 from jigcell.drivers import ArmPose, Camera
+from jigcell.geometry import Pose, rotation
 from jigcell.sim.body import Body
 from jigcell.sim.firmware import EmulatedPort
+from jigcell.sim.firmware.motors import interpolate
 from jigcell.sim.head import Head, Suction
-from jigcell.sim.table import Table, footprint
+from jigcell.sim.table import Table
 
 
 class Fault(StrEnum):
@@ -33,14 +35,14 @@ class Fault(StrEnum):
     REBOOT = "reboot"
 
 
-# The range of each shift in millimetres, and the most turn in degrees.
-_SLIP, _DRAG, _KNOCK, _STEPS = ((0.5, 2.0), 5.0), ((1.0, 5.0), 10.0), ((0.5, 2.0), 4.0), ((0.5, 3.0), 0.0)
-_WIRE_DELAY = 16
-"""A fault on the wire strikes one of the next so many messages."""
+# Each disturbance's range of shift in millimetres, and its largest turn in degrees. All assumed.
+_SLIP, _DRAG, _KNOCK, _LOST_STEPS = ((0.5, 2.0), 5.0), ((1.0, 5.0), 10.0), ((0.5, 2.0), 4.0), ((0.5, 3.0), 0.0)
+_MEAN_WIRE_DELAY = 16
+"""A wire fault strikes after this many messages on average, so that it can hit any kind of command. Assumed."""
 
 
 class FaultyHead(Head):
-    """Once it has a `rate`, each pick may draw one fault, which strikes at its first chance."""
+    """Each pick draws one of `kinds` with probability `rate`. The fault waits in `due` until it can strike."""
 
     def __init__(self, rig: Rig, table: Table, rng: np.random.Generator) -> None:
         self.rate = 0.0
@@ -48,12 +50,12 @@ class FaultyHead(Head):
         self.luck = np.random.default_rng(0)
         self.injected: Counter[str] = Counter()
         self.due: list[Fault] = []
-        self._carried = self._stuck = self._leaking = False
+        self._carried = self._stuck = self._missing_pick = False
         self._pressed: Body | None = None
         super().__init__(rig, table, rng)
 
     def strikes(self, fault: Fault) -> bool:
-        """Whether that fault is due. If so it counts as having struck."""
+        """If that fault is due, count it as injected and return True."""
         if fault not in self.due:
             return False
         self.due.remove(fault)
@@ -64,7 +66,7 @@ class FaultyHead(Head):
         if on and not self._vacuum and self.touching and not self.held:
             if self.rate and self.luck.random() < self.rate:
                 self.due.append(self.kinds[int(self.luck.integers(len(self.kinds)))])
-            self._carried, self._leaking = False, self.strikes(Fault.MISSED_PICK)
+            self._carried, self._missing_pick = False, self.strikes(Fault.MISSED_PICK)
         if not on and self.held and (self._stuck or (self.touching and self.strikes(Fault.STUCK))):
             self._vacuum, self._stuck = False, True
             return
@@ -73,48 +75,47 @@ class FaultyHead(Head):
     def move_to(self, pose: ArmPose) -> None:
         was, was_touching = self.pose, self.touching
         if self.held and math.dist((pose.x_mm, pose.y_mm), (was.x_mm, was.y_mm)) > 10:
-            self._on_the_way(self.held, pose)
+            self._on_carry(self.held, pose)
         if self.held and self._carried and pose.z_mm < was.z_mm and not was_touching:
             self._on_descent(self.held)
         super().move_to(pose)
         if self.held and self.touching and not was_touching:
             self._pressed = self.held
-            if self._stuck:  # Pressing it down again frees it.
+            if self._stuck:  # A second press frees a stuck piece.
                 self._stuck = False
                 super().set_vacuum(self._vacuum)
         if was_touching and not self.touching:
             if self._pressed and (other := self._neighbour(self._pressed)) and self.strikes(Fault.DRAGGED):
-                self._shove(other, *_DRAG)
+                self._displace(other, *_DRAG)
             self._pressed, self._contact = None, None
 
-    def _suck(self) -> None:
-        if not self._leaking:
-            super()._suck()
+    def _try_pick(self) -> None:
+        if not self._missing_pick:
+            super()._try_pick()
 
-    def _on_the_way(self, body: Body, goal: ArmPose) -> None:
+    def _on_carry(self, body: Body, goal: ArmPose) -> None:
         self._carried = True
         if self.suction == Suction.LEAK:
-            self._drop_on_the_way(body, goal)
+            self._drop_in_transit(body, goal)
         elif self.strikes(Fault.SLIP):
-            shift, turn = self._jolt(*_SLIP)
-            self._grip = (self._grip[0] * turn + shift, self._grip[1] * turn)
+            slip = self._random_displacement(*_SLIP)
+            self._grip = Pose(slip(self._grip.position), self._grip.turn * slip.turn)
         elif self.strikes(Fault.LOST_STEPS):
-            self._homing += self._jolt(*_STEPS)[0]
+            self._homing += self._random_displacement(*_LOST_STEPS).position
         elif self.strikes(Fault.DROP):
-            self._drop_on_the_way(body, goal)
+            self._drop_in_transit(body, goal)
 
-    def _drop_on_the_way(self, body: Body, goal: ArmPose) -> None:
-        share = self.luck.random()
-        super().move_to(ArmPose(*(a + share * (b - a) for a, b in zip(self.pose.values, goal.values, strict=True))))
+    def _drop_in_transit(self, body: Body, goal: ArmPose) -> None:
+        super().move_to(ArmPose(*interpolate(self.pose.values, goal.values, self.luck.random())))
         if self.held:
-            self._let_go(body)
+            self._release(body)
 
     def _on_descent(self, body: Body) -> None:
         if Fault.KNOCKED in self.due and (other := self._neighbour(body)) and self.strikes(Fault.KNOCKED):
-            self._shove(other, *_KNOCK)
+            self._displace(other, *_KNOCK)
         elif self.strikes(Fault.FALSE_HEIGHT):
-            # Half are out by just one thickness, so that a piece that rides reads as seated, or the other way about.
-            true_mm, level = self.contact_z_mm(), self._landing[2]
+            # Half the errors are exactly one thickness, so that a riding piece reads as seated, or the reverse.
+            true_mm, level = self.contact_z_mm(), self._landing[1]
             error = (-1 if level else 1) if self.luck.random() < 0.5 else self.luck.uniform(-1, 1)
             self._contact = true_mm + error * self.table.physics.thickness_mm
 
@@ -122,24 +123,23 @@ class FaultyHead(Head):
         if not {Fault.DRAGGED, Fault.KNOCKED} & set(self.due):
             return None
         near = [other for other in self.table.near(body.position, body.radius_mm + 1) if other is not body]
-        touched = [other for other in near if footprint(other).dwithin(footprint(body), 1) and not self._pinned(other)]
+        outline = body.footprint()
+        touched = [other for other in near if other.footprint().dwithin(outline, 1) and not self._pinned(other)]
         return touched[self.luck.integers(len(touched))] if touched else None
 
-    def _shove(self, body: Body, shift_mm: tuple[float, float], turn_deg: float) -> None:
-        shift, turn = self._jolt(shift_mm, turn_deg)
-        self.table.bodies.remove(body)
-        body.position, body.turn = body.position + shift, body.turn * turn
-        body.position, body.turn, body.level = self.table.landing(body)
-        self.table.bodies.append(body)
+    def _displace(self, body: Body, shift_mm: tuple[float, float], turn_deg: float) -> None:
+        push = self._random_displacement(shift_mm, turn_deg)
+        body.position, body.turn = body.position + push.position, body.turn * push.turn
+        self.table.settle(body)
         self._contact = None
 
-    def _jolt(self, shift_mm: tuple[float, float], turn_deg: float) -> tuple[complex, complex]:
+    def _random_displacement(self, shift_mm: tuple[float, float], turn_deg: float) -> Pose:
         shift = cmath.rect(self.luck.uniform(*shift_mm), self.luck.uniform(0, math.tau))
-        return shift, cmath.rect(1, math.radians(self.luck.uniform(-turn_deg, turn_deg)))
+        return Pose(shift, rotation(self.luck.uniform(-turn_deg, turn_deg)))
 
 
 class FaultyPort:
-    """Implements `Port`."""
+    """Implements `Port`, with the wire faults that the head has drawn."""
 
     def __init__(self, port: EmulatedPort, head: FaultyHead) -> None:
         self.open, self.read, self.close = port.open, port.read, port.close
@@ -157,12 +157,12 @@ def inject_wire_faults(port: EmulatedPort, head: FaultyHead) -> None:
         (Fault.MISSING_REPLY, port.drop_next_reply),
         (Fault.REBOOT, port.reboot),
     ):
-        if fault in head.due and head.luck.integers(_WIRE_DELAY) == 0 and head.strikes(fault):
+        if fault in head.due and head.luck.integers(_MEAN_WIRE_DELAY) == 0 and head.strikes(fault):
             strike()
 
 
 class FaultyCamera:
-    """Implements `Camera`."""
+    """Implements `Camera`, with the camera faults that the head has drawn."""
 
     def __init__(self, camera: Camera, head: FaultyHead) -> None:
         self.close = camera.close

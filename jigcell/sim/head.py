@@ -1,4 +1,4 @@
-"""The simulated head: where the motors really put the nozzle, and what the nozzle does to the table."""
+"""The simulated head: the nozzle's true position for given motor positions, and what the nozzle does to pieces."""
 
 import cmath
 import math
@@ -9,20 +9,20 @@ import shapely
 
 from jigcell.config import Rig
 from jigcell.drivers.pose import ArmPose
+from jigcell.geometry import Pose, rotation
+from jigcell.geometry.curves import as_points
 from jigcell.sim.body import Body
-from jigcell.sim.curves import as_points
-from jigcell.sim.table import Print, Table, footprint
+from jigcell.sim.rig_errors import random_in_disc
+from jigcell.sim.table import Print, Table
 
-_DROP_MM = 0.5
-"""A piece let go from higher than this bounces."""
-_BOUNCE_MM = 1.5
-_BOUNCE_DEG = 8.0
-_CUP_LENGTH_MM = 2.5
-"""How much shorter the nozzle is without its cup. Assumed."""
+# All assumed.
+_MAX_GENTLE_DROP_MM = 0.5  # A piece released from higher than this bounces.
+_BOUNCE_MM, _BOUNCE_DEG = 1.5, 8.0  # The standard deviations of a bounce.
+_CUP_LENGTH_MM = 2.5  # How much shorter the nozzle is without its cup.
 
 
 class Suction(StrEnum):
-    """The condition of the vacuum system. A fault lasts until a person mends it."""
+    """The condition of the vacuum system. A fault lasts until a person repairs it."""
 
     GOOD = "good"
     DEAD_PUMP = "dead pump"
@@ -33,9 +33,9 @@ class Suction(StrEnum):
 
 
 class Head:
-    """Implements `Mechanism`."""
+    """Implements `Mechanism`, with the rig's hidden errors. It counts picks, presses and collisions."""
 
-    _pose: ArmPose
+    pose: ArmPose
 
     def __init__(self, rig: Rig, table: Table, rng: np.random.Generator) -> None:
         self.table = table
@@ -50,21 +50,17 @@ class Head:
         self._nozzle = rig.nozzle
         self._rng = rng
         self._vacuum = False
-        self._grip = (0j, 1 + 0j)
-        self._contact: float | None = None
+        self._grip = Pose(0j)  # The held piece's pose relative to the cup.
+        self._landing = Pose(0j), 0  # Where the held piece would come to rest, and at which level.
+        self._contact: float | None = None  # This height and the next are cached until the nozzle moves sideways.
         self._ceiling: float | None = None
-        self._landing = (0j, 1 + 0j, 0)
         space = rig.arm.workspace
         self._centre = complex(*table.extent.centre_mm)
-        self._place(ArmPose(space.x_mm[1], space.y_mm[1], space.z_mm[1], 0.0))
-
-    @property
-    def pose(self) -> ArmPose:
-        return self._pose
+        self._rehome(ArmPose(space.x_mm[1], space.y_mm[1], space.z_mm[1], 0.0))
 
     @property
     def touching(self) -> bool:
-        return self._is_low(self._pose.z_mm) and self._pose.z_mm <= self.contact_z_mm() + 1e-9
+        return self._is_low(self.pose.z_mm) and self.pose.z_mm <= self.contact_z_mm() + 1e-9
 
     @property
     def sealed(self) -> bool:
@@ -84,44 +80,44 @@ class Head:
     def position(self) -> complex:
         """Where the nozzle's axis of rotation truly is."""
         flaws = self.table.flaws
-        offset = complex(*self._driven[:2]) - self._centre
+        offset = complex(*self._axes[:2]) - self._centre
         y_axis = 1j * cmath.rect(flaws.axis_scale[1], math.radians(flaws.squareness_deg))
         return self._centre + flaws.axis_scale[0] * offset.real + y_axis * offset.imag + self._homing + self._jitter
 
     @property
     def turn(self) -> complex:
-        return cmath.rect(1, math.radians(self._driven[2]))
+        return rotation(self._axes[2])
 
     @property
     def cup(self) -> complex:
         return self.position + self.table.flaws.runout_mm * self.turn
 
     def home(self, pose: ArmPose) -> None:
-        self._place(pose)
+        self._rehome(pose)
         self._carry()
 
     def move_to(self, pose: ArmPose) -> None:
         if self.held and not self._can_seal:
-            self._let_go(self.held)
-        was, was_touching = self._pose, self.touching
+            self._release(self.held)
+        was, was_touching = self.pose, self.touching
         if (pose.x_mm, pose.y_mm, pose.turn_deg) != (was.x_mm, was.y_mm, was.turn_deg):
             start = self.cup
             self._drive(pose)
             self.collisions += was_touching or self._sweeps_into_something(start, min(was.z_mm, pose.z_mm))
-        self._pose = pose
+        self.pose = pose
         if not self.touching:
             return
         limit_mm = self.contact_z_mm() - self._nozzle.spring_travel_mm
         self.collisions += pose.z_mm < limit_mm <= was.z_mm
         self.presses += self.held is not None and not was_touching
         self.object_presses += not was_touching and self._object_top_mm() > 0
-        self._suck()
+        self._try_pick()
 
     def contact_z_mm(self) -> float:
         if self._contact is None:
             if self.held:
                 self._landing = self.table.landing(self.held)
-                level = self._landing[2]
+                level = self._landing[1]
             else:
                 level = max((body.level for body in self._under_cup()), default=-1)
             noise = self._rng.normal(0, self.table.physics.height_noise_mm)
@@ -135,36 +131,36 @@ class Head:
     def set_vacuum(self, on: bool) -> None:
         self._vacuum = on
         if on:
-            self._suck()
+            self._try_pick()
         elif self.held:
-            self._let_go(self.held)
+            self._release(self.held)
 
-    def _place(self, pose: ArmPose) -> None:
+    def _rehome(self, pose: ArmPose) -> None:
         limit = self.table.flaws.homing_mm
-        self._pose = pose
-        self._driven = (pose.x_mm, pose.y_mm, pose.turn_deg)
-        self._homing = cmath.rect(limit * math.sqrt(self._rng.random()), self._rng.uniform(0, math.tau))
+        self.pose = pose
+        self._axes = (pose.x_mm, pose.y_mm, pose.turn_deg)
+        self._homing = random_in_disc(self._rng, limit)
         self._homing_z = self._rng.uniform(-limit, limit)
         self._jitter = 0j
 
     def _drive(self, pose: ArmPose) -> None:
-        """Each axis lags its motor by the slack in its drive."""
+        """Move the axes, each lagging its motor by up to half its backlash."""
         flaws = self.table.flaws
-        motors, slack = (pose.x_mm, pose.y_mm, pose.turn_deg), (*flaws.backlash_mm, flaws.backlash_deg)
-        x, y, turn = (min(max(a, m - s / 2), m + s / 2) for a, m, s in zip(self._driven, motors, slack, strict=True))
-        self._driven = (x, y, turn)
-        if (pose.x_mm, pose.y_mm) != (self._pose.x_mm, self._pose.y_mm):
+        motors, backlash = (pose.x_mm, pose.y_mm, pose.turn_deg), (*flaws.backlash_mm, flaws.backlash_deg)
+        x, y, turn = (min(max(a, m - s / 2), m + s / 2) for a, m, s in zip(self._axes, motors, backlash, strict=True))
+        self._axes = (x, y, turn)
+        if (pose.x_mm, pose.y_mm) != (self.pose.x_mm, self.pose.y_mm):
             self._jitter = complex(*self._rng.normal(0, flaws.repeatability_mm / math.sqrt(2), 2))
         self._carry()
 
     def _carry(self) -> None:
         self._contact = self._ceiling = None
         if self.held:
-            self.held.position = self.cup + self.turn * self._grip[0]
-            self.held.turn = self.turn * self._grip[1]
+            self.held.position = self.cup + self.turn * self._grip.position
+            self.held.turn = self.turn * self._grip.turn
 
     def _is_low(self, z_mm: float) -> bool:
-        """False where nothing on the table can reach, which spares the geometry on most moves."""
+        """Whether the nozzle may be low enough to touch something. This spares the exact test on most moves."""
         if self._ceiling is None:
             highest = max((body.level for body in self.table.near(self.cup, 100)), default=-1)
             self._ceiling = self.table.top_mm(self.cup, highest + 2) + 0.5
@@ -176,13 +172,13 @@ class Head:
         if not self.table.objects:
             return 0.0
         cup = shapely.Point(self.cup.real, self.cup.imag).buffer(self._nozzle.cup_diameter_mm / 2)
-        return self.table.object_top_mm(footprint(self.held) if self.held else cup)
+        return self.table.object_top_mm(self.held.footprint() if self.held else cup)
 
     def _under_cup(self) -> list[Body]:
         radius = self._nozzle.cup_diameter_mm / 2
         return [body for body in self.table.near(self.cup, radius) if body.margin_mm(self.cup) > -radius]
 
-    def _suck(self) -> None:
+    def _try_pick(self) -> None:
         if self.held or not self._vacuum or not self._can_seal or not self.touching:
             return
         body = max(self._under_cup(), key=lambda body: (body.level, body.margin_mm(self.cup)), default=None)
@@ -191,24 +187,24 @@ class Head:
         self.table.bodies.remove(body)
         self.held = body
         self.picks += 1
-        self._grip = ((body.position - self.cup) / self.turn, body.turn / self.turn)
-        self._landing = (body.position, body.turn, body.level)
+        self._grip = Pose((body.position - self.cup) / self.turn, body.turn / self.turn)
+        self._landing = body.pose, body.level
 
     def _pinned(self, body: Body) -> bool:
-        if self.table.objects:
-            its_top_mm = (body.level + 1) * self.table.physics.thickness_mm
-            if self.table.object_top_mm(footprint(body)) > its_top_mm:
-                return True
+        """Whether a foreign object or another piece lies on this one."""
+        top_mm = (body.level + 1) * self.table.physics.thickness_mm
+        if self.table.objects and self.table.object_top_mm(body.footprint()) > top_mm:
+            return True
         above = (other for other in self.table.near(body.position, body.radius_mm) if other.level > body.level)
-        return any(footprint(other).intersects(footprint(body)) for other in above)
+        return any(other.footprint().intersects(body.footprint()) for other in above)
 
-    def _let_go(self, body: Body) -> None:
-        if self._pose.z_mm > self.contact_z_mm() + _DROP_MM:
+    def _release(self, body: Body) -> None:
+        if self.pose.z_mm > self.contact_z_mm() + _MAX_GENTLE_DROP_MM:
             body.position += complex(*self._rng.normal(0, _BOUNCE_MM, 2))
-            body.turn *= cmath.rect(1, math.radians(self._rng.normal(0, _BOUNCE_DEG)))
+            body.turn *= rotation(self._rng.normal(0, _BOUNCE_DEG))
             self._landing = self.table.landing(body)
             self._contact = None
-        body.position, body.turn, body.level = self._landing
+        body.place(*self._landing)
         self.table.bodies.append(body)
         self.held = None
 
@@ -217,10 +213,10 @@ class Head:
         surface_mm = self.table.surface_mm(np.linspace(start, self.cup, 5, dtype=np.complex128)).max()
         if underside_mm < surface_mm:
             return True
-        high = (underside_mm - surface_mm) / self.table.physics.thickness_mm - 1
-        tall = [body for body in self.table.bodies if body.level > high]
-        reach_mm = self.held.radius_mm + abs(self._grip[0]) if self.held else self._nozzle.cup_diameter_mm / 2
+        clear_level = (underside_mm - surface_mm) / self.table.physics.thickness_mm - 1
+        tall = [body for body in self.table.bodies if body.level > clear_level]
+        reach_mm = self.held.radius_mm + abs(self._grip.position) if self.held else self._nozzle.cup_diameter_mm / 2
         path = shapely.LineString(as_points(np.array([start, self.cup])))
         if self.table.objects and self.table.object_top_mm(path.buffer(reach_mm)) > underside_mm - surface_mm:
             return True
-        return any(footprint(body).distance(path) < reach_mm for body in tall)
+        return any(body.footprint().distance(path) < reach_mm for body in tall)

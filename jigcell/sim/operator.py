@@ -1,29 +1,35 @@
-"""The simulated person who helps with calibration, about as accurately as a person does."""
+"""The simulator's side of calibration: a person who does the manual tasks, and a measure of the true placing error."""
 
 import cmath
 import math
 from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 import shapely
 
 from jigcell.config import Rig
 from jigcell.config.calibration import OperatorTask, TaskReply, TaskRequest
+from jigcell.geometry import Pose, degrees, rotation
 from jigcell.sim.body import Body
 from jigcell.sim.head import Head
+from jigcell.sim.rig_errors import random_in_disc
 from jigcell.sim.table import Print
 
 _STREAM = 100
-"""Apart from the simulation's own random streams."""
-_STICKER_MM, _TARGET_MM, _UNDER_CUP_MM = 2.0, 6.0, 1.5
-"""How far from where it was asked for each thing may be laid."""
-_EYE_MM, _PAPER_MM = 0.15, 0.05
-"""The scatter in centring the cup by eye, and in finding the table with a slip of paper."""
+"""The number of the operator's random stream, chosen to differ from the simulation's."""
+# A person's errors, all assumed.
+_STICKER_MM, _TARGET_MM, _UNDER_CUP_MM = 2.0, 6.0, 1.5  # The largest in laying a sticker, the target and a piece.
+_EYE_MM, _PAPER_MM = 0.15, 0.05  # The scatter in centring the cup by eye, and in finding the table with paper.
+# The measurement of placing error. All assumed.
+MOVES = 100  # How many moves are measured.
+_MOVES_PER_HOMING = 20  # On average, so that homing's error is included.
+_HINT_MM = 3.0  # The largest error in telling the controller where to look.
 
 
 @dataclass(frozen=True)
 class Prints:
-    """What came out of the printer."""
+    """The printed calibration target and stickers."""
 
     target: Print
     fiducial: Print
@@ -31,13 +37,13 @@ class Prints:
 
 
 class SimulatedOperator:
-    """While the rig is being calibrated the pieces wait in their box. Afterwards they lie just as before."""
+    """Does calibration's manual tasks. It takes the pieces off the table first, and puts them back afterwards."""
 
     def __init__(self, rig: Rig, head: Head, prints: Prints, seed: int) -> None:
         self._rig, self._head, self._table, self._prints, self._seed = rig, head, head.table, prints, seed
         self._rng = np.random.default_rng([seed, _STREAM])
         self._fiducials: list[Print] = []
-        self._boxed: list[tuple[Body, complex, complex, int]] = []
+        self._boxed: list[tuple[Body, Pose, int]] = []
         self._jogged = False
 
     def __call__(self, request: TaskRequest) -> TaskReply:
@@ -47,13 +53,13 @@ class SimulatedOperator:
                 self.stick_fiducials()
                 self._box_pieces()
             case OperatorTask.LAY_TARGET:
-                turn = cmath.rect(1, math.radians(self._rng.uniform(-8, 8)))
-                laid = replace(self._prints.target, position=at + _off(self._rng, _TARGET_MM), turn=turn)
+                turn = rotation(self._rng.uniform(-8, 8))
+                laid = replace(self._prints.target, position=at + random_in_disc(self._rng, _TARGET_MM), turn=turn)
                 self._table.prints[:] = [*self._fiducials, laid]
             case OperatorTask.CLEAR:
                 self._table.prints[:] = self._fiducials
             case OperatorTask.LAY_PIECE:
-                self.lay_piece(self._head.cup + _off(self._rng, _UNDER_CUP_MM))
+                self.lay_piece(self._head.cup + random_in_disc(self._rng, _UNDER_CUP_MM))
             case OperatorTask.JOG:
                 return TaskReply(nudge_mm=self._nudge())
             case OperatorTask.FINISH:
@@ -61,15 +67,16 @@ class SimulatedOperator:
         return TaskReply()
 
     def answer(self, request: bytes) -> bytes:
-        """The same in JSON, for a controller in another process. Raises `ValueError` for a bad request."""
+        """Do a task given in JSON by a controller in another process. Raises `ValueError` for a bad request."""
         return self(TaskRequest.model_validate_json(request)).model_dump_json().encode()
 
     def stick_fiducials(self) -> None:
-        """Always in the same places for one seed, so that a world made anew matches its old calibration."""
+        """The places depend only on the seed, so that a rebuilt world matches its earlier calibration."""
         rng = np.random.default_rng([self._seed, _STREAM + 1])
 
         def stuck(sticker: Print, at: complex) -> Print:
-            return replace(sticker, position=at + _off(rng, _STICKER_MM), turn=cmath.rect(1, rng.uniform(-0.1, 0.1)))
+            position = at + random_in_disc(rng, _STICKER_MM)
+            return replace(sticker, position=position, turn=cmath.rect(1, rng.uniform(-0.1, 0.1)))
 
         self._fiducials = [stuck(self._prints.fiducial, complex(*at)) for at in self._rig.table.fiducials_mm]
         self._table.prints[:] = self._fiducials
@@ -77,39 +84,93 @@ class SimulatedOperator:
             self._head.mark = stuck(self._prints.head_mark, 0j)
 
     def lay_piece(self, at: complex) -> Body:
-        """Put any one piece from the box on the cleared table, with its roomiest point there."""
+        """Clear the table, and lay one random piece with the centre of its largest inscribed circle at `at`."""
         self._box_pieces()
         body = self._boxed[self._rng.integers(len(self._boxed))][0]
         body.turn, body.level = cmath.rect(1, self._rng.uniform(0, math.tau)), 0
-        body.position = at - body.turn * complex(
-            *shapely.maximum_inscribed_circle(shapely.buffer(body.shape, 0), 0.1).coords[0]
-        )
+        circle = shapely.maximum_inscribed_circle(shapely.buffer(body.shape, 0), 0.1)
+        body.position = at - body.turn * complex(*circle.coords[0])
         self._table.bodies.append(body)
         return body
 
     def _box_pieces(self) -> None:
         bodies = [*self._table.bodies, *([self._head.held] if self._head.held else [])]
-        self._boxed = self._boxed or [(body, body.position, body.turn, body.level) for body in bodies]
+        self._boxed = self._boxed or [(body, body.pose, body.level) for body in bodies]
         self._table.bodies.clear()
         self._head.held = None
 
     def _unbox_pieces(self) -> None:
         self._box_pieces()
-        for body, position, turn, level in self._boxed:
-            body.position, body.turn, body.level = position, turn, level
+        for body, pose, level in self._boxed:
+            body.place(pose, level)
             self._table.bodies.append(body)
         self._boxed = []
         self._table.prints[:] = self._fiducials
 
     def _nudge(self) -> tuple[float, float, float] | None:
-        """One jog that does it all, then done."""
+        """Alternately return the whole jog to the nearest fiducial, and None to say that the cup is there."""
         self._jogged = not self._jogged
         if not self._jogged:
             return None
-        way = min((sticker.position - self._head.cup for sticker in self._fiducials), key=abs)
+        offset = min((sticker.position - self._head.cup for sticker in self._fiducials), key=abs)
         x, y, z = self._rng.normal(0, (_EYE_MM, _EYE_MM, _PAPER_MM))
-        return way.real + x, way.imag + y, self._head.contact_z_mm() - self._head.pose.z_mm + z
+        return offset.real + x, offset.imag + y, self._head.contact_z_mm() - self._head.pose.z_mm + z
 
 
-def _off(rng: np.random.Generator, most_mm: float) -> complex:
-    return cmath.rect(most_mm * math.sqrt(rng.random()), rng.uniform(0, math.tau))
+class Placer(Protocol):
+    def home(self) -> None: ...
+
+    def reaches(self, point: complex) -> bool: ...
+
+    def note_goal(self, near: complex) -> None:
+        """Locate the piece near that point, and remember its pose as the goal."""
+
+    def put_back(self, near: complex) -> bool:
+        """Locate the piece again, and move it to the goal. False if the wrist cannot turn that far."""
+
+
+def placement_errors(
+    rig: Rig, operator: SimulatedOperator, placer: Placer, seed: int, moves: int = MOVES
+) -> dict[str, Any]:
+    """Measure the true error of open-loop moves, for `world.json`. The table is left as it was found.
+
+    A piece is shown at its goal, then laid elsewhere at another angle. The controller looks at it once, and puts it
+    back. This needs no fit between the controller's coordinates and the true ones, and such a fit could hide an error.
+    """
+    rng = np.random.default_rng([seed, 102])
+    errors_mm: list[float] = []
+    errors_deg: list[float] = []
+
+    def roughly(point: complex) -> complex:
+        return point + complex(*rng.uniform(-_HINT_MM, _HINT_MM, 2))
+
+    operator(TaskRequest(chore=OperatorTask.PREPARE))
+    placer.home()
+    body = operator.lay_piece(_random_point(rig, placer, rng))
+    while len(errors_mm) < moves:
+        body.position = _random_point(rig, placer, rng)
+        goal, goal_turn = body.position, body.turn
+        placer.note_goal(roughly(goal))
+        if rng.integers(_MOVES_PER_HOMING) == 0:
+            placer.home()
+        body.position, body.turn = _random_point(rig, placer, rng), cmath.rect(1, rng.uniform(0, math.tau))
+        if placer.put_back(roughly(body.position)):
+            errors_mm.append(abs(body.position - goal))
+            errors_deg.append(abs(degrees(body.turn / goal_turn)))
+    operator(TaskRequest(chore=OperatorTask.FINISH))
+    return {"placement_error_mm": _summary(errors_mm), "placement_error_deg": _summary(errors_deg)}
+
+
+def _random_point(rig: Rig, placer: Placer, rng: np.random.Generator) -> complex:
+    """A point drawn uniformly from the parts of the areas where a piece fits and the nozzle reaches."""
+    areas = (*rig.table.supply, rig.table.assembly)
+    sizes = np.array([math.prod(area.size_mm) for area in areas])
+    while True:
+        area = areas[rng.choice(len(areas), p=sizes / sizes.sum())]
+        play_mm = np.maximum(np.subtract(area.size_mm, rig.pieces.largest_mm), 0) / 2
+        if placer.reaches(point := complex(*area.centre_mm) + complex(*rng.uniform(-play_mm, play_mm))):
+            return point
+
+
+def _summary(errors: list[float]) -> dict[str, float]:
+    return {"p95": round(float(np.percentile(errors, 95)), 4), "max": round(max(errors), 4), "moves": len(errors)}

@@ -1,13 +1,14 @@
-"""Keeps a simulated world in a folder, so that a stopped run can go on in it."""
+"""Saves a simulated world in a folder and loads it again, so that a stopped run can be resumed."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 
 from jigcell.config import InputError, load_rig, save_rig
 from jigcell.config.files import read_json, write_json
+from jigcell.geometry import Pose
 from jigcell.sim.cut import load_cut, save_cut
 from jigcell.sim.faults import Fault
 from jigcell.sim.physics import Physics
@@ -22,10 +23,9 @@ class _Recipe(BaseModel):
     seed: NonNegativeInt
     cuts: NonNegativeInt
     physics: Physics
-    muddle: Scenario
+    scenario: Scenario = Field(alias="muddle")
     fault_rate: float
-    fault_kinds: tuple[Fault, ...] = ()
-    """Empty means every kind."""
+    fault_kinds: tuple[Fault, ...] = tuple(Fault)
 
 
 class _State(BaseModel):
@@ -39,7 +39,7 @@ class _State(BaseModel):
 def save_world(
     simulation: Simulation,
     seed: int,
-    muddle: Scenario,
+    scenario: Scenario,
     fault_rate: float,
     folder: Path,
     fault_kinds: Sequence[Fault] | None = None,
@@ -49,30 +49,27 @@ def save_world(
     save_rig(simulation.rig, folder / "rig.yaml")
     for number, cut in enumerate(simulation.cuts):
         save_cut(cut, folder / f"cut-{number}.json")
-    recipe = {"physics": asdict(simulation.table.physics), "muddle": asdict(muddle), "fault_rate": fault_rate}
+    recipe = {"physics": asdict(simulation.table.physics), "muddle": asdict(scenario), "fault_rate": fault_rate}
     if fault_kinds:
         recipe["fault_kinds"] = list(fault_kinds)
     write_json(folder / "recipe.json", {"seed": seed, "cuts": len(simulation.cuts), **recipe})
 
 
 def save_state(simulation: Simulation, folder: Path) -> None:
-    """Where everything lies. A piece on the nozzle falls."""
+    """Save the counts and every piece's pose. A piece on the nozzle is saved where it would land."""
     head = simulation.mechanism
-    poses = [
-        simulation.table.landing(body) if body is head.held else (body.position, body.turn, body.level)
-        for body in simulation.bodies
-    ]
+    poses = [head.table.landing(body) if body is head.held else (body.pose, body.level) for body in simulation.bodies]
     state = _State(
         time_s=simulation.clock.now_s() - head.counting_from_s,
         counts=(head.picks, head.presses, head.collisions),
         faults=dict(head.injected),
-        bodies=[(at.real, at.imag, turn.real, turn.imag, level) for at, turn, level in poses],
+        bodies=[(at.position.real, at.position.imag, at.turn.real, at.turn.imag, level) for at, level in poses],
     )
     write_json(folder / "state.json", state.model_dump(), compact=True)
 
 
 def load_world(folder: Path, *, as_begun: bool = False) -> tuple[Simulation, int, float]:
-    """The world as last saved or as it began, its seed, and its rate of faults."""
+    """Return the world as last saved (or as it began), its seed and its fault rate."""
     try:
         recipe = _Recipe.model_validate(read_json(folder / "recipe.json", "simulated world", _MAX_MB))
         state = _State.model_validate(read_json(folder / "state.json", "simulated world", _MAX_MB))
@@ -80,14 +77,14 @@ def load_world(folder: Path, *, as_begun: bool = False) -> tuple[Simulation, int
         raise InputError(f"The simulated world in {folder} is damaged. Start a new run.") from None
     cuts = [load_cut(folder / f"cut-{number}.json") for number in range(recipe.cuts)]
     rig = load_rig(folder / "rig.yaml")
-    simulation = build_simulation(cuts, recipe.seed, rig=rig, physics=recipe.physics, muddle=recipe.muddle)
+    simulation = build_simulation(cuts, recipe.seed, rig=rig, physics=recipe.physics, muddle=recipe.scenario)
     simulation.mechanism.kinds = recipe.fault_kinds or tuple(Fault)
     if as_begun:
         return simulation, recipe.seed, recipe.fault_rate
     if len(state.bodies) != len(simulation.bodies):
         raise InputError(f"The simulated world in {folder} does not match its cuts. Start a new run.")
     for body, (x_mm, y_mm, cos, sin, level) in zip(simulation.bodies, state.bodies, strict=True):
-        body.position, body.turn, body.level = complex(x_mm, y_mm), complex(cos, sin), level
+        body.place(Pose(complex(x_mm, y_mm), complex(cos, sin)), level)
     head = simulation.mechanism
     head.picks, head.presses, head.collisions = state.counts
     head.injected.update(state.faults)

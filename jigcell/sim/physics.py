@@ -1,4 +1,4 @@
-"""The simulated world's constants. docs/simulator.md says which are measured and which are assumed."""
+"""The simulated world's constants. The outline noise matches real scans; all the others are assumed."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ class Physics:
     """How much smaller a piece is than its cut, all round."""
     nudge_mm: float = 0.3
     nudge_deg: float = 1.0
+    """How far a pressed piece can slide and turn into its seat."""
     overlap_mm: float = 0.1
     """How far card gives when it is pressed in beside a neighbour."""
     outline_noise_mm: float = 0.05

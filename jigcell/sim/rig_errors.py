@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 REPEATABILITY_MM = {"dobot": 0.1}
-"""By protocol, where the machine is worse than a gantry. The Magician's quoted 0.2 mm is taken as twice the RMS."""
+"""For machines that are worse than a gantry. The Magician's quoted 0.2 mm is taken as twice the RMS."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class RigErrors:
     runout_mm: complex = 0j
     """From the axis of rotation to the cup's centre, at a turn of zero."""
     homing_mm: float = 0.0
-    """The most that one homing is out by, sideways and in height."""
+    """The largest error of one homing, sideways and in height."""
     repeatability_mm: float = 0.0
     """RMS distance."""
     table_tilt_mm: complex = 0j
@@ -38,7 +38,7 @@ class RigErrors:
 
 
 def draw_rig_errors(rng: np.random.Generator, protocol: str = "grbl") -> RigErrors:
-    """Each error is between half and all of its limit, so that no seed gets an easy rig."""
+    """Draw each error between half and all of its limit, so that no seed gets an easy rig. The limits are assumed."""
 
     def size(limit: float) -> float:
         return limit * rng.uniform(0.5, 1)
@@ -66,3 +66,7 @@ def draw_rig_errors(rng: np.random.Generator, protocol: str = "grbl") -> RigErro
         table_tilt_mm=vector(1),
         table_bow_mm=signed(1),
     )
+
+
+def random_in_disc(rng: np.random.Generator, radius: float) -> complex:
+    return cmath.rect(radius * math.sqrt(rng.random()), rng.uniform(0, math.tau))

@@ -1,4 +1,4 @@
-"""Puts a simulated rig together from a seed, and reports what is really so."""
+"""Builds a simulated rig from a seed, and reports its ground truth."""
 
 import math
 from collections.abc import Sequence
@@ -9,26 +9,36 @@ import numpy as np
 
 from jigcell.config import InputError, Rig, load_profile
 from jigcell.config.table import Area
+from jigcell.geometry.curves import as_points
 from jigcell.sim.body import Body, make_body
 from jigcell.sim.camera import SimulatedCamera
-from jigcell.sim.clock import VirtualClock
-from jigcell.sim.curves import as_points
-from jigcell.sim.cut import Cut
-from jigcell.sim.cutter import cut_puzzle
+from jigcell.sim.cut import Cut, cut_puzzle
 from jigcell.sim.faults import FaultyHead
 from jigcell.sim.firmware import EmulatedPort, emulate
 from jigcell.sim.physics import Physics
-from jigcell.sim.rig_builder import scatter, sized_gantry
 from jigcell.sim.rig_errors import RigErrors, draw_rig_errors
-from jigcell.sim.scenario import Scenario
+from jigcell.sim.scenario import Scenario, scatter, sized_gantry
 from jigcell.sim.table import Table
 
 MAX_PIECES = 2_500
 JOINED_MM = 1.0
-"""Two seated pieces are joined when their shared corners are this close."""
+"""Two seated pieces count as joined when their shared corners are this close. Assumed."""
 
-# Each part draws from a stream of its own, so that a change to one leaves the others as they were.
-_CUT, _OUTLINES, _SCATTER, _FLAWS, _HEAD, _CAMERA, _MUDDLE = range(7)
+# Each part draws from its own random stream, so that changing one part leaves the others' draws the same.
+_CUT, _OUTLINES, _SCATTER, _RIG_ERRORS, _HEAD, _CAMERA, _SCENARIO = range(7)
+
+
+class VirtualClock:
+    """Implements `Clock` with machine time, which passes without waiting."""
+
+    def __init__(self) -> None:
+        self._now_s = 0.0
+
+    def now_s(self) -> float:
+        return self._now_s
+
+    def sleep(self, seconds: float) -> None:
+        self._now_s += max(seconds, 0.0)
 
 
 @dataclass(frozen=True)
@@ -51,7 +61,7 @@ class Simulation:
         head.rate, head.luck = rate, np.random.default_rng([self.seed, head.picks, 1])
 
     def start_counting(self) -> None:
-        """What went before, such as calibration, is not the run's work. Its collisions still count."""
+        """Leave what came before, such as calibration, out of the run's picks, presses and time. Collisions stay."""
         self.mechanism.picks = self.mechanism.presses = 0
         self.mechanism.counting_from_s = self.clock.now_s()
 
@@ -82,8 +92,8 @@ class Simulation:
         at = {(body.puzzle, body.row, body.col): body for body in self.bodies}
         made = []
         for (puzzle, row, col), body in at.items():
-            for place, mine, theirs in (((row, col + 1), [1, 2], [0, 3]), ((row + 1, col), [3, 2], [0, 1])):
-                if other := at.get((puzzle, *place)):
+            for slot, mine, theirs in (((row, col + 1), [1, 2], [0, 3]), ((row + 1, col), [3, 2], [0, 1])):
+                if other := at.get((puzzle, *slot)):
                     apart = np.abs(body.on_table(body.corners[mine]) - other.on_table(other.corners[theirs]))
                     made.append(bool(apart.max() < JOINED_MM) and self._seated(body) and self._seated(other))
         return sum(made), len(made)
@@ -108,7 +118,7 @@ def build_simulation(
     flaws: RigErrors | None = None,
     muddle: Scenario | None = None,
 ) -> Simulation:
-    """A rig with the pieces scattered in its supply area.
+    """Build a rig with the pieces scattered in its supply area.
 
     The rig is `rig`, or else the protocol's profile. Only the Grbl gantry is built to the puzzle's size; the other
     machines come in one size. `flaws` are drawn from the seed unless given.
@@ -128,9 +138,9 @@ def build_simulation(
     if fixed_camera and rig.camera.mount != "fixed":
         raise InputError("This rig has its camera on the head. Only the grbl gantry can be given a fixed one.")
     scatter(bodies, rig.table.supply, stream(_SCATTER))
-    flaws = flaws or draw_rig_errors(stream(_FLAWS), rig.arm.protocol)
+    flaws = flaws or draw_rig_errors(stream(_RIG_ERRORS), rig.arm.protocol)
     extent = Area(x_mm=rig.arm.workspace.x_mm, y_mm=rig.arm.workspace.y_mm)
-    table = Table(extent, rig.table.z_mm, physics, flaws, (muddle or Scenario()).apply(bodies, stream(_MUDDLE)))
+    table = Table(extent, rig.table.z_mm, physics, flaws, (muddle or Scenario()).apply(bodies, stream(_SCENARIO)))
     clock = VirtualClock()
     head = FaultyHead(rig, table, stream(_HEAD))
     camera = SimulatedCamera(rig.camera, head, clock.sleep, stream(_CAMERA))

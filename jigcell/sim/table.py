@@ -2,15 +2,16 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from jigcell.config.table import Area
+from jigcell.geometry import Pose
+from jigcell.geometry.curves import Curve, as_points
 from jigcell.sim.body import Body
-from jigcell.sim.curves import Curve, as_points
-from jigcell.sim.foreign import ForeignObject
 from jigcell.sim.physics import Physics
 from jigcell.sim.rig_errors import RigErrors
 from jigcell.sim.seating import seat
@@ -24,13 +25,29 @@ class Print:
     """Grey, with 255 for bare paper."""
     px_per_mm: float
     position: complex
-    """Of its middle."""
+    """The position of its centre."""
     turn: complex = 1 + 0j
 
     def margin_mm(self, point: complex) -> float:
         """How far inside its edge a point is; negative outside."""
         local, (rows, cols) = (point - self.position) / self.turn, self.image.shape
         return float(min(cols / self.px_per_mm / 2 - abs(local.real), rows / self.px_per_mm / 2 - abs(local.imag)))
+
+
+@dataclass(frozen=True, eq=False)
+class ForeignObject:
+    """A tool, a coin or a hand: rigid, flat-topped and of one colour. It hides pieces, and the cup cannot lift it."""
+
+    outline: Curve
+    """On the table, in millimetres, with positive signed area."""
+    top_mm: float
+    """The height of its top above the table."""
+    grey: float
+    """Its grey level under full light. The mat's is 42 and the pieces' is 205."""
+
+    @cached_property
+    def footprint(self) -> shapely.Polygon:
+        return shapely.Polygon(as_points(self.outline))
 
 
 @dataclass
@@ -40,7 +57,7 @@ class Table:
     physics: Physics
     flaws: RigErrors
     bodies: list[Body] = field(default_factory=list)
-    """The pieces that lie on it; not the one that the nozzle carries."""
+    """The pieces on the table. A piece on the nozzle is not listed."""
     prints: list[Print] = field(default_factory=list)
     objects: list[ForeignObject] = field(default_factory=list)
 
@@ -58,7 +75,7 @@ class Table:
         return float(self.surface_mm(point)) + (level + 1) * self.physics.thickness_mm
 
     def near(self, point: complex, within_mm: float) -> list[Body]:
-        """The pieces that may reach to within that distance of a point."""
+        """The pieces whose bounding circles come within that distance of a point."""
         return [body for body in self.bodies if abs(body.position - point) < body.radius_mm + within_mm]
 
     def object_top_mm(self, region: shapely.Geometry) -> float:
@@ -69,27 +86,27 @@ class Table:
         """Take every foreign object away. A piece that lay on one falls straight down."""
         self.objects.clear()
         for body in sorted((body for body in self.bodies if body.level), key=lambda body: body.level):
-            self.bodies.remove(body)
-            body.position, body.turn, body.level = self.landing(body)
-            self.bodies.append(body)
+            self.settle(body)
 
-    def landing(self, body: Body) -> tuple[complex, complex, int]:
-        """The position, turn and level at which a piece comes to rest if it goes straight down."""
-        position, turn, level = self._landing_among_pieces(body)
-        if self.objects and (top_mm := self.object_top_mm(footprint(body))):
-            return body.position, body.turn, max(level, math.ceil(top_mm / self.physics.thickness_mm))
-        return position, turn, level
+    def settle(self, body: Body) -> None:
+        """Let a piece on the table come to rest again, after it or something under it has moved."""
+        self.bodies.remove(body)
+        body.place(*self.landing(body))
+        self.bodies.append(body)
 
-    def _landing_among_pieces(self, body: Body) -> tuple[complex, complex, int]:
+    def landing(self, body: Body) -> tuple[Pose, int]:
+        """The pose and level at which a piece comes to rest if it goes straight down."""
+        pose, level = self._landing_among_pieces(body)
+        if self.objects and (top_mm := self.object_top_mm(body.footprint())):
+            return body.pose, max(level, math.ceil(top_mm / self.physics.thickness_mm))
+        return pose, level
+
+    def _landing_among_pieces(self, body: Body) -> tuple[Pose, int]:
         others = self.near(body.position, body.radius_mm + 1)
         for level in sorted({other.level for other in others}, reverse=True):
             pose = seat(body, [other for other in others if other.level == level], self.physics)
             if pose is None:
-                return body.position, body.turn, level + 1
+                return body.pose, level + 1
             if level == 0:
-                return *pose, 0
-        return body.position, body.turn, 0
-
-
-def footprint(body: Body) -> shapely.Polygon:
-    return shapely.Polygon(as_points(body.on_table(body.cut)))
+                return pose, 0
+        return body.pose, 0

@@ -74,6 +74,6 @@ def test_a_supply_area_of_absurd_size_is_not_simulated(jigcell, tmp_path):
 
 
 def test_a_puzzle_too_large_for_any_gantry_is_refused(jigcell, tmp_path, monkeypatch):
-    monkeypatch.setattr("jigcell.sim.rig_builder._BORDER_MM", 200_000)
+    monkeypatch.setattr("jigcell.sim.scenario._BORDER_MM", 200_000)
     status, _, errors = jigcell("simulate", "--size", "2x2", "--out", tmp_path)
     assert (status, "needs a larger gantry" in errors) == (2, True)

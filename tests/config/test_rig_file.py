@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jigcell.config import PROFILES, InputError, load_profile, load_rig, profile_text, save_rig
-from jigcell.config.validation_errors import all_keys
+from jigcell.config.loading import all_keys
 from jigcell.config.yaml_loader import dump
 
 TEXT = profile_text("grbl")

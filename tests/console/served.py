@@ -34,7 +34,7 @@ class Served:
         return json.loads(request(self.url, "GET", "/api/news?after=1000000000")[2])["status"]
 
     def until(self, wanted):
-        """The first status that is as wanted."""
+        """Poll until `wanted` accepts the status, and return it."""
         deadline_s = time.monotonic() + PATIENCE_S
         while not wanted(status := self.status()):
             assert time.monotonic() < deadline_s, status

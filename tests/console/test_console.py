@@ -14,6 +14,7 @@ from jigcell.console.server import open_door
 from jigcell.manipulation import InsertionResult, RobotManipulator
 from jigcell.solver import Verdict
 from tests.cells import records_in
+from tests.console.served import PATIENCE_S
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -83,13 +84,15 @@ def test_an_operator_watches_pauses_steps_overrules_stops_and_resumes_to_the_end
 
 @pytest.fixture
 def doubtful(half_done, monkeypatch):
-    """A piece whose tests stay undecidable until the operator vouches for it."""
+    """A piece whose tests stay undecidable until the operator confirms it."""
     run_state = RunState.of(read_journal(half_done))
     doubtful, test = min(run_state.plan.place_of.keys() - run_state.plan.frame), RobotManipulator.test
 
-    def never_sure(manipulator, job, *rest):
-        unsure = job.piece == doubtful and not job.operator_confirmed
-        return InsertionResult(Verdict.UNDECIDABLE, "<b>a bad reading</b>") if unsure else test(manipulator, job, *rest)
+    def never_sure(manipulator, task, *rest):
+        unsure = task.piece == doubtful and not task.operator_confirmed
+        return (
+            InsertionResult(Verdict.UNDECIDABLE, "<b>a bad reading</b>") if unsure else test(manipulator, task, *rest)
+        )
 
     monkeypatch.setattr(RobotManipulator, "test", never_sure)
     return doubtful
@@ -120,18 +123,19 @@ def test_an_undecidable_join_is_settled_on_the_page(half_done, doubtful, page):
     page.goto(events.get(timeout=120).text.removeprefix("The console is at "))
     expect(page.locator("#question")).to_contain_text(f"cannot tell whether piece {doubtful} fits")
     expect(page.locator("#detail")).to_contain_text("<b>a bad reading</b>")
-    page.get_by_role("button", name="It fits").click()
+    with page.expect_response("**/api/order"):  # Closing the page sooner could cancel the request.
+        page.get_by_role("button", name="It fits").click()
     page.close()
-    run.join()
+    run.join(PATIENCE_S)
     assert statuses == ["complete"]
     assert [(r["piece"], r["verdict"]) for r in records(half_done, "overruled")] == [(doubtful, "correct")]
 
 
 def test_a_skipped_piece_is_left_out_until_it_is_tried_again(serve, half_done):
     run_state = RunState.of(read_journal(half_done))
-    left_out, reprieved = sorted(run_state.plan.place_of.keys() - run_state.plan.frame)
+    left_out, retried = sorted(run_state.plan.place_of.keys() - run_state.plan.frame)
     served = paused_between_placements(serve, half_done)
-    for answer, piece in (("skip", left_out), ("skip", reprieved), ("retry", reprieved)):
+    for answer, piece in (("skip", left_out), ("skip", retried), ("retry", retried)):
         assert served.post("order", answer=answer, piece=piece) == 204
     served.post("resume")
     status, printed = served.finish()

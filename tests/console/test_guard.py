@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from jigcell.console.guard import Access
 from jigcell.console.guide import Guide
 from jigcell.console.robot_console import RobotConsole
 from jigcell.console.routes import make_app
-from jigcell.console.server import open_door, serving
+from jigcell.console.server import Access, open_door, serving
 from jigcell.drivers import open_arm
 from jigcell.sim.simulation import build_simulation, new_cuts
 from tests.console.served import request
@@ -22,11 +21,11 @@ TOKEN = "a-token-for-this-test"
 @contextmanager
 def console(token=None):
     world = build_simulation(new_cuts([(2, 2)], 1), 1)
-    panel, address = RobotConsole(open_arm(world.rig, world.port, world.clock)), open_door("127.0.0.1", 0)
+    shared, address = RobotConsole(open_arm(world.rig, world.port, world.clock)), open_door("127.0.0.1", 0)
     address = replace(address, access=replace(address.access, token=token))
-    with serving(panel, address):
-        yield panel, address.url
-        panel.report_fetched.set()
+    with serving(shared, address):
+        yield shared, address.url
+        shared.report_fetched.set()
 
 
 @pytest.fixture(scope="module")
@@ -52,16 +51,16 @@ def open_console():
     ],
 )
 def test_a_foreign_host_or_origin_can_neither_command_nor_read(open_console, headers):
-    panel, url = open_console
+    shared, url = open_console
     assert request(url, "POST", "/api/pause", **headers)[0] == 403
     assert request(url, "GET", "/api/news", **headers)[0] == 403
-    assert panel.mode == "running"
+    assert shared.mode == "running"
 
 
 def test_the_page_itself_may_command():
-    with console() as (panel, url):
+    with console() as (shared, url):
         assert request(url, "POST", "/api/pause", Host="localhost:9000", Origin="http://localhost:9000")[0] == 204
-        assert panel.mode == "pausing"
+        assert shared.mode == "pausing"
 
 
 def test_a_link_opens_the_page_but_no_site_can_frame_it(open_console):
@@ -71,12 +70,12 @@ def test_a_link_opens_the_page_but_no_site_can_frame_it(open_console):
 
 
 def test_reading_commands_nothing_and_reaches_no_other_file(open_console):
-    panel, url = open_console
+    shared, url = open_console
     assert request(url, "GET", "/api/stop")[0] == 405
     assert request(url, "GET", "/static/..%2fguard.py")[0] == 404
     assert request(url, "GET", "/static/style.css")[0] == 200
     assert request(url, "POST", "/api/pause", {"padding": "x" * 2000})[0] == 413
-    assert panel.mode == "running"
+    assert shared.mode == "running"
 
 
 @pytest.mark.parametrize(
@@ -88,12 +87,12 @@ def test_any_address_but_loopback_has_a_fresh_token(address, needed):
 
 
 def test_a_token_is_needed_for_everything_and_becomes_a_cookie():
-    with console(TOKEN) as (panel, url):
+    with console(TOKEN) as (shared, url):
         assert url.endswith(f"/?token={TOKEN}")
         for path in ("/", "/?token=", "/?token=wrong%C3%A9", "/api/news", "/api/camera.jpg", "/static/style.css"):
             assert request(url, "GET", path)[0] == 401
         assert request(url, "POST", "/api/pause", Authorization="Bearer wrong")[0] == 401
-        assert panel.mode == "running"
+        assert shared.mode == "running"
 
         status, headers, _ = request(url, "GET", f"/?token={TOKEN}")
         assert (status, headers["Location"]) == (303, "/")
@@ -101,7 +100,7 @@ def test_a_token_is_needed_for_everything_and_becomes_a_cookie():
         assert request(url, "POST", "/api/pause", Cookie=cookie, Origin="http://elsewhere.example")[0] == 403
         assert request(url, "POST", "/api/pause", Cookie=cookie)[0] == 204
         assert request(url, "POST", "/api/stop", Authorization=f"Bearer {TOKEN}")[0] == 204
-        assert panel.mode == "stopping"
+        assert shared.mode == "stopping"
 
 
 def test_every_route_is_documented(open_console):

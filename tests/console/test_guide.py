@@ -12,7 +12,7 @@ from PIL import Image
 from jigcell.cell import RunState, read_journal
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import as_curve, as_points, signed_area
-from jigcell.sim.cutter import cut_puzzle
+from jigcell.sim.cut import cut_puzzle
 from tests.cells import records_in
 from tests.scenes import Scene, save, scatter
 

@@ -1,5 +1,6 @@
 """The report that every run leaves."""
 
+import errno
 import json
 import shutil
 
@@ -106,22 +107,33 @@ def test_a_damaged_journal_or_a_folder_with_no_run_is_refused(half_done, jigcell
         assert cause in errors
 
 
-def test_a_report_that_cannot_be_written_does_not_fail_the_run(half_done, jigcell):
-    (half_done / "report.html").unlink()
-    (half_done / "report.html").mkdir()
+def test_a_report_that_cannot_be_written_does_not_fail_the_run(half_done, jigcell, monkeypatch):
+    def disk_full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("jigcell.console.report.write_atomically", disk_full)
     status, _, errors = jigcell("resume", half_done)
     assert status == 0
-    assert "Cannot write the report" in errors
+    assert "Cannot write the report: No space left on device" in errors
+
+
+def test_a_folder_in_the_report_s_place_is_refused_before_the_run_goes_on(half_done, jigcell):
+    (half_done / "report.html").unlink()
+    (half_done / "report.html").mkdir()
+    before = records_in(half_done)
+    status, _, errors = jigcell("resume", half_done)
+    assert (status, records_in(half_done)) == (2, before)
+    assert "report.html has changed" in errors
 
 
 def test_time_spent_paused_is_no_part_of_the_work_or_of_the_time_left(half_done):
     records = read_journal(half_done)
     last_pause = max(n for n, event in enumerate(records) if event.kind == "went_on")
     slow = [event.model_copy(update={"t": event.t + 1000 * (n >= last_pause)}) for n, event in enumerate(records)]
-    prompt, dawdling = EventFeed(), EventFeed()
+    prompt, delayed = EventFeed(), EventFeed()
     prompt.catch_up(records)
-    dawdling.catch_up(slow)
-    assert sum(dawdling.spent_s.values()) == pytest.approx(slow[-1].t)
-    assert dawdling.spent_s["paused"] == pytest.approx(prompt.spent_s["paused"] + 1000)
-    assert dawdling.left_s == pytest.approx(prompt.left_s)
+    delayed.catch_up(slow)
+    assert sum(delayed.spent_s.values()) == pytest.approx(slow[-1].t)
+    assert delayed.spent_s["paused"] == pytest.approx(prompt.spent_s["paused"] + 1000)
+    assert delayed.left_s == pytest.approx(prompt.left_s)
     assert 9 * 1.0 < prompt.left_s < 9 * 6.0

@@ -10,7 +10,7 @@ import shapely
 
 from jigcell.config import InputError
 from jigcell.drivers import ArmPose
-from jigcell.sim.curves import as_curve, as_points
+from jigcell.geometry.curves import as_curve, as_points
 from jigcell.sim.cut import load_cut, save_cut
 from jigcell.sim.faults import Fault
 from jigcell.sim.persistence import load_world, save_state, save_world
@@ -39,7 +39,7 @@ def test_a_right_piece_seats_only_when_it_is_well_aimed(shift_mm, turn_deg, seat
     settled = seat(body, others, Physics())
     assert (settled is not None) == seats
     if seats:
-        assert settled == pytest.approx((home, 1), abs=0.005)
+        assert (settled.position, settled.turn) == pytest.approx((home, 1), abs=0.005)
 
 
 @pytest.mark.parametrize(("differing", "seats"), [((2,), True), ((3,), False)])

@@ -105,7 +105,7 @@ async function watchCamera() {
   }
 }
 
-// These stay focusable while they do nothing, so that the keyboard keeps its place.
+// Disabled buttons stay focusable, so that the keyboard focus is not lost.
 for (const name of ["pause", "step", "resume", "end"]) {
   byId(name).onclick = () => byId(name).ariaDisabled !== "true" && feed.send(name);
 }

@@ -1,4 +1,4 @@
-// Keeps a model up with the server, and sends it commands. Short requests leave a connection free for the stop.
+// Polls the server for updates, and sends it commands. Requests are short, so that a connection is free for a stop.
 
 import { byId, loadImage, setText } from "./dom.js";
 
@@ -6,11 +6,11 @@ const [SOON_MS, POLL_MS, RETRY_MS, PATIENCE_MS, NOTICE_MS] = [60, 200, 1000, 100
 
 export class Feed {
   #session = null;
-  #dressed = null;
+  #portraitsFor = null;
   #wake = () => {};
   #noticeTimer = 0;
 
-  /** `show(status, changed)` follows each answer from the server, with `status.lost` set while there is none. */
+  /** `show(status, changed)` is called after each poll. `status.lost` is set while the server does not answer. */
   constructor(model, show) {
     Object.assign(this, { model, show, status: {}, report: null });
   }
@@ -29,7 +29,7 @@ export class Feed {
     }
   }
 
-  /** True if the command was taken. */
+  /** True if the server accepted the command. */
   async send(name, body) {
     let taken = false;
     try {
@@ -61,20 +61,21 @@ export class Feed {
   /** True if there is more to fetch at once. */
   async #poll() {
     const { model } = this;
-    const { status, events, more } = await (await this.#get(`news?after=${model.told}`)).json();
+    const { status, events, more } = await (await this.#get(`news?after=${model.applied}`)).json();
     if ((this.#session ??= status.session) !== status.session) return location.reload();
     for (const event of events) model.apply(event);
     this.show((this.status = { ...status, caught_up: !more }), events.length > 0);
     if (more) return true;
-    if (status.scored && this.#dressed !== model.corners) {
+    if (status.scored && this.#portraitsFor !== model.corners) {
       const corners = model.corners;
       model.matrix = await (await this.#get("matrix")).json();
-      if (corners.length) model.dress(await loadImage(`api/atlas.jpg?pieces=${corners.length}`), corners.length);
-      this.#dressed = corners;
+      const count = corners.length;
+      if (count) model.loadPortraits(await loadImage(`api/atlas.jpg?pieces=${count}`), count);
+      this.#portraitsFor = corners;
       this.show(status, true);
     }
     if (status.ended && !this.report) {
-      // The server is about to go, so the page keeps a copy.
+      // The server is about to exit, so the page keeps a copy of the report.
       this.report = URL.createObjectURL(await (await this.#get("report.html")).blob());
       Object.assign(byId("report"), { href: this.report, hidden: false });
     }

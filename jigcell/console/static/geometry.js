@@ -21,7 +21,7 @@ export function boundsOf(points, margin = 0) {
   return [Math.min(...xs) - margin, Math.min(...ys) - margin, Math.max(...xs) + margin, Math.max(...ys) + margin];
 }
 
-/** The pose that lays the points on their partners with the least squared distance. */
+/** The least-squares rigid fit (Procrustes) of the points to their partners. */
 function bestPose(points, partners) {
   const [from, to] = [mean(points), mean(partners)];
   let [dot, cross] = [0, 0];

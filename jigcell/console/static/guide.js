@@ -21,7 +21,7 @@ const buttons = [...document.querySelectorAll("[data-reply]")];
 let [step, photo, waiting] = [null, {}, true];
 
 function show(status, changed) {
-  // A step is shown only once the model has all that came before it.
+  // A step is shown only once the model has applied every earlier update.
   const fresh = status.step && status.step.number !== step?.number && status.caught_up;
   if (fresh) step = status.step;
   waiting = !status.step || status.step.number !== step?.number || step.answered || status.lost;

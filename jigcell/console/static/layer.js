@@ -1,4 +1,4 @@
-// Keeps a costly drawing of the table, and mends only the patches of it that change.
+// Caches the drawing of the table, and redraws only the rectangles that change.
 
 import { penFor } from "./dom.js";
 
@@ -59,7 +59,7 @@ export class Layer {
 
   #mend([x, y], matrix) {
     const [centre, half] = [matrix.transformPoint({ x, y }), this.model.reach * matrix.a + 12];
-    // On whole pixels of the screen, so that the patch leaves no edge.
+    // Round to whole screen pixels, so that the redrawn rectangle leaves no seam.
     const patch = [centre.x - half, centre.y - half, centre.x + half, centre.y + half].map(
       (at) => Math.round(at * devicePixelRatio) / devicePixelRatio,
     );

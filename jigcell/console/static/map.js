@@ -73,7 +73,7 @@ export class TableMap {
     return points.length ? boundsOf(points, (this.bare ? 0.6 : 1.2) * PIECE_MM) : [0, 0, 1, 1];
   }
 
-  /** A side of a piece that is placed, as it lies. Kept until the piece moves. */
+  /** A side of a piece that is placed, as it lies. Cached until the piece moves. */
   #seam(side) {
     const { pieces, corners } = this.model;
     const piece = pieces[side >> 2];
@@ -138,7 +138,7 @@ export class TableMap {
     if (this.arm) this.#drawArm(pen, matrix.transformPoint({ x: this.arm.x_mm, y: this.arm.y_mm }));
   }
 
-  /** All that lies still, in that part of the canvas. */
+  /** Draws everything that is not moving, in that part of the canvas. */
   #drawStill(pen, [left, top, right, bottom]) {
     const { model } = this;
     const { a, d, e, f } = this.view.matrix;
@@ -151,7 +151,7 @@ export class TableMap {
     };
     const shown = model.pieces.flatMap((piece, id) => (shows(piece) ? [{ ...piece, id, look: model.looks[id] }] : []));
     const joins = this.bare ? [] : [...this.#joins(new Set(shown.map(({ id }) => id)))];
-    // Where another piece has since fitted, a failure is only history.
+    // A failed join gets only a small sign once another piece has fitted there.
     const made = new Set(joins.filter(({ verdict }) => verdict === "correct").flatMap(({ join }) => join));
     for (const each of joins) each.settled = each.verdict !== "correct" && made.has(each.seam.side);
 

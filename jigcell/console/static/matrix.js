@@ -34,8 +34,8 @@ export class MatrixView {
       onSelect(i === j ? { piece: model.matrix.pieces[i] } : { join: [model.matrix.right[i], model.matrix.left[j]] });
     };
     canvas.onclick = ({ offsetX, offsetY }) => {
-      const { left, top, cell } = this.#grid();
-      choose(Math.floor((offsetY - top) / cell), Math.floor((offsetX - left) / cell));
+      const { left, top, pitch } = this.#grid();
+      choose(Math.floor((offsetY - top) / pitch), Math.floor((offsetX - left) / pitch));
     };
     canvas.onkeydown = (event) => {
       if (!STEPS[event.key]) return;
@@ -48,7 +48,7 @@ export class MatrixView {
     const { clientWidth, clientHeight } = this.canvas;
     const side = Math.min(clientWidth, clientHeight) - AXIS_PX - 8;
     const [left, top] = [clientWidth, clientHeight].map((room) => (room - side + AXIS_PX - 8) / 2);
-    return { left, top, side, cell: side / this.#order.length };
+    return { left, top, side, pitch: side / this.#order.length };
   }
 
   /** The row and column of a join, if it is one of M's. */
@@ -75,8 +75,8 @@ export class MatrixView {
     const [fixed, banned] = ["correct", "incorrect"].map((verdict) => marks.filter((mark) => mark.verdict === verdict));
     setText("matrix-note", `${fixed.length} fixed, ${banned.length} banned`);
 
-    const { left, top, side, cell } = this.#grid();
-    const middle = ([row, col]) => [left + (col + 0.5) * cell, top + (row + 0.5) * cell];
+    const { left, top, side, pitch } = this.#grid();
+    const middle = ([row, col]) => [left + (col + 0.5) * pitch, top + (row + 0.5) * pitch];
     const box = (at, size) => new Path2D(`M${middle(at).map((value) => value - size / 2)}h${size}v${size}h${-size}z`);
     pen.imageSmoothingEnabled = false;
     pen.drawImage(this.#heatMap(fixed), left, top, side, side);
@@ -85,18 +85,18 @@ export class MatrixView {
     for (const tour of tours) {
       tour.forEach((index, n) => {
         const at = [place.get(index), place.get(tour[(n + 1) % tour.length])];
-        if (!at.includes(undefined)) stroke(pen, box(at, Math.max(cell - 1, 3)), INK.white, cell > 6 ? 1.5 : 0.75);
+        if (!at.includes(undefined)) stroke(pen, box(at, Math.max(pitch - 1, 3)), INK.white, pitch > 6 ? 1.5 : 0.75);
       });
     }
     for (const { verdict, at } of [...fixed, ...marks.filter((mark) => mark.verdict !== "correct")]) {
       if (verdict === "correct") {
         pen.fillStyle = INK.correct;
-        pen.fill(box(at, Math.max(cell, 4)));
-        if (cell > 8) write(pen, "\u2713", ...middle(at), INK.table, Math.min(14, 0.9 * cell));
-      } else drawBadge(pen, verdict, ...middle(at), Math.max(5, Math.min(9, cell / 2)));
+        pen.fill(box(at, Math.max(pitch, 4)));
+        if (pitch > 8) write(pen, "\u2713", ...middle(at), INK.table, Math.min(14, 0.9 * pitch));
+      } else drawBadge(pen, verdict, ...middle(at), Math.max(5, Math.min(9, pitch / 2)));
     }
     const selected = this.selection?.join && find(this.selection.join);
-    if (selected) stroke(pen, box(selected, cell + 6), INK.accent, 2.5);
+    if (selected) stroke(pen, box(selected, pitch + 6), INK.accent, 2.5);
   }
 
   /** A fixed entry rules out the rest of its row and column. Those stay faintly visible. */
@@ -119,12 +119,12 @@ export class MatrixView {
   }
 
   #drawAxes(pen) {
-    const { left, top, side, cell } = this.#grid();
-    if (cell >= NUMBERED_PX) {
+    const { left, top, side, pitch } = this.#grid();
+    if (pitch >= NUMBERED_PX) {
       return this.#order.forEach((index, at) => {
-        const stagger = cell < 20 && at % 2 ? 9 : 0;
-        write(pen, this.model.matrix.pieces[index], left + (at + 0.5) * cell, top - 7 - stagger, INK.quiet, 10);
-        write(pen, this.model.matrix.pieces[index], left - 11, top + (at + 0.5) * cell, INK.quiet, 10);
+        const stagger = pitch < 20 && at % 2 ? 9 : 0;
+        write(pen, this.model.matrix.pieces[index], left + (at + 0.5) * pitch, top - 7 - stagger, INK.quiet, 10);
+        write(pen, this.model.matrix.pieces[index], left - 11, top + (at + 0.5) * pitch, INK.quiet, 10);
       });
     }
     write(pen, "left side of piece j", left + side / 2, top - 10, INK.quiet, 11);

@@ -1,4 +1,4 @@
-// The run as a page knows it, built from the story's events. A side's id is 4 * piece + side.
+// The page's model of the run, built from the server's updates. A side's id is 4 * piece + side.
 
 import { pathOf } from "./geometry.js";
 
@@ -42,12 +42,12 @@ export class Model {
   }
 
   rewind() {
-    Object.assign(this, { told: 0, time: 0, table: { supply: [] }, corners: [], plan: [], obstacles: [] });
+    Object.assign(this, { applied: 0, time: 0, table: { supply: [] }, corners: [], plan: [], obstacles: [] });
     Object.assign(this, { pieces: [], trials: [], joins: new Map(), log: [] });
   }
 
   apply(event) {
-    [this.told, this.time] = [this.told + 1, event.t];
+    [this.applied, this.time] = [this.applied + 1, event.t];
     for (const name of ["table", "corners", "plan", "obstacles", "noise_mm"]) this[name] = event[name] ?? this[name];
     if (event.shape) this.looks[event.shape.piece] ??= new Look(event.shape, event.pieces[event.shape.piece][1]);
     this.reach = Math.max(this.reach, event.shape?.half_mm ?? 0);
@@ -65,7 +65,7 @@ export class Model {
   }
 
   /** Cuts each piece's portrait out of the atlas, along its outline. */
-  dress(atlas, count) {
+  loadPortraits(atlas, count) {
     const across = Math.ceil(Math.sqrt(count));
     const tile = atlas.width / across;
     const sheet = Object.assign(document.createElement("canvas"), { width: atlas.width, height: atlas.height });

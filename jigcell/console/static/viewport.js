@@ -52,7 +52,7 @@ export class Viewport {
       .translate(-x, -y);
   }
 
-  /** With nothing, go home. */
+  /** With no argument, shows `home`. */
   frame(bounds) {
     this.#moved = bounds ? this.#framing(bounds) : null;
     this.redraw();

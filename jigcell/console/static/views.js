@@ -8,7 +8,7 @@ import { MatrixView } from "./matrix.js";
 const LOG_LINES = 80;
 
 export class Views {
-  /** With none, the join that was tested last is shown. */
+  /** The selection. With none, the join that was tested last is shown. */
   #selection = null;
   #lines = new Map();
 
@@ -21,7 +21,7 @@ export class Views {
     byId("latest").onclick = () => select(null);
     byId("trouble").onchange = () => this.refresh();
     byId("find").oninput = ({ target }) => select(target.value === "" ? null : { piece: Number(target.value) });
-    // A button must not change its meaning under a finger that is on its way to it.
+    // Keep the selection still, so that a button does not change its meaning just before it is pressed.
     const hold = () => (this.#selection ??= this.detail.selection) && this.refresh();
     byId("detail").addEventListener("pointerdown", hold);
     byId("detail").addEventListener("focusin", hold);
@@ -42,7 +42,7 @@ export class Views {
     this.#refreshLog();
   }
 
-  /** Lines that stay are left alone, so that the keyboard's place in the log is kept. */
+  /** Unchanged lines are not rebuilt, so that the keyboard focus in the log is kept. */
   #refreshLog() {
     const routine = ({ kind, trial }) => kind === "verdict" && trial.verdict === "correct";
     const events = this.model.log.filter((event) => !(byId("trouble").checked && routine(event))).slice(-LOG_LINES);

@@ -1,4 +1,4 @@
-"""What all emulated firmwares share: time, motors, and a serial line that can be made to fail."""
+"""The base class of the firmware emulators, and the serial port by which a driver in the same process reaches one."""
 
 import math
 from abc import ABC, abstractmethod
@@ -6,12 +6,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from jigcell.sim.firmware.motors import Motors
-from jigcell.sim.mechanism import Mechanism
+from jigcell.config.vacuum import VacuumSensor
+from jigcell.drivers import Clock, RigFault
+from jigcell.sim.firmware.motors import Mechanism, Motors
+
+_BITS_PER_BYTE = 10  # With the start and stop bits.
 
 
 class Board(ABC):
-    """Does no I/O, and holds nothing that cannot be pickled."""
+    """A discrete-event model of a firmware. Bytes go to `receive`, and replies gather in `output`. It must pickle."""
 
     def __init__(self, mechanism: Mechanism) -> None:
         self.mechanism = mechanism
@@ -19,11 +22,11 @@ class Board(ABC):
         self.now_s = 0.0
         self.output = bytearray()
         self.spoil: Literal["corrupt", "drop"] | None = None
-        """What happens to the next reply."""
+        """The fault to inject into the next reply."""
         self.halted = False
-        """Whether only its reset button can bring it back."""
+        """Whether the board is dead until its reset button is pressed."""
         self.boot_s = 0.0
-        """How long it stays deaf and silent after `reboot`."""
+        """How long the board neither reads nor writes after `reboot`."""
         self.booting = False
         self._waiting: Callable[[], None] | None = None
         self._wake_s = 0.0
@@ -39,7 +42,7 @@ class Board(ABC):
         """Run queued commands until one has to wait."""
 
     def reboot(self) -> None:
-        """The power dips: the motors stop dead, the vacuum goes, and the position is forgotten."""
+        """Simulate a power dip: the motors stop dead, the vacuum goes, and the position is forgotten."""
         self.motors.halt(self.now_s)
         self.mechanism.set_vacuum(False)
         self._waiting, self.halted = None, False
@@ -50,9 +53,9 @@ class Board(ABC):
             self._when_still(partial(self._finish_booting, greeting), self.boot_s)
 
     def next_event_s(self) -> float:
-        """When it next does something by itself."""
+        """The time of the board's next event, if it receives nothing more."""
         if self.motors.moves:
-            return self.motors.next_s
+            return self.motors.moves[0].end_s
         return max(self._wake_s, self.now_s) if self._waiting else math.inf
 
     def advance(self, now_s: float) -> None:
@@ -74,7 +77,7 @@ class Board(ABC):
             self._work()
 
     def _when_still(self, then: Callable[[], None], dwell_s: float = 0.0) -> None:
-        """Take no more commands until the motors have stopped and the dwell has passed."""
+        """Call `then` once the motors have stopped and the dwell has passed. Until then, take no more commands."""
         still_s = self.motors.moves[-1].end_s if self.motors.moves else self.now_s
         self._waiting, self._wake_s = then, still_s + dwell_s if dwell_s else 0.0
 
@@ -85,3 +88,61 @@ class Board(ABC):
             reply = reply[:middle] + bytes([reply[middle] ^ 0x90]) + reply[middle + 1 :]
         if spoil != "drop":
             self.output += reply
+
+
+class EmulatedPort:
+    """Implements `Port`. Bytes take time at the baud rate, and a read advances the clock to the next reply."""
+
+    def __init__(self, board: Board, clock: Clock, baud: int) -> None:
+        self.board = board
+        self._clock, self._byte_s = clock, _BITS_PER_BYTE / baud
+        self._open = False
+
+    def open(self) -> bool:
+        was_closed, self._open = not self._open, True
+        if was_closed and self.board.halted:  # As if someone had pressed the reset button.
+            self.reboot()
+        return was_closed
+
+    def write(self, data: bytes) -> None:
+        self._require_open()
+        self._clock.sleep(len(data) * self._byte_s)
+        self.board.advance(self._clock.now_s())
+        self.board.receive(data)
+
+    def read(self, timeout_s: float) -> bytes:
+        self._require_open()
+        board, clock = self.board, self._clock
+        deadline_s = clock.now_s() + timeout_s
+        board.advance(clock.now_s())
+        while not board.output and board.now_s < deadline_s - 1e-9:
+            board.advance(min(board.next_event_s(), deadline_s))
+        data = bytes(board.output)
+        board.output.clear()
+        clock.sleep(board.now_s - clock.now_s() + len(data) * self._byte_s)
+        return data
+
+    def close(self) -> None:
+        self._open = False
+
+    def corrupt_next_reply(self) -> None:
+        self.board.spoil = "corrupt"
+
+    def drop_next_reply(self) -> None:
+        self.board.spoil = "drop"
+
+    def reboot(self) -> None:
+        self.board.advance(self._clock.now_s())
+        self.board.reboot()
+
+    def _require_open(self) -> None:
+        if not self._open:
+            raise RigFault("The port was lost. Check the cable and the power.")
+
+
+def vacuum_reading(sensor: VacuumSensor | None, vacuum_on: bool, mechanism: Mechanism) -> int:
+    """The sensor's raw reading. With the pump off, the reading is further from sealed than an open cup's."""
+    if sensor is None:
+        return 0
+    sealed = 1.0 if mechanism.sealed else 0.0 if vacuum_on else -0.3
+    return round(sensor.open_reading + sealed * (sensor.sealed_reading - sensor.open_reading))

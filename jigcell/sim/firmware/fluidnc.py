@@ -1,13 +1,11 @@
-"""FluidNC 4.0, as far as it differs from Grbl in ways that the driver meets."""
+"""Emulates FluidNC 4.0: only the differences from Grbl that matter to the driver."""
 
 from typing import ClassVar
 
-from jigcell.sim.firmware.grbl import GrblBoard, GrblMachine
-from jigcell.sim.firmware.grbl_blocks import Rejected
-from jigcell.sim.firmware.motors import Counts
-from jigcell.sim.mechanism import Mechanism
+from jigcell.sim.firmware.grbl import GrblBoard, GrblMachine, Rejected
+from jigcell.sim.firmware.motors import Counts, Mechanism
 
-_SEGMENT_S = 0.01
+_SEGMENT_S = 0.01  # The duration of one step segment, as in Grbl.
 _CTRL_L = 0x0C
 _BANNER = "Grbl 4.0 [FluidNC v4.0.4 (emulated) '$' for help]"
 
@@ -20,9 +18,9 @@ class FluidNcBoard(GrblBoard):
     def __init__(self, machine: GrblMachine, mechanism: Mechanism, config: dict[str, float | bool]) -> None:
         self.config = config
         self.startup_errors: list[str] = []
-        """With any, the configuration is invalid. After one reset, only `$SS` still shows that."""
+        """Errors in the configuration. After a reset, only `$SS` still shows them."""
         self.editing = False
-        """Whether it echoes what is typed, as it does after any control character until Ctrl-L."""
+        """Whether input is echoed. Any control character turns the echo on, and Ctrl-L turns it off."""
         super().__init__(machine, mechanism)
 
     def receive(self, data: bytes) -> None:
@@ -35,18 +33,18 @@ class FluidNcBoard(GrblBoard):
             super().receive(bytes([byte]))
 
     def _greet(self) -> None:
-        self._say("", _BANNER)
+        self._send("", _BANNER)
 
     def _build_info(self) -> list[str]:
         return ["[VER:4.0 FluidNC v4.0.4 (emulated) :]", "[OPT:PHS]", "[MSG:Machine: emulated]"]
 
     def _system(self, command: str) -> None:
         if command == "SS":
-            self._say("[MSG:INFO: FluidNC v4.0.4]", *(f"[MSG:ERR: {error}]" for error in self.startup_errors))
+            self._send("[MSG:INFO: FluidNC v4.0.4]", *(f"[MSG:ERR: {error}]" for error in self.startup_errors))
         elif command.startswith("/"):
             if (value := self.config.get(command[1:].lower())) is None:
                 raise Rejected(3)
-            self._say(f"${command.lower()}={str(value).lower() if isinstance(value, bool) else f'{value:.3f}'}")
+            self._send(f"${command.lower()}={str(value).lower() if isinstance(value, bool) else f'{value:.3f}'}")
         elif command != "$":
             super()._system(command)
 
@@ -57,7 +55,7 @@ class FluidNcBoard(GrblBoard):
         super()._finish_homing()
 
     def _probe_lag_s(self) -> float:
-        """It prepares one segment fewer than its buffer holds."""
+        """FluidNC keeps all but one of its step segments prepared, and runs them after contact."""
         return (self.config["stepping/segments"] - 1) * _SEGMENT_S
 
     def _within_soft_limits(self, end: Counts) -> bool:

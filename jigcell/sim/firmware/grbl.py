@@ -1,38 +1,53 @@
-"""Grbl 1.1 and grblHAL, with the quirks in their recorded transcripts."""
+"""Emulates Grbl 1.1 and grblHAL, with the quirks seen in transcripts recorded from them."""
 
 import math
 import re
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import ClassVar
 
 from jigcell.sim.firmware.board import Board
-from jigcell.sim.firmware.grbl_blocks import Block, Rejected, read_block
-from jigcell.sim.firmware.motors import Counts, Move
-from jigcell.sim.mechanism import Mechanism
+from jigcell.sim.firmware.motors import Counts, Mechanism, Move
 
 _LOCATING_S = 1.0
-"""Homing's slow second approach to the switches."""
+"""The duration of homing's slow second approach to the switches. Assumed."""
 _ALARM_DELAY_S = 0.5
-"""Grbl pauses for this long after it reports an alarm. After a critical one, it forgets a reset sent meanwhile."""
+"""Grbl's own pause after it reports an alarm. After a critical alarm, it ignores a reset sent during the pause."""
 _PROBE_LAG_S = 0.0433
-"""Steps already buffered still run after contact. Fitted to the recorded overshoot."""
+"""How long buffered steps still run after contact. Fitted to the overshoot in the transcripts."""
+_WORD = re.compile(r"([A-Z])([-+]?(?:\d+\.?\d*|\.\d+))?")
+_G_CODES = {0, 1, 4, 10, 17, 21, 38.2, 38.3, 53, 54, 90, 91, 94}
+_M_CODES = {3, 4, 5, 8, 9}
+
+
+class Rejected(Exception):
+    """A line that the firmware answers with `error:code`."""
+
+    def __init__(self, code: int) -> None:
+        self.code = code
 
 
 @dataclass(frozen=True)
 class GrblMachine:
     hal: bool
-    """grblHAL, or else a firmware that answers like stock Grbl."""
+    """True for grblHAL, and False for a firmware that answers like stock Grbl."""
     settings: dict[int, float]
     home: Counts
     letters: str = "XYZA"
     vacuum_output: str = "F"
-    """As in a status report: F flood, M mist or S spindle."""
+    """The output that switches the vacuum: F flood, M mist or S spindle."""
     servo: tuple[tuple[float, float], tuple[float, float]] | None = None
-    """Two spindle speeds, and the nozzle's turns at them."""
+    """Two spindle speeds, and the nozzle's angles at those speeds."""
     axis_count: int | None = None
     """By default four for grblHAL, and otherwise three."""
+
+
+@dataclass
+class Block:
+    g: set[float] = field(default_factory=set)
+    m: set[float] = field(default_factory=set)
+    words: dict[str, float] = field(default_factory=dict)
 
 
 class GrblBoard(Board):
@@ -69,21 +84,22 @@ class GrblBoard(Board):
             self._after_cr = part == b"\r" if part else self._after_cr
 
     def alarm(self, code: int) -> None:
-        """A critical alarm, such as a limit switch's: nothing but a reset helps."""
+        """Raise a critical alarm, as a limit switch does. Only a reset clears it."""
         self.motors.halt(self.now_s)
-        self._waiting, self._homing, self._locked, self._critical = None, False, True, True
-        self._say(f"ALARM:{code}", "[MSG:Reset to continue]")
+        self._waiting, self._homing = None, False
+        self._locked = self._critical = True
+        self._send(f"ALARM:{code}", "[MSG:Reset to continue]")
         if self.ignores_early_reset and not self._hal:
-            self._deaf_until_s = self.now_s + _ALARM_DELAY_S
+            self._ignore_reset_until_s = self.now_s + _ALARM_DELAY_S
 
     def open_door(self) -> None:
-        """Like a hold, but the outputs go off, and cycle start has no effect until the door is closed."""
+        """Open the safety door: a feed hold with the outputs off, which cannot be resumed until the door closes."""
         self._door_open = True
         if not (self._locked or self._homing):
             self._real_time(b"!")
             self._door_hold = True
             self.mechanism.set_vacuum(False)
-            self._say("[MSG:Check Door]")
+            self._send("[MSG:Check Door]")
 
     def close_door(self) -> None:
         self._door_open = False
@@ -93,15 +109,18 @@ class GrblBoard(Board):
 
     def _boot(self) -> None:
         self.motors.forget((0.0, 0.0, 0.0, 0.0 if len(self._axes) == 4 else self.motors.counts[3]))
-        self._deaf_until_s = 0.0
+        self._ignore_reset_until_s = 0.0
         self._locked, self._homed = bool(self.settings[22]), False
         self._restart()
 
     def _restart(self) -> None:
         self._lines: deque[str] = deque()
-        self._held: list[Move] | None = None
+        self._held: list[Move] | None = None  # During a feed hold, the moves left to do.
         self._outputs: set[str] = set()
-        self._partial, self._motion, self._feed, self._sticky, self._reports = b"", 0.0, 0.0, 0, 0
+        self._partial = b""
+        self._motion = self._feed = 0.0  # The modal G-code for motion, and the feed.
+        self._sticky_error = 0  # grblHAL repeats an error until it gets an empty line or a $ command.
+        self._reports = 0
         self._relative = self._critical = self._homing = self._after_cr = self._door_hold = False
         self._waiting = None
         self.mechanism.set_vacuum(False)
@@ -110,27 +129,27 @@ class GrblBoard(Board):
             self.open_door()
 
     def _greet(self) -> None:
-        self._say("", "GrblHAL 1.1f ['$' or '$HELP' for help]" if self._hal else "Grbl 1.1h ['$' for help]")
+        self._send("", "GrblHAL 1.1f ['$' or '$HELP' for help]" if self._hal else "Grbl 1.1h ['$' for help]")
         if self._locked and self._hal and not self._homed:
-            self._say("ALARM:11", "[MSG:Homing cycle required]")
+            self._send("ALARM:11", "[MSG:Homing cycle required]")
         elif self._locked:
-            self._say("[MSG:'$H'|'$X' to unlock]")
+            self._send("[MSG:'$H'|'$X' to unlock]")
 
     def _soft_reset(self) -> None:
-        if self.now_s < self._deaf_until_s:
+        if self.now_s < self._ignore_reset_until_s:
             return
         if self.motors.moves or self._homing:
             self.motors.halt(self.now_s)
             self._locked, self._homed = True, False
-            self._say("ALARM:6" if self._homing else "ALARM:3")
+            self._send("ALARM:6" if self._homing else "ALARM:3")
         elif self._critical and not self._hal:
-            self._say("ok")
+            self._send("ok")
         self._restart()
 
     def _real_time(self, byte: bytes) -> None:
         if byte == b"?":
             if self._hal or not (self._critical or self._homing):
-                self._say(self._status())
+                self._send(self._status())
         elif byte == b"!":
             if self._held is None and not (self._locked or self._homing):
                 self._held = self.motors.brake(self.now_s)
@@ -166,7 +185,7 @@ class GrblBoard(Board):
             for axis in self._reported
         )
 
-    def _say(self, *lines: str) -> None:
+    def _send(self, *lines: str) -> None:
         self._emit("".join(f"{line}\r\n" for line in lines).encode())
 
     def _work(self) -> None:
@@ -176,11 +195,11 @@ class GrblBoard(Board):
             try:
                 self._run(line)
             except Rejected as error:
-                self._sticky = error.code if self._hal else 0
-                self._say(f"error:{error.code}")
+                self._sticky_error = error.code if self._hal else 0
+                self._send(f"error:{error.code}")
             else:
                 if not (self._waiting or self._critical):
-                    self._say("ok")
+                    self._send("ok")
 
     def _run(self, line: str) -> None:
         if self._critical:
@@ -188,12 +207,12 @@ class GrblBoard(Board):
         if len(line) > (256 if self._hal else 79):
             raise Rejected(11)
         if line[:1] in ("", "$"):
-            self._sticky = 0
+            self._sticky_error = 0
             self._system(line[1:])
-        elif self._sticky or self._locked:
-            raise Rejected(self._sticky or 9)
+        elif self._sticky_error or self._locked:
+            raise Rejected(self._sticky_error or 9)
         else:
-            self._execute(read_block(line, self._axes, self._hal))
+            self._execute(_parse_block(line, self._axes, self._hal))
 
     def _system(self, command: str) -> None:
         if command == "H":
@@ -203,16 +222,16 @@ class GrblBoard(Board):
                 raise Rejected(13)
             self._homing = True
             if self._hal:
-                self._say(self._status())
+                self._send(self._status())
             seek_s = 60 * self.motors.homing_distance_mm(self._machine.home) / self.settings[25]
             self._when_still(self._finish_homing, seek_s + _LOCATING_S)
         elif command == "X":
-            self._say(*["[MSG:Caution: Unlocked]"] * self._locked)
+            self._send(*["[MSG:Caution: Unlocked]"] * self._locked)
             self._locked = False
         elif command == "I":
-            self._say(*self._build_info())
+            self._send(*self._build_info())
         elif command == "$":
-            self._say(*(f"${number}={value:g}" for number, value in sorted(self.settings.items())))
+            self._send(*(f"${number}={value:g}" for number, value in sorted(self.settings.items())))
         elif found := re.fullmatch(r"(\d+)=(\d+\.?\d*)", command):
             if found[1] == "20" and not self.settings[22]:
                 raise Rejected(10)
@@ -229,7 +248,7 @@ class GrblBoard(Board):
     def _finish_homing(self) -> None:
         self.motors.home(self._machine.home)
         self._homing, self._locked, self._homed = False, False, True
-        self._say(*["[MSG:]"] * self._hal, "ok")
+        self._send(*["[MSG:]"] * self._hal, "ok")
 
     def _execute(self, block: Block) -> None:
         self._relative = 91 in block.g or (self._relative and 90 not in block.g)
@@ -258,7 +277,7 @@ class GrblBoard(Board):
             self.motors.jump((*self.motors.counts[:3], turn_deg))
         elif block.m:
             self.mechanism.set_vacuum(self._machine.vacuum_output in self._outputs)
-        self._say("ok")
+        self._send("ok")
 
     def _go(self, end: Counts) -> None:
         probing = self._motion > 1
@@ -281,14 +300,15 @@ class GrblBoard(Board):
         return _PROBE_LAG_S
 
     def _queue(self, end: Counts, speed: float) -> None:
-        slots = [*map(self._reported.index, range(len(self._axes))), 0][:4]
-        speeds, accelerations = [self.settings[110 + n] / 60 for n in slots], [self.settings[120 + n] for n in slots]
+        indices = [*map(self._reported.index, range(len(self._axes))), 0][:4]
+        speeds = [self.settings[110 + n] / 60 for n in indices]
+        accelerations = [self.settings[120 + n] for n in indices]
         self.motors.queue(self.now_s, end, math.dist(self.motors.target, end) / speed, speeds, accelerations)
 
     def _start_probe(self, end: Counts) -> None:
         if self.mechanism.touching:
             self._locked = True
-            self._say("ALARM:4", "ok")
+            self._send("ALARM:4", "ok")
             return
         self._queue(end, self._feed / 60)
         self._when_still(partial(self._finish_probe, self.motors.stop_on_contact(self._probe_lag_s())))
@@ -297,4 +317,27 @@ class GrblBoard(Board):
         self._locked = contact is None and self._motion == 38.2
         if self._hal or not self._locked:  # After a miss that is an alarm, Grbl repeats the previous result.
             self._probed = contact or self.motors.counts
-        self._say(*["ALARM:5"] * self._locked, f"[PRB:{self._vector(self._probed)}:{int(contact is not None)}]", "ok")
+        self._send(*["ALARM:5"] * self._locked, f"[PRB:{self._vector(self._probed)}:{int(contact is not None)}]", "ok")
+
+
+def _parse_block(line: str, axes: str, hal: bool) -> Block:
+    """Parse a line of G-code that has no spaces or comments. Rejects it with Grbl's error numbers."""
+    block, at = Block(), 0
+    while at < len(line):
+        word = _WORD.match(line, at)
+        if word is None or word[2] is None:
+            raise Rejected(2 if word else 1)
+        letter, value, at = word[1], float(word[2]), word.end()
+        if letter == "M" and value > 255 and not hal:  # Grbl overflows a byte, and reports a fractional code.
+            raise Rejected(23)
+        if letter in "GM":
+            if value not in (_G_CODES if letter == "G" else _M_CODES | ({7} if hal else set())):
+                raise Rejected(20)
+            (block.g if letter == "G" else block.m).add(value)
+        elif letter not in axes + "FLPS":
+            raise Rejected(36 if hal and letter == "E" else 20)
+        elif letter in block.words:
+            raise Rejected(25)
+        else:
+            block.words[letter] = value
+    return block

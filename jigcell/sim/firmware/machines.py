@@ -1,17 +1,20 @@
-"""Builds the board that a rig file describes."""
+"""Builds the emulated board that a rig file describes."""
 
 import re
 from dataclasses import replace
+from importlib.metadata import entry_points
 
-from jigcell.config import Rig
+from jigcell.config import InputError, Rig
+from jigcell.drivers import Clock
+from jigcell.sim.firmware.board import Board, EmulatedPort
 from jigcell.sim.firmware.dobot import DobotBoard, DobotMachine
 from jigcell.sim.firmware.fluidnc import FluidNcBoard
 from jigcell.sim.firmware.grbl import GrblBoard, GrblMachine
 from jigcell.sim.firmware.marlin import MarlinBoard, MarlinMachine
-from jigcell.sim.mechanism import Mechanism
+from jigcell.sim.firmware.motors import Mechanism
 
 
-def grbl_board(rig: Rig, mechanism: Mechanism) -> GrblBoard:
+def grbl_board(rig: Rig, mechanism: Mechanism) -> Board:
     """grblHAL with a rotary axis, or stock Grbl if the rig has a servo. It homes to the workspace's top corner.
 
     The rig file's `arm.options` may say `firmware: fluidnc`. A workspace with positive coordinates needs FluidNC too.
@@ -20,16 +23,17 @@ def grbl_board(rig: Rig, mechanism: Mechanism) -> GrblBoard:
     spans = space.x_mm, space.y_mm, space.z_mm
     speeds = _speeds(rig)
     letters = arm.axes.letters[: 3 if arm.servo_s else 4]
+    # Grbl's $ settings: motors always on, machine positions in mm, soft limits and homing on, laser mode off.
     settings: dict[int, float] = {1: 255, 10: 1, 13: 0, 20: 1, 22: 1, 23: 0, 32: 0}
     settings |= {25: 30 * arm.speed_mm_s, 30: max(arm.servo_s or [1000])}
     if not arm.servo_s:
         x, y, z = (1 << sorted(letters, key="XYZABCUVW".index).index(letter) for letter in letters[:3])
         settings |= {44: z, 45: x | y}
-    for slot, letter in enumerate(sorted(letters, key="XYZABCUVW".index)):
+    for index, letter in enumerate(sorted(letters, key="XYZABCUVW".index)):
         axis = letters.index(letter)
-        settings[110 + slot] = 60 * speeds[axis]
-        settings[120 + slot] = arm.acceleration_mm_s2 if axis < 3 else arm.turn_acceleration_deg_s2
-        settings[130 + slot] = max(map(abs, spans[axis])) + 1 if axis < 3 else 0
+        settings[110 + index] = 60 * speeds[axis]
+        settings[120 + index] = arm.acceleration_mm_s2 if axis < 3 else arm.turn_acceleration_deg_s2
+        settings[130 + index] = max(map(abs, spans[axis])) + 1 if axis < 3 else 0
     wired = " ".join(rig.vacuum.on_commands)
     machine = GrblMachine(
         hal=not arm.servo_s,
@@ -61,8 +65,8 @@ def _fluidnc_config(rig: Rig) -> dict[str, float | bool]:
     return config
 
 
-def marlin_board(rig: Rig, mechanism: Mechanism) -> MarlinBoard:
-    """Built like a LumenPnP, with a switch and probing only if the rig senses that way."""
+def marlin_board(rig: Rig, mechanism: Mechanism) -> Board:
+    """A LumenPnP, with a contact switch and probing moves only if the rig's `arm.sensing` needs them."""
     arm, space = rig.arm, rig.arm.workspace
     outputs = {
         (int(found[1]), int(found[2] or 0))
@@ -84,10 +88,24 @@ def marlin_board(rig: Rig, mechanism: Mechanism) -> MarlinBoard:
     return MarlinBoard(machine, mechanism)
 
 
-def dobot_board(rig: Rig, mechanism: Mechanism) -> DobotBoard:
+def dobot_board(rig: Rig, mechanism: Mechanism) -> Board:
     switch = rig.arm.switch if rig.arm.sensing == "switch" else None
     return DobotBoard(DobotMachine(switch=switch, sensor=rig.vacuum.sensor), mechanism)
 
 
 def _speeds(rig: Rig) -> tuple[float, ...]:
     return rig.arm.speed_mm_s, rig.arm.speed_mm_s, rig.arm.z_speed_mm_s, rig.arm.turn_speed_deg_s
+
+
+_SHIPPED = {"grbl": grbl_board, "marlin": marlin_board, "dobot": dobot_board}
+
+
+def emulate(rig: Rig, mechanism: Mechanism, clock: Clock) -> EmulatedPort:
+    """Switch on the rig's firmware, and return its port. The entry point `jigcell.emulators` adds firmwares."""
+    protocol = rig.arm.protocol
+    build = _SHIPPED.get(protocol) or next(
+        (entry.load() for entry in entry_points(group="jigcell.emulators", name=protocol)), None
+    )
+    if build is None:
+        raise InputError(f"There is no emulator for the protocol {protocol!r}. Choose one of {', '.join(_SHIPPED)}.")
+    return EmulatedPort(build(rig, mechanism), clock, rig.arm.baud)

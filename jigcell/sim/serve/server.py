@@ -18,10 +18,10 @@ from jigcell.sim.serve.web import CAMERA_PATH, OPERATOR_PATH, WebServer
 from jigcell.sim.serve.wires import TcpWire, TerminalWire
 from jigcell.sim.simulation import Simulation
 
-_IDLE_S = 0.1
-_REPORT_S = 0.5
-_RESET_BUTTON_S = 1.0
-"""How long a board that has halted waits for someone to press its reset button."""
+# All assumed.
+_IDLE_S = 0.1  # The longest wait for bytes, and so for `stop` to take effect.
+_REPORT_S = 0.5  # How often world.json is rewritten while the machine only moves.
+_RESET_BUTTON_S = 1.0  # How long a halted board waits before its reset button is pressed.
 _JPEG_QUALITY = 95
 
 
@@ -58,24 +58,24 @@ class Server:
         self._wire = TcpWire(port) if tcp or port is not None else TerminalWire(folder / "port")
         self._web = WebServer(self._photograph, lambda: self._version, self._answer)
         self._lock = threading.Lock()
-        self._version = 0
+        self._version = 0  # Goes up whenever the scene may have changed.
         self._running = True
         self._reported: tuple[int, object, float] = (-1, None, -math.inf)
         self._report()
 
     @property
     def rig(self) -> Rig:
-        """The simulation's, with this server's addresses, and with its waits shortened by the speed-up."""
+        """The simulation's rig, with this server's addresses, and with its waits shortened by the speed-up."""
         rig = self._simulation.rig.model_dump()
         rig["arm"] |= {"port": self._wire.name, "boot_s": 0, "reply_timeout_s": 5}
         rig["vacuum"] |= {key: rig["vacuum"][key] / self.speed for key in ("grip_s", "release_s")}
         rig["camera"] |= {"source": self._web.url + CAMERA_PATH, "command": (), "settle_s": 0, "timeout_s": 60}
         rig["calibrating"]["operator_url"] = self._web.url + OPERATOR_PATH
-        del rig["calibration"]  # A real rig's must not be replaced.
+        del rig["calibration"]  # Calibrating the emulator must not replace a real rig's calibration file.
         return Rig.model_validate(rig)
 
     def serve(self) -> None:
-        """Until `stop`."""
+        """Serve until `stop` is called."""
         threading.Thread(target=self._web.serve_forever, args=[_IDLE_S], daemon=True).start()
         try:
             self._run_board()
@@ -91,13 +91,13 @@ class Server:
         self._running = False
 
     def _run_board(self) -> None:
-        board, clock, then_s = self._board, self._simulation.clock, time.monotonic()
+        board, clock, last_s = self._board, self._simulation.clock, time.monotonic()
         while self._running:
             busy_s = (board.next_event_s() - clock.now_s()) / self.speed
             data = self._wire.read(min(max(busy_s, 0), _IDLE_S))
             with self._lock:
-                passed_s, then_s = time.monotonic() - then_s, time.monotonic()
-                self._pass(passed_s)
+                passed_s, last_s = time.monotonic() - last_s, time.monotonic()
+                self._advance(passed_s)
                 if data:
                     inject_wire_faults(self._simulation.port, self._simulation.mechanism)
                     board.receive(data)
@@ -110,8 +110,8 @@ class Server:
                 with self._lock:
                     board.reboot()
 
-    def _pass(self, real_s: float) -> None:
-        """Only the machine's own work is sped up, so that a client's thinking does not swell the machine time."""
+    def _advance(self, real_s: float) -> None:
+        """Advance the board. Only its busy time is sped up, so that a slow client does not inflate machine time."""
         board, clock = self._board, self._simulation.clock
         while real_s > 0 and (busy_s := max(board.next_event_s() - clock.now_s(), 0)) < math.inf:
             clock.sleep(min(busy_s, real_s * self.speed))
@@ -122,7 +122,7 @@ class Server:
         board.advance(clock.now_s())
 
     def _report(self) -> None:
-        """What matters is written before the client hears of it; the time and a carried piece follow shortly."""
+        """Write world.json before the client learns of a pick, press, collision or fault, or else at intervals."""
         head, (version, events, at_s) = self._simulation.mechanism, self._reported
         now = head.picks, head.presses, head.collisions, head.held is None, head.injected.total()
         if now != events or (version != self._version and time.monotonic() > at_s + _REPORT_S):

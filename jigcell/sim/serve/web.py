@@ -1,4 +1,4 @@
-"""The camera as an MJPEG stream, and the simulated operator, over HTTP on this computer only."""
+"""Serves the camera as an MJPEG stream, and the simulated operator, over HTTP on loopback."""
 
 import select
 from collections.abc import Callable
@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from jigcell.sim.serve.wires import LOOPBACK
 
 CAMERA_PATH, OPERATOR_PATH = "/camera.mjpg", "/operator"
-_FRAME_S = 1 / 50
-_LARGEST_REQUEST = 10_000
+_FRAME_S = 1 / 50  # Assumed: a fast webcam's.
+_MAX_REQUEST_BYTES = 10_000  # Far above any operator task's.
 
 
 class WebServer(ThreadingHTTPServer):
@@ -42,7 +42,7 @@ class _Handler(BaseHTTPRequestHandler):
         if not self._is_for(OPERATOR_PATH):
             return
         try:
-            if not 0 <= (size := int(self.headers.get("Content-Length", 0))) <= _LARGEST_REQUEST:
+            if not 0 <= (size := int(self.headers.get("Content-Length", 0))) <= _MAX_REQUEST_BYTES:
                 raise ValueError(size)
             answer = self.server.answer(self.rfile.read(size))
         except ValueError:
@@ -52,10 +52,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(answer)
 
     def log_message(self, format: str, *args: object) -> None:
-        """Requests are routine."""
+        """Do not log each request."""
 
     def _is_for(self, path: str) -> bool:
-        """Requests that a web page makes from elsewhere name another host, or an origin."""
+        """Check the path. Also refuse requests from web pages, which name another host or carry an Origin."""
         if self.headers.get("Host", "").partition(":")[0] not in (LOOPBACK, "localhost") or "Origin" in self.headers:
             self.send_error(HTTPStatus.FORBIDDEN)
         elif self.path != path:
@@ -77,5 +77,5 @@ class _Handler(BaseHTTPRequestHandler):
                 shown, jpeg = version, self.server.photograph()
                 part = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(jpeg), jpeg)
             self.wfile.write(part)
-            if select.select([self.connection], [], [], _FRAME_S)[0]:  # All that a viewer sends is its hanging up.
+            if select.select([self.connection], [], [], _FRAME_S)[0]:  # A viewer sends nothing, so it has hung up.
                 return

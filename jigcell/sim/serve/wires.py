@@ -1,4 +1,4 @@
-"""The board's end of a serial line. Like a real one, it outlives its clients, and loses what nobody reads."""
+"""The board's end of a serial line. Like a real line, it outlives its clients, and drops bytes that nobody reads."""
 
 import errno
 import os
@@ -57,7 +57,7 @@ class TcpWire:
 
 
 class TerminalWire:
-    """A pseudo-terminal, named by a link that goes with it, so that no rig file is left naming someone's terminal."""
+    """A pseudo-terminal behind a link. The link is deleted on closing, so an old rig file cannot reach a reused one."""
 
     def __init__(self, link: Path) -> None:
         if sys.platform == "win32":

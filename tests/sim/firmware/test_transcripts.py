@@ -1,4 +1,4 @@
-"""Holds the emulators to transcripts recorded from running firmware, for the commands that the drivers use."""
+"""Checks the emulators against transcripts recorded from running firmware, for the commands that the drivers use."""
 
 import math
 import re
@@ -63,7 +63,7 @@ def exchanges(path):
 
 
 def converse(board, sent, answered):
-    """Send, and let time pass until the board has finished if the recording waited for it, or else a moment."""
+    """Send a line and return the reply. Wait for `ok` or an error if the recording did, and otherwise for 0.15 s."""
     raw = sent.removesuffix(" (raw)")
     board.receive(raw.encode().decode("unicode_escape").encode() if raw != sent else f"{sent}\n".encode())
     while answered and not re.search(rb"(?m)^(ok|error)", board.output) and board.next_event_s() < math.inf:
@@ -74,31 +74,31 @@ def converse(board, sent, answered):
     return lines
 
 
-def grbl_gist(lines, timed):
-    """Without what depends on the moment, on how often a field is sent, or on options that no driver reads."""
-    gist = []
+def normalise_grbl(lines, timed):
+    """Drop what depends on timing, on how often a field is sent, or on options that no driver reads."""
+    kept = []
     for line in lines:
         match reply := grbl.parse(line):
             case grbl.Status(state, position, _, _, pins):
-                gist.append((state, None if timed or state == "Run" else [round(at, 1) for at in position], pins))
+                kept.append((state, None if timed or state == "Run" else [round(at, 1) for at in position], pins))
             case grbl.Probe(position, touched):
-                gist.append(([round(at, 1) for at in position], touched))
+                kept.append(([round(at, 1) for at in position], touched))
             case grbl.Setting(name, value):
-                gist.append((name, float(value)))
+                kept.append((name, float(value)))
             case _ if not re.match(r"\[(NEWOPT|SIGNALS|NVS|DRIVER)", line):
-                gist.append(reply)
-    return gist
+                kept.append(reply)
+    return kept
 
 
 @pytest.mark.parametrize("name", ["grbl", "grblhal"])
 def test_grbl(data, name):
-    _, *talk = exchanges(data / "protocols" / "transcripts" / f"{name}.txt")
-    dump = next(step.received for step in talk if step.sent == "$$")
+    _, *recorded = exchanges(data / "protocols" / "transcripts" / f"{name}.txt")
+    dump = next(step.received for step in recorded if step.sent == "$$")
     settings = {int(number): float(value) for number, value in re.findall(r"\$(\d+)=(\S+)", " ".join(dump))}
     board = GrblBoard(GrblMachine(name == "grblhal", settings, (-1, -1, -1)), Flat(-20, ArmPose(0, 0, 0, 0)))
     board.output.clear()
     compared = 0
-    for step in talk:
+    for step in recorded:
         if step.sent is None:
             board.reboot()
         # grblHAL's late answer to an overlong line is not modelled; no driver sends one.
@@ -110,25 +110,25 @@ def test_grbl(data, name):
         lines = converse(board, " (raw)" if step.sent is None else step.sent, answered)
         timed = step.section.startswith(("hold", "reset while"))
         wanted = [line for line in step.received if (step.sent, line) != ("~ (raw)", "[MSG:]")]
-        assert grbl_gist(lines, timed) == grbl_gist(wanted, timed), step
+        assert normalise_grbl(lines, timed) == normalise_grbl(wanted, timed), step
         compared += 1
     assert compared > 100
 
 
-def marlin_gist(lines, timed):
-    gist = []
+def normalise_marlin(lines, timed):
+    kept = []
     for line in lines:
         if axes := marlin.position([line]):
-            gist.append([round(axes[letter], 1) for letter in ("YZA" if timed else "XYZA")])
+            kept.append([round(axes[letter], 1) for letter in ("YZA" if timed else "XYZA")])
         elif line.startswith("FIRMWARE_NAME"):
-            gist.append(line.partition("(")[0])
+            kept.append(line.partition("(")[0])
         elif not line.startswith(("echo:busy", "Cap:")):
-            gist.append(re.sub(r" B-?720.00", "", line))
-    return gist
+            kept.append(re.sub(r" B-?720.00", "", line))
+    return kept
 
 
-@pytest.mark.parametrize(("name", "least"), [("marlin", 80), ("marlin_g30", 5)])
-def test_marlin(data, name, least):
+@pytest.mark.parametrize(("name", "min_compared"), [("marlin", 80), ("marlin_g30", 5)])
+def test_marlin(data, name, min_compared):
     machine = MarlinMachine(
         limits=((0, 400), (0, 400), (0, 60), (-720, 720)),
         home=(0, 0, 60),
@@ -140,8 +140,8 @@ def test_marlin(data, name, least):
     )
     board, compared = MarlinBoard(machine, Flat(20, ArmPose(0, 0, 60, 0))), 0
     board.output.clear()
-    _, *talk = exchanges(data / "protocols" / "transcripts" / f"{name}.txt")
-    for step in talk[: -1 if name == "marlin_g30" else None]:
+    _, *recorded = exchanges(data / "protocols" / "transcripts" / f"{name}.txt")
+    for step in recorded[: -1 if name == "marlin_g30" else None]:
         if step.sent == "G30":  # No driver uses it, but later lines start from where it ended.
             converse(board, "G38.3 Z0" if step.section == "G30" else "M400", True)
         elif step.sent != "M42 P54 S255":
@@ -149,16 +149,18 @@ def test_marlin(data, name, least):
             if step.sent == "M410":
                 lines += converse(board, "", not lines)
             timed = step.sent == "M114 R" or step.section == "quick stop"
-            gists = [marlin_gist(each, timed) for each in (lines, step.received)]
-            assert gists[0] == gists[1] or (step.sent == "M114 R" and len(gists[0]) == len(gists[1])), step
+            normalised = [normalise_marlin(each, timed) for each in (lines, step.received)]
+            assert normalised[0] == normalised[1] or (
+                step.sent == "M114 R" and len(normalised[0]) == len(normalised[1])
+            ), step
             compared += 1
-    assert compared >= least
+    assert compared >= min_compared
 
 
 def test_dobot(data):
     board = DobotBoard(DobotMachine(radius_mm=(150, 367.3)), Flat(-50, ArmPose(0, 0, 0, 0)))
-    _, *talk = exchanges(data / "protocols" / "transcripts" / "dobot.txt")
-    for step, following in zip(talk, [*talk[1:], None], strict=True):
+    _, *recorded = exchanges(data / "protocols" / "transcripts" / "dobot.txt")
+    for step, following in zip(recorded, [*recorded[1:], None], strict=True):
         board.receive(bytes.fromhex(step.sent))
         got, wanted = bytes(board.output), bytes.fromhex("".join(step.received))
         board.output.clear()
@@ -172,4 +174,4 @@ def test_dobot(data):
             assert got == wanted, step
         interrupted = following and (following.sent[9:11] == "F2" or "FE FF" in "".join(following.received))
         board.advance(board.now_s + (1.1 if interrupted else 20))
-    assert len(talk) > 35
+    assert len(recorded) > 35
