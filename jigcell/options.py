@@ -5,9 +5,9 @@ from enum import StrEnum
 
 class Metric(StrEnum):
     AUTO = "auto"
-    """All of the others, weighed by how well each tells these pieces' sure joins from their rivals."""
+    """All the cues together, with weights learned from the puzzle's own sure joins."""
     SHAPE = "shape"
-    """The Schwartz-Sharir distance, refined point to line."""
+    """The Schwartz-Sharir distance, refined by point-to-line ICP."""
     XOR = "xor"
     """The area of gap and overlap."""
     COLOUR = "colour"
@@ -16,7 +16,7 @@ class Metric(StrEnum):
 
 class Strategy(StrEnum):
     BEAM = "beam"
-    """The frame, then a beam search of the interior, then repair."""
+    """The frame as a TSP, beam search of the interior, then large neighbourhood search."""
     ROWS = "rows"
     """A baseline: greedily, row by row from a corner."""
     INWARD = "inward"

@@ -1,4 +1,4 @@
-"""Sides to scores. A side's id is 4 * its piece's index + its own."""
+"""Scores how well the sides of pieces join. A side's id is 4 * piece + side."""
 
 from jigcell.matching.fit import Fit, fit_against
 from jigcell.matching.matches import MAX_PIECES, Matcher, Matches, match, mate_scores

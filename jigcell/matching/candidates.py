@@ -1,25 +1,68 @@
-"""The pairs of sides that have been measured, and how they score."""
+"""The candidate pairs of sides: finding and measuring them, and picking the "sure" ones by loop consistency.
+
+A sure join is almost certainly true. The matcher trains its scorer and its embedding on them.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from jigcell.matching.embedding import FEWEST_JOINS, learn_embedding, likeliest_mates
-from jigcell.matching.loops import sure_joins
-from jigcell.matching.metrics import Scorer, learn
+from jigcell.matching.metrics import Scorer, train_scorer
 from jigcell.matching.registration import Seams, joined, measure_seams
-from jigcell.matching.schwartz_sharir import nearest_mates
-from jigcell.matching.sides import Floats, Ids, Sides, distinct_pairs
+from jigcell.matching.schwartz_sharir import MIN_EMBEDDING_JOINS, embedding_mates, learn_embedding, nearest_mates
+from jigcell.matching.sides import Floats, Ids, Sides, distinct_pairs, turned
 from jigcell.matching.table import best_mates
 from jigcell.options import Metric
 
-SURELY_FLAT = 0.02
-"""No side with less relief than this is given mates."""
-_MOST_LESSONS = 2000
+# Chosen by trial on the benchmarks of docs/solver.md.
+_MATES_FOLLOWED = 3
+"""How many of each side's best mates a loop may pass through."""
+_MIN_SURE_JOINS = 60
+"""If loops give fewer sure joins, the clearest mutual best matches are added."""
+SURELY_FLAT_AMPLITUDE = 0.02
+"""A side with a smaller `peak_to_peak` gets no mates."""
+_MAX_TRAINING_PAIRS = 2000
 _RIVALS = 8
-_CARRIED = 4
-_QUICK_SEARCH = 4_000_000
+"""How many of its tab's best mates each sure join is trained against."""
+_MATES_REMEASURED = 4
+_MAX_EXHAUSTIVE_PAIRS = 4_000_000
+"""Above this many queries times targets, only the embedding is searched."""
+
+
+def mutual_best(a: Ids, b: Ids, scores: Floats, side_count: int) -> Ids:
+    """The indices of the pairs whose sides are each other's best mate, by falling margin over the second best."""
+    pairs = best_mates(a, b, scores, side_count, 2)[1]
+    mutual = np.flatnonzero((pairs[a, 0] == np.arange(len(a))) & (pairs[b, 0] == np.arange(len(a))))
+    padded = np.append(scores, np.inf)
+    margins = np.minimum(padded[pairs[a[mutual], 1]], padded[pairs[b[mutual], 1]]) - scores[mutual]
+    return mutual[np.argsort(-margins, kind="stable")]
+
+
+def loop_consistent_joins(a: Ids, b: Ids, scores: Floats, side_count: int) -> Ids:
+    """The indices of the pairs that lie on 4-cycles: four pieces that meet at a corner. Wrong joins seldom do.
+
+    A join needs two cycles, or one and a mutual best match. A cycle counts if it is the cheapest through each of its
+    joins. Scores are not thresholded, so the result is a fair sample of true joins, poor ones included.
+    """
+    mates, pairs = best_mates(a, b, scores, side_count, _MATES_FOLLOWED)
+    start = np.arange(side_count)
+    side, loops = start, np.empty((side_count, 0), np.intp)
+    for step in range(4):
+        exists = mates[side] >= 0
+        onward = turned(mates[side], 1)
+        path, choice = np.nonzero(exists & (onward == start[:, None]) if step == 3 else exists)
+        start, loops = start[path], np.column_stack([loops[path], pairs[side[path], choice]])
+        side = onward[path, choice]
+    order = np.lexsort((scores[loops].sum(axis=1), start))
+    cheapest = loops[order[np.diff(start[order], prepend=-1) > 0]]
+    agreed, votes = np.unique(np.sort(cheapest, axis=1), axis=0, return_counts=True)
+    support = np.bincount(agreed[votes == 4].ravel(), minlength=len(a))
+    mutual = mutual_best(a, b, scores, side_count)
+    support[mutual] += 1
+    sure = np.flatnonzero(support >= 2)
+    clearest = mutual[: min((len(mutual) + 1) // 2, _MIN_SURE_JOINS)]
+    return sure if len(sure) >= _MIN_SURE_JOINS else np.union1d(sure, clearest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,60 +73,60 @@ class Candidates:
     seams: Seams
     scorer: Scorer
     sure: Ids
-    """Which of the pairs are almost surely true."""
+    """The indices of the pairs that `loop_consistent_joins` picked."""
 
     @cached_property
     def scores(self) -> Floats:
         return self.scorer(self.seams)
 
-    def relearned(self, metric: Metric) -> "Candidates":
-        sure = sure_joins(self.a, self.b, self.scores, len(self.sides))
+    def retrained(self, metric: Metric = Metric.AUTO) -> "Candidates":
+        sure = loop_consistent_joins(self.a, self.b, self.scores, len(self.sides))
         if not len(sure):
             return self
-        taught = sure[:: 1 + len(sure) // _MOST_LESSONS]
-        rivals = best_mates(self.a, self.b, self.scores, len(self.sides), _RIVALS)[1][self.a[taught]]
-        real = (rivals >= 0) & (rivals != taught[:, None])
-        scorer = learn(self.scorer, self.seams[taught], self.seams[rivals.ravel()], real, metric)
+        train_set = sure[:: 1 + len(sure) // _MAX_TRAINING_PAIRS]
+        rivals = best_mates(self.a, self.b, self.scores, len(self.sides), _RIVALS)[1][self.a[train_set]]
+        valid = (rivals >= 0) & (rivals != train_set[:, None])
+        scorer = train_scorer(self.scorer, self.seams[train_set], self.seams[rivals.ravel()], valid, metric)
         return replace(self, scorer=scorer, sure=sure)
 
-    def widened(self, seekers: Ids, among: Ids, count: int) -> "Candidates":
-        """With each seeker's `count` nearest mates too."""
-        a, b = self._likely_mates(seekers, among, count)
+    def extended(self, queries: Ids, targets: Ids, count: int) -> "Candidates":
+        """Add each query's `count` nearest targets to the pairs."""
+        a, b = self._likely_mates(queries, targets, count)
         known = np.sort(np.append(self.a * len(self.sides) + self.b, len(self.sides) ** 2))
         keys = a * len(self.sides) + b
         new = known[known.searchsorted(keys)] != keys
         seams = joined([self.seams, measure_seams(self.sides, a[new], b[new], self.scorer.whitener)])
         return replace(self, a=np.append(self.a, a[new]), b=np.append(self.b, b[new]), seams=seams)
 
-    def _likely_mates(self, seekers: Ids, among: Ids, count: int) -> tuple[Ids, Ids]:
-        if len(self.sure) < FEWEST_JOINS:
-            return nearest_mates(self.sides, seekers, among, count)
+    def _likely_mates(self, queries: Ids, targets: Ids, count: int) -> tuple[Ids, Ids]:
+        if len(self.sure) < MIN_EMBEDDING_JOINS:
+            return nearest_mates(self.sides, queries, targets, count)
         embedding = learn_embedding(self.sides, self.a[self.sure], self.b[self.sure])
-        likeliest = likeliest_mates(embedding, self.sides, seekers, among, count)
-        if len(seekers) * len(among) > _QUICK_SEARCH:
-            return likeliest
-        # The embedding knows only the usual errors, so a side with an unusual one still needs the plain search.
-        nearest = nearest_mates(self.sides, seekers, among, count // 2)
-        return distinct_pairs(self.sides, *np.concatenate([likeliest, nearest], axis=1))
+        learned = embedding_mates(embedding, self.sides, queries, targets, count)
+        if len(queries) * len(targets) > _MAX_EXHAUSTIVE_PAIRS:
+            return learned
+        # The embedding models only common errors, so a side with a rare one still needs Schwartz-Sharir.
+        nearest = nearest_mates(self.sides, queries, targets, count // 2)
+        return distinct_pairs(self.sides, *np.concatenate([learned, nearest], axis=1))
 
-    def resampled(self, sides: Sides) -> "Candidates":
-        """The best of these pairs, measured again on the same sides as they have now been corrected."""
-        best = np.union1d(self.sure, best_mates(self.a, self.b, self.scores, len(sides), _CARRIED)[1])
+    def remeasured(self, sides: Sides) -> "Candidates":
+        """Keep the sure pairs and each side's best few, and measure them again on the corrected `sides`."""
+        best = np.union1d(self.sure, best_mates(self.a, self.b, self.scores, len(sides), _MATES_REMEASURED)[1])
         a, b = distinct_pairs(sides, self.a[best[best >= 0]], self.b[best[best >= 0]])
         return _measured(sides, a, b, self.scorer)
 
-    def unsettled(self) -> Ids:
-        """The sides that should have a mate and have no sure one."""
-        return np.setdiff1d(joining_sides(self.sides), np.append(self.a[self.sure], self.b[self.sure]))
+    def unmatched_sides(self) -> Ids:
+        """The sides that are not flat and have no sure mate."""
+        return np.setdiff1d(non_flat_sides(self.sides), np.append(self.a[self.sure], self.b[self.sure]))
 
 
-def joining_sides(sides: Sides) -> Ids:
-    return np.flatnonzero(sides.reliefs > SURELY_FLAT)
+def non_flat_sides(sides: Sides) -> Ids:
+    return np.flatnonzero(sides.amplitudes > SURELY_FLAT_AMPLITUDE)
 
 
 def find_candidates(sides: Sides, scorer: Scorer, count: int) -> Candidates:
-    """Each tab's nearest mates. A join has one tab, so that is half the work of a search from both of its sides."""
-    joining = joining_sides(sides)
+    """Pair each tab with its `count` nearest mates. Every join has a tab, so the blanks need no search of their own."""
+    joining = non_flat_sides(sides)
     return _measured(sides, *nearest_mates(sides, joining[sides.polarity[joining] >= 0], joining, count), scorer)
 
 

@@ -1,4 +1,4 @@
-"""From pieces to the scores of their joins."""
+"""The matcher: from pieces to the costs of their joins. metrics.py says how to add a cue."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,11 +9,10 @@ from threadpoolctl import threadpool_limits
 
 from jigcell.config.errors import InputError
 from jigcell.geometry.curves import unit
-from jigcell.matching.bias import better_correction, first_correction
-from jigcell.matching.candidates import Candidates, find_candidates, joining_sides
-from jigcell.matching.corner_refinement import flat_odds, revised_corners
-from jigcell.matching.metrics import TERMS, Scorer, first_scorer
-from jigcell.matching.registration import Singles, measure_seams
+from jigcell.matching.candidates import Candidates, find_candidates, non_flat_sides
+from jigcell.matching.corrections import flat_log_odds, initial_correction, refine_correction, revised_corners
+from jigcell.matching.metrics import CUES, Scorer, initial_scorer
+from jigcell.matching.registration import Singles
 from jigcell.matching.schwartz_sharir import nearest_mates
 from jigcell.matching.sides import Floats, Ids, Sides, sample_sides, turned
 from jigcell.matching.table import COST_CAP, IMPOSSIBLE, ScoreTable, as_costs, score_table
@@ -23,42 +22,42 @@ from jigcell.vision.piece import Piece, SideKind
 
 MAX_PIECES = 20_000
 
-_MATES = 12
-_MOST_MATES = 96
-_CHEAP_PAIRS = 30_000
-_WIDENING_PAIRS = 300_000
-_BROKEN_BORDER = 6.0
-"""Added to a join where a flat side would run on into one that is not."""
+# Mates measured for each side, and budgets of pairs for a pass. Chosen by trial on the benchmarks of docs/solver.md.
+MIN_MATES = 12
+_MAX_MATES = 96
+_SECOND_PASS_PAIRS = 30_000
+_EXTENSION_PAIRS = 300_000
+_BROKEN_BORDER_NATS = 6.0
+"""Added to a join across which a flat side would continue into one that is not flat."""
 
 
 @dataclass(frozen=True, eq=False)
 class Matches:
     pieces: tuple[Piece, ...]
-    """As given, but for corners and kinds, which may have been revised."""
+    """The pieces as given, except that their corners and side kinds may have been revised."""
     bias: float
     """How far outlines lie outside the true cut."""
     noise: float
     """The RMS gap along a typical true join."""
     scales: Floats
-    """What each piece is multiplied by to undo the drift in scale between photos."""
+    """The factor for each piece that removes the differences in scale between photos."""
     scorer: Scorer
     sides: Sides
     table: ScoreTable
 
     @property
     def weights(self) -> dict[str, float]:
-        """What each measure of a seam counts for."""
-        return dict(zip(TERMS, self.scorer.weights.tolist(), strict=True))
+        """The learned weight of each cue."""
+        return dict(zip(CUES, self.scorer.weights.tolist(), strict=True))
 
     @property
     def whitener(self) -> Singles:
-        """How the errors along a true join go together, for `fit_against`."""
+        """The learned whitening matrix of a join's gaps, for `fit_against`."""
         return self.scorer.whitener
 
     def scores(self, sides: Sides, a: Ids, b: Ids) -> Floats:
         """The uncapped scores of any pairs of sides, in nats above a typical true join's."""
-        tab_first = sides.knobs[a] >= sides.knobs[b]
-        return self.scorer(measure_seams(sides, np.where(tab_first, a, b), np.where(tab_first, b, a), self.whitener))
+        return self.scorer.score_pairs(sides, *sides.tab_first(a, b))
 
     def candidate_pairs(self) -> tuple[Ids, Floats]:
         """Return the shortlisted pairs of sides as an (n, 2) array, and their n costs.
@@ -106,51 +105,50 @@ def match(pieces: Sequence[Piece], metric: Metric = Metric.AUTO, photos: Sequenc
     if not 0 < len(pieces) <= MAX_PIECES:
         raise InputError(f"Cannot match {len(pieces):,} pieces: give between 1 and {MAX_PIECES:,} at a time.")
     photo = np.zeros(len(pieces), np.intp) if photos is None else np.unique(photos, return_inverse=True)[1]
-    # The work is spread over threads in blocks, and the linear algebra library's own would only contend with them.
+    # The work already runs on several threads, and BLAS's threads would only compete with them.
     with threadpool_limits(1, "blas"):
         return _match(pieces, Metric(metric), photo)
 
 
 def mate_scores(matches: Matches, piece: Piece, ignoring: Iterable[int] = ()) -> Floats:
-    """The cost of the best mate for each of another piece's sides, or NaN for a flat side.
+    """The cost of the best mate for each side of a further piece, or NaN for a flat side.
 
-    A piece that belongs scores about TYPICAL all round, and a stray well above. So a piece lies face down if its
+    A piece that belongs scores about TYPICAL on every side, and a stray well above. So a piece lies face down if its
     mirror image scores better than it does. The pieces in `ignoring` are not tried.
     """
     if piece.colours is None and matches.sides.colours is not None:
         raise ValueError("these matches were scored with colours, so the piece needs them too")
-    sides = matches.sides.followed_by(sample_sides([piece], matches.bias))
+    sides = matches.sides.concatenate(sample_sides([piece], matches.bias))
     first = len(matches.sides)
-    among = joining_sides(matches.sides)
-    seekers = first + np.flatnonzero(np.array(piece.kinds) != SideKind.FLAT)
-    a, b = nearest_mates(sides, seekers, among[~np.isin(among // 4, list(ignoring))], 2 * _MATES)
+    targets = non_flat_sides(matches.sides)
+    queries = first + np.flatnonzero(np.array(piece.kinds) != SideKind.FLAT)
+    a, b = nearest_mates(sides, queries, targets[~np.isin(targets // 4, list(ignoring))], 2 * MIN_MATES)
     best = np.full(4, np.nan)
-    best[seekers - first] = COST_CAP
-    np.minimum.at(
-        best, np.maximum(a, b) - first, as_costs(matches.scorer(measure_seams(sides, a, b, matches.whitener)))
-    )
+    best[queries - first] = COST_CAP
+    np.minimum.at(best, np.maximum(a, b) - first, as_costs(matches.scorer.score_pairs(sides, a, b)))
     return best
 
 
 def _match(pieces: Sequence[Piece], metric: Metric, photos: Ids) -> Matches:
-    correction = first_correction(pieces, photos)
+    # The first pass finds enough sure joins to correct the corners, the bias and the scales.
+    correction = initial_correction(pieces, photos)
     sides = sample_sides(pieces, correction.bias, correction.scales)
-    found = find_candidates(sides, first_scorer(float(np.median(sides.lengths))), _MATES)
-    found = found.relearned(Metric.AUTO).relearned(Metric.AUTO)
+    found = find_candidates(sides, initial_scorer(float(np.median(sides.lengths))), MIN_MATES)
+    found = found.retrained().retrained()
     pieces = revised_corners(pieces, found, correction)
-    correction = better_correction(correction, sides, found.a[found.sure], found.b[found.sure], photos)
+    correction = refine_correction(correction, sides, found.a[found.sure], found.b[found.sure], photos)
 
+    # The second pass searches more widely, and lastly among the sides of the frame's joins.
     sides = sample_sides(pieces, correction.bias, correction.scales)
-    found = found.resampled(sides).relearned(Metric.AUTO)
-    joining = joining_sides(sides)
-    found = _widened(found.widened(joining, joining, _each(joining, _MATES, _CHEAP_PAIRS)).relearned(Metric.AUTO))
-    flatness = flat_odds(found)
+    found = _extend_search(found.remeasured(sides).retrained())
+    flatness = flat_log_odds(found)
     flat = flatness > 0
-    before_flat, after_flat = (np.flatnonzero(flat[turned(np.arange(len(flat)), way)] & ~flat) for way in (1, -1))
-    found = found.widened(before_flat, after_flat, 3 * _MATES).relearned(metric)
+    before_flat, after_flat = (np.flatnonzero(flat[turned(np.arange(len(flat)), step)] & ~flat) for step in (1, -1))
+    found = found.extended(before_flat, after_flat, 3 * MIN_MATES).retrained(metric)
 
+    kinds = side_kinds(flat, sides.tab_scores)
     return Matches(
-        _with_kinds(pieces, side_kinds(flat, sides.knobs)),
+        tuple(replace(piece, kinds=four) for piece, four in zip(pieces, kinds, strict=True)),
         correction.bias,
         float(np.median(found.seams.rms[found.sure])) if len(found.sure) else 0.0,
         correction.scales,
@@ -160,40 +158,34 @@ def _match(pieces: Sequence[Piece], metric: Metric, photos: Ids) -> Matches:
     )
 
 
-def _widened(found: Candidates) -> Candidates:
-    """Looks further for the sides that have no sure mate, among each other, for as long as that settles many."""
+def _extend_search(found: Candidates) -> Candidates:
+    """Find more mates for all sides, then among the unmatched sides for as long as a round matches a tenth of them."""
+
+    def extended(found: Candidates, ids: Ids, min_mates: int, pair_budget: int) -> Candidates:
+        count = min(_MAX_MATES, max(min_mates, pair_budget // max(len(ids), 1)))
+        return found.extended(ids, ids, count).retrained()
+
+    found = extended(found, non_flat_sides(found.sides), MIN_MATES, _SECOND_PASS_PAIRS)
     for _ in range(5):
-        loose = found.unsettled()
-        found = found.widened(loose, loose, _each(loose, 2 * _MATES, _WIDENING_PAIRS)).relearned(Metric.AUTO)
-        if not _MOST_MATES < len(found.unsettled()) < 0.9 * len(loose):
+        unmatched = found.unmatched_sides()
+        found = extended(found, unmatched, 2 * MIN_MATES, _EXTENSION_PAIRS)
+        if not _MAX_MATES < len(found.unmatched_sides()) < 0.9 * len(unmatched):
             break
     return found
 
 
-def _each(seekers: Ids, least: int, pairs: int) -> int:
-    """How many mates each seeker can be given within about this many pairs."""
-    return min(_MOST_MATES, max(least, pairs // max(len(seekers), 1)))
-
-
 def _border_scores(found: Candidates, flat: NDArray[np.bool_]) -> Floats:
-    """Where a join reaches the border, both pieces must have a flat side there, and in one line."""
+    """Extra scores for joins that reach the border, where both pieces must have flat sides that are collinear."""
     points = found.sides.points
     third = points.shape[1] // 3
     along = unit((points[:, -third:-4].mean(axis=1) - points[:, 4:third].mean(axis=1)).astype(np.complex128))
     scores = np.zeros(len(found.a))
     for way in (1, -1):
         mine, theirs = turned(found.a, way), turned(found.b, -way)
-        scores += _BROKEN_BORDER * (flat[mine] != flat[theirs])
+        scores += _BROKEN_BORDER_NATS * (flat[mine] != flat[theirs])
         both = np.flatnonzero(flat[mine] & flat[theirs])
         kinks = np.angle(found.seams.turn[both] * along[theirs[both]] / along[mine[both]])
         sure = np.abs(kinks[np.isin(both, found.sure)])
         spread = 1.5 * float(np.median(np.append(sure, [0.01] * 3))) + 0.002
         scores[both] += 2 * np.log1p((kinks / (2 * spread)) ** 2) - 0.5
     return scores
-
-
-def _with_kinds(pieces: Sequence[Piece], kinds: list[SideKind]) -> tuple[Piece, ...]:
-    return tuple(
-        replace(piece, kinds=(a, b, c, d))
-        for piece, a, b, c, d in zip(pieces, *(kinds[side::4] for side in range(4)), strict=True)
-    )

@@ -1,4 +1,8 @@
-"""Turns what was measured along a seam into one score, with weights learned from the puzzle's own sure joins."""
+"""Combines the cues measured along a seam into one score, with weights learned from the puzzle's own sure joins.
+
+To add a cue, measure it into a field of `Seams`, add a row to `CUES`, and return its term from `Scorer.terms`.
+docs/solver.md has the recipe.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -7,108 +11,117 @@ from numpy.typing import NDArray
 from scipy.fft import dct
 from scipy.optimize import minimize
 
-from jigcell.matching.registration import STATIONS, Seams, Singles
-from jigcell.matching.sides import Floats
+from jigcell.matching.registration import STATIONS, Seams, Singles, measure_seams
+from jigcell.matching.sides import Floats, Ids, Sides
 from jigcell.options import Metric
 
-TERMS = ("distance", "xor", "detail", "overhang", "colour step", "colour pattern")
-"""`detail` is the distance once the smooth errors that true joins show have been discounted."""
-
-_USUAL_WEIGHTS = {
-    Metric.AUTO: (0.0, 3.0, 8.0, 2.0, 1.5, 5.0),
-    Metric.SHAPE: (10.0, 0.0, 0.0, 0.0, 0.0, 0.0),
-    Metric.XOR: (0.0, 10.0, 0.0, 0.0, 0.0, 0.0),
-    Metric.COLOUR: (0.0, 0.0, 0.0, 0.0, 2.0, 8.0),
+# The prior weights and the constants below were chosen by trial on the benchmarks of docs/solver.md.
+CUES: dict[str, dict[Metric, float]] = {
+    "distance": {Metric.SHAPE: 10.0},  # The RMS gap
+    "xor": {Metric.AUTO: 3.0, Metric.XOR: 10.0},  # The area of gap and overlap
+    "detail": {Metric.AUTO: 8.0},  # The gap, without the smooth errors that true joins also show
+    "overhang": {Metric.AUTO: 2.0},  # How far the corners miss each other
+    "colour step": {Metric.AUTO: 1.5, Metric.COLOUR: 2.0},
+    "colour pattern": {Metric.AUTO: 5.0, Metric.COLOUR: 8.0},
 }
-_COLOUR = slice(4, 6)
+"""Each cue's prior weight under the metrics that use it. Cues named "colour ..." are dropped on blank pieces."""
+_IS_COLOUR = np.array([name.startswith("colour") for name in CUES])
 _TRUE_SPREAD = 3.0
+"""The standard deviation, in nats, to which the scores of true joins are scaled."""
 _PRIOR_JOINS = 1000
-"""With fewer joins than this, errors are taken to be mostly alike all along a side, to avoid overfitting."""
-_FINEST = 3e-4
-"""No outline is taken to be truer than this share of a side's length."""
+"""The prior on the gaps' covariance, that errors are stationary along a side, counts as this many joins."""
+_NOISE_FLOOR = 3e-4
+"""The smallest error that an outline is taken to have, as a share of a side's length."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
     weights: Floats
-    """One for each of TERMS."""
+    """One for each of CUES."""
     whitener: Singles
-    """Multiplies a true join's gaps into independent errors of one size."""
+    """The matrix that turns a true join's gaps into independent errors of equal variance."""
     overhang: float
     overhang_spread: float
-    finest: float
+    noise_floor: float
     offset: float = 0.0
 
     def terms(self, seams: Seams) -> Floats:
-        """Logarithms all, because errors on real pieces have long tails."""
-        detail = np.abs(seams.gaps @ self.whitener).mean(axis=1)
-        lengths = (np.log(length + self.finest) for length in (seams.rms, seams.mean_xor_width, detail))
-        ends = np.log1p(((seams.overhangs - self.overhang) / (2 * self.overhang_spread)) ** 2)
-        colours = np.log1p(seams.colour_step), np.log(seams.colour_pattern + 0.01)
-        return np.stack([*lengths, ends[:, 0] + ends[:, 1], *colours], axis=1, dtype=np.float64)
+        """(pairs, CUES): each cue's term, lower for a better join. They are logarithms, as errors have long tails."""
+        overhangs = np.log1p(((seams.overhangs - self.overhang) / (2 * self.overhang_spread)) ** 2)
+        terms = {
+            "distance": np.log(seams.rms + self.noise_floor),
+            "xor": np.log(seams.mean_xor_width + self.noise_floor),
+            "detail": np.log(np.abs(seams.gaps @ self.whitener).mean(axis=1) + self.noise_floor),
+            "overhang": overhangs[:, 0] + overhangs[:, 1],
+            "colour step": np.log1p(seams.colour_step),
+            "colour pattern": np.log(seams.colour_pattern + 0.01),
+        }
+        return np.stack([terms[name] for name in CUES], axis=1, dtype=np.float64)
 
     def __call__(self, seams: Seams) -> Floats:
-        """In nats, and 0 for a typical true join."""
+        """Each seam's score in nats, which is 0 for a typical true join."""
         return np.asarray(self.terms(seams) @ self.weights - self.offset)
 
+    def score_pairs(self, sides: Sides, a: Ids, b: Ids) -> Floats:
+        return self(measure_seams(sides, a, b, self.whitener))
 
-def first_scorer(side_length: float) -> Scorer:
-    """For before anything is known: shape alone, with errors that are smooth."""
-    weights = np.array(_USUAL_WEIGHTS[Metric.AUTO])
-    weights[_COLOUR] = 0
+
+def initial_scorer(side_length: float) -> Scorer:
+    """The scorer before any training. It uses shape alone, and assumes smooth outline errors."""
+    weights = _prior_weights(Metric.AUTO) * ~_IS_COLOUR
     whitener = _whitener(np.empty((0, len(STATIONS)), np.float32))
-    return Scorer(weights, whitener, 0.0, 0.008 * side_length, _FINEST * side_length)
+    return Scorer(weights, whitener, 0.0, 0.008 * side_length, _NOISE_FLOOR * side_length)
 
 
-def learn(scorer: Scorer, true: Seams, rivals: Seams, real: NDArray[np.bool_], metric: Metric) -> Scorer:
-    """A better scorer, from sure joins and a few rivals of each. `real` is (joins, few), and false for padding."""
+def train_scorer(scorer: Scorer, true: Seams, rivals: Seams, valid: NDArray[np.bool_], metric: Metric) -> Scorer:
+    """Train on sure joins and their rivals. `valid` is (joins, rivals of each), and is false for padding."""
     overhang = float(np.median(true.overhangs))
-    spread = 1.5 * float(np.median(np.abs(true.overhangs - overhang))) + 5 * scorer.finest
+    spread = 1.5 * float(np.median(np.abs(true.overhangs - overhang))) + 5 * scorer.noise_floor
     scorer = replace(scorer, whitener=_whitener(true.gaps), overhang=overhang, overhang_spread=spread)
 
     true_terms = scorer.terms(true)
-    leads = scorer.terms(rivals).reshape(*real.shape, -1) - true_terms[:, None]
-    weights = np.array(_USUAL_WEIGHTS[metric])
-    if not _colour_tells(leads[real][:, _COLOUR] @ np.array(_USUAL_WEIGHTS[Metric.COLOUR][_COLOUR])):
-        weights = np.array(_USUAL_WEIGHTS[Metric.SHAPE if metric is Metric.COLOUR else metric])
-        weights[_COLOUR] = 0
-    weights = _fitted(weights, leads, real)
-    # Sure joins are all but separable from their rivals, so the fit fixes the weights' ratios and not their size.
+    margins = scorer.terms(rivals).reshape(*valid.shape, -1) - true_terms[:, None]
+    weights = _prior_weights(metric)
+    # Colour is used only if sure joins beat their rivals in it far more often than chance. On blank pieces they do not.
+    colour_margins = margins[valid][:, _IS_COLOUR] @ _prior_weights(Metric.COLOUR)[_IS_COLOUR]
+    if not (len(colour_margins) and np.mean(colour_margins > 0.5) > 0.7):
+        weights = _prior_weights(Metric.SHAPE if metric is Metric.COLOUR else metric) * ~_IS_COLOUR
+    weights = _fit_weights(weights, margins, valid)
+    # Sure joins are almost separable from their rivals, so the fit fixes only the weights' ratios. Set their scale.
     variance = (1.48 * np.median(np.abs(true_terms @ weights - np.median(true_terms @ weights)))) ** 2
-    weights *= _TRUE_SPREAD / np.sqrt((len(real) * variance + 20 * _TRUE_SPREAD**2) / (len(real) + 20))
+    weights *= _TRUE_SPREAD / np.sqrt((len(valid) * variance + 20 * _TRUE_SPREAD**2) / (len(valid) + 20))
     return replace(scorer, weights=weights, offset=float(np.median(true_terms @ weights)))
 
 
-def _colour_tells(leads: Floats) -> bool:
-    """Whether true joins beat their rivals in colour far more often than chance. On blank pieces they do not."""
-    return len(leads) > 0 and float(np.mean(leads > 0.5)) > 0.7
+def _prior_weights(metric: Metric) -> Floats:
+    return np.array([weights.get(metric, 0.0) for weights in CUES.values()])
 
 
-def _fitted(usual: Floats, leads: Floats, real: NDArray[np.bool_]) -> Floats:
-    """The weights under which the sure joins are likeliest to beat their rivals. A weight of 0 stays 0."""
-    used = usual > 0
-    leads = leads[..., used] * usual[used]
+def _fit_weights(prior: Floats, margins: Floats, valid: NDArray[np.bool_]) -> Floats:
+    """Softmax regression, regularised towards the prior, so that sure joins beat their rivals. Zero weights stay 0."""
+    used = prior > 0
+    margins = margins[..., used] * prior[used]
 
     def loss(factors: Floats) -> tuple[float, Floats]:
-        odds = np.exp(np.minimum(-leads @ factors, 200)) * real
+        odds = np.exp(np.minimum(-margins @ factors, 200)) * valid
         total = 1 + odds.sum(axis=1, keepdims=True)
-        slope = 2 * (factors - 1) - np.einsum("jr,jrt->t", odds / total, leads)
+        slope = 2 * (factors - 1) - np.einsum("jr,jrt->t", odds / total, margins)
         return float(np.log(total).sum() + ((factors - 1) ** 2).sum()), slope
 
     count = int(used.sum())
-    weights = usual.copy()
+    weights = prior.copy()
     weights[used] *= minimize(loss, np.ones(count), jac=True, bounds=[(0.01, 4)] * count).x
     return weights
 
 
 def _whitener(gaps: Singles) -> Singles:
-    """The inverse root of the gaps' covariance. With few joins it leans on their spectrum, and on a usual one."""
+    """The inverse square root of the gaps' covariance. With few joins it shrinks towards a smooth DCT spectrum."""
     count = gaps.shape[1]
     sizes = np.sqrt((gaps.astype(np.float64) ** 2).mean(axis=1, keepdims=True))
     errors = gaps / (np.maximum(sizes, np.median(sizes) if len(gaps) else 0) + 1e-30)
-    waves = dct(np.eye(count), norm="ortho")
-    usual = 1 / (1 + (np.arange(count) / 5) ** 4) + 0.01
-    spectrum = (((errors @ waves) ** 2).sum(axis=0) + 2 * usual / usual.mean()) / (len(gaps) + 2)
-    covariance = (errors.T @ errors + _PRIOR_JOINS * (waves * spectrum) @ waves.T) / (len(gaps) + _PRIOR_JOINS)
+    basis = dct(np.eye(count), norm="ortho")
+    prior = 1 / (1 + (np.arange(count) / 5) ** 4) + 0.01
+    spectrum = (((errors @ basis) ** 2).sum(axis=0) + 2 * prior / prior.mean()) / (len(gaps) + 2)
+    covariance = (errors.T @ errors + _PRIOR_JOINS * (basis * spectrum) @ basis.T) / (len(gaps) + _PRIOR_JOINS)
     variances, axes = np.linalg.eigh(covariance)
     return np.asarray((axes / np.sqrt(variances / variances.mean() + 0.001)) @ axes.T, np.float32)

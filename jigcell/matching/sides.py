@@ -1,4 +1,4 @@
-"""Every side of every piece, sampled alike, in arrays that the metrics can index. A side's id is 4 * piece + side."""
+"""The sides of all pieces, resampled into arrays that are indexed by side id: 4 * piece + side."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -9,31 +9,37 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from jigcell.geometry.curves import Curve, arc_lengths, as_curve, side_normals, unit
-from jigcell.vision.corners import relief, tab_score
+from jigcell.vision.corners import peak_to_peak, tab_score
 from jigcell.vision.piece import Piece
 
-SAMPLES = 129
 Ids = NDArray[np.intp]
 Floats = NDArray[np.float64]
 
+# Chosen by trial on the benchmarks of docs/solver.md.
+SAMPLES = 129
+"""Points on each side, both corners included."""
+
 _SMOOTHING_POINTS = 1.2
-_CLEAR_KNOB_RAD = 0.5
-_ARM = np.arange(4, 11)
-"""The samples from a side's end that give its line into the corner: past the rounding, short of the knob."""
+"""Sigma of the Gaussian that removes pixel noise from an outline."""
+_MIN_TAB_SCORE_RAD = 0.5
+"""A side whose `tab_score` is nearer to 0 is neither clearly a tab nor clearly a blank."""
+_CORNER_LINE_SAMPLES = np.arange(4, 11)
+"""The samples, counted from a corner, that lie on a straight line: past the rounding and before the tab."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sides:
     points: NDArray[np.complex64]
-    """(sides, SAMPLES), evenly spaced from corner to corner, about the side's own centre."""
+    """(sides, SAMPLES), evenly spaced from corner to corner, relative to the side's centre."""
     normals: NDArray[np.complex64]
     centres: Curve
     """Where each side's centre is on its piece."""
     ends: NDArray[np.complex64]
-    """(sides, 2): where the corners would be if they were not rounded, about the side's centre."""
+    """(sides, 2): where the corners would be if they were not rounded, relative to the side's centre."""
     lengths: Floats
-    reliefs: Floats
-    knobs: Floats
+    amplitudes: Floats
+    """Each side's `peak_to_peak`."""
+    tab_scores: Floats
     colours: NDArray[np.float32] | None
     """(sides, SAMPLES, 3)"""
 
@@ -42,14 +48,19 @@ class Sides:
 
     @property
     def polarity(self) -> NDArray[np.int8]:
-        """1 for a clear tab, -1 for a clear blank, 0 for a wave that may be taken for a tab on both of its pieces."""
-        return np.asarray(np.sign(self.knobs) * (np.abs(self.knobs) > _CLEAR_KNOB_RAD), np.int8)
+        """1 for a clear tab, -1 for a clear blank, and 0 for a wavy side that could be either."""
+        return np.asarray(np.sign(self.tab_scores) * (np.abs(self.tab_scores) > _MIN_TAB_SCORE_RAD), np.int8)
 
-    def followed_by(self, other: "Sides") -> "Sides":
-        """Colours are kept only if both have them."""
+    def concatenate(self, other: "Sides") -> "Sides":
+        """These sides, then the other ones. Colours are kept only if both have them."""
         parts = ((getattr(self, field.name), getattr(other, field.name)) for field in fields(self))
         joined: list[Any] = [None if any(part is None for part in both) else np.concatenate(both) for both in parts]
         return Sides(*joined)
+
+    def tab_first(self, a: Ids, b: Ids) -> tuple[Ids, Ids]:
+        """The same pairs, each ordered so that its more tab-like side is first. Seams are measured that way round."""
+        swap = self.tab_scores[a] < self.tab_scores[b]
+        return np.where(swap, b, a), np.where(swap, a, b)
 
 
 def turned(side: Ids, quarters: int | Ids) -> Ids:
@@ -58,21 +69,19 @@ def turned(side: Ids, quarters: int | Ids) -> Ids:
 
 
 def distinct_pairs(sides: Sides, a: Ids, b: Ids) -> tuple[Ids, Ids]:
-    """Each pair once, tab first, in order, and none within one piece."""
-    a, b = np.minimum(a, b), np.maximum(a, b)
-    swap = sides.knobs[a] < sides.knobs[b]
-    keys = np.sort((np.where(swap, b, a) * len(sides) + np.where(swap, a, b))[a // 4 != b // 4])
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    return keys // len(sides), keys % len(sides)
+    """The pairs sorted and tab first, without repeats or pairs within one piece."""
+    a, b = sides.tab_first(np.minimum(a, b), np.maximum(a, b))
+    keys = np.sort((a * len(sides) + b)[a // 4 != b // 4])
+    return np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(sides))
 
 
 def sample_sides(pieces: Sequence[Piece], bias: float = 0.0, scales: Floats | None = None) -> Sides:
-    """The sides as they were cut: each outline is multiplied by its scale, then moved inwards by `bias`."""
+    """Resample the pieces' sides. Each outline is first multiplied by its scale and moved inwards by `bias`."""
     curves = np.empty((len(pieces), 4, SAMPLES), np.complex128)
     coloured = len(pieces) > 0 and all(piece.colours is not None for piece in pieces)
     colours = np.empty((len(pieces), 4, SAMPLES, 3), np.float32) if coloured else None
     for index, piece in enumerate(pieces):
-        curves[index], nearest = _four_sides(piece, bias, 1.0 if scales is None else scales[index])
+        curves[index], nearest = _resample_sides(piece, bias, 1.0 if scales is None else scales[index])
         if colours is not None and piece.colours is not None:
             colours[index] = gaussian_filter1d(piece.colours, 1.5, axis=0, mode="wrap").take(nearest, 0, mode="wrap")
     points = curves.reshape(-1, SAMPLES)
@@ -87,14 +96,14 @@ def sample_sides(pieces: Sequence[Piece], bias: float = 0.0, scales: Floats | No
         centres,
         ends.astype(np.complex64),
         np.abs(np.diff(compact)).sum(axis=1, dtype=np.float64),
-        relief(points),
+        peak_to_peak(points),
         tab_score(points),
         None if colours is None else colours.reshape(-1, SAMPLES, 3),
     )
 
 
-def _four_sides(piece: Piece, bias: float, scale: float) -> tuple[Curve, Ids]:
-    """The samples, and the outline point nearest to each."""
+def _resample_sides(piece: Piece, bias: float, scale: float) -> tuple[Curve, Ids]:
+    """A piece's (4, SAMPLES) samples, and the index of the outline point nearest to each."""
     ring = scale * as_curve(gaussian_filter1d(piece.outline, _SMOOTHING_POINTS, axis=0, mode="wrap"))
     first, count = piece.corners[0], len(ring)
     around = ring.take(np.arange(first - 2, first + count + 3), mode="wrap")
@@ -106,9 +115,9 @@ def _four_sides(piece: Piece, bias: float, scale: float) -> tuple[Curve, Ids]:
 
 
 def _sharp_corners(curves: Curve) -> Curve:
-    """Where the two sides' lines cross at the start of each side."""
-    leaving, arriving = curves[..., _ARM], np.roll(curves[..., -1 - _ARM], 1, axis=1)
-    slope = _ARM - _ARM.mean()
+    """The unrounded corner at the start of each side: where lines fitted to the two adjacent sides cross."""
+    leaving, arriving = curves[..., _CORNER_LINE_SAMPLES], np.roll(curves[..., -1 - _CORNER_LINE_SAMPLES], 1, axis=1)
+    slope = _CORNER_LINE_SAMPLES - _CORNER_LINE_SAMPLES.mean()
     out, back = unit(leaving @ slope), unit(arriving @ slope)
     sine = (out.conj() * back).imag
     between = arriving.mean(axis=-1) - leaving.mean(axis=-1)

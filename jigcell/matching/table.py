@@ -1,4 +1,4 @@
-"""The symmetric score matrix, kept as each side's candidates. Costs are in nats, so 1 is odds of e to 1."""
+"""The cost of joining any two sides, stored as a shortlist for each. Costs are in nats: 1 is odds of e to 1."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,27 +9,29 @@ from numpy.typing import NDArray
 
 from jigcell.matching.sides import Floats, Ids
 
+# TYPICAL sets the scale. The other values were chosen by trial on the benchmarks of docs/solver.md.
 TYPICAL = 12.0
 """The cost of the median true join. True joins spread about 3 to either side."""
 NEUTRAL = 22.0
 """A join that costs this much is no better than no join."""
 COST_CAP = 30.0
-"""The cap on a join's cost, so that one damaged side cannot outweigh three good ones. All non-candidates cost this."""
+"""The cap on a join's cost, so that one damaged side cannot outweigh three good ones. Unlisted pairs cost this."""
 IMPOSSIBLE = 40.0
 """Tab against tab, or blank against blank."""
-
-_SHORTLIST = 24
-_KNEE = 24.0
-_MOST_ODDS = 16.0
+_SHORTLIST_LENGTH = 24
+_SOFT_CAP_FROM = 24.0
+"""Higher costs are compressed smoothly towards COST_CAP."""
+_MAX_LOG_ODDS = 16.0
+"""The cap on the cost of treating a flat side as not flat, or the reverse."""
 
 
 @dataclass(frozen=True, eq=False)
 class ScoreTable:
     keys: Ids
-    """a * sides + b for each candidate pair, both ways round, ascending, and a sentinel."""
+    """a * side count + b for each shortlisted pair in both orders, ascending, and then a sentinel."""
     values: Floats
     polarity: NDArray[np.int8]
-    """1 for a clear tab, -1 for a clear blank, 0 for a wave that could be either."""
+    """As `Sides.polarity`."""
     flatness: Floats
     """The log odds that each side is flat."""
 
@@ -40,12 +42,12 @@ class ScoreTable:
     @cached_property
     def border(self) -> Floats:
         """The cost of each side lying on a puzzle's border."""
-        return np.clip(-self.flatness, 0, _MOST_ODDS)
+        return np.clip(-self.flatness, 0, _MAX_LOG_ODDS)
 
     @cached_property
     def inside(self) -> Floats:
-        """The cost of each side lying anywhere else. A join's cost includes it."""
-        return np.clip(self.flatness, 0, _MOST_ODDS)
+        """The cost of each side not lying on a border. A join's cost includes it."""
+        return np.clip(self.flatness, 0, _MAX_LOG_ODDS)
 
     @cached_property
     def mates(self) -> list[dict[int, float]]:
@@ -72,17 +74,17 @@ class ScoreTable:
 
 
 def as_costs(scores: Floats) -> Floats:
-    """From scores of which a typical true join's is 0. The cap is never reached, so poor ones keep their order."""
+    """Convert scores, which are 0 for a typical true join, to costs. The cap is soft, so poor joins stay ordered."""
     costs = np.maximum(scores + TYPICAL, 0.01)
-    over = np.maximum(costs - _KNEE, 0)
-    return np.asarray(costs + over / (1 + over / (COST_CAP - _KNEE)) - over)
+    over = np.maximum(costs - _SOFT_CAP_FROM, 0)
+    return np.asarray(costs + over / (1 + over / (COST_CAP - _SOFT_CAP_FROM)) - over)
 
 
 def score_table(a: Ids, b: Ids, scores: Floats, polarity: NDArray[np.int8], flatness: Floats) -> ScoreTable:
-    """From distinct pairs. A pair is kept if it is among the best few of either side."""
-    count, inside = len(flatness), np.clip(flatness, 0, _MOST_ODDS)
+    """Build the table from distinct pairs. A pair is kept if it is on the shortlist of either of its sides."""
+    count, inside = len(flatness), np.clip(flatness, 0, _MAX_LOG_ODDS)
     costs = as_costs(scores) + inside[a] + inside[b]
-    keep = np.unique(best_mates(a, b, costs, count, _SHORTLIST)[1])
+    keep = np.unique(best_mates(a, b, costs, count, _SHORTLIST_LENGTH)[1])
     keep = keep[keep >= 0]
     a, b, costs = a[keep], b[keep], costs[keep]
     keys = np.concatenate([a * count + b, b * count + a, [np.iinfo(np.intp).max]])
@@ -91,7 +93,7 @@ def score_table(a: Ids, b: Ids, scores: Floats, polarity: NDArray[np.int8], flat
 
 
 def best_mates(a: Ids, b: Ids, scores: Floats, side_count: int, count: int) -> tuple[Ids, Ids]:
-    """Each side's `count` lowest-scoring mates, and which pair each is; both padded with -1."""
+    """Each side's `count` lowest-scoring mates, and the indices of those pairs in (a, b). Both are padded with -1."""
     by_score = np.argsort(scores)
     side = np.stack([a[by_score], b[by_score]], axis=1).ravel()
     order = np.sort(side * len(side) + np.arange(len(side))) % max(len(side), 1)

@@ -1,4 +1,4 @@
-"""Works out why a solution is not complete, in terms of what the user can put right."""
+"""Works out why a solution is not complete, in terms that the user can act on."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from jigcell.matching import NEUTRAL, Matches
-from jigcell.matching.duplicates import find_duplicates
-from jigcell.matching.mirror import mirror_votes
+from jigcell.matching.photo_faults import better_mirrored, find_duplicates, mirror_votes, mirrored_groups
 from jigcell.matching.sides import Ids
 from jigcell.solver.confidence import SURE
 from jigcell.solver.fit_check import GridLine
-from jigcell.solver.mirrored import mirrored_groups, mirrored_in_layout
+from jigcell.solver.grid import as_grid, facing, holes_of
 from jigcell.solver.solution import Solution
 
 MAX_VOTERS = 4000
@@ -20,11 +19,14 @@ MAX_VOTERS = 4000
 CLEAR_MIRROR_GAIN = 10.0
 """Nats by which a mirror image must beat a piece to be named ahead of other causes. Face-up pieces gained up to 7."""
 MAX_MISSING_LINES = 2
-"""A layout with more bad or empty grid lines than a row and a column is taken to be wrong throughout."""
+"""With more bad or empty grid lines than one row and one column, the whole layout is assumed to be wrong."""
+# The two shares are assumed. benchmarks/not_whole.py checks the first.
 MIN_EMPTY_SHARE = 0.75
-"""A row counts as missing from this share of holes up, since the solver may move a loose piece into it."""
+"""A row with this share of holes counts as missing, since the solver may move a loose piece into it."""
 MIN_SURE_SHARE = 0.3
 """With a smaller share of the pieces surely placed, the layout is too poor to show which pieces are foreign."""
+MAX_HOLES_TRIED = 50
+"""Leftover pieces are tried in only so many holes, to keep the search within a second or so."""
 
 
 @dataclass(frozen=True)
@@ -71,18 +73,15 @@ Cause = RepeatedPieces | MirroredPhotos | MirroredPieces | MissingLine | Foreign
 
 
 def likely_causes(matches: Matches, solution: Solution, photos: Sequence[int]) -> list[Cause]:
-    """`photos` has each piece's photo. The list is empty if the solution is complete, or no known cause shows."""
+    """The likely causes, given each piece's photo. There are none if the solution is complete or no cause shows."""
     if solution.complete:
         return []
     photo_of = np.array(photos, np.intp)
-    # Repeated and mirrored pieces wreck the layout round them, so they explain whatever else is wrong with it.
-    causes = [*_repeated(matches, solution, photo_of), *_mirrored(matches, solution, photo_of)]
+    pairs = find_duplicates(matches, photo_of, np.flatnonzero(solution.confidence < SURE))
+    # Repeated and mirrored pieces spoil the layout around them, so they explain its other faults too.
+    causes: list[Cause] = [RepeatedPieces(tuple(pairs))] if pairs else []
+    causes += _mirrored(matches, solution, photo_of)
     return causes or list(_missing_lines(solution)) or list(_single_pieces(matches, solution))
-
-
-def _repeated(matches: Matches, solution: Solution, photos: Ids) -> Iterator[Cause]:
-    if pairs := find_duplicates(matches, photos, np.flatnonzero(solution.confidence < SURE)):
-        yield RepeatedPieces(tuple(pairs))
 
 
 def _mirrored(matches: Matches, solution: Solution, photos: Ids) -> Iterator[Cause]:
@@ -92,9 +91,9 @@ def _mirrored(matches: Matches, solution: Solution, photos: Ids) -> Iterator[Cau
     if any(np.sum(photos == photo) > 1 for photo in flipped):
         yield MirroredPhotos(tuple(flipped))
         return
-    pieces = mirrored_in_layout(matches, solution, CLEAR_MIRROR_GAIN)
+    pieces = _mirrored_in_layout(matches, solution, CLEAR_MIRROR_GAIN)
     pieces.update(mirrored_groups(votes, np.arange(len(photos))))
-    if pieces := pieces & _not_sure(solution):
+    if pieces := pieces & _unsure_pieces(solution):
         yield MirroredPieces(tuple(sorted(pieces)))
 
 
@@ -102,7 +101,7 @@ def _missing_lines(solution: Solution) -> Iterator[Cause]:
     """A missing row either stays open, as a row of holes, or is closed up, leaving a grid line that does not fit."""
     for puzzle, layout in enumerate(solution.layouts):
         if 2 * len(layout.placements) < layout.rows * layout.cols:
-            continue  # With most places empty, even the size of the grid is a guess.
+            continue  # With most slots empty, even the size of the grid is a guess.
         lines = [MissingLine(line, True) for line in solution.fit.bad_lines if line.puzzle == puzzle]
         holes = [hole for hole in solution.holes if hole.puzzle == puzzle]
         for between_rows, counts, length in (
@@ -115,17 +114,32 @@ def _missing_lines(solution: Solution) -> Iterator[Cause]:
             yield from lines
 
 
-def _not_sure(solution: Solution) -> set[int]:
+def _unsure_pieces(solution: Solution) -> set[int]:
     return set(np.flatnonzero(solution.confidence < SURE).tolist())
 
 
 def _single_pieces(matches: Matches, solution: Solution) -> Iterator[Cause]:
-    """In a layout that is otherwise sound: pieces that fit any better mirrored, and pieces with no good join."""
+    """In an otherwise sound layout, find the pieces that fit better mirrored, and those with no good join."""
     if np.mean(solution.confidence >= SURE) < MIN_SURE_SHARE:
         yield FewPiecesFit()
         return
     good_joins = Counter(side // 4 for join, cost in solution.joins.items() if cost < NEUTRAL for side in join)
-    if mirrored := mirrored_in_layout(matches, solution, 0) & _not_sure(solution):
+    if mirrored := _mirrored_in_layout(matches, solution, 0) & _unsure_pieces(solution):
         yield MirroredPieces(tuple(sorted(mirrored)))
-    if foreign := [piece for piece in sorted(_not_sure(solution) - mirrored) if not good_joins[piece]]:
+    if foreign := [piece for piece in sorted(_unsure_pieces(solution) - mirrored) if not good_joins[piece]]:
         yield ForeignPieces(tuple(foreign))
+
+
+def _mirrored_in_layout(matches: Matches, solution: Solution, min_gain: float) -> set[int]:
+    """The pieces whose mirror images fit their slots, or a hole if they are left over, by `min_gain` nats better."""
+    pieces = better_mirrored(matches, list(solution.joins), min_gain)
+    grid = as_grid(solution.layouts)
+    for hole in holes_of(grid)[: MAX_HOLES_TRIED if solution.strays else 0]:
+        around = [(k, side) for k, side in enumerate(facing(grid, hole)) if side is not None and side >= 0]
+        # A leftover has no orientation yet, so it is compared with its mirror image in all four.
+        fitting = set(solution.strays)
+        for turn in range(4):
+            joins = [(4 * piece + (k + turn) % 4, side) for piece in fitting for k, side in around]
+            fitting &= better_mirrored(matches, joins, min_gain)
+        pieces |= fitting
+    return pieces

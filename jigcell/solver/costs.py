@@ -1,27 +1,61 @@
-"""What a layout costs, given the scores and the findings. Here 0 is no join at all, so a good join is negative."""
+"""What a layout costs, given the joins' scores and the arm's verdicts. A good join's cost is negative here.
+
+Verdicts are applied to a copy of the scores, so that any verdict can be withdrawn.
+"""
 
 from collections.abc import Container, Iterable
 from copy import copy
+from dataclasses import dataclass
+from enum import StrEnum
 
 from jigcell.matching import COST_CAP, IMPOSSIBLE, NEUTRAL, ScoreTable
-from jigcell.solver.grid import HOLE, STEPS, WALL, Board, cells_of_pieces, side_towards
-from jigcell.solver.verdicts import ALMOST_INFINITY, JoinVerdict, Verdict, in_force
+from jigcell.solver.grid import HOLE, STEPS, WALL, Facing, Grid, side_towards, slots_by_piece
 
-PLACING = 8.0
-"""What a layout gains by each piece that it uses: a piece in the box probably belongs to the puzzle."""
+ALMOST_INFINITY = 1e6
+"""The cost of contradicting a verdict. It is finite, so that conflicting verdicts still leave a best layout."""
+# Chosen by trial on the benchmarks of docs/solver.md.
+PLACEMENT_GAIN = 8.0
+"""Nats that a layout gains by each piece that it uses, since a piece in the box probably belongs to the puzzle."""
+_EXACT_COUNT_NEUTRAL = 27.0
+_MAX_OPTIONS = 10
 
-_FULL_BOX_NEUTRAL = 27.0
-_OPTIONS = 10
-Facing = tuple[int | None, ...]
+
+class Verdict(StrEnum):
+    CORRECT = "correct"
+    INCORRECT = "incorrect"
+    UNDECIDABLE = "undecidable"
+
+
+@dataclass(frozen=True)
+class JoinVerdict:
+    """A verdict on the join of two sides, in either order. A side's id is 4 * piece + side."""
+
+    side_a: int
+    side_b: int
+    verdict: Verdict
+
+    @property
+    def join(self) -> tuple[int, int]:
+        return min(self.side_a, self.side_b), max(self.side_a, self.side_b)
+
+
+def active_verdicts(verdicts: Iterable[JoinVerdict]) -> list[JoinVerdict]:
+    """The last decisive verdict on each join, oldest first."""
+    latest: dict[tuple[int, int], JoinVerdict] = {}
+    for tested in verdicts:
+        if tested.verdict != Verdict.UNDECIDABLE:
+            latest.pop(tested.join, None)
+            latest[tested.join] = tested
+    return list(latest.values())
 
 
 class Costs:
-    def __init__(self, table: ScoreTable, findings: Iterable[JoinVerdict] = (), absent: Iterable[int] = ()) -> None:
+    def __init__(self, table: ScoreTable, verdicts: Iterable[JoinVerdict] = (), absent: Iterable[int] = ()) -> None:
         self.table = table
         self.piece_count = len(table.flat) // 4
         self.absent = frozenset(absent)
         self.present = frozenset(range(self.piece_count)) - self.absent
-        self.findings = [f for f in in_force(findings) if self.absent.isdisjoint(side >> 2 for side in f.join)]
+        self.verdicts = [v for v in active_verdicts(verdicts) if self.absent.isdisjoint(side >> 2 for side in v.join)]
         self.confirmed: dict[int, int] = {}
         """Each side's mate by a correct verdict. Where two verdicts claim one side, the later holds."""
         self.mates = list(table.mates)
@@ -31,32 +65,32 @@ class Costs:
         self._border: list[float] = table.border.tolist()
         self._inside: list[float] = table.inside.tolist()
         self._banned: set[tuple[int, int]] = set()
-        for finding in self.findings:
-            self._apply(finding)
+        for tested in self.verdicts:
+            self._apply(tested)
         for side, mate in self.confirmed.items():
             self.mates[side] = {mate: 0.0}
 
-    def _apply(self, finding: JoinVerdict) -> None:
-        a, b = finding.join
+    def _apply(self, tested: JoinVerdict) -> None:
+        a, b = tested.join
         if a < 0 or b >= len(self.mates) or a >> 2 == b >> 2:
-            raise ValueError(f"{finding} does not name sides of two of the {self.piece_count} pieces")
+            raise ValueError(f"{tested} does not name sides of two of the {self.piece_count} pieces")
         for side, other in ((a, b), (b, a)):
-            if finding.verdict == Verdict.INCORRECT:
+            if tested.verdict == Verdict.INCORRECT:
                 self._banned.add((side, other))
                 self.mates[side] = {mate: score for mate, score in self.mates[side].items() if mate != other}
             elif side in self.confirmed:
                 del self.confirmed[self.confirmed.pop(side)]
-        if finding.verdict == Verdict.CORRECT:
+        if tested.verdict == Verdict.CORRECT:
             self.confirmed |= {a: b, b: a}
 
-    def of_full_box(self) -> "Costs":
-        """For when there is just one piece for each place. A poor join is then far likelier than a hole and a stray."""
+    def with_exact_count_prior(self) -> "Costs":
+        """The costs for a box with exactly one piece for each slot. A poor join is then likelier than a hole."""
         costs = copy(self)
-        costs.neutral = _FULL_BOX_NEUTRAL
+        costs.neutral = _EXACT_COUNT_NEUTRAL
         return costs
 
     def join(self, a: int, b: int) -> float:
-        """Of side `a` against `b`, which is a side, HOLE or WALL."""
+        """The cost of side `a` against `b`, which is a side, HOLE or WALL."""
         if a in self.confirmed or b in self.confirmed:
             return -self.neutral if self.confirmed.get(a) == b else ALMOST_INFINITY
         if b < 0:
@@ -69,54 +103,54 @@ class Costs:
         alike = self._polarity[a] * self._polarity[b] > 0
         return (IMPOSSIBLE if alike else COST_CAP) - self.neutral + self._inside[a] + self._inside[b]
 
-    def placing(self, top: int, around: Facing) -> float:
-        """Of a piece, or a HOLE, in a cell that is faced by `around`."""
-        if top < 0:
+    def placement_cost(self, top_id: int, around: Facing) -> float:
+        """The cost of a piece, or a HOLE, in a slot that is faced by `around`."""
+        if top_id < 0:
             return sum([self.join(other, HOLE) for other in around if other is not None and other >= 0])
-        cost, first = -PLACING, top & ~3
-        for way, other in enumerate(around):
+        cost, first = -PLACEMENT_GAIN, top_id & ~3
+        for direction, other in enumerate(around):
             if other is not None:
-                cost += self.join(first | (top + way) & 3, other)
+                cost += self.join(first | (top_id + direction) & 3, other)
         return cost
 
     def options(self, around: Facing, free: Container[int]) -> list[tuple[float, int]]:
-        """The few best ways to fill a cell from the free pieces, a HOLE among them, as (cost, top), cheapest first."""
+        """The best few ways to fill a slot, a HOLE among them, as (cost, top_id) with the cheapest first."""
         savings: dict[int, float] = {}
-        for way, other in enumerate(around):
+        for direction, other in enumerate(around):
             if other is not None and other >= 0:
                 for mate, score in self.mates[other].items():
                     if mate >> 2 in free:
-                        top = mate & ~3 | (mate - way) & 3
-                        savings[top] = savings.get(top, 0.0) + score - COST_CAP
-        for way, other in enumerate(around):
+                        top_id = mate & ~3 | (mate - direction) & 3
+                        savings[top_id] = savings.get(top_id, 0.0) + score - COST_CAP
+        for direction, other in enumerate(around):
             if other == WALL:
-                for top in savings:
-                    savings[top] += self._border[side_towards(top, way)]
-        best = sorted(savings, key=savings.__getitem__)[:_OPTIONS]
-        return sorted([(self.placing(top, around), top) for top in (*best, HOLE)])
+                for top_id in savings:
+                    savings[top_id] += self._border[side_towards(top_id, direction)]
+        best = sorted(savings, key=savings.__getitem__)[:_MAX_OPTIONS]
+        return sorted([(self.placement_cost(top_id, around), top_id) for top_id in (*best, HOLE)])
 
-    def of_cells(self, board: Board, cells: Iterable[int]) -> float:
-        """The part of a board's cost that depends on these cells. Each join counts once."""
+    def of_slots(self, grid: Grid, slots: Iterable[int]) -> float:
+        """The part of a grid's cost that depends on these slots. Each join counts once."""
         cost, counted = 0.0, set()
-        for cell in cells:
-            top = board[cell]
-            if top != WALL:
-                counted.add(cell)
+        for slot in slots:
+            top_id = grid[slot]
+            if top_id != WALL:
+                counted.add(slot)
                 around = [
-                    None if cell + step in counted else side_towards(board[cell + step], way + 2)
-                    for way, step in enumerate(STEPS)
+                    None if slot + step in counted else side_towards(grid[slot + step], direction + 2)
+                    for direction, step in enumerate(STEPS)
                 ]
-                cost += self.placing(top, tuple(around))
-                if top >= 0 and self.confirmed and any(top & ~3 | side in self.confirmed for side in range(4)):
-                    cost -= ALMOST_INFINITY  # Or a confirmed join could be escaped by leaving both pieces out.
+                cost += self.placement_cost(top_id, tuple(around))
+                if top_id >= 0 and self.confirmed and any(top_id & ~3 | side in self.confirmed for side in range(4)):
+                    cost -= ALMOST_INFINITY  # Otherwise, leaving both pieces out would evade a confirmed join.
         return cost
 
-    def total(self, board: Board) -> float:
-        return self.of_cells(board, board)
+    def total(self, grid: Grid) -> float:
+        return self.of_slots(grid, grid)
 
-    def fills(self, board: Board) -> bool:
-        """Whether there is just one piece for each of the board's places."""
-        return sum(top != WALL for top in board.values()) == len(self.present)
+    def has_exact_count(self, grid: Grid) -> bool:
+        """Whether there is exactly one piece for each of the grid's slots."""
+        return sum(top_id != WALL for top_id in grid.values()) == len(self.present)
 
-    def free_pieces(self, board: Board) -> set[int]:
-        return set(self.present).difference(cells_of_pieces(board))
+    def free_pieces(self, grid: Grid) -> set[int]:
+        return set(self.present).difference(slots_by_piece(grid))

@@ -1,7 +1,7 @@
-"""Checks that the pieces of a layout really fit. The best layout of a box that is not whole still beats its rivals.
+"""Checks that a layout's pieces really fit, since even a box that is not one whole puzzle has a best layout.
 
-Each check gives a *misfit*: what was measured, divided by the most that is allowed. Above 1, the check has failed.
-The limits were set on green-24, touching-48, backs-49a, tray-24, mat-24, the large sets and generated puzzles.
+Each check gives a *misfit*: what was measured, divided by the most that is allowed. Above 1, the check has failed. The
+limits were set on green-24, touching-48, backs-49a, tray-24, mat-24, the large sets and generated puzzles.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,12 +10,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from jigcell.geometry.curves import as_points, unit
 from jigcell.matching import COST_CAP, TYPICAL, Matches
-from jigcell.matching.mirror import scores_in_place
-from jigcell.matching.sides import Floats
-from jigcell.solver.gaps import LaidSeams, measure_layout
-from jigcell.solver.layout import Layout
-from jigcell.solver.weak import groups
+from jigcell.matching.parallel import in_blocks
+from jigcell.matching.photo_faults import scores_in_place
+from jigcell.matching.registration import STATIONS
+from jigcell.matching.sides import Floats, Ids
+from jigcell.solver.layout import Layout, joins_of
+from jigcell.solver.pose_graph import optimize_poses
+from jigcell.solver.weak import connected_components
 
 MAX_GAP_RATIO = 6.0
 """A seam may be this many times as wide as the layout's median seam. True seams reached 4.5 times."""
@@ -24,21 +27,23 @@ TYPICAL_GAP_RANGE = (0.0015, 0.015)
 MAX_GAP = 0.05
 """No seam may be wider, in side lengths, however poor the photos. True seams reached 0.04."""
 MAX_SPOILED_GAP = 0.1
-"""The limit for a lone bad seam between pieces that their other seams hold. Glare on one side gave 0.055."""
+"""The limit for a single bad seam between pieces whose other seams are good. Glare on one side gave 0.055."""
 MIN_HOLDING_SEAMS = 2
-"""Good seams that hold a piece in its place. A look-alike can pass for one."""
+"""Good seams that each of those pieces needs. One alone may be chance."""
 GAP_NATS = 6.0
 """Converts the logarithm of a gap into nats. That logarithm spreads by about 0.5 where scores spread by 3."""
 MAX_LINE_EXCESS = 7.0
 """Nats by which a long grid line's mean seam may be worse than the rest. True lines reached about 3/4 of the limit."""
 SHORT_LINE_ALLOWANCE = 8.0
 """Nats divided by the number of seams on a line, and added to its limit, because a mean of few seams is noisy."""
-MAX_WORST_LEAD = 6.0
+MAX_WORST_MARGIN = 6.0
 """Nats by which a line's worst seam may count for more than its second worst: two standard deviations of true joins."""
 FAILED = 2.0
 """The misfit of what is simply impossible, such as tab against tab."""
 CUT_OFF = 1.2
 """The misfit of pieces that fit each other but not the main part of the layout. It gives a confidence of 0.5."""
+SEAMS_PER_BLOCK = 64
+"""Keeps a block's table of point-to-point distances to about 1 MB."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +62,58 @@ class FitCheck:
     bad_lines: tuple[GridLine, ...] = ()
 
 
+@dataclass(frozen=True, eq=False)
+class _LayoutSeams:
+    """One row for each join of a layout."""
+
+    a: Ids
+    b: Ids
+    gaps: Floats
+    """The median width of gap or overlap, as a share of a side's length. The median ignores dust and small dents."""
+    between_rows: NDArray[np.bool_]
+    """Whether one piece is above the other, and not beside it."""
+    after: Ids
+    """The row above the seam, or the column to its left."""
+
+
+def _measure_layout(matches: Matches, layout: Layout) -> _LayoutSeams:
+    """Lay the pieces out with one pose each, so that joins which fit singly but not together show as gaps."""
+    sides = matches.sides
+    a, b = np.array(joins_of(layout.placements), np.intp).reshape(-1, 2).T
+    turns, shifts = np.ones((2, len(matches.pieces)), np.complex128)
+    for piece, pose in optimize_poses(matches, layout).items():
+        turns[piece], shifts[piece] = pose.turn, pose.position
+    turns = unit(turns)  # The sides already have their photo's scale.
+
+    def median_gaps(block: slice) -> Floats:
+        first, second = a[block], b[block]
+        i, j = first // 4, second // 4
+        # Work in the coordinates of the first side.
+        centres = (turns[j] * sides.centres[second] + shifts[j] - shifts[i]) / turns[i] - sides.centres[first]
+        others = (sides.points[second] * (turns[j] / turns[i])[:, None] + centres[:, None]).astype(np.complex64)
+        stations, normals = sides.points[first][:, STATIONS], sides.normals[first][:, STATIONS]
+        # The squared distances, less each station's own square, are one matrix product.
+        products = as_points(stations) @ as_points(2 * others).transpose(0, 2, 1)
+        nearest = (np.abs(others)[:, None] ** 2 - products).argmin(axis=2)
+        apart = np.take_along_axis(others, nearest, axis=1) - stations
+        return np.asarray(np.median(np.abs((apart * normals.conj()).real), axis=1), np.float64)
+
+    side_length = float(np.median(np.abs(sides.ends[:, 0] - sides.ends[:, 1])))
+    gaps = np.concatenate(in_blocks(median_gaps, len(a), SEAMS_PER_BLOCK)) / side_length
+    rows, cols = np.zeros((2, len(matches.pieces)), np.intp)
+    for placement in layout.placements:
+        rows[placement.piece], cols[placement.piece] = placement.row, placement.col
+    between_rows = rows[a // 4] != rows[b // 4]
+    after = np.where(between_rows, np.minimum(rows[a // 4], rows[b // 4]), np.minimum(cols[a // 4], cols[b // 4]))
+    return _LayoutSeams(a, b, gaps, between_rows, after)
+
+
 def check_fit(matches: Matches, layouts: Sequence[Layout], confirmed: Mapping[int, int]) -> FitCheck:
-    """`confirmed` maps a side to the mate that it was tried against and fitted. Such a join needs no check."""
+    """Run all checks. `confirmed` maps sides to their mates by correct verdicts, and those joins are not checked."""
     misfit = np.zeros(len(matches.pieces))
     bad_lines: list[GridLine] = []
     for puzzle, layout in enumerate(layouts):
-        seams = measure_layout(matches, layout)
+        seams = _measure_layout(matches, layout)
         joins = list(zip(seams.a.tolist(), seams.b.tolist(), strict=True))
         untried = np.array([confirmed.get(a) != b for a, b in joins], np.bool_)
         of_seams = _seam_misfits(matches, seams) * untried
@@ -87,8 +138,8 @@ def _typical_gap(gaps: Floats) -> float:
     return float(np.clip(np.median(gaps) if len(gaps) else 0, *TYPICAL_GAP_RANGE))
 
 
-def _seam_misfits(matches: Matches, seams: LaidSeams) -> Floats:
-    """Each seam by itself: a tab must meet a blank, and leave little gap or overlap."""
+def _seam_misfits(matches: Matches, seams: _LayoutSeams) -> Floats:
+    """The misfit of each seam by itself: a tab must meet a blank, and leave little gap or overlap."""
     polarity, flat = matches.table.polarity, matches.table.flat
     impossible = (polarity[seams.a] * polarity[seams.b] > 0) | (flat[seams.a] & flat[seams.b])
     limit = min(MAX_GAP_RATIO * _typical_gap(seams.gaps), MAX_GAP)
@@ -103,9 +154,9 @@ def _seam_misfits(matches: Matches, seams: LaidSeams) -> Floats:
 
 
 def _line_misfits(
-    matches: Matches, seams: LaidSeams, untried: NDArray[np.bool_], puzzle: int
+    matches: Matches, seams: _LayoutSeams, untried: NDArray[np.bool_], puzzle: int
 ) -> Iterator[tuple[GridLine, NDArray[np.bool_], float]]:
-    """Each grid line, its seams and its misfit. Where a row is missing, look-alikes can meet all along the line."""
+    """Each grid line, its seams and its misfit. Where a row is missing, every seam on the line is slightly poor."""
     costs = np.minimum(matches.table.cost(seams.a, seams.b), COST_CAP)
     for between_rows, after in sorted(set(zip(seams.between_rows.tolist(), seams.after.tolist(), strict=True))):
         on_line = (seams.between_rows == between_rows) & (seams.after == after)
@@ -115,17 +166,17 @@ def _line_misfits(
         ratios = np.clip(seams.gaps[judged] / _typical_gap(seams.gaps[~on_line]), 1 / MAX_GAP_RATIO, MAX_GAP_RATIO)
         usual_cost = max(float(np.median(costs[~on_line])), TYPICAL)
         excesses = np.sort(costs[judged] - usual_cost + GAP_NATS * np.log(ratios))
-        # One spoiled outline must not condemn its whole line.
-        excesses[-1] = min(excesses[-1], excesses[-2] + MAX_WORST_LEAD)
+        # One spoiled outline must not fail its whole line.
+        excesses[-1] = min(excesses[-1], excesses[-2] + MAX_WORST_MARGIN)
         limit = MAX_LINE_EXCESS + SHORT_LINE_ALLOWANCE / int(judged.sum())
         yield GridLine(puzzle, between_rows, after), judged, float(excesses.mean()) / limit
 
 
-def _mirror_misfits(matches: Matches, seams: LaidSeams, untried: NDArray[np.bool_]) -> Floats:
+def _mirror_misfits(matches: Matches, seams: _LayoutSeams, untried: NDArray[np.bool_]) -> Floats:
     """For each piece, how much better its mirror image would fit in its place."""
     count = len(matches.pieces)
     as_seen, mirrored = scores_in_place(matches, seams.a, seams.b)
-    # Any one of n pieces is taken to be mirrored at odds of 1 to n, so its mirror image has to gain log n nats.
+    # The prior odds that a given one of n pieces is mirrored are 1 to n, so its mirror image must gain log n nats.
     misfits = (as_seen - mirrored) / np.log(count + 1)
     misfits[np.append(seams.a[~untried], seams.b[~untried]) // 4] = 0
     return np.asarray(np.clip(misfits, 0, FAILED))
@@ -136,12 +187,14 @@ def _not_flat_on_border(matches: Matches, layout: Layout) -> list[int]:
     return [
         p.piece
         for p in layout.placements
-        for way, outside in enumerate((p.row == 0, p.col == layout.cols - 1, p.row == layout.rows - 1, p.col == 0))
-        if outside and np.isneginf(matches.table.flatness[p.side(way)])
+        for direction, outside in enumerate(
+            (p.row == 0, p.col == layout.cols - 1, p.row == layout.rows - 1, p.col == 0)
+        )
+        if outside and np.isneginf(matches.table.flatness[p.side(direction)])
     ]
 
 
 def _cut_off(layout: Layout, good_joins: Sequence[tuple[int, int]]) -> list[int]:
     """The pieces that no chain of good joins connects to the layout's largest part."""
-    parts = groups((p.piece for p in layout.placements), ((a // 4, b // 4) for a, b in good_joins))
+    parts = connected_components((p.piece for p in layout.placements), ((a // 4, b // 4) for a, b in good_joins))
     return [piece for part in sorted(parts, key=len)[:-1] for piece in part]

@@ -1,7 +1,7 @@
-"""The cheapest tour that closes as a rectangle, by branch and bound on the assignment problem.
+"""The frame as an asymmetric travelling salesman problem (TSP), in which the tour must close as a rectangle.
 
-With 4P corners it finds P rectangles that between them use every piece; with four, that is the asymmetric
-travelling salesman's single cycle.
+It is solved by branch and bound on the assignment problem, with a beam search for the first upper bound. With 4P corner
+pieces, the search finds P rectangles that together use every piece.
 """
 
 import heapq
@@ -12,15 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from jigcell.solver.frame_beam import walk_frame
+from jigcell.solver.beam import KBEST
 
 Matrix = NDArray[np.float64]
 Cycle = list[int]
 _Arc = tuple[int, int]
 _FORBIDDEN = 1e10
-_ENTRIES_A_SECOND = 1e7
-"""The deadline is first a budget of work, so that one input gives one answer. The clock only backs that up."""
+_ENTRIES_PER_SECOND = 1e7
+"""Converts the deadline into a fixed number of nodes, so that results are repeatable. It is an assumed speed."""
 _OVERHEAD_ENTRIES = 3000
+"""The assumed fixed cost of a node, in matrix entries."""
 
 
 @dataclass(frozen=True)
@@ -30,41 +31,42 @@ class Tours:
     cost: float
     """Infinite if the cycles leave pieces out."""
     exact: bool
-    """Nothing cheaper exists."""
+    """Whether the search proved that nothing cheaper exists."""
 
 
 def rectangle_tours(
     values: Matrix, is_corner: NDArray[np.bool_], deadline_s: float, height: int | None = None
 ) -> Tours:
-    """`height`, if given, is the number of pieces along one of each rectangle's sides.
+    """The cheapest rectangles. `height`, if given, is the number of pieces along one side of each.
 
-    If no rectangles use every piece, the answer has those among the cheapest assignment's cycles.
+    If no rectangles use every piece, the result has those cycles of the cheapest assignment that are rectangles. The
+    clock stops the search only at four times the deadline.
     """
     stop_at = time.monotonic() + 4 * deadline_s
     corners: list[bool] = is_corner.tolist()
-    bound, following = _assignment(values, (), ())
-    closed = [cycle for cycle in _cycles(following, corners) if _is_rectangle(cycle, corners, height)]
+    bound, successors = _assignment(values, (), ())
+    closed = [cycle for cycle in _cycles(successors, corners) if _is_rectangle(cycle, corners, height)]
     if sum(map(len, closed)) == len(values):
         return Tours(closed, bound, True)
     if sum(corners) % 4 or not any(corners) or len(values) % 2:
         return Tours(closed, np.inf, True)
     best = Tours(closed, np.inf, False)
     if sum(corners) == 4:
-        tour = walk_frame(values, is_corner, following, height)
+        tour = _beam_search_tour(values, is_corner, successors, height)
         best = Tours([tour], float(values[tour, np.roll(tour, -1)].sum()), False)
 
-    budget = deadline_s * _ENTRIES_A_SECOND / (values.size + _OVERHEAD_ENTRIES)
-    queue: list[tuple[float, tuple[_Arc, ...], tuple[_Arc, ...], list[int]]] = [(bound, (), (), following)]
+    budget = deadline_s * _ENTRIES_PER_SECOND / (values.size + _OVERHEAD_ENTRIES)
+    queue: list[tuple[float, tuple[_Arc, ...], tuple[_Arc, ...], list[int]]] = [(bound, (), (), successors)]
     while queue and queue[0][0] < best.cost - 1e-6:
-        bound, kept, dropped, following = heapq.heappop(queue)
-        cycles = _cycles(following, corners)
+        bound, kept, dropped, successors = heapq.heappop(queue)
+        cycles = _cycles(successors, corners)
         faulty = [cycle for cycle in cycles if not _is_rectangle(cycle, corners, height)]
         if not faulty:
             return Tours(cycles, bound, True)
         # One arc of a faulty cycle must go. Each branch drops one and keeps those before it, so none overlap.
         settled = set(kept)
         arcs = min(
-            ([(i, following[i]) for i in cycle if (i, following[i]) not in settled] for cycle in faulty), key=len
+            ([(i, successors[i]) for i in cycle if (i, successors[i]) not in settled] for cycle in faulty), key=len
         )
         for index, arc in enumerate(arcs):
             budget -= 1
@@ -78,7 +80,7 @@ def rectangle_tours(
 
 
 def _assignment(values: Matrix, kept: tuple[_Arc, ...], dropped: tuple[_Arc, ...]) -> tuple[float, list[int]]:
-    """The cheapest successor for every piece, and the total."""
+    """The total cost and each piece's successor in the cheapest assignment, with these arcs forced and forbidden."""
     allowed = values.copy()
     for arc in dropped:
         allowed[arc] = _FORBIDDEN
@@ -90,13 +92,13 @@ def _assignment(values: Matrix, kept: tuple[_Arc, ...], dropped: tuple[_Arc, ...
     return float(allowed[rows, columns].sum()), columns.tolist()
 
 
-def _cycles(following: list[int], corners: list[bool]) -> list[Cycle]:
+def _cycles(successors: list[int], corners: list[bool]) -> list[Cycle]:
     cycles, seen = [], set()
-    for start in sorted(range(len(following)), key=lambda index: not corners[index]):
+    for start in sorted(range(len(successors)), key=lambda index: not corners[index]):
         if start not in seen:
             cycle = [start]
-            while following[cycle[-1]] != start:
-                cycle.append(following[cycle[-1]])
+            while successors[cycle[-1]] != start:
+                cycle.append(successors[cycle[-1]])
             seen.update(cycle)
             cycles.append(cycle)
     return cycles
@@ -107,3 +109,41 @@ def _is_rectangle(cycle: Cycle, corners: list[bool], height: int | None) -> bool
     if len(at) != 4 or 2 * at[2] != len(cycle) or at[3] - at[2] != at[1]:
         return False
     return height is None or height - 1 in (at[1], at[2] - at[1])
+
+
+def _beam_search_tour(
+    values: Matrix, is_corner: NDArray[np.bool_], successors: list[int], height: int | None
+) -> list[int]:
+    """A rectangular tour by beam search. It needs four corners, an even count, and the cheapest assignment."""
+    reduced = _reduced_costs(values, np.array(successors))
+    count, half = len(values), len(values) // 2
+    second_corners = range(1, half) if height is None else (height - 1, half - height + 1)
+    tours = np.flatnonzero(is_corner)[:, None]
+    costs, second = np.zeros(4), np.zeros(4, np.intp)
+    used = tours == np.arange(count)
+    for position in range(1, count):
+        open_ended = second == 0
+        must_turn = np.where(open_ended, position == max(second_corners), position - half == second)
+        must_turn |= position == half
+        may_turn = must_turn | (open_ended & (position in second_corners))
+        allowed = np.where(is_corner, may_turn[:, None], ~must_turn[:, None]) & ~used
+        totals = np.where(allowed, costs[:, None] + reduced[tours[:, -1]], np.inf).ravel()
+        width = min(KBEST, int(allowed.sum()))
+        best = np.argpartition(totals, width - 1)[:width]
+        parent, piece = np.divmod(best, count)
+        tours, costs, used = np.column_stack([tours[parent], piece]), totals[best], used[parent]
+        second = np.where(open_ended[parent] & is_corner[piece], position, second[parent])
+        used[np.arange(width), piece] = True
+    return [int(piece) for piece in tours[np.argmin(costs + reduced[tours[:, -1], tours[:, 0]])]]
+
+
+def _reduced_costs(values: Matrix, successors: NDArray[np.intp]) -> Matrix:
+    """The costs minus the assignment's dual prices, which charge a choice for the harm that it does to later ones."""
+    extra = values - values[np.arange(len(values)), successors][:, None]
+    prices = np.zeros(len(values))
+    for _ in range(len(values)):
+        lowered = (prices[successors, None] + extra).min(axis=0)
+        if (lowered > prices - 1e-6).all():
+            break
+        prices = lowered
+    return np.asarray(extra + prices[successors, None] - prices)

@@ -29,7 +29,7 @@ class Layout:
     rows: int
     cols: int
     placements: tuple[Placement, ...]
-    """Row by row. A hole has none."""
+    """Row by row. A slot without a placement is a hole."""
 
     def turned(self) -> "Layout":
         """A quarter turn clockwise."""
@@ -39,6 +39,8 @@ class Layout:
 
 @dataclass(frozen=True)
 class Frame:
+    """The border pieces of one puzzle."""
+
     rows: int
     cols: int
     placements: tuple[Placement, ...]

@@ -1,131 +1,126 @@
-"""Improves a finished board: lifts its worst regions, refills them, and keeps each change that lowers the cost."""
+"""Large neighbourhood search (LNS): empties a grid's weak regions, refills them, and keeps what lowers the cost."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
 from jigcell.solver.beam import beam_fill
-from jigcell.solver.costs import PLACING, Costs
-from jigcell.solver.grid import (
-    HOLE,
-    STEPS,
-    WALL,
-    Board,
-    cells_of_pieces,
-    facing,
-    holes_of,
-    side_towards,
-    with_neighbours,
-)
-from jigcell.solver.growth import grow
-from jigcell.solver.verdicts import Verdict
-from jigcell.solver.weak import blocks, groups, poor_cells
+from jigcell.solver.costs import PLACEMENT_GAIN, Costs, Verdict
+from jigcell.solver.greedy import grow
+from jigcell.solver.grid import HOLE, STEPS, WALL, Grid, facing, holes_of, side_towards, slots_by_piece
+from jigcell.solver.weak import connected_components, poor_slots, rigid_components
 
-_LIFTS = 2000
-_LIFTS_A_PIECE = 4
-_WIDTH = 60
+# Budgets and sizes are in slots. Chosen by trial on the benchmarks of docs/solver.md.
+_BASE_BUDGET = 2000
+_BUDGET_PER_PIECE = 4
+_BEAM_WIDTH = 60
 _LARGE_REGION = 40
 
 
-def repaired(costs: Costs, board: Board) -> Board:
-    """The work is bounded by the cells lifted, so a hopeless board does not take long."""
-    budget = _LIFTS + _LIFTS_A_PIECE * costs.piece_count
-    board = _obeying(costs, board)
-    regions = _regions(costs, board)
-    while budget > 0 and (lifted := next(regions, None)):
-        budget -= len(lifted) + len(board) // 20
-        if better := _refilled(costs, board, lifted):
-            board, regions = better, _regions(costs, better)
-    return board
+def large_neighbourhood_search(costs: Costs, grid: Grid) -> Grid:
+    """Improve a full grid. The number of slots emptied is bounded, so a hopeless grid does not take long."""
+    budget = _BASE_BUDGET + _BUDGET_PER_PIECE * costs.piece_count
+    grid = _enforce_confirmed(costs, grid)
+    regions = _neighbourhoods(costs, grid)
+    while budget > 0 and (emptied := next(regions, None)):
+        budget -= len(emptied) + len(grid) // 20
+        if better := _refilled(costs, grid, emptied):
+            grid, regions = better, _neighbourhoods(costs, better)
+    return grid
 
 
-def despite_bans(costs: Costs, board: Board) -> Board:
-    """Mends the holes and misfits that only a ban keeps a well-fitting piece out of. Such a ban is probably wrong."""
-    lenient = Costs(costs.table, [f for f in costs.findings if f.verdict == Verdict.CORRECT], costs.absent)
-    lifted = {
-        cell
-        for cell, top in board.items()
-        if top == HOLE or (top >= 0 and lenient.placing(top, facing(board, cell)) > -PLACING)
+def override_bans(costs: Costs, grid: Grid) -> Grid:
+    """Place well-fitting pieces that only a ban (an incorrect verdict) keeps out. Such a ban is probably wrong."""
+    lenient = Costs(costs.table, [v for v in costs.verdicts if v.verdict == Verdict.CORRECT], costs.absent)
+    emptied = {
+        slot
+        for slot, top_id in grid.items()
+        if top_id == HOLE or (top_id >= 0 and lenient.placement_cost(top_id, facing(grid, slot)) > -PLACEMENT_GAIN)
     }
-    trial = {cell: top for cell, top in board.items() if cell not in lifted}
-    grow(lenient, trial, costs.free_pieces(trial), sorted(lifted), PLACING)
-    unfilled = {cell for cell in lifted if cell not in trial}
-    # A misfit that found nothing better stays where it was.
-    moved = cells_of_pieces(trial)
-    trial |= {cell: HOLE if board[cell] >> 2 in moved else board[cell] for cell in unfilled}
-    return _best_of_both(lenient, board, trial, lifted)
+    trial = {slot: top_id for slot, top_id in grid.items() if slot not in emptied}
+    grow(lenient, trial, costs.free_pieces(trial), sorted(emptied), PLACEMENT_GAIN)
+    unfilled = {slot for slot in emptied if slot not in trial}
+    # A poorly fitting piece that found no better slot stays where it was.
+    moved = slots_by_piece(trial)
+    trial |= {slot: HOLE if grid[slot] >> 2 in moved else grid[slot] for slot in unfilled}
+    return _merge_improvements(lenient, grid, trial, emptied)
 
 
-def _obeying(costs: Costs, board: Board) -> Board:
-    """Makes each confirmed join that is lacking by moving one piece to the other. No search would choose to."""
-    where = cells_of_pieces(board)
+def _enforce_confirmed(costs: Costs, grid: Grid) -> Grid:
+    """Make each missing confirmed join, by moving one piece beside the other. The searches would not find it."""
+    where = slots_by_piece(grid)
     for side, mate in costs.confirmed.items():
-        if (cell := where.get(side >> 2)) is None:
+        if (slot := where.get(side >> 2)) is None:
             continue
-        way = (side - board[cell]) % 4
-        target, top = cell + STEPS[way], side_towards(mate, 2 - way)
-        if board[target] not in (top, WALL):
-            changes = {where.get(mate >> 2, target): HOLE} | {target: top}
-            board = _best_of_both(costs, board, board | changes, changes)
-            where = cells_of_pieces(board)
-    return board
+        direction = (side - grid[slot]) % 4
+        target, top_id = slot + STEPS[direction], side_towards(mate, 2 - direction)
+        if grid[target] not in (top_id, WALL):
+            changes = {where.get(mate >> 2, target): HOLE} | {target: top_id}
+            grid = _merge_improvements(costs, grid, grid | changes, changes)
+            where = slots_by_piece(grid)
+    return grid
 
 
-def _regions(costs: Costs, board: Board) -> Iterator[set[int]]:
-    """Ever larger sets of cells to lift. All weak spots go together, because each may hold what another needs."""
-    poor = poor_cells(costs, board) | set(holes_of(board))
-    loose = poor.union(*blocks(costs, board)[1:])
-    wider = with_neighbours(board, poor)
+def _neighbourhoods(costs: Costs, grid: Grid) -> Iterator[set[int]]:
+    """Ever larger sets of slots to empty. All weak spots go together, since one may hold a piece that another needs."""
+    poor = poor_slots(costs, grid) | set(holes_of(grid))
+    loose = poor.union(*rigid_components(costs, grid)[1:])
+    wider = _with_neighbours(grid, poor)
     tried: list[set[int]] = [set()]
-    widest = with_neighbours(board, wider)
-    for cells in (poor, loose, wider | loose, widest, with_neighbours(board, widest)):
-        if cells not in tried:
-            tried.append(cells)
-            yield cells | _wanted(costs, board, cells)
+    widest = _with_neighbours(grid, wider)
+    for slots in (poor, loose, wider | loose, widest, _with_neighbours(grid, widest)):
+        if slots not in tried:
+            tried.append(slots)
+            yield slots | _donor_slots(costs, grid, slots)
 
 
-def _wanted(costs: Costs, board: Board, cells: set[int]) -> set[int]:
-    """Where the pieces lie that the sides round these cells like best."""
-    where = cells_of_pieces(board)
+def _donor_slots(costs: Costs, grid: Grid, slots: set[int]) -> set[int]:
+    """The slots that hold the best mates of the sides around these slots."""
+    where = slots_by_piece(grid)
     rim = (
         side
-        for cell in cells
-        for step, side in zip(STEPS, facing(board, cell), strict=True)
-        if side is not None and side >= 0 and cell + step not in cells
+        for slot in slots
+        for step, side in zip(STEPS, facing(grid, slot), strict=True)
+        if side is not None and side >= 0 and slot + step not in slots
     )
     return {where[mate >> 2] for side in rim for mate in islice(costs.mates[side], 1) if mate >> 2 in where}
 
 
-def _refilled(costs: Costs, board: Board, lifted: set[int]) -> Board | None:
-    """A cheaper board that differs only in these cells, if one is found."""
-    rest = {cell: top for cell, top in board.items() if cell not in lifted}
+def _refilled(costs: Costs, grid: Grid, emptied: set[int]) -> Grid | None:
+    """A cheaper grid that differs only in these slots, if best-first growth or else beam search finds one."""
+    rest = {slot: top_id for slot, top_id in grid.items() if slot not in emptied}
     greedy = dict(rest)
-    order = grow(costs, greedy, costs.free_pieces(rest), sorted(lifted))
-    unfilled = sorted(lifted.difference(order))
-    best = _best_of_both(costs, board, greedy | dict.fromkeys(unfilled, HOLE), lifted)
-    if best == board:
-        best = _best_of_both(costs, best, beam_fill(costs, rest, _by_region(order + unfilled), _WIDTH), lifted)
-    return None if best == board else best
+    order = grow(costs, greedy, costs.free_pieces(rest), sorted(emptied))
+    unfilled = sorted(emptied.difference(order))
+    best = _merge_improvements(costs, grid, greedy | dict.fromkeys(unfilled, HOLE), emptied)
+    if best == grid:
+        by_beam = beam_fill(costs, rest, _by_region(order + unfilled), _BEAM_WIDTH)
+        best = _merge_improvements(costs, grid, by_beam, emptied)
+    return None if best == grid else best
 
 
 def _by_region(order: list[int]) -> list[int]:
-    """One region at a time, the small ones first. A large one goes row by row, which keeps the beam's edge short."""
-    turn = {cell: index for index, cell in enumerate(order)}
-    regions = groups(order, [(cell, cell + step) for cell in order for step in STEPS if cell + step in turn])
-    return [
-        cell
-        for region in sorted(regions, key=len)
-        for cell in (sorted(region, key=turn.__getitem__) if len(region) < _LARGE_REGION else sorted(region))
-    ]
+    """Order slots by connected region, small ones first. Large ones go row by row, for a short beam frontier."""
+    rank = {slot: index for index, slot in enumerate(order)}
+    regions = sorted(connected_components(order, _adjacent_pairs(set(order))), key=len)
+    ordered = (sorted(part, key=rank.__getitem__) if len(part) < _LARGE_REGION else sorted(part) for part in regions)
+    return [slot for region in ordered for slot in region]
 
 
-def _best_of_both(costs: Costs, old: Board, new: Board, cells: Iterable[int]) -> Board:
-    """Changes that neither touch nor trade pieces are independent, so each is taken or left on its own merit."""
-    changed = {cell for cell in cells if old[cell] != new[cell]}
-    came_from = {old[cell] >> 2: cell for cell in changed if old[cell] >= 0}
-    links = [(cell, cell + step) for cell in changed for step in STEPS if cell + step in changed]
-    links += [(cell, came_from[new[cell] >> 2]) for cell in changed if new[cell] >> 2 in came_from]
+def _adjacent_pairs(slots: set[int]) -> list[tuple[int, int]]:
+    return [(slot, slot + step) for slot in slots for step in STEPS if slot + step in slots]
+
+
+def _merge_improvements(costs: Costs, old: Grid, new: Grid, slots: Iterable[int]) -> Grid:
+    """Take from `new` each group of changes that lowers the cost. Groups neither touch nor exchange pieces."""
+    changed = {slot for slot in slots if old[slot] != new[slot]}
+    came_from = {old[slot] >> 2: slot for slot in changed if old[slot] >= 0}
+    exchanges = [(slot, came_from[new[slot] >> 2]) for slot in changed if new[slot] >> 2 in came_from]
     best = dict(old)
-    for group in groups(changed, links):
-        if costs.of_cells(new, group) < costs.of_cells(old, group) - 1e-3:
-            best.update({cell: new[cell] for cell in group})
+    for group in connected_components(changed, _adjacent_pairs(changed) + exchanges):
+        if costs.of_slots(new, group) < costs.of_slots(old, group) - 1e-3:
+            best.update({slot: new[slot] for slot in group})
     return best
+
+
+def _with_neighbours(grid: Grid, slots: Iterable[int]) -> set[int]:
+    return {slot + step for slot in slots for step in (0, *STEPS) if grid.get(slot + step, WALL) != WALL}

@@ -1,71 +1,72 @@
-"""Finds the weak parts of a board."""
+"""Finds the weak parts of a grid: poor joins, and groups of pieces that are only loosely attached."""
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+from scipy.sparse import coo_array, csgraph
+
 from jigcell.matching import NEUTRAL
 from jigcell.solver.costs import Costs
-from jigcell.solver.grid import STEPS, WALL, Board, place_of, side_towards
+from jigcell.solver.grid import STEPS, WALL, Grid, side_towards, slots_by_piece, unpack
 
-_MOST_REGRET = 12.0
+_MAX_REGRET = 12.0
+"""Nats by which a good join may trail the best mate of either side. Chosen by trial on the benchmarks."""
 
 
-def meetings(board: Board) -> Iterator[tuple[int, int, int, int]]:
-    """Each join once: its two cells, then its two sides."""
-    for cell, top in board.items():
-        if top >= 0:
-            for way in (1, 2):
-                other = board[cell + STEPS[way]]
-                if other >= 0:
-                    yield cell, cell + STEPS[way], side_towards(top, way), side_towards(other, way + 2)
+def adjacent_sides(grid: Grid) -> Iterator[tuple[int, int, int, int]]:
+    """Each join of the grid once: its two slots, then its two sides."""
+    for slot, top_id in grid.items():
+        for direction in (1, 2):
+            other = slot + STEPS[direction]
+            if top_id >= 0 and grid[other] >= 0:
+                yield slot, other, side_towards(top_id, direction), side_towards(grid[other], direction + 2)
 
 
 def is_good(costs: Costs, a: int, b: int) -> bool:
-    """Whether a join beats none, and is not far behind the best that either side could have."""
+    """Whether a join is better than none, and not far behind the best mate of either side."""
     best = min(next(iter(costs.mates[side].values()), NEUTRAL) for side in (a, b))
-    return costs.join(a, b) + costs.neutral < min(NEUTRAL, best + _MOST_REGRET)
+    return costs.join(a, b) + costs.neutral < min(NEUTRAL, best + _MAX_REGRET)
 
 
-def poor_cells(costs: Costs, board: Board) -> set[int]:
-    """Those with a poor join, or with the wrong kind of side on the border."""
-    poor = {cell for *cells, a, b in meetings(board) if not is_good(costs, a, b) for cell in cells}
-    for wall, content in board.items():
+def poor_slots(costs: Costs, grid: Grid) -> set[int]:
+    """The slots with a poor join, or with a side on the border that is not flat."""
+    poor = {slot for *slots, a, b in adjacent_sides(grid) if not is_good(costs, a, b) for slot in slots}
+    for wall, content in grid.items():
         if content == WALL:
-            for way, step in enumerate(STEPS):
-                top = board.get(wall - step, WALL)
-                if top >= 0 and costs.join(side_towards(top, way), WALL) > 0:
+            for direction, step in enumerate(STEPS):
+                top_id = grid.get(wall - step, WALL)
+                if top_id >= 0 and costs.join(side_towards(top_id, direction), WALL) > 0:
                     poor.add(wall - step)
     return poor
 
 
-def blocks(costs: Costs, board: Board) -> list[set[int]]:
-    """First the main bodies of all puzzles as one set, then each block of cells that only weak joins hold to them.
+def rigid_components(costs: Costs, grid: Grid) -> list[set[int]]:
+    """Group the slots into rigid components. The first set unites the largest component of every puzzle.
 
-    A look-alike can pass for one join, so a block is made of squares of four pieces whose four joins are all good.
+    One good join may be chance, so a component is built only of 4-cycles: squares of four pieces with four good joins.
     """
-    good = {(cell, other) for cell, other, a, b in meetings(board) if is_good(costs, a, b)}
+    good = {(slot, other) for slot, other, a, b in adjacent_sides(grid) if is_good(costs, a, b)}
     _, right, down, _ = STEPS
     links: list[tuple[int, int]] = []
-    for cell in board:
-        across = cell + right + down
-        square = (cell, cell + right), (cell, cell + down), (cell + right, across), (cell + down, across)
+    for slot in grid:
+        across = slot + right + down
+        square = (slot, slot + right), (slot, slot + down), (slot + right, across), (slot + down, across)
         if good.issuperset(square):
             links += square
-    bodies: dict[int, set[int]] = {}
+    largest: dict[int, set[int]] = {}
     others = []
-    for block in sorted(groups([cell for cell, top in board.items() if top >= 0], links), key=len, reverse=True):
-        if bodies.setdefault(place_of(min(block)).puzzle, block) is not block:
-            others.append(block)
-    return [set().union(*bodies.values()), *others]
+    for component in sorted(connected_components(slots_by_piece(grid).values(), links), key=len, reverse=True):
+        if largest.setdefault(unpack(min(component)).puzzle, component) is not component:
+            others.append(component)
+    return [set().union(*largest.values()), *others]
 
 
-def groups(cells: Iterable[int], links: Iterable[tuple[int, int]]) -> list[set[int]]:
-    """The connected components, in order of their first cells."""
-    group_of = {cell: {cell} for cell in sorted(cells)}
-    for a, b in links:
-        large, small = group_of[a], group_of[b]
-        if large is not small:
-            if len(large) < len(small):
-                large, small = small, large
-            large |= small
-            group_of.update(dict.fromkeys(small, large))
-    return list({id(group): group for group in group_of.values()}.values())
+def connected_components(nodes: Iterable[int], links: Iterable[tuple[int, int]]) -> list[set[int]]:
+    """The components of an undirected graph, in order of their lowest nodes."""
+    ids = np.array(sorted(nodes), np.int64)
+    a, b = ids.searchsorted(np.array(list(links), np.int64).reshape(-1, 2).T)
+    labels = csgraph.connected_components(coo_array((np.ones(len(a)), (a, b)), (len(ids), len(ids))), directed=False)[1]
+    components: dict[int, set[int]] = {}
+    for node, label in zip(ids.tolist(), labels.tolist(), strict=True):
+        components.setdefault(label, set()).add(node)
+    return list(components.values())

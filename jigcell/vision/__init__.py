@@ -1,1 +1,1 @@
-"""Photos to pieces. Pure: no device and no clock."""
+"""Finds pieces in photos, and draws results. It uses no device and no clock."""

@@ -1,4 +1,4 @@
-"""A copy of a photo that shows what was made of it, and its pieces cut out for the assembly's picture."""
+"""Annotates a photo with what was found in it, and cuts its pieces out for the picture of the assembly."""
 
 from collections.abc import Sequence
 
@@ -28,8 +28,8 @@ def preview(photo: Photo) -> Image | None:
 
 
 def annotated(photo: Photo, picture: Image | None, pieces: Sequence[Piece], first_id: int) -> Image:
-    """Mark ids, corners, kinds of side and rejects on a photo's preview. `pieces` has the sightings' final corners."""
-    rings = [enlarged(sighting.outline_px, photo.preview_scale) for sighting in photo.sightings]
+    """Mark ids, corners, side kinds and rejects on a photo's preview. `pieces` has the detections' final corners."""
+    rings = [enlarged(detection.outline_px, photo.preview_scale) for detection in photo.sightings]
     rejects = [enlarged(reject.outline_px, photo.preview_scale) for reject in photo.rejects]
     if picture is None:
         width, height = (max(1, round(side * photo.preview_scale)) for side in photo.size_px)
@@ -57,15 +57,15 @@ def annotated(photo: Photo, picture: Image | None, pieces: Sequence[Piece], firs
     return canvas
 
 
-def cut_out(sighting: Detection, picture: Image | None, scale: float, placed: Curve, most_px: float) -> Tile:
+def cut_out(detection: Detection, picture: Image | None, scale: float, placed: Curve, max_px: float) -> Tile:
     """The tile that lays a piece's outline on the complex points `placed`.
 
-    `picture` is the photo at `scale`. The crop is reduced to `most_px` across, so that a large job's fit in memory.
+    `picture` is the photo at `scale`. The crop is reduced to `max_px` across, so that a large job fits in memory.
     """
-    ring, crop = enlarged(sighting.outline_px, scale), None
+    ring, crop = enlarged(detection.outline_px, scale), None
     if picture is not None:
         crop, origin = crop_round(picture, ring, 3)
-        factor = min(1.0, most_px / max(crop.shape))
+        factor = min(1.0, max_px / max(crop.shape))
         crop = np.asarray(cv2.resize(crop, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA), np.uint8)
         ring = enlarged(ring - origin, factor)
     curve = as_curve(ring[::8])

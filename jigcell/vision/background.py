@@ -1,4 +1,4 @@
-"""Finding the surface that the pieces lie on, and its colour under the photo's uneven light."""
+"""Finds the surface that the pieces lie on, and models its colour under uneven light."""
 
 from dataclasses import dataclass
 
@@ -10,23 +10,24 @@ from jigcell.vision.blobs import piece_shaped, typical_size
 from jigcell.vision.raster import Floats, Image, Mask, length, median, shrink
 from jigcell.vision.shadows import muted
 
+# Chosen by trial on the photo sets of docs/photos.md and on rendered photos.
 THUMBNAIL_PX = 400
-"""The surface is looked for at about this size, where felt and card look smooth."""
-ROUGHNESS_LADDER = (1.5, 3.0, 6.0, 12.0)
-"""Limits of "smooth" to try, in levels a thumbnail pixel. The one that shows the most piece-like holes wins."""
-CLEAR_PIECE_PX = 18
-"""Pieces smaller than this in the thumbnail are looked for again in a larger one."""
-LEAST_HOLE_PX = 30
-"""In the photo's own pixels."""
-GENTLE = 3.0
-"""The steepest slope, in the same unit, that is put down to the light."""
-CREEP_ROUNDS = 10
+"""The surface is searched for at about this size, at which felt and card look smooth."""
+ROUGHNESS_LIMITS = (1.5, 3.0, 6.0, 12.0)
+"""Gradient thresholds to try, in grey levels per thumbnail pixel. The one that shows most piece-like holes wins."""
+MIN_THUMBNAIL_PIECE_PX = 18
+"""If pieces are smaller than this in the thumbnail, the search is repeated in a larger one."""
+MIN_HOLE_PX = 30
+"""The smallest hole in the surface that may be a piece, in the photo's own pixels."""
+MAX_LIGHT_GRADIENT = 3.0
+"""The steepest gradient that uneven light is taken to cause, in grey levels per thumbnail pixel."""
+GROWTH_ROUNDS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Background:
     colour: Floats
-    """A small picture of the whole frame as it would look with nothing on the surface."""
+    """A small picture of the whole image as it would look with nothing on the surface."""
     seen: Mask
     """Where in that picture the surface is bare."""
     mean: Floats
@@ -37,7 +38,7 @@ class Background:
     """The square root of a typical piece's area, if any whole piece is in view."""
 
     def colour_at(self, share: NDArray[np.float64]) -> Floats:
-        """The surface's colour at a point given as shares of the frame's width and height."""
+        """The surface's colour at a point given as shares of the image's width and height."""
         x, y = (np.clip(share, 0, 0.999) * self.colour.shape[1::-1]).astype(int)
         return np.asarray(self.colour[y, x], np.float32)
 
@@ -47,14 +48,14 @@ class _Region:
     score: float
     mask: Mask
     holes: list[cv2.typing.MatLike]
-    """The contours of those that are shaped like pieces."""
+    """The contours of the region's piece-shaped holes."""
 
     def occupied(self) -> Mask:
         return np.asarray(cv2.fillPoly(np.zeros_like(self.mask), self.holes, 1), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
-class _Look:
+class _Segmentation:
     factor: int
     thumbnail: Floats
     roughness: Floats
@@ -64,48 +65,48 @@ class _Look:
 
 def find_background(image: Image) -> Background:
     """The surface is the smooth region with the most piece-shaped holes in it, whatever its colour or share."""
-    look = _look(image, max(1, round(np.sqrt(image.shape[0] * image.shape[1]) / THUMBNAIL_PX)))
-    if look.factor > 1 and _is_crowded(look):
-        closer = _look(image, max(1, round(look.factor / 3)))
-        if closer.region.score * closer.factor > 1.3 * look.region.score * look.factor:
-            look = closer
-    region = look.region
+    found = _segment(image, max(1, round(np.sqrt(image.shape[0] * image.shape[1]) / THUMBNAIL_PX)))
+    if found.factor > 1 and _is_crowded(found):
+        finer = _segment(image, max(1, round(found.factor / 3)))
+        if finer.region.score * finer.factor > 1.3 * found.region.score * found.factor:
+            found = finer
+    region = found.region
     piece_px = typical_size(region.holes) if region.holes else None
     occupied = region.occupied()
-    could_be = (region.mask | look.smooth) & ~occupied
-    colour, seen = _fit_light(look.thumbnail, region.mask, could_be, look.roughness, piece_px or THUMBNAIL_PX / 6)
+    possible = (region.mask | found.smooth) & ~occupied
+    colour, seen = _fit_light(found.thumbnail, region.mask, possible, found.roughness, piece_px or THUMBNAIL_PX / 6)
     mean = np.asarray(colour[seen > 0].mean(axis=0), np.float32)
-    return Background(colour, seen, mean, occupied, piece_px * look.factor if piece_px else None)
+    return Background(colour, seen, mean, occupied, piece_px * found.factor if piece_px else None)
 
 
-def _look(image: Image, factor: int) -> _Look:
+def _segment(image: Image, factor: int) -> _Segmentation:
     thumbnail = np.asarray(cv2.GaussianBlur(shrink(image, factor).astype(np.float32), (3, 3), 0), np.float32)
     roughness = _roughness(thumbnail)
-    trials = [(roughness, limit) for limit in ROUGHNESS_LADDER]
-    if image.ndim == 3:  # Grain and hard shadows are smooth in hue.
+    trials = [(roughness, limit) for limit in ROUGHNESS_LIMITS]
+    if image.ndim == 3:  # Grain and hard shadows are smooth in hue, so try the hue's gradient too.
         of_hue = _roughness(muted(thumbnail, np.median(thumbnail[::8, ::8], axis=(0, 1)), 0.2))
-        trials = sorted(trials + [(of_hue, limit) for limit in ROUGHNESS_LADDER[:2]], key=lambda trial: trial[1])
+        trials = sorted(trials + [(of_hue, limit) for limit in ROUGHNESS_LIMITS[:2]], key=lambda trial: trial[1])
     region, smooth = _Region(-1, np.empty(0, np.uint8), []), roughness < 0
     for measure, limit in trials:
         found = _best_region(
-            (measure < limit).view(np.uint8), measure > 2 * limit, max(60, (LEAST_HOLE_PX / factor) ** 2)
+            (measure < limit).view(np.uint8), measure > 2 * limit, max(60, (MIN_HOLE_PX / factor) ** 2)
         )
         if found.score > 1.15 * region.score:  # A looser limit leaks into the pieces, so it must be clearly better.
-            region, smooth = found, measure < max(limit, GENTLE)
-    return _Look(factor, thumbnail, roughness, region, smooth.view(np.uint8))
+            region, smooth = found, measure < max(limit, MAX_LIGHT_GRADIENT)
+    return _Segmentation(factor, thumbnail, roughness, region, smooth.view(np.uint8))
 
 
-def _is_crowded(look: _Look) -> bool:
+def _is_crowded(found: _Segmentation) -> bool:
     """Whether pieces may be too small for the thumbnail."""
-    rough, holes = look.roughness > ROUGHNESS_LADDER[0], look.region.holes
+    rough, holes = found.roughness > ROUGHNESS_LIMITS[0], found.region.holes
     if not holes:
         return bool(rough.mean() > 0.2)
     size_px = typical_size(holes)
     alike = np.abs(np.sqrt([cv2.contourArea(hole) for hole in holes]) / size_px - 1) < 0.2
-    if size_px < CLEAR_PIECE_PX or (alike.sum() >= 4 and alike.mean() > 0.5):
-        return size_px < CLEAR_PIECE_PX
-    # Small pieces run together into holes of all sizes, which are rough throughout.
-    return bool(rough[look.region.occupied() > 0].mean() > 0.7)
+    if size_px < MIN_THUMBNAIL_PIECE_PX or (alike.sum() >= 4 and alike.mean() > 0.5):
+        return size_px < MIN_THUMBNAIL_PIECE_PX
+    # Small pieces merge into holes of all sizes, which are rough throughout.
+    return bool(rough[found.region.occupied() > 0].mean() > 0.7)
 
 
 def _roughness(picture: Floats) -> Floats:
@@ -113,7 +114,7 @@ def _roughness(picture: Floats) -> Floats:
     return np.asarray(cv2.magnitude(across, down), np.float32)
 
 
-def _best_region(smooth: Mask, steep: NDArray[np.bool_], least_area: float) -> _Region:
+def _best_region(smooth: Mask, steep: NDArray[np.bool_], min_area: float) -> _Region:
     """The connected part of a mask that is most like a surface with pieces on it."""
     contours, tree = cv2.findContours(smooth, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     areas = np.array([cv2.contourArea(contour) for contour in contours])
@@ -123,7 +124,7 @@ def _best_region(smooth: Mask, steep: NDArray[np.bool_], least_area: float) -> _
     parents = tree[0, :, 3]
     is_hole = parents >= 0
     bare = np.where(is_hole, 0, areas) - np.bincount(parents[is_hole], areas[is_hole], len(areas))
-    holes = np.flatnonzero(is_hole & (areas > least_area)).tolist()
+    holes = np.flatnonzero(is_hole & (areas > min_area)).tolist()
     pieces = np.array([i for i in holes if piece_shaped(contours[i]) and _has_edge(contours[i], steep)], np.intp)
     # Area only breaks ties, as when every piece in view is cut off.
     scores = np.bincount(parents[pieces], np.sqrt(areas[pieces]), len(areas)) + 20 * bare / smooth.size
@@ -135,32 +136,32 @@ def _best_region(smooth: Mask, steep: NDArray[np.bool_], least_area: float) -> _
 
 
 def _has_edge(contour: cv2.typing.MatLike, steep: NDArray[np.bool_]) -> bool:
-    """A patch of the surface's own grain is only a little rougher than the limit."""
+    """Whether a hole has a steep edge. A patch of the surface's grain is only a little rougher than the limit."""
     x, y, width, height = cv2.boundingRect(contour)
     return bool(np.count_nonzero(steep[y : y + height, x : x + width]) > 0.7 * cv2.arcLength(contour, closed=True))
 
 
 def _fit_light(
-    thumbnail: Floats, region: Mask, could_be: Mask, roughness: Floats, piece_px: float
+    thumbnail: Floats, region: Mask, possible: Mask, roughness: Floats, piece_px: float
 ) -> tuple[Floats, Mask]:
-    """Spread the region's colour over the frame, leaving out what stands out from it, such as print it leaked into."""
+    """The surface's colour over the whole image, and where it is bare. Outliers, such as print, are left out."""
     factor = int(np.clip(piece_px / 12, 1, 4))
     if np.count_nonzero(shrink(region * np.uint8(255), factor) == 255) < 16:
         factor = 1
     small, piece_px = shrink(thumbnail, factor), piece_px / factor
-    bare, allowed = (shrink(mask * np.uint8(255), factor) == 255 for mask in (region, could_be))
+    bare, allowed = (shrink(mask * np.uint8(255), factor) == 255 for mask in (region, possible))
     kept = bare
     for reach in (2.0, 0.5):
-        error = small - _spread(small, kept, reach * piece_px)
+        error = small - _push_pull(small, kept, reach * piece_px)
         tolerance = 3 * median(length(error)[bare]) + 2
         kept = bare & (length(error) <= tolerance)
     mean = small[kept].mean(axis=0)
     kept |= bare & (length(small - np.median(small[kept], axis=0)) <= tolerance)
     hue_tolerance = 3 * median(length(muted(error, mean, 0))[kept]) + 3 if small.ndim == 3 else np.inf
-    # Then creep back into dim corners, broad shadows and the pockets between pieces, as far as their slope explains.
-    slack = np.minimum(shrink(roughness, factor), GENTLE) * np.float32(0.2 * piece_px * factor) * bare
-    for _ in range(CREEP_ROUNDS):
-        colour = _spread(small, kept, 0.12 * piece_px)
+    # Grow the region into dim corners, broad shadows and pockets between pieces, where the gradient explains the error.
+    slack = np.minimum(shrink(roughness, factor), MAX_LIGHT_GRADIENT) * np.float32(0.2 * piece_px * factor) * bare
+    for _ in range(GROWTH_ROUNDS):
+        colour = _push_pull(small, kept, 0.12 * piece_px)
         error = small - colour
         joining = allowed & ~kept & (length(error) <= tolerance + 1 + slack)
         joining &= length(muted(error, mean, 0)) <= hue_tolerance
@@ -170,8 +171,8 @@ def _fit_light(
     return colour, kept.view(np.uint8)
 
 
-def _spread(values: Floats, known: NDArray[np.bool_], reach_px: float) -> Floats:
-    """A local mean of the known values, which reaches further where there are none nearby."""
+def _push_pull(values: Floats, known: NDArray[np.bool_], reach_px: float) -> Floats:
+    """Push-pull interpolation: a local mean of the known values, over a wider area where none are near."""
     weights = known.astype(np.float32)
     if values.ndim == 3:
         weights = np.asarray(cv2.merge([weights] * 3), np.float32)

@@ -1,4 +1,4 @@
-"""From the paths a user gives to one list of pieces, each once and all at one scale."""
+"""From the paths that a user gives to one list of pieces, in which each piece appears once."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -6,13 +6,19 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from scipy.spatial import KDTree
+
 from jigcell.config.errors import InputError
-from jigcell.vision.detect import MOST_PIECES, Detection, Photo, Reason
-from jigcell.vision.files import Page, list_pages
-from jigcell.vision.listing import Warn
-from jigcell.vision.positions import merge_views, read_positions
-from jigcell.vision.repeats import find_repeats
-from jigcell.vision.workers import examine_all
+from jigcell.geometry.curves import Curve, as_curve, as_points, signed_area
+from jigcell.vision.detect import MAX_PIECES, Detection, Photo, Reason
+from jigcell.vision.files import Warn, list_pages
+from jigcell.vision.multiview import merge_views
+from jigcell.vision.positions_file import read_positions
+from jigcell.vision.workers import detect_in_pages
+
+MAX_COPY_DISTANCE = 0.008
+"""The mean distance between a photo's outlines and its copy's, in piece sizes. Assumed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +32,7 @@ class Detections:
     @property
     def pieces(self) -> list[Detection]:
         """A piece's id is its index here."""
-        return [sighting for photo in self.photos for sighting in photo.sightings]
+        return [detection for photo in self.photos for detection in photo.sightings]
 
     @property
     def photo_numbers(self) -> list[int]:
@@ -47,17 +53,19 @@ def find_pieces(
     pages = list_pages(paths, warn)
     page_paths = [page.path.with_name(page.label(page.path.name)) for page in pages]
     cameras_mm = read_positions(positions, page_paths, warn) if positions else None
+    name_counts = Counter(path.name for path in {page.path for page in pages})
+    names = [page.label(page.path.name if name_counts[page.path.name] == 1 else str(page.path)) for page in pages]
     photos: list[Photo] = []
     views = 0
     report(0, len(pages))
-    with closing(examine_all(pages, _names(pages))) as examined:
-        for photo in examined:
+    with closing(detect_in_pages(pages, names)) as detected:
+        for photo in detected:
             photos.append(photo)
             views += len(photo.sightings)
             _check_count(0 if positions else views)
             report(len(photos), len(pages))
 
-    repeats = find_repeats(photos)
+    repeats = _find_repeats(photos)
     for index in repeats:
         photos[index] = photos[index].without(photos[index].sightings, Reason.REPEATED)
     if cameras_mm is not None:
@@ -68,11 +76,38 @@ def find_pieces(
 
 
 def _check_count(pieces: int) -> None:
-    if pieces > MOST_PIECES:
-        raise InputError(f"The photos hold over {MOST_PIECES:,} pieces, the limit. Solve one puzzle at a time.")
+    if pieces > MAX_PIECES:
+        raise InputError(f"The photos hold over {MAX_PIECES:,} pieces, the limit. Solve one puzzle at a time.")
 
 
-def _names(pages: list[Page]) -> list[str]:
-    """The file's name alone, unless another file has it too."""
-    shared = Counter(path.name for path in {page.path for page in pages})
-    return [page.label(page.path.name if shared[page.path.name] == 1 else str(page.path)) for page in pages]
+def _find_repeats(photos: Sequence[Photo]) -> dict[int, int]:
+    """Map each photo that copies an earlier one, even resized, recompressed or turned, to that one's index."""
+    used = [index for index, photo in enumerate(photos) if photo.sightings]
+    if len(used) < 2:
+        return {}
+    rings = [_rings(photos[index]) for index in used]
+    centres = np.array([ring.mean() for ring in rings])
+    sizes = np.array([np.sqrt(signed_area(as_points(ring[0]))) for ring in rings])
+    # The second moment turns twice as fast as the photo, and tells apart single pieces that are all centred.
+    moments = np.array([(ring**2).mean() for ring in rings])
+    spreads = np.array([[ring.std(), len(ring)] for ring in rings])
+
+    def signatures(turn: complex) -> np.ndarray:
+        return np.hstack([as_points(centres * turn), as_points(4 * moments * turn**2), spreads])
+
+    tree = KDTree(signatures(1))
+    repeats: dict[int, int] = {}
+    for turn in (1, 1j, -1, -1j):
+        for later, alike in enumerate(tree.query_ball_point(signatures(turn), 0.003)):
+            for earlier in sorted(k for k in alike if k < later and used[later] not in repeats):
+                outlines, turned = as_points(rings[earlier].ravel()), as_points(rings[later].ravel()[::8] * turn)
+                if np.mean(KDTree(outlines).query(turned)[0]) < MAX_COPY_DISTANCE * sizes[earlier]:
+                    repeats[used[later]] = used[earlier]
+                    break
+    return repeats
+
+
+def _rings(photo: Photo) -> Curve:
+    """The pieces' outlines relative to the photo's centre, in units of its diagonal."""
+    diagonal = complex(*photo.size_px)
+    return (as_curve(np.array([s.outline_px for s in photo.sightings])) - (diagonal - 1 - 1j) / 2) / abs(diagonal)

@@ -1,4 +1,4 @@
-"""The picture of the finished puzzle, put together from photos of its pieces."""
+"""Draws the finished puzzle from the photos of its pieces."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ CARD: Colour = (226, 234, 238)
 SEAM: Colour = (30, 28, 26)
 ALERT: Colour = (0, 150, 255)
 LARGEST_PX = 3000
+"""The longer side of the largest picture drawn. Assumed to be enough for a screen."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +25,10 @@ class Tile:
     """A piece's photo, and the map z -> turn * z + shift from its pixels (as x + iy) to the assembly's unit."""
 
     image: Image | None
-    """None draws the piece plain."""
+    """Without an image, the piece is drawn in plain card."""
     outline_px: Points
     turn: complex
-    """Its modulus is the assembly's units a pixel."""
+    """Its modulus is the size of a pixel in the assembly's unit."""
     shift: complex
     doubtful: bool = False
     skew: complex = 0
@@ -39,11 +40,11 @@ class Tile:
 
 
 def draw_assembly(tiles: Sequence[Tile], notes: Sequence[tuple[complex, str]] = ()) -> Image:
-    """Draw the pieces where they belong, y down, with the doubtful ones ringed and each note centred on its place."""
+    """Draw the tiles with y down. Doubtful ones are ringed, and each note is centred on its position."""
     if not tiles:
         return np.full((200, 300, 3), TABLE, np.uint8)
     rings = [tile.placed() for tile in tiles]
-    points = as_points(np.concatenate([*rings, np.array([place for place, _ in notes], np.complex128)]))
+    points = as_points(np.concatenate([*rings, np.array([position for position, _ in notes], np.complex128)]))
     piece = float(np.median([np.ptp(ring.real) for ring in rings]))
     low, high = points.min(axis=0) - 0.45 * piece, points.max(axis=0) + 0.45 * piece
     scale = min(LARGEST_PX / max(high - low), 220 / piece)
@@ -57,23 +58,23 @@ def draw_assembly(tiles: Sequence[Tile], notes: Sequence[tuple[complex, str]] = 
     draw_lines(canvas, outlines, SEAM, 1)
     doubtful = [outline for tile, outline in zip(tiles, outlines, strict=True) if tile.doubtful]
     draw_lines(canvas, doubtful, ALERT, max(2, round(piece_px / 40)))
-    for place, text in notes:
-        centre = (place - origin) * scale
+    for position, text in notes:
+        centre = (position - origin) * scale
         draw_label(canvas, text, (centre.real, centre.imag), max(9.0, piece_px / 9), ALERT)
     return canvas
 
 
 def draw_lines(canvas: Image, lines: Sequence[Points], colour: Colour, width_px: int, closed: bool = True) -> None:
-    cv2.polylines(canvas, [_sixteenths(line) for line in lines], closed, colour, width_px, cv2.LINE_AA, 4)
+    cv2.polylines(canvas, [_fixed_point(line) for line in lines], closed, colour, width_px, cv2.LINE_AA, 4)
 
 
 def draw_plain(canvas: Image, outlines: Sequence[Points]) -> None:
     for outline in outlines:
-        cv2.fillPoly(canvas, [_sixteenths(outline)], CARD, shift=4)
+        cv2.fillPoly(canvas, [_fixed_point(outline)], CARD, shift=4)
 
 
 def draw_label(canvas: Image, text: str, centre: tuple[float, float], height_px: float, colour: Colour) -> None:
-    """Write on a dark plate, so that it reads on any print, and keep it inside the picture."""
+    """Write on a dark plate, which is legible on any print, and keep it inside the picture."""
     font, size, weight = cv2.FONT_HERSHEY_SIMPLEX, height_px / 22, max(1, round(height_px / 14))
     (width, height), _ = cv2.getTextSize(text, font, size, weight)
     pad = round(height_px / 3)
@@ -88,14 +89,15 @@ def encoded(image: Image, suffix: str) -> bytes:
     return cv2.imencode(suffix, image, [cv2.IMWRITE_JPEG_QUALITY, 88] if suffix == ".jpg" else [])[1].tobytes()
 
 
-def _sixteenths(points: Points) -> cv2.typing.MatLike:
+def _fixed_point(points: Points) -> cv2.typing.MatLike:
+    """Points with 4 fractional bits, for OpenCV's sub-pixel drawing."""
     return np.rint(points * 16).astype(np.int32)
 
 
 def _table_with_shadows(width: int, height: int, outlines: Sequence[Points], piece_px: float) -> Image:
     small = np.full((height // 4 + 1, width // 4 + 1, 3), TABLE, np.uint8)
     for outline in outlines:
-        cv2.fillPoly(small, [_sixteenths((outline + 0.03 * piece_px) / 4)], (16, 14, 13), shift=4)
+        cv2.fillPoly(small, [_fixed_point((outline + 0.03 * piece_px) / 4)], (16, 14, 13), shift=4)
     return np.asarray(cv2.resize(cv2.GaussianBlur(small, (0, 0), piece_px / 100), (width, height)), np.uint8)
 
 
@@ -112,5 +114,5 @@ def _paste(canvas: Image, tile: Tile, outline: Points, scale: float, origin: com
     source = cv2.GaussianBlur(tile.image, (0, 0), 0.35 / abs(turn)) if abs(turn) < 0.7 else tile.image
     turned = cv2.warpAffine(source, matrix, patch.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
     mask = np.zeros(patch.shape[:2], np.uint8)
-    cv2.fillPoly(mask, [_sixteenths(outline - (x, y))], 1, shift=4)
+    cv2.fillPoly(mask, [_fixed_point(outline - (x, y))], 1, shift=4)
     np.copyto(patch, as_bgr(np.asarray(turned, np.uint8)), where=mask[..., None] > 0)

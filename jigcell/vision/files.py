@@ -1,11 +1,14 @@
-"""Decoding photo files, as cameras, scanners and editors save them."""
+"""Finds the photo files among the paths that a user gives, and decodes them as cameras and scanners save them."""
 
 import io
-import itertools
+import os
+import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice, product
 from pathlib import Path
 
 import cv2
@@ -14,16 +17,23 @@ from PIL import Image as Pillow
 from PIL import ImageOps, ImageSequence, UnidentifiedImageError
 
 from jigcell.config.errors import InputError, is_out_of_memory
+from jigcell.outputs import ResultFilter
+from jigcell.ownership import HIDDEN_PREFIX
 from jigcell.vision import pdf
-from jigcell.vision.listing import KINDS, Warn, list_photos
 from jigcell.vision.raster import Image
 
-__all__ = ["Page", "list_pages", "list_photos", "megapixels", "read_photo"]
+Warn = Callable[[str], None]
+"""Shows the user one line."""
 
-MOST_MEGAPIXELS = 200
+# Assumed limits, which bound the memory and time that a job can take.
+MAX_MEGAPIXELS = 200
 MAX_PAGES = 1_000
 """In one file."""
 MAX_PHOTOS = 20_000
+MAX_ENTRIES = 100_000
+"""A search gives up after this many files and folders."""
+MAX_DEPTH = 20
+
 _TIFF_SUBFILE_TYPE = 254
 _TIFF_PREVIEW_OR_MASK = 0b101
 
@@ -31,6 +41,12 @@ _TIFF_PREVIEW_OR_MASK = 0b101
 Pillow.MAX_IMAGE_PIXELS = None
 # Pillow warns of odd metadata, which does no harm to the picture.
 warnings.filterwarnings("ignore", module=r"PIL\.")
+
+SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif", ".pdf"}
+KINDS = "JPEG, PNG, TIFF, PDF, BMP, WebP or HEIC"
+
+_NOT_A_PHOTO = f"not {KINDS}"
+_RESULT = "written by jigcell"
 
 
 @dataclass(frozen=True)
@@ -43,7 +59,7 @@ class Page:
     megapixels: float
 
     def label(self, file_name: str) -> str:
-        """What messages and results call it."""
+        """The page's name in messages and results."""
         return _label(file_name, self.index)
 
 
@@ -56,11 +72,6 @@ def list_pages(paths: Sequence[Path], warn: Warn = lambda line: None) -> list[Pa
         if max(len(files), len(pages)) > MAX_PHOTOS:
             raise InputError(f"There are over {MAX_PHOTOS:,} photos, the limit. Solve one puzzle at a time.")
     return pages
-
-
-def megapixels(path: Path) -> float:
-    """The size of a file's largest page, from the headers alone. Refuses a file that cannot be used."""
-    return max(page.megapixels for page in _pages_of(path, lambda line: None))
 
 
 def read_photo(path: Path, page: int | None = None) -> Image:
@@ -76,7 +87,7 @@ def read_photo(path: Path, page: int | None = None) -> Image:
         if page:
             photo.seek(page)
         if photo.format == "PNG" and photo.mode == "1" and not photo.info.keys() & {"exif", "transparency"}:
-            # Masks come by the thousand, and OpenCV unpacks them three times as fast.
+            # A job may have thousands of masks, and OpenCV decodes them three times as fast.
             mask = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_GRAYSCALE)
             if mask is not None:
                 return np.asarray(mask, np.uint8)
@@ -102,8 +113,8 @@ def read_photo(path: Path, page: int | None = None) -> Image:
 
 
 def _grey_if_colourless(image: Image) -> Image:
-    glimpse = image[::7, ::7]
-    return np.ascontiguousarray(image[..., 0]) if (glimpse == glimpse[..., :1]).all() else image
+    subsample = image[::7, ::7]
+    return np.ascontiguousarray(image[..., 0]) if (subsample == subsample[..., :1]).all() else image
 
 
 def _label(file_name: str, index: int | None) -> str:
@@ -115,9 +126,9 @@ def _pages_of(path: Path, warn: Warn) -> list[Page]:
     pages = []
     for number, (width, height) in sizes.items():
         index = None if list(sizes) == [0] else number
-        if width * height > MOST_MEGAPIXELS * 1e6:
+        if width * height > MAX_MEGAPIXELS * 1e6:
             raise InputError(
-                f"{_label(str(path), index)} is {width} x {height} pixels, over the limit of {MOST_MEGAPIXELS} "
+                f"{_label(str(path), index)} is {width} x {height} pixels, over the limit of {MAX_MEGAPIXELS} "
                 "megapixels. Scale it down: 150 pixels across a piece is enough."
             )
         pages.append(Page(path, index, width * height / 1e6))
@@ -148,7 +159,7 @@ def _image_sizes(path: Path, warn: Warn) -> dict[int, tuple[int, int]]:
 
 
 def _is_reduced_copy(size: tuple[int, int], full: tuple[int, int]) -> bool:
-    """Some programs do not mark their previews. One has the first page's proportions, at half its size or less."""
+    """Whether a page looks like an unmarked preview: the first page's proportions, at half its size or less."""
     return 2 * size[0] <= full[0] and abs(size[1] - full[1] * size[0] / full[0]) <= 1
 
 
@@ -171,7 +182,7 @@ def _opened(path: Path) -> Iterator[Pillow.Image]:
 
 
 def _enable_heic(path: Path, file: io.BufferedReader) -> None:
-    """Goes by the content, because phones also hand out HEIC under the name .jpg."""
+    """Register the HEIC decoder if the content needs it. Phones also save HEIC under the name .jpg."""
     if file.peek(12)[4:12] not in (b"ftypheic", b"ftypheix", b"ftypmif1", b"ftypmsf1", b"ftyphevc"):
         return
     try:
@@ -187,15 +198,114 @@ def _stretched(deep: np.ndarray) -> Image:
 
 
 def _flattened(rgba: Image) -> Image:
-    """Lay a cut-out on the pure colour that is least like anything in it."""
-    glimpse = rgba[::8, ::8].reshape(-1, 4)
-    opaque = glimpse[glimpse[:, 3] > 127, :3].astype(np.float32)
-    if len(opaque) in (0, len(glimpse)):
+    """Replace a transparent background by the pure colour that is furthest from the opaque pixels' colours."""
+    subsample = rgba[::8, ::8].reshape(-1, 4)
+    opaque = subsample[subsample[:, 3] > 127, :3].astype(np.float32)
+    if len(opaque) in (0, len(subsample)):
         return np.ascontiguousarray(rgba[..., :3])
-    backing = max(
-        itertools.product((0, 255), repeat=3), key=lambda pure: np.percentile(np.linalg.norm(opaque - pure, axis=1), 1)
-    )
+    backing = max(product((0, 255), repeat=3), key=lambda pure: np.percentile(np.linalg.norm(opaque - pure, axis=1), 1))
     cut_out = Pillow.fromarray(rgba)
     sheet = Pillow.new("RGB", cut_out.size, backing)
     sheet.paste(cut_out, mask=cut_out)
     return np.asarray(sheet)
+
+
+def list_photos(paths: Sequence[Path], warn: Warn = lambda line: None) -> list[Path]:
+    """The files named, and the photos in the folders named, in natural order."""
+    search = _PhotoSearch()
+    photos: list[Path] = []
+    for path in paths:
+        results_before = len(search.skipped[_RESULT])
+        try:
+            path.stat()
+            found = search.folder(path) if path.is_dir() else search.named_file(path)
+        except OSError as error:
+            raise InputError(f"Cannot read {error.filename or path}: {error.strerror}. Check the path.") from None
+        # A shell's `folder/*` brings along stray files, and folders of earlier results.
+        if path.is_dir() and not found and len(search.skipped[_RESULT]) == results_before:
+            raise _no_photos(path)
+        photos += found
+    # If only other kinds of file were named, keep them: reading them reports why they cannot be used.
+    photos = photos or [path for path in paths if not path.is_dir()]
+    if not photos:
+        raise _no_photos(paths[0])
+    used = set(photos)
+    for reason, skipped in search.skipped.items():
+        if names := [str(path) for path in skipped if path not in used]:
+            warn(f"Skipped ({reason}): {', '.join(names)}")
+    return photos
+
+
+def _no_photos(folder: Path) -> InputError:
+    return InputError(f"{folder} holds no photos. Give {KINDS} files, or a folder of them.")
+
+
+class _PhotoSearch:
+    def __init__(self) -> None:
+        self.skipped: dict[str, list[Path]] = defaultdict(list)
+        """The skipped paths for each reason."""
+        self._results = ResultFilter()
+        self._entries_left = MAX_ENTRIES
+
+    def named_file(self, path: Path) -> list[Path]:
+        if self._results.is_result(path):
+            return self._skip(_RESULT, path)
+        return [path] if path.suffix.lower() in SUFFIXES or _is_picture(path) else self._skip(_NOT_A_PHOTO, path)
+
+    def folder(self, path: Path, depth: int = 0) -> list[Path]:
+        """A folder's own photos or, if it has none, its subfolders'."""
+        entries = self._entries(path)
+        if not entries:
+            return self._skip("empty folder", path)
+        photos, subfolders = [], []
+        for entry in entries:
+            if entry.name.startswith("."):
+                self._skip("hidden", entry)
+            elif entry.is_dir():
+                subfolders.append(entry)
+            elif self._results.is_result(entry):
+                self._skip(_RESULT, entry)
+            elif entry.suffix.lower() in SUFFIXES:
+                photos.append(entry)
+            else:
+                self._skip(_NOT_A_PHOTO, entry)
+        has_own_photos = bool(photos)
+        for subfolder in subfolders:
+            if self._holds_only_results(subfolder):
+                self._skip(_RESULT, subfolder)
+            elif has_own_photos or subfolder.is_symlink() or depth == MAX_DEPTH:
+                self._skip("subfolder; name it to have it read", subfolder)
+            else:
+                photos += self.folder(subfolder, depth + 1)
+        return photos
+
+    def _holds_only_results(self, folder: Path) -> bool:
+        try:
+            return any(folder.iterdir()) and all(map(self._results.is_result, folder.iterdir()))
+        except OSError:
+            return False
+
+    def _entries(self, folder: Path) -> list[Path]:
+        with os.scandir(folder) as scan:
+            names = [entry.name for entry in islice(scan, self._entries_left + 1)]
+        self._entries_left -= len(names)
+        if self._entries_left < 0:
+            raise InputError(f"Gave up at {folder}, after {MAX_ENTRIES:,} files. Give the folder with the photos.")
+        return [folder / name for name in sorted(names, key=_natural_order) if not name.startswith(HIDDEN_PREFIX)]
+
+    def _skip(self, reason: str, path: Path) -> list[Path]:
+        self.skipped[reason].append(path)
+        return []
+
+
+def _natural_order(name: str) -> list[str]:
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.casefold())]
+
+
+def _is_picture(path: Path) -> bool:
+    try:
+        if path.is_file() and not pdf.is_pdf(path):
+            Pillow.open(path).close()
+    except (OSError, ValueError):
+        return False
+    return path.is_file()

@@ -6,7 +6,7 @@ from shapely.ops import nearest_points
 from jigcell.geometry.curves import Points, centroid
 
 MARGINS = (1.5, 1.3, 1.15)
-"""Clear radii to ask for, in cup radii: a generous one first, and less on a narrow piece."""
+"""Clearances to try, in cup radii: a generous one first, then less for a narrow piece. Assumed."""
 
 
 def grip_point(outline: Points, cup_radius: float) -> tuple[float, float] | None:

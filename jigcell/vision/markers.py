@@ -1,11 +1,11 @@
-"""Undoing a camera's tilt by four square ArUco markers of one size, wherever they lie on the surface."""
+"""Removes a camera's tilt, using four square ArUco markers of one size that lie anywhere on the surface."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from jigcell.geometry.curves import Points, as_curve
-from jigcell.vision.raster import Image, enlarged, shrink
+from jigcell.vision.raster import Image, as_grey, enlarged, shrink
 
 FAMILIES = (
     cv2.aruco.DICT_4X4_1000,
@@ -15,22 +15,24 @@ FAMILIES = (
     cv2.aruco.DICT_ARUCO_ORIGINAL,
     cv2.aruco.DICT_APRILTAG_36h11,
 )
-FEWEST = 3
+MIN_MARKERS = 3
 """One of the four may be hidden or unreadable."""
+# The two limits are assumed, and tested on rendered photos.
 SEARCH_PX = 1000
-WORST_FIT = 0.04
+"""Markers are first searched for in a copy of about this size."""
+MAX_CORNER_ERROR = 0.04
 """Markers whose corners miss equal squares by more than this share of a side are bent, unequal or misread."""
 
 
 def find_markers(image: Image) -> NDArray[np.float64]:
     """The corners of the markers in view, as an (n, 4, 2) array, each clockwise on screen."""
-    grey = image if image.ndim == 2 else np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8)
+    grey = as_grey(image)
     coarsest = max(1, round(max(grey.shape) / SEARCH_PX))
     markers: list[Points] = []
     # A small copy hides creases and tape, and a larger one shows small markers.
     for factor in sorted({coarsest, (coarsest + 1) // 2}, reverse=True):
-        for found in _read(shrink(grey, factor)):
-            marker = _sharpened(grey, enlarged(found, factor), factor)
+        for found in _detect_markers(shrink(grey, factor)):
+            marker = _refine_corners(grey, enlarged(found, factor), factor)
             if not any(covers(other, marker) for other in markers):
                 markers.append(marker)
         if len(markers) >= 4:
@@ -42,8 +44,8 @@ def covers(marker: Points, ring: Points) -> bool:
     return bool(np.linalg.norm(ring.mean(axis=0) - marker.mean(axis=0)) < np.ptp(marker, axis=0).max() / 2)
 
 
-def _read(grey: Image) -> NDArray[np.float64]:
-    """The markers of the family that has most in view."""
+def _detect_markers(grey: Image) -> NDArray[np.float64]:
+    """The markers of the family with the most in view."""
     settings = cv2.aruco.DetectorParameters()
     settings.adaptiveThreshWinSizeMin = settings.adaptiveThreshWinSizeMax = 13
     best = np.empty((0, 4, 2))
@@ -52,20 +54,20 @@ def _read(grey: Image) -> NDArray[np.float64]:
         found, _, other_squares = detector.detectMarkers(grey)
         if len(found) > len(best):
             best = np.array(found, np.float64).reshape(-1, 4, 2)
-        if len(best) >= FEWEST or len(found) + len(other_squares) < FEWEST:
+        if len(best) >= MIN_MARKERS or len(found) + len(other_squares) < MIN_MARKERS:
             break
     return best
 
 
-def _sharpened(grey: Image, marker: Points, factor: int) -> Points:
+def _refine_corners(grey: Image, marker: Points, factor: int) -> Points:
     stop = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 30, 0.01)
     corners = cv2.cornerSubPix(grey, marker[:, None].astype(np.float32), (2 * factor + 2,) * 2, (-1, -1), stop)
     return np.asarray(corners, np.float64).reshape(4, 2)
 
 
-def levelling(markers: NDArray[np.float64]) -> NDArray[np.float64] | None:
-    """The homography that makes the markers equal squares, keeping the size and direction of things amid them."""
-    if len(markers) < FEWEST:
+def rectifying_homography(markers: NDArray[np.float64]) -> NDArray[np.float64] | None:
+    """The homography that makes the markers equal squares, and keeps scale and direction at their centre."""
+    if len(markers) < MIN_MARKERS:
         return None
     from scipy.optimize import least_squares  # Slow to import, and most photos have no markers.
 
@@ -76,19 +78,19 @@ def levelling(markers: NDArray[np.float64]) -> NDArray[np.float64] | None:
 
     def homography(terms: NDArray[np.float64]) -> NDArray[np.float64]:
         stretch, shear, tilt_x, tilt_y = terms
-        level = np.array([[1 + stretch, shear, 0], [shear, 1 - stretch, 0], [tilt_x, tilt_y, 1]])
-        return np.asarray(np.linalg.inv(to_unit) @ level @ to_unit)
+        rectify = np.array([[1 + stretch, shear, 0], [shear, 1 - stretch, 0], [tilt_x, tilt_y, 1]])
+        return np.asarray(np.linalg.inv(to_unit) @ rectify @ to_unit)
 
-    def misses(terms: NDArray[np.float64]) -> NDArray[np.float64]:
+    def residuals(terms: NDArray[np.float64]) -> NDArray[np.float64]:
         corners = as_curve(warped(markers, homography(terms)))
         corners -= corners.mean(axis=1, keepdims=True)
         pose = (corners * square.conj()).mean(axis=1, keepdims=True)
         radius = np.abs(pose).mean()
-        miss = (corners / radius - pose / np.abs(pose) * square) / np.sqrt(2)
-        return np.concatenate([miss.real.ravel(), miss.imag.ravel()])
+        error = (corners / radius - pose / np.abs(pose) * square) / np.sqrt(2)
+        return np.concatenate([error.real.ravel(), error.imag.ravel()])
 
-    fit = least_squares(misses, np.zeros(4))
-    return homography(fit.x) if np.abs(fit.fun).max() < WORST_FIT else None
+    fit = least_squares(residuals, np.zeros(4))
+    return homography(fit.x) if np.abs(fit.fun).max() < MAX_CORNER_ERROR else None
 
 
 def warped(points: Points, homography: NDArray[np.float64]) -> Points:

@@ -1,4 +1,4 @@
-"""Reading the pages of a PDF as pictures, at the resolution at which they were scanned."""
+"""Reads the pages of a PDF as images, at the resolution at which they were scanned."""
 
 import math
 import threading
@@ -16,16 +16,16 @@ if TYPE_CHECKING:
     from pypdfium2 import PdfDocument, PdfImage, PdfPage
 
 DRAWING_DPI = 300
-"""For a page that is drawn, not scanned."""
+"""The resolution for a page that has no scan: the usual one for print."""
 MIN_SCAN_SHARE = 0.02
-"""An image that covers less of the page than this is a logo or a stamp, and does not set the resolution."""
+"""Images that cover less of the page are assumed to be logos or stamps, and do not set the resolution."""
 _POINTS_PER_INCH = 72
 _LOCK = threading.Lock()
 """PDFium is not thread-safe, even for different documents."""
 
 
 def is_pdf(path: Path) -> bool:
-    """Goes by the content. A file that cannot be opened is left for the image reader to report."""
+    """Whether the content is a PDF. A file that cannot be opened is left for the image reader to report."""
     try:
         if not path.is_file():
             return False

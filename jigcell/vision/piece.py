@@ -15,15 +15,18 @@ class SideKind(IntEnum):
     TAB = 1
 
 
+SideKinds = tuple[SideKind, SideKind, SideKind, SideKind]
+
+
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """Lengths are in the caller's unit (pixels for photos, millimetres in the cell), the same for all pieces."""
+    """Lengths are in one unit for all pieces: pixels for photos, and millimetres in the robot cell."""
 
     outline: Points
     """Evenly spaced, not closed, with positive signed area: clockwise when y points down."""
     corners: tuple[int, int, int, int]
     """Ascending indices into the outline. Side k runs from corner k to corner k + 1."""
-    kinds: tuple[SideKind, SideKind, SideKind, SideKind]
+    kinds: SideKinds
     colours: NDArray[np.float32] | None = None
     """CIELAB (L from 0 to 100) just inside each outline point."""
 

@@ -1,4 +1,4 @@
-"""Reading the CSV file that says where a moving camera took each photo."""
+"""Reads the CSV file that says where a moving camera took each photo."""
 
 import csv
 import math
@@ -13,9 +13,10 @@ import numpy as np
 from jigcell.config.errors import InputError
 from jigcell.config.files import read_text
 from jigcell.geometry.curves import Curve
-from jigcell.vision.listing import Warn
+from jigcell.vision.files import Warn
 
 COLUMNS = ({"image", "file", "filename", "photo", "name"}, {"xmm", "x"}, {"ymm", "y"})
+# Assumed limits, far beyond any real file.
 MAX_LINES = 100_000
 MAX_POSITION_MM = 1e9
 _MAX_NUMBER_LENGTH = 60
@@ -61,7 +62,7 @@ def _rows(path: Path, photo_keys: Collection[str]) -> tuple[list[_Row], str]:
     for delimiter in ",;\t|":
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         try:
-            records = [(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
+            records = [(reader.line_num, values) for values in reader if "".join(values).strip()]
         except csv.Error as error:
             raise InputError(f"{path}, line {reader.line_num}: {error}. Save it again as CSV.") from None
         for index, (_, header) in enumerate(records):
@@ -69,28 +70,28 @@ def _rows(path: Path, photo_keys: Collection[str]) -> tuple[list[_Row], str]:
             columns = [next((k for k, title in enumerate(titles) if title in names), -1) for names in COLUMNS]
             if min(columns) >= 0:
                 return [
-                    _row(path, line, cells, columns, len(header))
-                    for line, cells in records[index + 1 :]
-                    if cells != header and not _is_comment(cells, photo_keys)
+                    _row(path, line, values, columns, len(header))
+                    for line, values in records[index + 1 :]
+                    if values != header and not _is_comment(values, photo_keys)
                 ], delimiter
     raise InputError(f"{path} has no header. Its first line must be: image,x_mm,y_mm")
 
 
-def _is_comment(cells: list[str], photo_keys: Collection[str]) -> bool:
-    """A line that starts with #, unless that is the start of a photo's name."""
-    first = cells[0].strip()
+def _is_comment(values: list[str], photo_keys: Collection[str]) -> bool:
+    """Whether a line starts with a # that is not the start of a photo's name."""
+    first = values[0].strip()
     return first.startswith("#") and not (_key(first).startswith("#") and _key(first) in photo_keys)
 
 
-def _row(path: Path, line: int, cells: list[str], columns: list[int], width: int) -> _Row:
-    if len(cells) <= max(columns) or "".join(cells[width:]).strip():
-        raise InputError(f"{path}, line {line}: {len(cells)} values under {width} titles. Give image, x_mm and y_mm.")
-    name, x, y = (cells[column].strip() for column in columns)
+def _row(path: Path, line: int, values: list[str], columns: list[int], width: int) -> _Row:
+    if len(values) <= max(columns) or "".join(values[width:]).strip():
+        raise InputError(f"{path}, line {line}: {len(values)} values under {width} titles. Give image, x_mm and y_mm.")
+    name, x, y = (values[column].strip() for column in columns)
     return _Row(line, name, (x, y))
 
 
 def _plain(text: str) -> str:
-    """Without the unit, and without spaces or apostrophes between groups of digits."""
+    """The number without its unit, and without spaces or apostrophes between groups of digits."""
     return re.sub(r"[\s'\u2019]|mm$", "", text).replace("\N{MINUS SIGN}", "-")
 
 

@@ -1,4 +1,4 @@
-"""Small operations on pictures, the same for grey and colour."""
+"""Small operations on images, which work for both grey and colour."""
 
 from typing import TypeVar
 
@@ -16,7 +16,7 @@ Level = TypeVar("Level", np.uint8, np.float32)
 
 
 def shrink(image: NDArray[Level], factor: int) -> NDArray[Level]:
-    """The means of square blocks. Rows and columns left over are dropped."""
+    """Downsample by averaging square blocks. Rows and columns that are left over are dropped."""
     factor = min(factor, *image.shape[:2])
     if factor == 1:
         return image
@@ -50,12 +50,16 @@ def as_bgr(image: Image) -> Image:
     return image if image.ndim == 3 else np.asarray(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR), np.uint8)
 
 
+def as_grey(image: Image) -> Image:
+    return image if image.ndim == 2 else np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8)
+
+
 def disc(radius_px: float) -> Mask:
     return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(radius_px) + 1,) * 2), np.uint8)
 
 
 def crop_round(image: Image, points: Points, margin_px: float) -> tuple[Image, Points]:
-    """A view of the picture round some points, and where its first pixel lies."""
+    """A view of the image around some points, and the position of its first pixel."""
     last = np.array(image.shape[1::-1]) - 1
     low = np.clip(np.floor(points.min(axis=0) - margin_px), 0, last).astype(int)
     high = np.clip(np.ceil(points.max(axis=0) + margin_px), 0, last).astype(int)

@@ -1,4 +1,4 @@
-"""Telling shadows from pieces by colour: a shadow dims the surface and leaves its hue much as it was."""
+"""Tells shadows from pieces by colour: a shadow dims the surface, but hardly changes its hue."""
 
 import cv2
 import numpy as np
@@ -7,24 +7,27 @@ from numpy.typing import NDArray
 from jigcell.vision.raster import Floats, channel_sum, length
 
 DEEPEST_SHADOW, USUAL_SHADOW = 0.35, 0.5
-"""The least share of the surface's brightness that any shadow keeps, and that most do."""
+"""The share of the surface's brightness left in the darkest shadow, and in most. Chosen by trial on the photo sets."""
 
 
-def muting(surface: Floats, share: float) -> Floats:
-    """The matrix that leaves a colour only this share of its brightness, measured along the surface's colour."""
+def attenuation_matrix(surface: Floats, share: float) -> Floats:
+    """The matrix that scales brightness, measured along the surface's colour, by `share`."""
     hue = surface + 1
     return np.asarray(np.eye(3) - (1 - share) * np.outer(hue, hue) / (hue @ hue), np.float32)
 
 
 def muted(colours: Floats, surface: Floats, share: float) -> Floats:
-    """A picture in which shadows and grain count for less than hue. A grey one has nothing else, and stays as it is."""
+    """Scale brightness by `share`, so that shadows and grain count for less than hue. A grey image is unchanged."""
     if colours.ndim == 2 or share == 1:
         return colours
-    return np.asarray(cv2.transform(colours, muting(surface, share)), np.float32)
+    return np.asarray(cv2.transform(colours, attenuation_matrix(surface, share)), np.float32)
 
 
 def could_be_shadow(difference: Floats, surface: Floats, distance: Floats, level: float) -> NDArray[np.bool_]:
-    """Darker than the surface, in the same hue. `distance` is the length of `difference`, and `level` its noise."""
+    """Where the image is darker than the surface, in the same hue.
+
+    `distance` is the length of `difference`, and `level` is its noise.
+    """
     brightness = length(surface) + np.float32(1e-3)
     dimming = -difference if surface.ndim == 2 else channel_sum(difference * surface) / (-3 * brightness)
     darker = (dimming > 0) & (dimming < (1 - DEEPEST_SHADOW) * brightness)
@@ -35,7 +38,7 @@ def could_be_shadow(difference: Floats, surface: Floats, distance: Floats, level
 
 
 def unlike_shadow(colours: Floats, surface: Floats) -> Floats:
-    """How far each colour is from any that one surface colour takes in shadow. A shadow's hue drifts as it deepens."""
+    """How far each colour is from the surface's colour in shadow. A shadow's hue may drift more as it deepens."""
     brightness = float(np.sqrt(np.square(surface).mean())) + 1e-3
     along = colours if colours.ndim == 2 else colours @ (surface / (3 * brightness))
     dimmed = np.clip(along, USUAL_SHADOW * brightness, brightness)

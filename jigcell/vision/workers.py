@@ -1,4 +1,4 @@
-"""Examining photos on all cores. Each worker process loads this module, so it imports little."""
+"""Detects pieces in photos on all cores. Each worker process loads this module, so it imports little."""
 
 import multiprocessing
 import os
@@ -11,17 +11,18 @@ import cv2
 from jigcell.vision.detect import Photo, detect_pieces
 from jigcell.vision.files import Page
 
-MOST_WORKERS = 8
+# Assumed limits, which bound the memory in use.
+MAX_WORKERS = 8
 MEGAPIXELS_AT_ONCE = 200
 PROCESSES_FROM = 100
-"""With this many photos the work is mostly Python's, and processes repay the time they take to start."""
+"""From this many photos on, processes repay their start-up time, as the work is mostly Python's. Assumed."""
 
 
-def examine_all(pages: Sequence[Page], names: Sequence[str]) -> Generator[Photo, None, None]:
-    """Yields the photos in order. Closing the generator abandons those not yet begun."""
+def detect_in_pages(pages: Sequence[Page], names: Sequence[str]) -> Generator[Photo, None, None]:
+    """Yield the photos in order. Closing the generator cancels those not yet begun."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     largest_megapixels = max(1, *(page.megapixels for page in pages))
-    workers = max(1, min(cores, MOST_WORKERS, int(MEGAPIXELS_AT_ONCE / largest_megapixels)))
+    workers = max(1, min(cores, MAX_WORKERS, int(MEGAPIXELS_AT_ONCE / largest_megapixels)))
     pool: Executor
     if workers > 1 and len(pages) >= PROCESSES_FROM:
         pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)

@@ -8,13 +8,12 @@ from scipy.optimize import minimize_scalar
 from jigcell.config.errors import InputError
 from jigcell.geometry.curves import as_curve, as_points
 from jigcell.matching import IMPOSSIBLE, MAX_PIECES, NEUTRAL, TYPICAL, Metric, match, mate_scores
-from jigcell.matching.embedding import learn_embedding, likeliest_mates
 from jigcell.matching.registration import EVEN, measure_seams
-from jigcell.matching.schwartz_sharir import SLIDES, nearest_mates, windows
+from jigcell.matching.schwartz_sharir import SLIDES, embedding_mates, learn_embedding, nearest_mates, windows
 from jigcell.matching.sides import distinct_pairs, sample_sides
 from jigcell.sim.curves import outward_normals
 from jigcell.solver import solve
-from jigcell.vision.corners import other_corners
+from jigcell.vision.corners import alternative_corners
 from jigcell.vision.piece import SideKind
 from tests.boxes import in_place, matched, new_box, reshaped, solved_box, true_joins
 
@@ -112,7 +111,7 @@ def test_a_wrong_corner_is_put_right():
     box = list(solved_box()[0])
     number = next(n for n, loose in enumerate(box) if loose.place[1:] == (2, 3))
     right = box[number].piece
-    box[number] = replace(box[number], piece=other_corners(right, 1)[0][0])
+    box[number] = replace(box[number], piece=alternative_corners(right, 1)[0][0])
     assert matched(box).pieces[number].corners == right.corners
 
 
@@ -131,7 +130,7 @@ def test_the_embedding_finds_mates_that_it_was_not_taught_better_than_the_plain_
     matches = matched(box)
     a, b = distinct_pairs(matches.sides, *np.transpose(true_joins(box, matches)))
     embedding, held_out = learn_embedding(matches.sides, a[::2], b[::2]), set(zip(a[1::2], b[1::2], strict=True))
-    learned = held_out.intersection(zip(*likeliest_mates(embedding, matches.sides, a[1::2], b, 4), strict=True))
+    learned = held_out.intersection(zip(*embedding_mates(embedding, matches.sides, a[1::2], b, 4), strict=True))
     plain = held_out.intersection(zip(*nearest_mates(matches.sides, a[1::2], b, 4), strict=True))
     assert len(learned) > 1.15 * len(plain)
 

@@ -4,7 +4,7 @@ import pytest
 from jigcell.geometry.curves import as_curve, as_points, centroid, resample, signed_area
 from jigcell.sim.cut import load_cut
 from jigcell.sim.cutter import cut_puzzle
-from jigcell.vision.corners import NotAPiece, other_corners, split_into_sides, tab_score
+from jigcell.vision.corners import NotAPiece, alternative_corners, split_into_sides, tab_score
 from jigcell.vision.piece import SideKind
 from tests.boxes import box_of
 
@@ -57,7 +57,7 @@ def test_unit_and_direction_do_not_matter():
 
 def test_other_corners_differ_and_come_in_order():
     piece = split_into_sides(CUT.pieces[6].outline_mm)
-    others = other_corners(piece, 3)
+    others = alternative_corners(piece, 3)
     assert others
     assert piece.corners not in [other.corners for other, _ in others]
     assert [worse for _, worse in others] == sorted(worse for _, worse in others)

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from jigcell.config.errors import InputError
-from jigcell.vision.files import list_photos, megapixels, read_photo
+from jigcell.vision.files import list_pages, list_photos, read_photo
 from jigcell.vision.segment import find_outlines
 from tests.scenes import save, scatter
 
@@ -112,9 +112,9 @@ def test_the_size_limit_is_checked_from_the_header(tmp_path):
         (tmp_path / "a.png").write_bytes(content)
         return tmp_path / "a.png"
 
-    assert megapixels(claiming(20_000, 10_000)) == 200
+    assert list_pages([claiming(20_000, 10_000)])[0].megapixels == 200
     with pytest.raises(InputError, match="over the limit of 200 megapixels"):
-        megapixels(claiming(20_001, 10_000))
+        list_pages([claiming(20_001, 10_000)])
 
 
 def test_a_scan_of_several_pages_is_refused_rather_than_half_read(tmp_path):

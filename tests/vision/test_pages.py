@@ -38,8 +38,8 @@ def lossless_scan(dpi):
 def test_every_page_is_a_photo(tmp_path, monkeypatch, name, processes_from):
     monkeypatch.setattr(workers, "PROCESSES_FROM", processes_from)
     save_pages(tmp_path / name, PHOTOS)
-    haul = find_pieces([tmp_path])
-    assert [piece.image for piece in haul.pieces] == [f"{name} page {n}" for n in (1, 2, 3) for _ in range(4)]
+    detections = find_pieces([tmp_path])
+    assert [piece.image for piece in detections.pieces] == [f"{name} page {n}" for n in (1, 2, 3) for _ in range(4)]
     assert np.abs(read_photo(tmp_path / name, 1) - PHOTOS[1].astype(int)).mean() < 4
 
 

@@ -30,8 +30,8 @@ def test_touching_pieces_are_split(look, seed):
         scene.push(order[mover], order[towards])
     photo = look(scene.photo())
     assert len(photo.sightings) == 12
-    assert sum(sighting.split for sighting in photo.sightings) == 5
-    errors = scene.errors_px([sighting.outline_px for sighting in photo.sightings])
+    assert sum(detection.split for detection in photo.sightings) == 5
+    errors = scene.errors_px([detection.outline_px for detection in photo.sightings])
     assert np.abs(errors).mean(axis=1).max() < 1
 
 
@@ -39,13 +39,13 @@ def test_a_pair_alone_in_its_photo_is_split(look):
     scene = scatter()
     scene = scene.only(as_they_lie(scene)[:2])
     scene.push(0, 1)
-    assert [sighting.split for sighting in look(scene.photo()).sightings] == [True, True]
+    assert [detection.split for detection in look(scene.photo()).sightings] == [True, True]
 
 
 def test_a_piece_alone_in_its_photo_is_never_split(look):
     for ring in scatter(4, 6, seed=2).rings:
         photo = look(Scene([ring - ring.mean() + 130 + 130j], [], (260, 260)).photo())
-        assert [sighting.split for sighting in photo.sightings] == [False]
+        assert [detection.split for detection in photo.sightings] == [False]
 
 
 def test_a_heap_is_reported_and_not_taken_for_a_piece(look):
@@ -74,13 +74,13 @@ def test_pieces_cut_off_by_the_frame_are_reported(look):
 def test_a_piece_that_only_grazes_the_frame_is_used(look):
     scene = scatter()
     photo = look(scene.photo()[:, : int(np.concatenate(scene.rings).real.max()) - 1])
-    assert (len(photo.sightings), sum(sighting.clipped for sighting in photo.sightings)) == (12, 1)
+    assert (len(photo.sightings), sum(detection.clipped for detection in photo.sightings)) == (12, 1)
 
 
 def test_a_mask_cropped_to_its_piece_is_whole(look):
     mask = 255 * (scatter(2, 2, 300).only([0]).cover() > 0.5).astype(np.uint8)
     x, y, width, height = cv2.boundingRect(mask)
-    assert [sighting.clipped for sighting in look(mask[y : y + height, x : x + width]).sightings] == [False]
+    assert [detection.clipped for detection in look(mask[y : y + height, x : x + width]).sightings] == [False]
 
 
 def test_clutter_is_rejected_with_reasons(look):
@@ -109,9 +109,9 @@ def test_markers_undo_a_cameras_tilt(look, family, markers):
     assert photo.levelled
     assert reasons(photo) == [Reason.MARKER] * markers
     shown = Scene([as_curve(warped(as_points(ring), tilt)) for ring in scene.rings], [], scene.size)
-    assert shown.errors_px([sighting.outline_px for sighting in photo.sightings]).std() < 0.4
+    assert shown.errors_px([detection.outline_px for detection in photo.sightings]).std() < 0.4
     true_areas = np.array([signed_area(warped(s.outline_px, np.linalg.inv(tilt))) for s in photo.sightings])
-    as_shown = [signed_area(sighting.outline_px) for sighting in photo.sightings] / true_areas
-    levelled = [signed_area(sighting.piece.outline) for sighting in photo.sightings] / true_areas
+    as_shown = [signed_area(detection.outline_px) for detection in photo.sightings] / true_areas
+    levelled = [signed_area(detection.piece.outline) for detection in photo.sightings] / true_areas
     assert np.ptp(as_shown) / as_shown.mean() > 0.2
     assert np.ptp(levelled) / levelled.mean() < 0.02

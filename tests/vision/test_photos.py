@@ -6,7 +6,7 @@ from jigcell.config.errors import InputError
 from jigcell.vision import dataset as photos
 from jigcell.vision import detect as photo
 from jigcell.vision import segment, workers
-from jigcell.vision.crowding import holds_more_than
+from jigcell.vision.blobs import holds_more_than
 from jigcell.vision.dataset import find_pieces
 from tests.scenes import Scene, save, scatter
 
@@ -25,9 +25,9 @@ def test_a_photo_given_twice_is_used_once(tmp_path, changed):
     save(tmp_path / "a.png", SCENE.photo())
     save(tmp_path / "b.png", scatter(2, 3, 100, seed=2).photo())
     save(tmp_path / "c.jpg", changed(SCENE.photo()))
-    haul = find_pieces([tmp_path])
-    assert haul.repeats == [("c.jpg", "a.png")]
-    assert haul.photo_numbers == [0] * 6 + [1] * 6
+    detections = find_pieces([tmp_path])
+    assert detections.repeats == [("c.jpg", "a.png")]
+    assert detections.photo_numbers == [0] * 6 + [1] * 6
 
 
 def test_a_path_given_twice_is_used_once(tmp_path):

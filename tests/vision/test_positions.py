@@ -5,7 +5,7 @@ import pytest
 
 from jigcell.config.errors import InputError
 from jigcell.vision.dataset import find_pieces
-from jigcell.vision.positions import read_positions
+from jigcell.vision.positions_file import read_positions
 from tests.scenes import save, scatter
 
 PHOTOS = [Path("a.jpg"), Path("bé.jpg")]
@@ -98,9 +98,9 @@ def survey(folder, positions_mm):
 
 @pytest.mark.parametrize("to_machine", [lambda z: z / 3, lambda z: 900 + z.conjugate() / 12, lambda z: 0.1j * z])
 def test_each_piece_is_taken_from_its_most_central_view_whichever_way_the_axes_run(tmp_path, to_machine):
-    haul = survey(tmp_path, [to_machine(complex(*corner)) for corner in CORNERS_PX])
-    assert len(haul.pieces) == 12
-    for piece, number in zip(haul.pieces, haul.photo_numbers, strict=True):
+    detections = survey(tmp_path, [to_machine(complex(*corner)) for corner in CORNERS_PX])
+    assert len(detections.pieces) == 12
+    for piece, number in zip(detections.pieces, detections.photo_numbers, strict=True):
         off_axis = np.linalg.norm(np.add((piece.x, piece.y), CORNERS_PX[number]) - VIEW_PX / 2 - CORNERS_PX, axis=1)
         assert off_axis[number] < off_axis.min() + 2
 
