@@ -15,7 +15,7 @@ from benchmarks.solving import header
 from jigcell.matching import match
 from jigcell.solver import Place, causes, likely_causes, solve
 from jigcell.vision.dataset import find_pieces
-from tests.boxes import Loose, mirrored, new_box
+from tests.boxes import KnownPiece, mirrored, new_box
 
 SETS = (
     *("green-24", "touching-48", "backs-49a", "tray-24", "mat-24"),
@@ -33,49 +33,49 @@ FAULTS = {
 
 @dataclass(frozen=True)
 class Box:
-    pieces: Sequence[Loose]
+    pieces: Sequence[KnownPiece]
     photos: Sequence[int]
 
 
 def whole_boxes(name: str) -> list[Box]:
-    """A real set's pieces get their places from its complete solution, since not every set has labelled places."""
+    """A real set's pieces get their slots from its complete solution, since not every set has labelled slots."""
     if name[0].isdigit():
         boxes = [new_box(*map(int, name.split("x")), NOISE_MM, seed) for seed in SEEDS]
         return [Box(box, [0] * len(box)) for box in boxes]
     detections = find_pieces([data() / "puzzles" / name / "images"])
-    pieces = [sighting.piece for sighting in detections.pieces]
+    pieces = [detection.piece for detection in detections.pieces]
     solution = solve(match(pieces, photos=detections.photo_numbers))
     if not solution.complete:
         raise SystemExit(f"{name} is not complete even as it stands.")
-    places = {p.piece: Place(0, p.row, p.col) for p in solution.layouts[0].placements}
-    return [Box([Loose(piece, places[number]) for number, piece in enumerate(pieces)], detections.photo_numbers)]
+    slots = {p.piece: Place(0, p.row, p.col) for p in solution.layouts[0].placements}
+    return [Box([KnownPiece(piece, slots[number]) for number, piece in enumerate(pieces)], detections.photo_numbers)]
 
 
 def spoiled(box: Box) -> Iterator[tuple[str, Box]]:
     """Each row and column left out, each piece mirrored, and four halves of the box mirrored as a photo each."""
-    places = np.array([loose.place[1:] for loose in box.pieces])
+    slots = np.array([known.slot[1:] for known in box.pieces])
     for axis in (0, 1):
-        for line in np.unique(places[:, axis]):
-            kept = np.flatnonzero(places[:, axis] != line)
+        for line in np.unique(slots[:, axis]):
+            kept = np.flatnonzero(slots[:, axis] != line)
             yield "Row or column missing", Box([box.pieces[n] for n in kept], [box.photos[n] for n in kept])
-    numbers = np.arange(len(places))
+    numbers = np.arange(len(slots))
     for number in numbers:
         yield "Piece mirrored", Box(with_mirrored(box, numbers == number), box.photos)
-    halves = [places[:, axis] > places[:, axis].max() / 2 for axis in (0, 1)]
+    halves = [slots[:, axis] > slots[:, axis].max() / 2 for axis in (0, 1)]
     halves += [np.random.default_rng(seed).permutation(numbers) % 2 == 0 for seed in (0, 1)]
     for half in halves:
         yield "Photo mirrored", Box(with_mirrored(box, half), (2 * np.array(box.photos) + half).tolist())
 
 
-def with_mirrored(box: Box, chosen: np.ndarray) -> list[Loose]:
-    return [mirrored(loose) if flip else loose for loose, flip in zip(box.pieces, chosen, strict=True)]
+def with_mirrored(box: Box, chosen: np.ndarray) -> list[KnownPiece]:
+    return [mirrored(known) if flip else known for known, flip in zip(box.pieces, chosen, strict=True)]
 
 
 def row(name: str) -> str:
     tried, complete, named = Counter[str](), Counter[str](), Counter[str]()
     for whole in whole_boxes(name):
         for fault, box in spoiled(whole):
-            matches = match([loose.piece for loose in box.pieces], photos=box.photos)
+            matches = match([known.piece for known in box.pieces], photos=box.photos)
             solution = solve(matches)
             tried[fault] += 1
             complete[fault] += solution.complete
@@ -87,7 +87,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=SETS, help="a set, or a size such as 3x4")
     names = parser.parse_args().sets
-    print("Each cell: boxes tried / called complete / with the right cause named.\n")
+    print("Each entry: boxes tried / called complete / with the right cause named.\n")
     print(header("Set", *FAULTS))
     for name in names:
         print(row(name), flush=True)

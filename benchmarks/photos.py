@@ -34,16 +34,16 @@ def data() -> Path:
 
 
 def solve(out: Path, *args: Path | str) -> tuple[dict[str, Any], str]:
-    """The solution, and the table cells for wall time, CPU time and the largest process's memory."""
+    """The solution, and the table entries for wall time, CPU time and the largest process's memory."""
     started = time.perf_counter()
     command = [sys.executable, "-m", "jigcell.cli", "solve", *map(str, args), "--out", str(out)]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    cells = f"{time.perf_counter() - started:.1f} | {usage.ru_utime + usage.ru_stime:.1f} | {usage.ru_maxrss // 1024}"
+    entries = f"{time.perf_counter() - started:.1f} | {usage.ru_utime + usage.ru_stime:.1f} | {usage.ru_maxrss // 1024}"
     if not (out / "solution.json").exists():
-        return {"status": f"exit {process.returncode}", "pieces": []}, cells
-    return json.loads((out / "solution.json").read_text()), cells
+        return {"status": f"exit {process.returncode}", "pieces": []}, entries
+    return json.loads((out / "solution.json").read_text()), entries
 
 
 def grade(out: Path, *sets: Path) -> str:
@@ -81,10 +81,10 @@ def missing(scratch: Path, only: list[str]) -> Iterator[str]:
             cv2.imwrite(str(copy / "images" / path.name), painted_out(read_photo(path), spots))
         solution, _ = solve(scratch, copy / "images")
         holes = {(hole["row"], hole["col"]) for hole in solution["holes"]}
-        places, rows, cols, named = {(piece["row"], piece["col"]) for piece in gone}, truth["rows"], truth["cols"], 0
+        slots, rows, cols, named = {(piece["row"], piece["col"]) for piece in gone}, truth["rows"], truth["cols"], 0
         for _ in range(4):
-            places, rows, cols = {(col, rows - 1 - row) for row, col in places}, cols, rows
-            named = max(named, len(places & holes))
+            slots, rows, cols = {(col, rows - 1 - row) for row, col in slots}, cols, rows
+            named = max(named, len(slots & holes))
         doubts = len(solution["doubtful"])
         yield f"| {name} | {seed} | {grade(scratch, copy)} | {named} right of {len(holes)} | {doubts} |"
 
@@ -163,11 +163,11 @@ SPOILERS: dict[str, Callable[[Image], Any]] = {
 
 
 def spoiled(scratch: Path, only: list[str]) -> Iterator[str]:
-    """Each cell has the pieces in place; * marks a result not reported as complete."""
+    """Each entry has the pieces in place; * marks a result not reported as complete."""
     names = [name for name in only if name not in SPOILERS] or SPOILED_SETS
     yield f"| Spoiled by | {' | '.join(names)} |\n|---|{'---|' * len(names)}"
     for title in [title for title in only if title in SPOILERS] or SPOILERS:
-        cells = []
+        entries = []
         for name in names:
             folder, copy = data() / "puzzles" / name, scratch / f"{name} {title}"
             (copy / "images").mkdir(parents=True)
@@ -181,12 +181,12 @@ def spoiled(scratch: Path, only: list[str]) -> Iterator[str]:
             (copy / "truth.json").write_text(json.dumps(truth))
             solution, _ = solve(copy, copy / "images")
             graded = grade(copy, copy).split("found, ")[-1].replace(" in place", "")
-            cells.append(graded + "*" * (solution["status"] != "complete"))
-        yield f"| {title} | {' | '.join(cells)} |"
+            entries.append(graded + "*" * (solution["status"] != "complete"))
+        yield f"| {title} | {' | '.join(entries)} |"
 
 
 def frames(scratch: Path, only: list[str]) -> Iterator[str]:
-    """The cell's own call, beside Otsu's threshold and whole-pixel contours."""
+    """The robot cell's own call, beside Otsu's threshold and whole-pixel contours."""
     yield "| Simulated frame | Outlines | CPU ms | Threshold alone, CPU ms |\n|---|---|---|---|"
     cv2.setNumThreads(1)
     for fixed in (False, True):

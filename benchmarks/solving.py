@@ -21,7 +21,7 @@ from jigcell.sim.cut import load_cut
 from jigcell.solver import JoinVerdict, Place, Solution, Strategy, Verdict, solve
 from jigcell.vision.dataset import find_pieces
 from jigcell.vision.piece import SideKind
-from tests.boxes import Loose, box_of, in_place, matched, new_box
+from tests.boxes import KnownPiece, box_of, in_place, matched, new_box
 
 SETS = (
     *("backlit-20", "green-24", "black-48", "touching-48", "backs-49a", "backs-49b", "backs-49a+backs-49b"),
@@ -37,7 +37,7 @@ def timed(call: Callable[..., Any], *args: Any, **options: Any) -> tuple[Any, fl
     return call(*args, **options), time.process_time() - started
 
 
-def photographed(name: str) -> tuple[list[Loose], list[int]]:
+def photographed(name: str) -> tuple[list[KnownPiece], list[int]]:
     """The pieces of a set, or of several joined by +, and the photo that each is in."""
     folders = [data() / "puzzles" / part for part in name.split("+")]
     truth = [
@@ -47,20 +47,20 @@ def photographed(name: str) -> tuple[list[Loose], list[int]]:
     for seen in detections.pieces:
         here = [(puzzle, true) for puzzle, true in truth if true["image"] == Path(seen.image).name]
         puzzle, true = min(here, key=lambda entry: math.dist((entry[1]["x"], entry[1]["y"]), (seen.x, seen.y)))
-        box.append(Loose(seen.piece, Place(puzzle, true["row"], true["col"])))
+        box.append(KnownPiece(seen.piece, Place(puzzle, true["row"], true["col"])))
     return box, detections.photo_numbers
 
 
-def sides_of_kind(box: Sequence[Loose], kind: SideKind) -> list[int]:
-    return [4 * n + side for n, loose in enumerate(box) for side in range(4) if loose.piece.kinds[side] == kind]
+def sides_of_kind(box: Sequence[KnownPiece], kind: SideKind) -> list[int]:
+    return [4 * n + side for n, known in enumerate(box) for side in range(4) if known.piece.kinds[side] == kind]
 
 
-def share_on_neighbours(box: Sequence[Loose], best_mates: dict[int, int]) -> str:
-    places = [(box[side // 4].place, box[mate // 4].place) for side, mate in best_mates.items()]
-    return f"{np.mean([a.puzzle == b.puzzle and math.dist(a, b) == 1 for a, b in places]):.1%}"
+def share_on_neighbours(box: Sequence[KnownPiece], best_mates: dict[int, int]) -> str:
+    slots = [(box[side // 4].slot, box[mate // 4].slot) for side, mate in best_mates.items()]
+    return f"{np.mean([a.puzzle == b.puzzle and math.dist(a, b) == 1 for a, b in slots]):.1%}"
 
 
-def ranked_first(box: Sequence[Loose], matches: Matches) -> str:
+def ranked_first(box: Sequence[KnownPiece], matches: Matches) -> str:
     tabs = sides_of_kind(box, SideKind.TAB)
     return share_on_neighbours(box, {tab: next(iter(matches.table.mates[tab]), tab) for tab in tabs})
 
@@ -75,8 +75,8 @@ def plain_distance(u: Curve, v: Curve) -> float:
     return float(min(distances))
 
 
-def plain_matcher(box: Sequence[Loose]) -> str:
-    """Two table cells: the tabs whose first choice is right, and the CPU seconds for every tab against every blank."""
+def plain_matcher(box: Sequence[KnownPiece]) -> str:
+    """Two columns: the tabs whose first choice is right, and the CPU seconds for every tab against every blank."""
     tabs, blanks = sides_of_kind(box, SideKind.TAB), sides_of_kind(box, SideKind.BLANK)
     curves = {side: resample_curve(as_curve(box[side // 4].piece.side(side)), 64) for side in tabs + blanks}
     tried = tabs[:: math.ceil(len(tabs) * len(blanks) / PLAIN_PAIRS)]
@@ -87,7 +87,7 @@ def plain_matcher(box: Sequence[Loose]) -> str:
     return f"{about}{share_on_neighbours(box, best)} | {about}{spent_s * len(tabs) / len(tried):.2f}"
 
 
-def graded(box: Sequence[Loose], solution: Solution, spent_s: float) -> str:
+def graded(box: Sequence[KnownPiece], solution: Solution, spent_s: float) -> str:
     right = in_place(box, solution.layouts)
     mark = "*" if not solution.complete else "" if right == len(box) else " FALSELY COMPLETE"
     return f"{right}{mark} ({spent_s:.2f})"
@@ -103,19 +103,19 @@ def photos(only: list[str]) -> Iterator[str]:
         box, photo_numbers = photographed(name)
         yield f"| **{name}** | pair by pair | {plain_matcher(box)} |{' |' * len(Strategy)}"
         for metric in Metric:
-            matches, spent_s = timed(match, [loose.piece for loose in box], metric, photo_numbers)
-            cells = " | ".join(graded(box, *timed(solve, matches, strategy)) for strategy in Strategy)
-            yield f"| | {metric} | {ranked_first(box, matches)} | {spent_s:.2f} | {cells} |"
+            matches, spent_s = timed(match, [known.piece for known in box], metric, photo_numbers)
+            entries = " | ".join(graded(box, *timed(solve, matches, strategy)) for strategy in Strategy)
+            yield f"| | {metric} | {ranked_first(box, matches)} | {spent_s:.2f} | {entries} |"
 
 
-def cut_box(name: str, noise_mm: float) -> list[Loose]:
+def cut_box(name: str, noise_mm: float) -> list[KnownPiece]:
     if name[0].isdigit():
         return list(new_box(*map(int, name.split("x")), noise_mm=noise_mm))
     return list(box_of(load_cut(data() / "cuts" / f"{name}.json"), noise_mm))
 
 
 def noise(only: list[str]) -> Iterator[str]:
-    """The cell's case. Solving again follows a ban on the dearest join."""
+    """What the robot cell's solver is given. Solving again follows an incorrect verdict on the costliest join."""
     yield header("Cut", "Noise mm", "First choice right", "Matching s", *Strategy, "Solving again s")
     for name, noise_mm in ((name, noise_mm) for name in only or CUTS for noise_mm in (0.05, 0.15, 0.2)):
         box = cut_box(name, noise_mm)
@@ -124,8 +124,8 @@ def noise(only: list[str]) -> Iterator[str]:
         first = results[0][0]
         ban = JoinVerdict(*max(first.joins, key=first.joins.get), Verdict.INCORRECT)
         again_s = timed(solve, matches, findings=[ban], previous=first.layouts)[1]
-        cells = " | ".join(graded(box, *result) for result in results)
-        yield f"| {name} | {noise_mm} | {ranked_first(box, matches)} | {spent_s:.2f} | {cells} | {again_s:.2f} |"
+        entries = " | ".join(graded(box, *result) for result in results)
+        yield f"| {name} | {noise_mm} | {ranked_first(box, matches)} | {spent_s:.2f} | {entries} | {again_s:.2f} |"
 
 
 def doubt(only: list[str]) -> Iterator[str]:
@@ -147,9 +147,9 @@ def large(only: list[str]) -> Iterator[str]:
     for name in only or ["100x100"]:
         box = cut_box(name, 0.05)
         matches, spent_s = timed(matched, box)
-        cell = graded(box, *timed(solve, matches))
+        entry = graded(box, *timed(solve, matches))
         peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-        yield f"| {name} | {plain_matcher(box)} | {ranked_first(box, matches)} | {spent_s:.1f} | {cell} | {peak_mb} |"
+        yield f"| {name} | {plain_matcher(box)} | {ranked_first(box, matches)} | {spent_s:.1f} | {entry} | {peak_mb} |"
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Boxes of loose pieces whose true places are known, and how a solution compares with them."""
+"""Boxes of loose pieces whose true slots are known, and how a solution compares with them."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -17,15 +17,15 @@ from jigcell.vision.corners import split_into_sides
 from jigcell.vision.piece import Piece
 
 GRAIN_MM = 0.02
-"""What a camera's pixels add to the smooth outline noise. Without it, neighbours would share every tiny wrinkle."""
+"""The pixel noise on top of the smooth outline noise. Without it, neighbours would share every tiny detail."""
 
 
 @dataclass(frozen=True)
-class Loose:
+class KnownPiece:
     piece: Piece
-    place: Place
+    slot: Place
     home: Pose | None = None
-    """Lays the piece in the solved puzzle."""
+    """The pose that lays the piece in the solved puzzle."""
 
 
 def box_of(cut, noise_mm=0.05, seed=0, puzzle=0, bias_mm=-0.03):
@@ -40,7 +40,7 @@ def box_of(cut, noise_mm=0.05, seed=0, puzzle=0, bias_mm=-0.03):
         grain = gaussian_filter1d(rng.normal(size=len(ring)), 0.7, mode="wrap")
         ring += outward_normals(ring) * (bias_mm + GRAIN_MM * grain / grain.std())
         outline = as_points(np.roll(ring, rng.integers(len(ring))))
-        box.append(Loose(split_into_sides(outline), Place(puzzle, true.row, true.col), home))
+        box.append(KnownPiece(split_into_sides(outline), Place(puzzle, true.row, true.col), home))
     return box
 
 
@@ -49,45 +49,45 @@ def new_box(rows, cols, noise_mm=0.05, seed=0, puzzle=0, bias_mm=-0.03):
 
 
 def matched(box, *options):
-    return match([loose.piece for loose in box], *options)
+    return match([known.piece for known in box], *options)
 
 
 @cache
-def solved_box(rows=5, cols=7):
+def matched_box(rows=5, cols=7):
     """A box and its matches, for tests that only read them."""
     box = new_box(rows, cols)
     return box, matched(box)
 
 
-def without(box, *places):
-    return [loose for loose in box if loose.place[1:] not in places]
+def without(box, *slots):
+    return [known for known in box if known.slot[1:] not in slots]
 
 
-def reshaped(loose, change):
+def reshaped(known, change):
     """The piece with `change` applied to its outline, as x + iy."""
-    return replace(loose, piece=split_into_sides(as_points(change(as_curve(loose.piece.outline))), loose.piece.colours))
+    return replace(known, piece=split_into_sides(as_points(change(as_curve(known.piece.outline))), known.piece.colours))
 
 
-def mirrored(loose):
+def mirrored(known):
     """The piece as a flipped photo would show it."""
-    return reshaped(loose, np.conj)
+    return reshaped(known, np.conj)
 
 
 def true_joins(box, matches):
     placements = {}
-    for number, (loose, piece) in enumerate(zip(box, matches.pieces, strict=True)):
-        corners = as_curve(loose.home(piece.outline[list(piece.corners)]))
+    for number, (known, piece) in enumerate(zip(box, matches.pieces, strict=True)):
+        corners = known.home(as_curve(piece.outline[list(piece.corners)]))
         top = int(np.argmin(np.abs(np.angle(np.roll(corners, -1) - corners))))
-        placements.setdefault(loose.place.puzzle, []).append(Placement(number, *loose.place[1:], top))
+        placements.setdefault(known.slot.puzzle, []).append(Placement(number, *known.slot[1:], top))
     return sorted(join for puzzle in placements.values() for join in joins_of(puzzle))
 
 
 def in_place(box, layouts):
-    """How many pieces lie at their true row and column, with each layout whichever way up suits it best."""
+    """How many pieces lie at their true row and column, with each layout in its best orientation."""
     right = Counter()
     for layout in layouts:
         for _ in range(4):
             layout = layout.turned()
-            hits = (box[p.piece].place for p in layout.placements if box[p.piece].place[1:] == (p.row, p.col))
-            right |= Counter(place.puzzle for place in hits)
+            hits = (box[p.piece].slot for p in layout.placements if box[p.piece].slot[1:] == (p.row, p.col))
+            right |= Counter(slot.puzzle for slot in hits)
     return right.total()

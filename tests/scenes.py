@@ -45,8 +45,10 @@ class Scene:
     def _print(self, rng):
         """Patches of colour with sharp borders, running on from piece to piece."""
         extent = int(np.abs(np.concatenate(self.homes)).max()) + 2
-        cells = max(2, round(2 * np.sqrt(len(self.rings))))
-        fields = cv2.resize(rng.random((cells, cells, 3), np.float32), (extent, extent), interpolation=cv2.INTER_CUBIC)
+        patches = max(2, round(2 * np.sqrt(len(self.rings))))
+        fields = cv2.resize(
+            rng.random((patches, patches, 3), np.float32), (extent, extent), interpolation=cv2.INTER_CUBIC
+        )
         picture = 35 + 50 * np.floor(5 * fields.clip(0, 0.999))
         layer = np.zeros((*self.size[::-1], 3), np.float32)
         for ring, home in zip(self.rings, self.homes, strict=True):
@@ -87,8 +89,8 @@ def scatter(rows=3, cols=4, piece_px=120, seed=1, margin=0.2):
     cut = cut_puzzle(rows, cols, rng, PITCH_MM)
     homes = [as_curve(piece.outline_mm) * piece_px / PITCH_MM for piece in cut.pieces]
     rings = []
-    for home, slot in zip(homes, rng.permutation(len(homes)), strict=True):
-        centre = (2 * complex(slot % cols, slot // cols) + (1 + margin) * (1 + 1j)) * piece_px
+    for home, index in zip(homes, rng.permutation(len(homes)), strict=True):
+        centre = (2 * complex(index % cols, index // cols) + (1 + margin) * (1 + 1j)) * piece_px
         rings.append((home - home.mean()) * np.exp(2j * np.pi * rng.random()) + centre)
     return Scene(rings, homes, (round(2 * (cols + margin) * piece_px), round(2 * (rows + margin) * piece_px)))
 

@@ -1,11 +1,12 @@
 """Scores how well the sides of pieces join. A side's id is 4 * piece + side."""
 
 from jigcell.matching.fit import Fit, fit_against
-from jigcell.matching.matches import MAX_PIECES, Matcher, Matches, match, mate_scores
+from jigcell.matching.matches import Matcher, Matches, match, mate_scores
 from jigcell.matching.registration import join_motions
 from jigcell.matching.sides import turned
 from jigcell.matching.table import COST_CAP, IMPOSSIBLE, NEUTRAL, TYPICAL, ScoreTable
 from jigcell.options import Metric
+from jigcell.vision.piece import MAX_PIECES
 
 __all__ = [
     "COST_CAP",

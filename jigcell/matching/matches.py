@@ -18,9 +18,7 @@ from jigcell.matching.sides import Floats, Ids, Sides, sample_sides, turned
 from jigcell.matching.table import COST_CAP, IMPOSSIBLE, ScoreTable, as_costs, score_table
 from jigcell.options import Metric
 from jigcell.vision.corners import side_kinds
-from jigcell.vision.piece import Piece, SideKind
-
-MAX_PIECES = 20_000
+from jigcell.vision.piece import MAX_PIECES, Piece, SideKind
 
 # Mates measured for each side, and budgets of pairs for a pass. Chosen by trial on the benchmarks of docs/solver.md.
 MIN_MATES = 12
@@ -180,8 +178,8 @@ def _border_scores(found: Candidates, flat: NDArray[np.bool_]) -> Floats:
     third = points.shape[1] // 3
     along = unit((points[:, -third:-4].mean(axis=1) - points[:, 4:third].mean(axis=1)).astype(np.complex128))
     scores = np.zeros(len(found.a))
-    for way in (1, -1):
-        mine, theirs = turned(found.a, way), turned(found.b, -way)
+    for step in (1, -1):
+        mine, theirs = turned(found.a, step), turned(found.b, -step)
         scores += _BROKEN_BORDER_NATS * (flat[mine] != flat[theirs])
         both = np.flatnonzero(flat[mine] & flat[theirs])
         kinks = np.angle(found.seams.turn[both] * along[theirs[both]] / along[mine[both]])

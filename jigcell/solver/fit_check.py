@@ -173,7 +173,7 @@ def _line_misfits(
 
 
 def _mirror_misfits(matches: Matches, seams: _LayoutSeams, untried: NDArray[np.bool_]) -> Floats:
-    """For each piece, how much better its mirror image would fit in its place."""
+    """For each piece, how much better its mirror image would fit in its slot."""
     count = len(matches.pieces)
     as_seen, mirrored = scores_in_place(matches, seams.a, seams.b)
     # The prior odds that a given one of n pieces is mirrored are 1 to n, so its mirror image must gain log n nats.

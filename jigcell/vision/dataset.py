@@ -11,9 +11,10 @@ from scipy.spatial import KDTree
 
 from jigcell.config.errors import InputError
 from jigcell.geometry.curves import Curve, as_curve, as_points, signed_area
-from jigcell.vision.detect import MAX_PIECES, Detection, Photo, Reason
+from jigcell.vision.detect import Detection, Photo, Reason
 from jigcell.vision.files import Warn, list_pages
 from jigcell.vision.multiview import merge_views
+from jigcell.vision.piece import MAX_PIECES
 from jigcell.vision.positions_file import read_positions
 from jigcell.vision.workers import detect_in_pages
 

@@ -17,12 +17,11 @@ from jigcell.vision.drawing import encoded
 from jigcell.vision.edges import edge_colours, edge_contrast, snap_to_edge
 from jigcell.vision.files import read_photo
 from jigcell.vision.markers import MIN_MARKERS, covers, find_markers, rectifying_homography, warped
-from jigcell.vision.piece import Piece, SideKind
+from jigcell.vision.piece import MAX_PIECES, Piece, SideKind
 from jigcell.vision.raster import Image
 from jigcell.vision.segment import Outline, TooManyOutlines, find_outlines
 from jigcell.vision.touching import AREA_RANGE, has_notch, is_single, split_touching
 
-MAX_PIECES = 20_000
 # A piece's size is the square root of its area. Chosen by trial on the photo sets of docs/photos.md.
 SIZE_RANGE = (0.62, 2.2)
 """The limits of a piece's size, as multiples of the photo's typical size."""

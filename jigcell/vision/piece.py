@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from jigcell.geometry.curves import Points
 
+MAX_PIECES = 20_000
+"""The most pieces in one job: twice the largest that is benchmarked."""
+
 
 class SideKind(IntEnum):
     BLANK = -1

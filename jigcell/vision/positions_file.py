@@ -38,20 +38,20 @@ def read_positions(path: Path, photos: Sequence[Path], warn: Warn = lambda line:
     wanted = set(keys)
     rows, delimiter = _rows(path, wanted)
     decimal_marks = _decimal_marks([_plain(text) for row in rows for text in row.coordinates], delimiter)
-    places: dict[str, complex] = {}
+    positions: dict[str, complex] = {}
     for row in rows:
         x, y = (_number(f"{path}, line {row.line}", text, decimal_marks) for text in row.coordinates)
-        if places.setdefault(_key(row.name), complex(x, y)) != complex(x, y):
+        if positions.setdefault(_key(row.name), complex(x, y)) != complex(x, y):
             raise InputError(f"{path}, line {row.line}: {row.name} has two positions. Keep one.")
     files: dict[str, Path] = {}
     for photo, key in zip(photos, keys, strict=True):
-        if key not in places:
+        if key not in positions:
             raise InputError(f"{path} has no position for {photo.name}. Add a line for it, or leave the photo out.")
         if files.setdefault(key, photo).parent.resolve() != photo.parent.resolve() or files[key].name != photo.name:
             raise InputError(f"Two photos are named {photo.name}, so {path} cannot tell them apart. Rename one.")
     if unused := [row.name for row in rows if _key(row.name) not in wanted]:
         warn(f"Skipped (in {path}, but not among the photos): {', '.join(unused)}")
-    return np.array([places[key] for key in keys])
+    return np.array([positions[key] for key in keys])
 
 
 def _rows(path: Path, photo_keys: Collection[str]) -> tuple[list[_Row], str]:

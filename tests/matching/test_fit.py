@@ -1,5 +1,6 @@
 import numpy as np
 
+from jigcell.geometry.curves import as_curve, as_points
 from jigcell.matching import fit_against
 from tests.boxes import matched, new_box, true_joins
 
@@ -8,8 +9,9 @@ def errors_mm(box, matches, whitener):
     """How far each piece ends from home when fitted against one neighbour that is at home."""
     for a, b in true_joins(box, matches):
         piece, neighbour = matches.pieces[a // 4], matches.pieces[b // 4]
-        fit = fit_against([piece.side(a)], [box[b // 4].home(neighbour.side(b))], matches.bias, whitener)
-        yield np.linalg.norm(fit(piece.outline) - box[a // 4].home(piece.outline), axis=1).mean()
+        target, outline = box[b // 4].home(as_curve(neighbour.side(b))), as_curve(piece.outline)
+        fit = fit_against([piece.side(a)], [as_points(target)], matches.bias, whitener)
+        yield np.abs(fit.pose(outline) - box[a // 4].home(outline)).mean()
 
 
 def test_a_piece_is_fitted_to_within_the_outline_noise_and_better_when_whitened():

@@ -15,7 +15,7 @@ from jigcell.sim.curves import outward_normals
 from jigcell.solver import solve
 from jigcell.vision.corners import alternative_corners
 from jigcell.vision.piece import SideKind
-from tests.boxes import in_place, matched, new_box, reshaped, solved_box, true_joins
+from tests.boxes import in_place, matched, matched_box, new_box, reshaped, true_joins
 
 
 def ranked_first(box, matches):
@@ -25,10 +25,10 @@ def ranked_first(box, matches):
 def painted(box, picture, seed=0):
     """Each piece takes its colours from the solved picture, under a light of its own."""
     rng = np.random.default_rng(seed)
-    for loose in box:
-        colours = picture(as_curve(loose.home(loose.piece.outline))) + np.array([rng.normal(0, 6), 0, 0])
+    for known in box:
+        colours = picture(known.home(as_curve(known.piece.outline))) + np.array([rng.normal(0, 6), 0, 0])
         colours += rng.normal(0, 1, colours.shape)
-        yield replace(loose, piece=replace(loose.piece, colours=colours.astype(np.float32)))
+        yield replace(known, piece=replace(known.piece, colours=colours.astype(np.float32)))
 
 
 def waves(z):
@@ -38,12 +38,12 @@ def waves(z):
 
 @pytest.mark.parametrize("metric", list(Metric))
 def test_every_metric_ranks_true_mates_first(metric):
-    box = list(painted(solved_box()[0], waves))
+    box = list(painted(matched_box()[0], waves))
     assert ranked_first(box, matched(box, metric)) > 0.9
 
 
 def test_the_matrix_is_symmetric_and_never_joins_two_tabs():
-    box, matches = solved_box()
+    box, matches = matched_box()
     ids = np.arange(4 * len(box))
     costs = matches.table.cost(ids[:, None], ids)
     tabs = np.array([kind for piece in matches.pieces for kind in piece.kinds]) == SideKind.TAB
@@ -53,7 +53,7 @@ def test_the_matrix_is_symmetric_and_never_joins_two_tabs():
 
 
 def test_the_closed_form_finds_the_mate_that_a_search_over_motions_and_slides_does():
-    sides = solved_box()[1].sides
+    sides = matched_box()[1].sides
     tabs, blanks = np.flatnonzero(sides.polarity > 0)[:3], np.flatnonzero(sides.polarity < 0)
 
     def searched(tab, blank):
@@ -67,7 +67,7 @@ def test_the_closed_form_finds_the_mate_that_a_search_over_motions_and_slides_do
 
 def test_xor_width_is_the_area_between_two_sides_for_each_unit_of_length():
     box = new_box(2, 2, noise_mm=0, bias_mm=0)
-    sides = sample_sides([loose.piece for loose in box], 0.15)
+    sides = sample_sides([known.piece for known in box], 0.15)
     a, b = np.transpose(true_joins(box, matched(box)))
     seams = measure_seams(sides, a, b, EVEN)
     for join in range(4):
@@ -86,7 +86,7 @@ def test_the_outline_bias_is_measured_and_removed(bias_mm):
 
 def test_a_photo_at_another_scale_is_brought_to_the_same():
     photos = np.arange(35) % 2
-    box = [reshaped(loose, lambda z, k=k: z * 1.05**k) for loose, k in zip(solved_box()[0], photos, strict=True)]
+    box = [reshaped(known, lambda z, k=k: z * 1.05**k) for known, k in zip(matched_box()[0], photos, strict=True)]
     matches = matched(box, Metric.AUTO, photos)
     assert matches.scales[0] / matches.scales[1] == pytest.approx(1.05, abs=0.003)
     assert in_place(box, solve(matches).layouts) == 35
@@ -101,23 +101,23 @@ def test_colour_settles_what_noisy_shapes_cannot():
 
 @pytest.mark.parametrize("metric", [Metric.AUTO, Metric.COLOUR])
 def test_colour_is_ignored_on_blank_pieces(metric):
-    box = list(painted(solved_box()[0], lambda z: np.full((len(z), 3), [70.0, 2, 8])))
+    box = list(painted(matched_box()[0], lambda z: np.full((len(z), 3), [70.0, 2, 8])))
     matches = matched(box, metric)
     assert matches.weights["colour step"] == matches.weights["colour pattern"] == 0
     assert ranked_first(box, matches) > 0.9
 
 
 def test_a_wrong_corner_is_put_right():
-    box = list(solved_box()[0])
-    number = next(n for n, loose in enumerate(box) if loose.place[1:] == (2, 3))
+    box = list(matched_box()[0])
+    number = next(n for n, known in enumerate(box) if known.slot[1:] == (2, 3))
     right = box[number].piece
     box[number] = replace(box[number], piece=alternative_corners(right, 1)[0][0])
     assert matched(box).pieces[number].corners == right.corners
 
 
 def test_a_dent_does_not_stop_a_side_being_flat():
-    box = list(solved_box()[0])
-    number = next(n for n, loose in enumerate(box) if loose.place[1:] == (0, 3))
+    box = list(matched_box()[0])
+    number = next(n for n, known in enumerate(box) if known.slot[1:] == (0, 3))
     piece = box[number].piece
     middle = as_curve(piece.side(piece.kinds.index(SideKind.FLAT))).mean()
     box[number] = reshaped(box[number], lambda z: z - 1.4 * outward_normals(z) * np.exp(-(np.abs(z - middle) ** 2) / 9))
@@ -125,7 +125,7 @@ def test_a_dent_does_not_stop_a_side_being_flat():
     assert matched(box).pieces[number].kinds.count(SideKind.FLAT) == 1
 
 
-def test_the_embedding_finds_mates_that_it_was_not_taught_better_than_the_plain_search():
+def test_the_embedding_finds_held_out_mates_better_than_schwartz_sharir():
     box = new_box(18, 18, noise_mm=0.1)
     matches = matched(box)
     a, b = distinct_pairs(matches.sides, *np.transpose(true_joins(box, matches)))
@@ -136,15 +136,15 @@ def test_the_embedding_finds_mates_that_it_was_not_taught_better_than_the_plain_
 
 
 def test_a_face_down_piece_scores_well_only_once_mirrored_and_a_stray_never():
-    box, matches = solved_box()
-    stray = next(loose for loose in new_box(3, 3, seed=5) if loose.place[1:] == (1, 1))
+    box, matches = matched_box()
+    stray = next(known for known in new_box(3, 3, seed=5) if known.slot[1:] == (1, 1))
     face_down = reshaped(box[0], np.conj)
     assert np.nanmean(mate_scores(matches, reshaped(face_down, np.conj).piece, [0])) < TYPICAL + 4
-    for loose in (face_down, stray, reshaped(stray, np.conj)):
-        assert np.nanmean(mate_scores(matches, loose.piece, [0])) > NEUTRAL
+    for known in (face_down, stray, reshaped(stray, np.conj)):
+        assert np.nanmean(mate_scores(matches, known.piece, [0])) > NEUTRAL
 
 
 def test_an_empty_or_oversized_job_is_refused():
     for count in (0, MAX_PIECES + 1):
         with pytest.raises(InputError, match="between 1 and 20,000"):
-            match([solved_box()[0][0].piece] * count)
+            match([matched_box()[0][0].piece] * count)

@@ -6,18 +6,18 @@ import pytest
 from jigcell.config.errors import InputError
 from jigcell.matching import COST_CAP, TYPICAL
 from jigcell.solver import solve
-from tests.boxes import in_place, matched, new_box, solved_box, true_joins
+from tests.boxes import in_place, matched, matched_box, new_box, true_joins
 
 
 def test_candidate_pairs_lists_each_shortlisted_pair_once_with_its_cost():
-    matches = solved_box()[1]
+    matches = matched_box()[1]
     pairs, costs = matches.candidate_pairs()
     shortlist = [((a, b), cost) for a, mates in enumerate(matches.table.mates) for b, cost in mates.items() if a < b]
     assert sorted(zip(map(tuple, pairs.tolist()), costs.tolist(), strict=True)) == sorted(shortlist)
 
 
 def test_new_costs_hold_in_both_orders_and_the_rest_are_unchanged():
-    matches = solved_box()[1]
+    matches = matched_box()[1]
     ids = np.arange(len(matches.sides))
     before = matches.table.cost(ids[:, None], ids)
     a, b = matches.candidate_pairs()[0][0]
@@ -59,4 +59,4 @@ def test_a_matcher_that_knows_more_solves_what_shape_alone_does_not():
 )
 def test_bad_pairs_or_costs_are_refused(pairs, costs, message):
     with pytest.raises(InputError, match=message):
-        solved_box()[1].with_costs(pairs, costs)
+        matched_box()[1].with_costs(pairs, costs)

@@ -11,7 +11,7 @@ from tests.boxes import matched, mirrored, new_box, reshaped, without
 
 def diagnosed(box, photos=None):
     photos = photos or [0] * len(box)
-    matches = match([loose.piece for loose in box], photos=photos)
+    matches = match([known.piece for known in box], photos=photos)
     solution = solve(matches)
     assert not solution.complete
     return solution, likely_causes(matches, solution, photos)
@@ -22,7 +22,7 @@ def test_a_missing_row_is_not_closed_up(noise_mm, row):
     box = without(new_box(4, 6, noise_mm), *((row, col) for col in range(6)))
     solution, [cause] = diagnosed(box)
     assert (cause.line.between_rows, cause.closed_up) == (True, True)
-    beside_the_gap = [number for number, loose in enumerate(box) if abs(loose.place.row - row) == 1]
+    beside_the_gap = [number for number, known in enumerate(box) if abs(known.slot.row - row) == 1]
     assert solution.confidence[beside_the_gap].max() < 0.5
 
 
@@ -50,22 +50,22 @@ def test_any_mirrored_piece_is_named(number):
 def test_the_mirrored_photos_among_several_are_named(count, flipped):
     box = new_box(5, 7)
     photos = [number % count for number in range(len(box))]
-    box = [mirrored(loose) if photo in flipped else loose for loose, photo in zip(box, photos, strict=True)]
+    box = [mirrored(known) if photo in flipped else known for known, photo in zip(box, photos, strict=True)]
     assert diagnosed(box, photos)[1] == [causes.MirroredPhotos(flipped)]
 
 
 def test_pieces_seen_again_in_another_photo_are_paired():
     box, rng = new_box(4, 6), np.random.default_rng(0)
-    again = [reshaped(loose, lambda z: 1j * z + 0.03 * outward_normals(z) * rng.normal(size=len(z))) for loose in box]
+    again = [reshaped(known, lambda z: 1j * z + 0.03 * outward_normals(z) * rng.normal(size=len(z))) for known in box]
     _, found = diagnosed(box + again[:3], [0] * 24 + [1] * 3)
     assert found == [causes.RepeatedPieces(((0, 24), (1, 25), (2, 26)))]
 
 
 def test_halves_of_two_puzzles_are_not_joined_with_confidence():
-    top = [loose for loose in new_box(3, 3, 0.1, seed=7) if loose.place.row < 2]
-    box = top + [loose for loose in new_box(3, 3, 0.1, seed=8, puzzle=1) if loose.place.row == 2]
+    top = [known for known in new_box(3, 3, 0.1, seed=7) if known.slot.row < 2]
+    box = top + [known for known in new_box(3, 3, 0.1, seed=8, puzzle=1) if known.slot.row == 2]
     solution, _ = diagnosed(box)
-    across = [side // 4 for a, b in solution.joins if box[a // 4].place[0] != box[b // 4].place[0] for side in (a, b)]
+    across = [side // 4 for a, b in solution.joins if box[a // 4].slot[0] != box[b // 4].slot[0] for side in (a, b)]
     assert solution.confidence[across].max() < 0.5
 
 
@@ -82,14 +82,14 @@ def test_joins_that_were_tried_and_fitted_are_not_doubted():
     box[0] = mirrored(box[0])
     matches = matched(box)
     untried = solve(matches)
-    findings = [JoinVerdict(*join, Verdict.CORRECT) for join in untried.joins]
+    verdicts = [JoinVerdict(*join, Verdict.CORRECT) for join in untried.joins]
     assert not untried.complete
-    assert solve(matches, findings=findings, previous=untried.layouts).complete
+    assert solve(matches, findings=verdicts, previous=untried.layouts).complete
 
 
 def test_one_spoiled_outline_leaves_a_whole_puzzle_complete():
     box = new_box(4, 6)
-    number = next(number for number, loose in enumerate(box) if loose.place[1:] == (1, 2))
+    number = next(number for number, known in enumerate(box) if known.slot[1:] == (1, 2))
     piece = box[number].piece
     side = piece.side_indices(0)
     glare_mm = np.zeros(len(piece.outline))

@@ -8,7 +8,7 @@ from jigcell.matching import match
 from jigcell.sim.curves import outward_normals
 from jigcell.sim.cut import load_cut
 from jigcell.solver import JoinVerdict, Layout, Strategy, Verdict, fill_interior, optimize_poses, propose_frames, solve
-from tests.boxes import box_of, in_place, matched, new_box, reshaped, solved_box, true_joins, without
+from tests.boxes import box_of, in_place, matched, matched_box, new_box, reshaped, true_joins, without
 
 
 def assert_solved(box, solution):
@@ -17,7 +17,7 @@ def assert_solved(box, solution):
 
 
 def number_at(box, row, col):
-    return next(number for number, loose in enumerate(box) if loose.place[1:] == (row, col))
+    return next(number for number, known in enumerate(box) if known.slot[1:] == (row, col))
 
 
 @pytest.mark.parametrize(
@@ -70,38 +70,38 @@ def test_a_wide_beam_beats_a_greedy_one():
     ],
     ids=["inner", "edge", "corner", "opposite edges", "all corners", "several"],
 )
-def test_missing_pieces_leave_holes_in_their_places(gone):
-    box = without(solved_box()[0], *gone)
+def test_missing_pieces_leave_holes_in_their_slots(gone):
+    box = without(matched_box()[0], *gone)
     solution = solve(matched(box))
     assert in_place(box, solution.layouts) == len(box)
     assert {hole[1:] for hole in solution.holes} in (set(gone), {(4 - row, 6 - col) for row, col in gone})
     assert (solution.complete, solution.strays, solution.doubtful) == (False, (), ())
 
 
-@pytest.mark.parametrize("place", [(1, 1), (0, 1), (0, 0)], ids=["inner", "edge", "corner"])
+@pytest.mark.parametrize("slot", [(1, 1), (0, 1), (0, 0)], ids=["inner", "edge", "corner"])
 @pytest.mark.parametrize("gone", [[], [(2, 3)]])
-def test_a_stray_is_set_aside_even_when_there_is_a_hole(place, gone):
+def test_a_stray_is_set_aside_even_when_there_is_a_hole(slot, gone):
     other = new_box(3, 3, seed=7, puzzle=1)
-    box = [*without(solved_box()[0], *gone), other[number_at(other, *place)]]
+    box = [*without(matched_box()[0], *gone), other[number_at(other, *slot)]]
     solution = solve(matched(box))
     assert in_place(box, solution.layouts) == len(box) - 1
     assert (solution.strays, solution.confidence[-1], solution.complete) == ((len(box) - 1,), 0, False)
 
 
-@pytest.mark.parametrize(("place", "side"), [((2, 3), 0), ((0, 3), 0), ((0, 3), 1), ((0, 3), 2), ((0, 3), 3)])
-def test_a_piece_with_one_spoiled_side_is_still_placed(place, side):
-    box = list(solved_box()[0])
-    number = number_at(box, *place)
+@pytest.mark.parametrize(("slot", "side"), [((2, 3), 0), ((0, 3), 0), ((0, 3), 1), ((0, 3), 2), ((0, 3), 3)])
+def test_a_piece_with_one_spoiled_side_is_still_placed(slot, side):
+    box = list(matched_box()[0])
+    number = number_at(box, *slot)
     spot = as_curve(box[number].piece.side(side))[30]
     box[number] = reshaped(box[number], lambda z: z + 2 * outward_normals(z) * np.exp(-(np.abs(z - spot) ** 2) / 6))
     assert in_place(box, solve(matched(box)).layouts) == len(box)
 
 
 def test_twins_are_in_doubt():
-    box = solved_box()[0]
+    box = matched_box()[0]
     number = number_at(box, 2, 3)
     solution = solve(matched([*box, box[number]]))
-    assert [place[1:] for place in solution.doubtful] == [(2, 3)]
+    assert [slot[1:] for slot in solution.doubtful] == [(2, 3)]
     assert max(solution.confidence[[number, -1]]) == pytest.approx(0.5, abs=0.1)
 
 
@@ -127,11 +127,11 @@ def test_a_puzzle_that_lacks_a_whole_column_does_not_pass_for_a_narrower_one(row
 @pytest.mark.parametrize("count", [1, 2, 3])
 @pytest.mark.parametrize("strategy", list(Strategy))
 def test_a_few_pieces_are_no_puzzle(count, strategy):
-    assert not solve(match([loose.piece for loose in solved_box()[0][:count]]), strategy).complete
+    assert not solve(match([known.piece for known in matched_box()[0][:count]]), strategy).complete
 
 
 def test_absent_pieces_leave_holes_and_are_not_strays():
-    box, matches = solved_box()
+    box, matches = matched_box()
     absent = [number_at(box, 0, 0), number_at(box, 2, 2)]
     for previous in ((), solve(matches).layouts):
         solution = solve(matches, previous=previous, absent=absent)
@@ -140,7 +140,7 @@ def test_absent_pieces_leave_holes_and_are_not_strays():
 
 @pytest.mark.parametrize("index", range(0, 58, 4))
 def test_a_ban_on_a_true_join_is_reported_as_broken(index):
-    box, matches = solved_box()
+    box, matches = matched_box()
     ban = JoinVerdict(*true_joins(box, matches)[index], Verdict.INCORRECT)
     solution = solve(matches, findings=[ban])
     assert in_place(box, solution.layouts) == len(box)
@@ -149,35 +149,35 @@ def test_a_ban_on_a_true_join_is_reported_as_broken(index):
 
 @pytest.mark.parametrize("index", range(0, 58, 4))
 def test_a_wrong_correct_verdict_is_obeyed_and_shows_in_the_cost(index):
-    box, matches = solved_box()
+    box, matches = matched_box()
     side, mate = true_joins(box, matches)[index]
-    finding = JoinVerdict(side, next(other for other in matches.table.mates[side] if other != mate), Verdict.CORRECT)
+    verdict = JoinVerdict(side, next(other for other in matches.table.mates[side] if other != mate), Verdict.CORRECT)
     plain = solve(matches)
-    solution = solve(matches, findings=[finding], previous=plain.layouts)
-    assert finding.join in solution.joins
+    solution = solve(matches, findings=[verdict], previous=plain.layouts)
+    assert verdict.join in solution.joins
     assert solution.cost > plain.cost + 20
 
 
-def test_conflicting_findings_are_reported_and_the_later_holds():
-    box, matches = solved_box()
+def test_conflicting_verdicts_are_reported_and_the_later_holds():
+    box, matches = matched_box()
     side, mate = true_joins(box, matches)[0]
-    findings = [JoinVerdict(side, other, Verdict.CORRECT) for other in (list(matches.table.mates[side])[-1], mate)]
-    assert solve(matches, findings=findings).broken == (findings[0],)
+    verdicts = [JoinVerdict(side, other, Verdict.CORRECT) for other in (list(matches.table.mates[side])[-1], mate)]
+    assert solve(matches, findings=verdicts).broken == (verdicts[0],)
 
 
 def test_verdicts_lead_from_a_wrong_layout_to_the_right_one():
     box = new_box(6, 8, 0.3, seed=3)
     matches = matched(box)
-    true, findings, solution = set(true_joins(box, matches)), [], solve(matches)
+    true, verdicts, solution = set(true_joins(box, matches)), [], solve(matches)
     assert not true.issuperset(solution.joins)
     for _ in range(15):
-        findings += [JoinVerdict(*j, Verdict.CORRECT if j in true else Verdict.INCORRECT) for j in solution.joins]
-        solution = solve(matches, findings=findings, previous=solution.layouts)
+        verdicts += [JoinVerdict(*j, Verdict.CORRECT if j in true else Verdict.INCORRECT) for j in solution.joins]
+        solution = solve(matches, findings=verdicts, previous=solution.layouts)
     assert_solved(box, solution)
 
 
-def test_repair_undoes_a_shuffle_and_keeps_the_way_up():
-    matches = solved_box()[1]
+def test_lns_undoes_a_shuffle_and_keeps_the_orientation():
+    matches = matched_box()[1]
     layout = solve(matches).layouts[0].turned()
     placements = list(layout.placements)
     for here, there in ((1, 2), (7, 22), (12, 13)):
@@ -194,10 +194,10 @@ def test_solving_twice_gives_one_answer():
 
 @pytest.mark.parametrize("count", [1, 2, 9, 35])
 def test_pieces_are_laid_out_upright_and_to_within_the_outline_noise(count):
-    box, matches = solved_box()
-    motions = optimize_poses(matches, solve(matches).layouts[0].placements[:count])
-    laid = np.concatenate([as_curve(motion(box[n].piece.outline)) for n, motion in motions.items()])
-    true = np.concatenate([as_curve(box[n].home(box[n].piece.outline)) for n in motions])
+    box, matches = matched_box()
+    poses = optimize_poses(matches, solve(matches).layouts[0].placements[:count])
+    laid = np.concatenate([pose(as_curve(box[n].piece.outline)) for n, pose in poses.items()])
+    true = np.concatenate([box[n].home(as_curve(box[n].piece.outline)) for n in poses])
     laid, true = laid - laid.mean(), true - true.mean()
     turn = np.angle(np.vdot(laid, true))
     assert abs(np.sin(turn)) < 0.04

@@ -12,9 +12,9 @@ CUT = cut_puzzle(4, 5, np.random.default_rng(0))
 
 
 def corner_errors_mm(cut, noise_mm):
-    for loose in box_of(cut, noise_mm):
-        true = cut.pieces[loose.place.row * cut.cols + loose.place.col]
-        found = as_curve(loose.home(loose.piece.outline[list(loose.piece.corners)]))
+    for known in box_of(cut, noise_mm):
+        true = cut.pieces[known.slot.row * cut.cols + known.slot.col]
+        found = known.home(as_curve(known.piece.outline[list(known.piece.corners)]))
         yield np.abs(found[:, None] - as_curve(true.outline_mm[list(true.corners)])).min(axis=0).max()
 
 
@@ -55,12 +55,12 @@ def test_unit_and_direction_do_not_matter():
     assert np.abs(corners[:, None] - as_curve(plain.outline[list(plain.corners)])).min(axis=0).max() < 0.3
 
 
-def test_other_corners_differ_and_come_in_order():
+def test_alternative_corners_differ_and_come_in_order():
     piece = split_into_sides(CUT.pieces[6].outline_mm)
     others = alternative_corners(piece, 3)
     assert others
     assert piece.corners not in [other.corners for other, _ in others]
-    assert [worse for _, worse in others] == sorted(worse for _, worse in others)
+    assert [extra_cost for _, extra_cost in others] == sorted(extra_cost for _, extra_cost in others)
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_positions_name_pages(tmp_path):
 @pytest.mark.parametrize("name", ["a.pdf", "a.tif"])
 def test_the_limits_hold_for_every_page(tmp_path, monkeypatch, name):
     path = save_pages(tmp_path / name, [PHOTOS[0], np.tile(PHOTOS[0], (2, 2, 1))])
-    monkeypatch.setattr(files, "MOST_MEGAPIXELS", 0.1)
+    monkeypatch.setattr(files, "MAX_MEGAPIXELS", 0.1)
     with pytest.raises(InputError, match=f"{name} page 2 is .* over the limit"):
         list_pages([path])
     monkeypatch.setattr(files, "MAX_PAGES", 1)

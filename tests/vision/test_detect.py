@@ -9,7 +9,7 @@ from tests.scenes import Scene, save, scatter
 
 
 @pytest.fixture
-def look(tmp_path):
+def detect(tmp_path):
     return lambda image: detect_pieces(save(tmp_path / "a.bmp", image), "a.bmp")
 
 
@@ -17,85 +17,85 @@ def reasons(photo):
     return sorted(reject.reason for reject in photo.rejects)
 
 
-def as_they_lie(scene):
+def reading_order(scene):
     x, y = scene.centres().T
     return np.lexsort((x, y // 240))
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_touching_pieces_are_split(look, seed):
+def test_touching_pieces_are_split(detect, seed):
     scene = scatter(seed=seed)
-    order = as_they_lie(scene)
+    order = reading_order(scene)
     for mover, towards in ((0, 1), (5, 6), (7, 6)):
         scene.push(order[mover], order[towards])
-    photo = look(scene.photo())
+    photo = detect(scene.photo())
     assert len(photo.sightings) == 12
     assert sum(detection.split for detection in photo.sightings) == 5
     errors = scene.errors_px([detection.outline_px for detection in photo.sightings])
     assert np.abs(errors).mean(axis=1).max() < 1
 
 
-def test_a_pair_alone_in_its_photo_is_split(look):
+def test_a_pair_alone_in_its_photo_is_split(detect):
     scene = scatter()
-    scene = scene.only(as_they_lie(scene)[:2])
+    scene = scene.only(reading_order(scene)[:2])
     scene.push(0, 1)
-    assert [detection.split for detection in look(scene.photo()).sightings] == [True, True]
+    assert [detection.split for detection in detect(scene.photo()).sightings] == [True, True]
 
 
-def test_a_piece_alone_in_its_photo_is_never_split(look):
+def test_a_piece_alone_in_its_photo_is_never_split(detect):
     for ring in scatter(4, 6, seed=2).rings:
-        photo = look(Scene([ring - ring.mean() + 130 + 130j], [], (260, 260)).photo())
+        photo = detect(Scene([ring - ring.mean() + 130 + 130j], [], (260, 260)).photo())
         assert [detection.split for detection in photo.sightings] == [False]
 
 
-def test_a_heap_is_reported_and_not_taken_for_a_piece(look):
+def test_a_heap_is_reported_and_not_taken_for_a_piece(detect):
     scene = scatter()
-    order = as_they_lie(scene)
+    order = reading_order(scene)
     for moved, offset in ((4, -70 + 20j), (6, 70 - 30j), (9, 10 + 70j)):
         ring = scene.rings[order[moved]]
         scene.rings[order[moved]] = ring - ring.mean() + scene.rings[order[5]].mean() + offset
-    photo = look(scene.photo())
+    photo = detect(scene.photo())
     assert (len(photo.sightings), reasons(photo)) == (8, [Reason.CLUMP])
 
 
-def test_a_piece_much_larger_than_the_rest_is_kept(look):
+def test_a_piece_much_larger_than_the_rest_is_kept(detect):
     scene = scatter(margin=2)
     scene.rings[0] = 1.6 * (scene.rings[0] - scene.rings[0].mean()) + 175 + 175j
-    photo = look(scene.photo())
+    photo = detect(scene.photo())
     assert (len(photo.sightings), reasons(photo)) == (12, [])
 
 
-def test_pieces_cut_off_by_the_frame_are_reported(look):
+def test_pieces_cut_off_by_the_frame_are_reported(detect):
     scene = scatter()
-    photo = look(scene.photo()[:, : round(scene.centres()[:, 0].max())])
+    photo = detect(scene.photo()[:, : round(scene.centres()[:, 0].max())])
     assert (len(photo.sightings), reasons(photo)) == (9, [Reason.CUT_OFF] * 3)
 
 
-def test_a_piece_that_only_grazes_the_frame_is_used(look):
+def test_a_piece_that_only_grazes_the_frame_is_used(detect):
     scene = scatter()
-    photo = look(scene.photo()[:, : int(np.concatenate(scene.rings).real.max()) - 1])
+    photo = detect(scene.photo()[:, : int(np.concatenate(scene.rings).real.max()) - 1])
     assert (len(photo.sightings), sum(detection.clipped for detection in photo.sightings)) == (12, 1)
 
 
-def test_a_mask_cropped_to_its_piece_is_whole(look):
+def test_a_mask_cropped_to_its_piece_is_whole(detect):
     mask = 255 * (scatter(2, 2, 300).only([0]).cover() > 0.5).astype(np.uint8)
     x, y, width, height = cv2.boundingRect(mask)
-    assert [detection.clipped for detection in look(mask[y : y + height, x : x + width]).sightings] == [False]
+    assert [detection.clipped for detection in detect(mask[y : y + height, x : x + width]).sightings] == [False]
 
 
-def test_clutter_is_rejected_with_reasons(look):
+def test_clutter_is_rejected_with_reasons(detect):
     image = scatter(2, 3, margin=2).photo()
     cv2.circle(image, (120, 120), 60, (90, 170, 210), -1)
     cv2.rectangle(image, (300, 60), (420, 170), (230, 230, 230), -1)
     cv2.line(image, (560, 100), (1000, 130), (40, 40, 220), 26)
     cv2.circle(image, (120, 500), 22, (200, 200, 200), -1)
-    photo = look(image)
+    photo = detect(image)
     assert len(photo.sightings) == 6
     assert reasons(photo) == [Reason.SHAPE] * 3 + [Reason.SMALL]
 
 
 @pytest.mark.parametrize(("family", "markers"), [(cv2.aruco.DICT_4X4_50, 4), (cv2.aruco.DICT_6X6_250, 3)])
-def test_markers_undo_a_cameras_tilt(look, family, markers):
+def test_markers_undo_a_cameras_tilt(detect, family, markers):
     scene = scatter(margin=1.2)
     image = scene.photo()
     width, height = scene.size
@@ -104,7 +104,7 @@ def test_markers_undo_a_cameras_tilt(look, family, markers):
         marker = cv2.aruco.generateImageMarker(cv2.aruco.getPredefinedDictionary(family), number, 96)
         image[y : y + 120, x : x + 120] = np.pad(marker, 12, constant_values=255)[..., None]
     tilt = np.array([[1, 0.12, 10], [0, 1.05, 10], [1e-5, 2e-4, 1]])
-    photo = look(cv2.warpPerspective(image, tilt, scene.size, borderMode=cv2.BORDER_REPLICATE))
+    photo = detect(cv2.warpPerspective(image, tilt, scene.size, borderMode=cv2.BORDER_REPLICATE))
 
     assert photo.levelled
     assert reasons(photo) == [Reason.MARKER] * markers

@@ -38,7 +38,7 @@ def brute_force(values, is_corner, height=None):
 @pytest.mark.parametrize(("count", "height"), [(4, None), (6, None), (8, None), (8, 3), (10, None), (10, 2)])
 @pytest.mark.parametrize("seed", range(5))
 def test_the_tour_is_as_cheap_as_brute_force_finds(count, height, seed, monkeypatch):
-    # So narrow a heuristic is seldom right, which leaves the answer to the exact search.
+    # A beam of width 1 is seldom right, which leaves the answer to branch and bound.
     monkeypatch.setattr("jigcell.solver.frame_tsp.KBEST", 1)
     values, is_corner = random_frame(count, seed)
     tours = rectangle_tours(values, is_corner, 60, height)

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from jigcell.solver import ALMOST_INFINITY, JoinVerdict, Verdict, fill_interior, frame_matrix, joins_of, propose_frames
-from tests.boxes import in_place, matched, new_box, solved_box, true_joins, without
+from tests.boxes import in_place, matched, matched_box, new_box, true_joins, without
 
 ROW, COLUMN = 3, 8
 
 
 @pytest.fixture
 def matches():
-    return solved_box()[1]
+    return matched_box()[1]
 
 
 def after(matches, *verdicts, swapped=False):
@@ -19,9 +19,9 @@ def after(matches, *verdicts, swapped=False):
 
 
 def test_m_scores_each_frame_pieces_right_side_against_each_left_side(matches):
-    box, matrix = solved_box()[0], frame_matrix(matches)
+    box, matrix = matched_box()[0], frame_matrix(matches)
     assert (len(matrix.pieces), matrix.is_corner.sum()) == (20, 4)
-    index = {box[piece].place[1:]: index for index, piece in enumerate(matrix.pieces)}
+    index = {box[piece].slot[1:]: index for index, piece in enumerate(matrix.pieces)}
     i, j = index[0, 2], index[0, 3]
     assert tuple(sorted((matrix.right[i], matrix.left[j]))) in true_joins(box, matches)
     assert matrix.values[i, j] == matches.table.cost(matrix.right[i], matrix.left[j]) == matrix.values[i].min()
@@ -53,20 +53,20 @@ def test_a_verdict_can_be_withdrawn_or_overruled(matches):
     assert np.array_equal(after(matches), untouched)
 
 
-def test_a_finding_about_no_such_side_is_refused(matches):
+def test_a_verdict_about_no_such_side_is_refused(matches):
     with pytest.raises(ValueError, match="does not name sides"):
         frame_matrix(matches, [JoinVerdict(0, 4 * 35, Verdict.CORRECT)])
 
 
 def test_the_frame_runs_clockwise_and_its_size_is_found(matches):
-    box = solved_box()[0]
+    box = matched_box()[0]
     [frame] = propose_frames(matches)
     assert {frame.rows, frame.cols} == {5, 7}
     assert [(p.row, p.col) for p in (*frame.placements[:2], frame.placements[-1])] == [(0, 0), (0, 1), (1, 0)]
     assert len(set(joins_of(frame.placements)) & set(true_joins(box, matches))) == 20
 
 
-def test_the_frame_obeys_the_findings(matches):
+def test_the_frame_obeys_the_verdicts(matches):
     banned = joins_of(propose_frames(matches)[0].placements)[0]
     [frame] = propose_frames(matches, [JoinVerdict(*banned, Verdict.INCORRECT)])
     assert banned not in joins_of(frame.placements)
@@ -74,7 +74,7 @@ def test_the_frame_obeys_the_findings(matches):
     matrix = frame_matrix(matches)
     edges = np.flatnonzero(~matrix.is_corner)
     forced = JoinVerdict(int(matrix.right[edges[0]]), int(matrix.left[edges[5]]), Verdict.CORRECT)
-    assert forced.join not in true_joins(*solved_box())
+    assert forced.join not in true_joins(*matched_box())
     assert forced.join in joins_of(propose_frames(matches, [forced])[0].placements)
 
 
@@ -87,4 +87,4 @@ def test_intermixed_frames_come_apart_and_fill_from_one_pool():
 
 
 def test_a_frame_that_lacks_a_piece_does_not_close():
-    assert propose_frames(matched(without(solved_box()[0], (0, 2)))) == []
+    assert propose_frames(matched(without(matched_box()[0], (0, 2)))) == []

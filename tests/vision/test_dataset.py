@@ -3,9 +3,7 @@ import numpy as np
 import pytest
 
 from jigcell.config.errors import InputError
-from jigcell.vision import dataset as photos
-from jigcell.vision import detect as photo
-from jigcell.vision import segment, workers
+from jigcell.vision import dataset, detect, segment, workers
 from jigcell.vision.blobs import holds_more_than
 from jigcell.vision.dataset import find_pieces
 from tests.scenes import Scene, save, scatter
@@ -49,7 +47,7 @@ def test_photos_of_one_name_in_two_folders_are_told_apart(tmp_path):
 
 
 def test_too_many_pieces_are_refused_before_all_the_photos_are_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(photos, "MOST_PIECES", 10)
+    monkeypatch.setattr(dataset, "MAX_PIECES", 10)
     for seed in range(5):
         save(tmp_path / f"{seed}.png", scatter(2, 3, 60, seed).photo())
     read = []
@@ -60,14 +58,14 @@ def test_too_many_pieces_are_refused_before_all_the_photos_are_read(tmp_path, mo
 
 @pytest.mark.parametrize("image", [SCENE.photo(), 255 * (SCENE.cover() > 0.5).astype(np.uint8)], ids=["photo", "mask"])
 def test_too_many_pieces_in_one_photo_are_refused_before_any_is_measured(tmp_path, monkeypatch, image):
-    monkeypatch.setattr(photo, "MOST_PIECES", 5)
+    monkeypatch.setattr(detect, "MAX_PIECES", 5)
     monkeypatch.setattr(segment, "ring_of", lambda *_: pytest.fail("an outline was traced"))
     with pytest.raises(InputError, match=r"a\.png holds over 5 pieces, the limit"):
         find_pieces([save(tmp_path / "a.png", image)])
 
 
 def test_pieces_too_small_for_the_thumbnail_are_counted_too(tmp_path, monkeypatch):
-    monkeypatch.setattr(photo, "MOST_PIECES", 1_000)
+    monkeypatch.setattr(detect, "MAX_PIECES", 1_000)
     monkeypatch.setattr(segment, "find_background", lambda _: pytest.fail("the full search began"))
     with pytest.raises(InputError, match="holds over 1,000 pieces"):
         find_pieces([save(tmp_path / "a.jpg", np.tile(scatter(5, 6, 30).photo(), (6, 6, 1)))])
