@@ -112,9 +112,8 @@ def calling_back(arguments: Arguments, *, with_progress: bool) -> Iterator[Front
         # The command runs with one BLAS thread. More would be slower, and could change the rounding.
         with threadpool_limits(1, "blas"):
             yield _CallbackFrontend(arguments, with_progress)
-        return
     except _CallbackFailed as failed:
-        original = failed.args[0]
+        raise failed.args[0] from failed.args[0].__cause__
     except InputError as error:
         error.args = (_for_python(str(error)),)
         raise
@@ -122,7 +121,6 @@ def calling_back(arguments: Arguments, *, with_progress: bool) -> Iterator[Front
         if not error.filename:
             raise
         raise InputError(f"Cannot use {error.filename}: {error.strerror}. Check the path.") from error
-    raise original
 
 
 _FLAGS = "|".join(name.replace("_", "-") for name in Arguments.model_fields)

@@ -18,22 +18,24 @@ from jigcell.config.errors import InputError, is_out_of_memory
 _MEMORY_REMEDY = "Close other programs, or use smaller photos, a lower camera resolution or fewer pieces."
 
 
-def _without_flag_types(params: list[Any]) -> list[Any]:
-    """Typer would show `<bool>` beside each flag, as if it took a value."""
+def _without_types(params: list[Any]) -> list[Any]:
+    """Typer would show `<bool>` beside each flag, as if it took a value, and a Python type beside each argument."""
     for param in params:
         if getattr(param, "is_flag", False):
             param.metavar = ""
+        elif param.param_type_name == "argument":
+            param.display_type_rich = lambda ctx: None
     return params
 
 
 class _Command(TyperCommand):
     def get_params(self, ctx: Any) -> list[Any]:
-        return _without_flag_types(super().get_params(ctx))
+        return _without_types(super().get_params(ctx))
 
 
 class _Group(TyperGroup):
     def get_params(self, ctx: Any) -> list[Any]:
-        return _without_flag_types(super().get_params(ctx))
+        return _without_types(super().get_params(ctx))
 
 
 app = typer.Typer(cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

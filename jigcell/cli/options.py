@@ -11,7 +11,7 @@ from jigcell.app.options import CONSOLE_SPEED, DEFAULT_SIZE, Firmware, Mount
 # `readable=False` leaves a bad path to jigcell's own messages, which give a remedy.
 RigArgument = Annotated[Path, Argument(metavar="RIG.yaml", help="The rig file.", readable=False)]
 RunArgument = Annotated[Path, Argument(metavar="DIR", help="The run's folder.", readable=False)]
-Photos = Annotated[list[Path], Argument(metavar="PATH...", help="Photos or scans, or folders of them.", readable=False)]
+Photos = Annotated[list[Path], Argument(metavar="PATH", help="Photos or scans, or folders of them.", readable=False)]
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="Folder for the results.", show_default="a new one under runs/")
 ]

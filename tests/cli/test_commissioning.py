@@ -3,6 +3,7 @@
 import io
 import os
 import signal
+import socket
 import subprocess
 
 import cv2
@@ -130,3 +131,17 @@ def test_emulate_refuses_a_folder_with_a_real_rig_and_a_senseless_speed(jigcell,
     assert jigcell("emulate", "--size", "2x2", "--out", tmp_path)[0] == 2
     assert (tmp_path / "rig.yaml").read_text() == "mine"
     assert jigcell("emulate", "--speed", "nan", "--out", tmp_path / "new")[0] == 2
+
+
+def test_emulate_serves_on_the_port_given_and_injects_the_faults_chosen(jigcell, jog, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        status, _, errors = jigcell("emulate", "--size", "2x2", "--port", port, "--out", tmp_path)
+    assert (status, f"port {port}: it is in use" in errors) == (2, True)
+    options = "--protocol", "marlin", "--speed", 200, "--port", port, "--faults", 1, "--fault-kinds", "missed-pick"
+    with emulating(tmp_path, *options) as rig:
+        assert load_rig(rig).arm.port == f"socket://127.0.0.1:{port}"
+        corners = world_in(tmp_path)["pieces"][0]["corners"]
+        x, y = (sum(corner[axis] for corner in corners) / 4 for axis in (0, 1))
+        assert jog(rig, "home", f"go {x} {y}", "z-19", "grip")[0] == 0
+    assert world_in(tmp_path)["faults"] == {"missed pick": 1}
