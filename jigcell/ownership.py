@@ -1,4 +1,4 @@
-"""Enforces one rule for every command: never replace or delete a file that the command did not write.
+"""Chooses a command's folder, and enforces one rule: never replace or delete a file that the command did not write.
 
 A command lists the files that it wrote, with their SHA-256 digests, in a hidden manifest in its output folder. A file
 belongs to the command while its digest matches. A folder from jigcell 0.1.0 has no manifest, and a command that was
@@ -6,12 +6,15 @@ killed leaves an incomplete one. In those two cases, a file that is not listed i
 """
 
 import hashlib
+import itertools
 import os
 import re
 import shutil
+import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -81,14 +84,18 @@ class OutputFolder:
                 raise self._refusal(subfolder)
 
     @contextmanager
-    def writing(self, patterns: Collection[str] | None = None, inputs: Iterable[Path] = ()) -> Iterator[None]:
-        """Check the names first, and list the files in the manifest afterwards. The default is all the outputs."""
+    def writing(self, patterns: Collection[str] | None = None, inputs: Iterable[Path | None] = ()) -> Iterator[None]:
+        """Wrap all of a command's writing in this: by default, of all its outputs.
+
+        It checks the names first, and lists the files in the manifest afterwards.
+        """
         complete = self._manifest.complete or patterns is None
         patterns = self._outputs.patterns if patterns is None else patterns
-        self.check(patterns, inputs)
-        # Until the block ends, these files change and have no fixed digest.
-        changing = set(self._existing(patterns))
-        self._save({name: digest for name, digest in self._manifest.sha256.items() if name not in changing}, False)
+        with writing_to(self.path, "Check the folder."):
+            self.check(patterns, filter(None, inputs))
+            # Until the block ends, these files change and have no fixed digest.
+            changing = set(self._existing(patterns))
+            self._save({name: digest for name, digest in self._manifest.sha256.items() if name not in changing}, False)
         try:
             yield
         finally:
@@ -152,6 +159,37 @@ class OutputFolder:
         listed = path.relative_to(self.path).as_posix() in self._manifest.sha256
         cause = f"has changed since jigcell {command} wrote it" if listed else f"was not written by jigcell {command}"
         return InputError(f"{path} {cause}, and would be replaced. Move or rename it, or write somewhere else.")
+
+
+def output_folder(out: Path | None, command: str, say: Callable[[str], None]) -> Path:
+    """Make the folder that `--out` names, or a new one under `runs/`, and check that files can be written there."""
+    with writing_to(out or Path("runs")):
+        folder = out or _new_folder(command)
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    if out is None:
+        say(f"Writing to {folder}")
+    return folder
+
+
+@contextmanager
+def writing_to(folder: Path, remedy: str = "Give another folder with --out.") -> Iterator[None]:
+    """Report an `OSError` in this block as an `InputError` about the folder."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. {remedy}") from None
+
+
+def _new_folder(command: str) -> Path:
+    stem = f"{command}-{datetime.now():%Y%m%d-%H%M%S}"
+    Path("runs").mkdir(exist_ok=True)
+    for attempt in itertools.count(1):
+        folder = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
+        with suppress(FileExistsError):
+            folder.mkdir()
+            break
+    return folder
 
 
 def matches(pattern: str, name: str) -> bool:

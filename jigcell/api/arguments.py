@@ -30,7 +30,10 @@ def _as_sizes(value: object) -> object:
 
 
 def _as_seeds(value: object) -> object:
-    value = parse_seeds(value) if isinstance(value, str) else value
+    try:
+        value = parse_seeds(value) if isinstance(value, str) else value
+    except InputError as error:
+        raise ValueError(error) from None
     return list(itertools.islice(value, MAX_SEEDS + 1)) if isinstance(value, Iterable) else value
 
 

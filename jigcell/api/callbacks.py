@@ -9,7 +9,8 @@ from typing import Literal, TypeVar
 from threadpoolctl import threadpool_limits
 
 from jigcell.api.arguments import Arguments
-from jigcell.app.frontend import CalibrationOperator, Extensions, Frontend
+from jigcell.app.frontend import Extensions, Frontend
+from jigcell.calibration.session import Operator
 from jigcell.config import InputError, Rig
 from jigcell.config.calibration import TaskReply
 from jigcell.events import Event
@@ -101,7 +102,7 @@ class _CallbackFrontend(Frontend):
             on_event(event)
             self._on_event = on_event
 
-    def calibration_operator(self, rig: Rig, folder: Path) -> CalibrationOperator | None:
+    def calibration_operator(self, rig: Rig, folder: Path) -> Operator | None:
         return self._operator
 
 
@@ -133,7 +134,7 @@ def _for_python(message: str) -> str:
         name, value = found[1].replace("-", "_"), found[2] or ""
         if Arguments.model_fields[name].annotation is bool:
             return f"{name}=True"
-        return f'{name}="{value}"' if value and name in ("size", "step", "seeds") else f"{name}={value}"
+        return f'{name}="{value}"' if value and name in ("size", "step") else f"{name}={value}"
 
     message = re.sub(rf"(?<!\S)--({_FLAGS})(?![\w-])(?: (-?\d(?:[\w.+-]*\w)?|-?inf|nan|lens))?", keyword, message)
     return message.replace("with jigcell resume", "with jigcell.resume()")

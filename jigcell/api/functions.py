@@ -14,7 +14,6 @@ from jigcell.api.callbacks import calling_back
 from jigcell.api.solution import SolveResult
 from jigcell.app import runs
 from jigcell.app.calibrate import calibrate_rig
-from jigcell.app.folders import output_folder
 from jigcell.app.options import DEFAULT_NOISE_MM
 from jigcell.app.results import CalibrationResult, RunResult, SimulationResult, SweepResult
 from jigcell.app.solve import read_photos, solve, solve_into
@@ -25,6 +24,7 @@ from jigcell.drivers.registry import DriverFactory
 from jigcell.events import Event
 from jigcell.manipulation.verdict_rule import VerdictRule
 from jigcell.matching import Matcher
+from jigcell.ownership import output_folder
 
 AnyPath = str | PathLike[str]
 Size = tuple[int, int] | str

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from jigcell.app.assembly import closing_arm
-from jigcell.app.folders import claimed, output_folder
-from jigcell.app.frontend import CalibrationOperator, Frontend
+from jigcell.app.frontend import Frontend
 from jigcell.app.options import Mount, WorldOptions
 from jigcell.app.results import CalibrationResult, WorldReport
 from jigcell.app.world import make_world, simulated_operator, true_errors
@@ -20,6 +19,7 @@ from jigcell.calibration.evidence import Draft
 from jigcell.calibration.picture import residuals_png
 from jigcell.calibration.points import pair
 from jigcell.calibration.procedure import RIG_STEPS, CalibrationOutcome, calibrate, check_plan, new_draft, with_step
+from jigcell.calibration.session import Operator
 from jigcell.calibration.steps.lens import lens_from_photos
 from jigcell.calibration.storage import check_replaceable, draft_path, load_draft, save_draft
 from jigcell.config import InputError, Rig, load_rig
@@ -27,6 +27,7 @@ from jigcell.config.calibration import Step, TaskReply, TaskRequest
 from jigcell.config.files import FORMAT, write_atomically, write_json
 from jigcell.drivers import Camera, RigFault, SafeArm, Stopped, open_arm, open_camera
 from jigcell.outputs import CALIBRATE, TARGETS, VERIFICATION
+from jigcell.ownership import OutputFolder, output_folder
 from jigcell.vision.files import list_pages, read_photo
 
 MAX_PHOTOS = 60
@@ -50,7 +51,8 @@ def calibrate_rig(
             return _calibrate_simulated(options, out, steps, photos, frontend)
         if options.rig:
             return _calibrate_real(options.rig, out, steps, photos, frontend)
-        with claimed(folder := output_folder(out, "calibrate", frontend.say), CALIBRATE, TARGETS):
+        folder = output_folder(out, "calibrate", frontend.say)
+        with OutputFolder(folder, CALIBRATE).writing(TARGETS):
             _write_targets(folder, frontend)
         return CalibrationResult("complete", folder)
     except (RigFault, Stopped) as error:
@@ -66,7 +68,7 @@ def _calibrate_real(
     rig = load_rig(rig_file)
     folder = output_folder(out, "calibrate", frontend.say)
     job = _CalibrationJob(rig, rig_file.parent / rig.calibration, folder, steps, frontend)
-    with claimed(folder, CALIBRATE, job.result_names(), [rig_file, photos]):
+    with OutputFolder(folder, CALIBRATE).writing(job.result_names(), [rig_file, photos]):
         job.do_steps_without_rig(photos)
         if not job.steps_left:
             return job.finish(None)
@@ -91,7 +93,7 @@ def _calibrate_simulated(
     # A real rig's calibration is also written by calibrate, but must not be replaced by a simulated one.
     if names & {"rig.yaml", "summary.json"} or ("calibration.json" in names and "world.json" not in names):
         raise InputError(f"{folder} holds a rig or a run, whose files this would replace. Give another with --out.")
-    with claimed(folder, CALIBRATE, inputs=[*options.input_files, photos]):
+    with OutputFolder(folder, CALIBRATE).writing(inputs=[*options.input_files, photos]):
         job = _CalibrationJob(world.rig, folder / "calibration.json", folder, steps, frontend)
         job.do_steps_without_rig(photos)
         if not job.steps_left:
@@ -178,7 +180,7 @@ class _CalibrationJob:
         self._save_draft(Step.LENS, Draft(with_step(draft.calibration, Step.LENS), draft.evidence))
         self.steps_left.remove(Step.LENS)
 
-    def measure(self, arm: SafeArm, camera: Camera, operator: CalibrationOperator) -> CalibrationOutcome:
+    def measure(self, arm: SafeArm, camera: Camera, operator: Operator) -> CalibrationOutcome:
         with self._frontend.controlling(arm):
             return calibrate(
                 self._rig,

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from jigcell.app.folders import claimed, writing_to
 from jigcell.config import InputError, Rig, profile_text
 from jigcell.config.calibration import FIDUCIALS_APART_MM
 from jigcell.config.files import write_atomically
@@ -14,6 +13,7 @@ from jigcell.config.table import Area
 from jigcell.drivers import ArmPoint, Check, RigFault, open_arm, open_camera
 from jigcell.drivers.workspace import reaches
 from jigcell.outputs import JOG
+from jigcell.ownership import OutputFolder, writing_to
 
 _FIDUCIAL_HALF_MM = 12.0
 """From a fiducial's middle to the edge of its printed pattern."""
@@ -41,7 +41,7 @@ def save_photo(rig: Rig, path: Path, warn: Callable[[str], None]) -> None:
         raise InputError(f"{path} is no name for a photo. End it in .png or .jpg.")
     with closing(open_camera(rig, warn)) as camera:
         picture = cv2.imencode(path.suffix, camera.capture())[1]
-    with writing_to(path, "Give another path."), claimed(path.parent, JOG, [path.name]):
+    with writing_to(path, "Give another path."), OutputFolder(path.parent, JOG).writing([path.name]):
         write_atomically(path, picture.tobytes())
 
 

@@ -6,17 +6,14 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from jigcell.calibration.session import Operator as CalibrationOperator
 from jigcell.cell.operator import NullOperator, Operator
 from jigcell.config import Rig
-from jigcell.config.calibration import TaskReply, TaskRequest
 from jigcell.drivers import SafeArm
 from jigcell.drivers.registry import DriverFactory
 from jigcell.events import Event
 from jigcell.manipulation.verdict_rule import VerdictRule
 from jigcell.matching import Matcher
-
-CalibrationOperator = Callable[[TaskRequest], TaskReply]
-"""Does one of calibration's manual tasks, and returns when it is done."""
 
 
 @dataclass(frozen=True)

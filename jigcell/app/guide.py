@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 from jigcell.app.assembly import listening, require_unused, save_picture, write_results
-from jigcell.app.folders import claimed, output_folder
 from jigcell.app.frontend import Frontend
 from jigcell.app.options import ViewOptions
 from jigcell.app.results import RunResult
@@ -24,7 +23,7 @@ from jigcell.drivers import Stopped
 from jigcell.events import PieceFound, RunStarted, start_of
 from jigcell.options import Metric, Strategy
 from jigcell.outputs import GUIDE, RUN_RESULTS
-from jigcell.ownership import OutputFolder
+from jigcell.ownership import OutputFolder, output_folder
 from jigcell.vision.detect import HARMLESS, Reason
 
 _SETTINGS = CellSettings(retries=0)
@@ -44,7 +43,7 @@ def guide(
             raise no_pieces("jigcell solve shows what is seen")
         for warning in warnings_before_assembly(photos):
             frontend.warn(warning)
-        with claimed(folder, GUIDE, inputs=[*detections.files, positions]):
+        with OutputFolder(folder, GUIDE).writing(inputs=[*detections.files, positions]):
             frontend.progress(f"Cutting out {len(detections.pieces)} pieces")
             try:
                 found = list(found_events(detections, partial(save_picture, folder)))
@@ -56,7 +55,7 @@ def guide(
 
 
 def resume_guide(folder: Path, view: ViewOptions, frontend: Frontend) -> RunResult:
-    with listening(view) as address, claimed(folder, GUIDE, RUN_RESULTS):
+    with listening(view) as address, OutputFolder(folder, GUIDE).writing(RUN_RESULTS):
         return _serve(folder, None, [], address, frontend)
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from jigcell.app.assembly import Hardware, closing_arm, listening, require_unused, run_cell, serving_console
-from jigcell.app.folders import claimed, output_folder, writing_to
 from jigcell.app.frontend import Extensions, Frontend
 from jigcell.app.options import ViewOptions
 from jigcell.app.results import RunResult
@@ -19,7 +18,7 @@ from jigcell.drivers import open_arm, open_camera
 from jigcell.drivers.clock import SystemClock
 from jigcell.events import RunStarted, start_of
 from jigcell.outputs import RUN, outputs_of_run
-from jigcell.ownership import OutputFolder
+from jigcell.ownership import OutputFolder, output_folder, writing_to
 
 
 def run(rig_file: Path, out: Path | None, view: ViewOptions, frontend: Frontend) -> RunResult:
@@ -48,7 +47,8 @@ def rewrite_report(folder: Path) -> Path:
     events = read_journal(folder)
     run_state = RunState.of(events)
     matches = match_inventory(run_state.inventory) if run_state.corners else None
-    with writing_to(folder, "Check the folder."), claimed(folder, outputs_of_run(start_of(events).command), [REPORT]):
+    results = OutputFolder(folder, outputs_of_run(start_of(events).command))
+    with results.writing([REPORT]), writing_to(folder, "Check the folder."):
         return write_report(folder, events, matches)
 
 
@@ -69,5 +69,5 @@ def _run_rig(
     ):
         folder = output_folder(out, "run", frontend.say)
         hardware = Hardware(rig, arm, camera, SystemClock(), calibration)
-        with claimed(folder, RUN), serving_console(arm, address, frontend) as console:
+        with OutputFolder(folder, RUN).writing(), serving_console(arm, address, frontend) as console:
             return run_cell(folder, hardware, start, frontend, console=console)

@@ -16,7 +16,6 @@ from jigcell.app.assembly import (
     run_cell,
     serving_console,
 )
-from jigcell.app.folders import claimed, output_folder, writing_to
 from jigcell.app.frontend import Frontend
 from jigcell.app.options import CONSOLE_SPEED, TrialOptions, ViewOptions, WorldOptions, check_speed
 from jigcell.app.results import SimulationResult, WorldReport
@@ -28,6 +27,7 @@ from jigcell.config.files import FORMAT, write_json
 from jigcell.drivers import Clock, Port, RigFault, Stopped, open_arm
 from jigcell.events import Event, RunStarted, StateEntered, VerdictGiven
 from jigcell.outputs import EMULATE, RUN, SIMULATE
+from jigcell.ownership import OutputFolder, output_folder, writing_to
 from jigcell.sim.faults import FaultyCamera, FaultyPort
 from jigcell.sim.persistence import load_world, save_state, save_world
 from jigcell.sim.serve import Server
@@ -56,7 +56,7 @@ def simulate(
             command="simulate", feedback=trial.feedback, withdrawal=trial.withdrawal, calibrated=trial.calibration
         )
         world.mechanism.kinds = kinds or world.mechanism.kinds
-        with claimed(folder, SIMULATE, inputs=options.input_files):
+        with OutputFolder(folder, SIMULATE).writing(inputs=options.input_files):
             with writing_to(folder):
                 save_world(world, world.seed, scenario, trial.faults, folder / WORLD, kinds)
             calibration = None if trial.calibration else Calibration.nominal(world.rig)
@@ -71,7 +71,7 @@ def resume_simulation(folder: Path, start: RunStarted, view: ViewOptions, fronte
             calibration = load_calibration(folder / "calibration.json", world.rig)
         else:
             calibration = Calibration.nominal(world.rig)
-        with claimed(folder, SIMULATE, [*RUN.patterns, "world.json"]):
+        with OutputFolder(folder, SIMULATE).writing([*RUN.patterns, "world.json"]):
             return _run(folder, world, fault_rate, None, calibration, view, address, frontend)
 
 
@@ -131,13 +131,8 @@ class _ThrottledPort:
 
     def __init__(self, port: Port, clock: Clock) -> None:
         self.speed: float | None = None
+        self.open, self.write, self.close = port.open, port.write, port.close
         self._port, self._clock = port, clock
-
-    def open(self) -> bool:
-        return self._port.open()
-
-    def write(self, data: bytes) -> None:
-        self._port.write(data)
 
     def read(self, timeout_s: float) -> bytes:
         if self.speed is None:
@@ -146,9 +141,6 @@ class _ThrottledPort:
         data = self._port.read(min(timeout_s, _THROTTLE_SLICE_S * self.speed))
         time.sleep(max(0.0, real_s + (self._clock.now_s() - virtual_s) / self.speed - time.monotonic()))
         return data
-
-    def close(self) -> None:
-        self._port.close()
 
 
 def emulate(
@@ -167,7 +159,8 @@ def emulate(
     folder = output_folder(out, "emulate", frontend.say)
     if (folder / "summary.json").exists():
         raise InputError(f"{folder} holds a run. Give another folder with --out.")
-    with claimed(folder, EMULATE, inputs=options.input_files) as results:
+    results = OutputFolder(folder, EMULATE)
+    with results.writing(inputs=options.input_files):
         answer = simulated_operator(world, world.seed).answer
         with writing_to(folder, "Give another folder with --out, or add --tcp."):
             server = Server(

@@ -13,15 +13,13 @@ import numpy as np
 from scipy.linalg import lu_factor
 
 from jigcell import matching, solver
-from jigcell.app.folders import writing_to
 from jigcell.app.frontend import Frontend
-from jigcell.app.solve_pictures import annotated_paths, write_annotated, write_assembled
-from jigcell.app.solve_report import Solved
+from jigcell.app.solution import Solved, annotated_paths, write_annotated, write_assembled
 from jigcell.config.errors import InputError
 from jigcell.config.files import write_json
 from jigcell.options import Metric, Strategy
 from jigcell.outputs import SOLVE
-from jigcell.ownership import HIDDEN_PREFIX, OutputFolder
+from jigcell.ownership import HIDDEN_PREFIX, OutputFolder, writing_to
 from jigcell.vision.dataset import Detections, find_pieces
 
 _MAX_BLAS_THREADS = 8

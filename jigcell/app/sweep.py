@@ -14,7 +14,6 @@ from xml.etree import ElementTree
 import loky
 
 from jigcell.app.assembly import require_unused
-from jigcell.app.folders import output_folder, writing_to
 from jigcell.app.frontend import Extensions, Frontend
 from jigcell.app.options import TrialOptions, ViewOptions, WorldOptions
 from jigcell.app.results import SimulationResult, SweepResult
@@ -26,7 +25,7 @@ from jigcell.config import InputError
 from jigcell.config.files import write_atomically
 from jigcell.drivers import RigFault, Stopped
 from jigcell.outputs import SIMULATE
-from jigcell.ownership import OutputFolder, matches
+from jigcell.ownership import OutputFolder, matches, output_folder, writing_to
 
 MAX_SEEDS = 10_000
 """A round limit that catches a mistyped range. Even the smallest puzzle takes seconds for each seed."""

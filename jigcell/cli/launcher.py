@@ -1,4 +1,7 @@
-"""Registers the commands, and turns errors into one line and an exit status."""
+"""Registers the commands, and turns errors into one line and an exit status.
+
+Each command keeps its heavy imports inside it, so that `--help` is quick.
+"""
 
 import sys
 from collections.abc import Callable, Sequence
@@ -9,9 +12,8 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from jigcell.cli.commands.no_rig import emulate, guide, simulate, solve
-from jigcell.cli.commands.runs import replay, report, resume, run
-from jigcell.cli.commands.setting_up import calibrate, doctor, init, jog
+from jigcell.cli.rig_commands import calibrate, doctor, init, jog, replay, report, resume, run
+from jigcell.cli.rigless_commands import emulate, guide, simulate, solve
 from jigcell.cli.terminal import Exit, complain
 from jigcell.config.errors import InputError, is_out_of_memory
 

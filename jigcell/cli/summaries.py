@@ -1,12 +1,14 @@
 """The closing summaries that commands print."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NoReturn
 
 from jigcell.app.results import RunResult, SimulationResult
-from jigcell.app.solve_report import Solved
-from jigcell.cli.terminal import complain, say
+from jigcell.app.solution import Solved
+from jigcell.cli.frontend import Terminal
+from jigcell.cli.terminal import complain, exit_with, say
 from jigcell.console.report import REPORT
 from jigcell.solver import Place
 from jigcell.vision.dataset import Detections
@@ -16,7 +18,10 @@ _MAX_TO_DO, _MAX_NAMED = 12, 8
 """Chosen to keep a summary on one screen. The JSON files have the whole lists."""
 
 
-def show_run(run: RunResult) -> None:
+def run_and_exit(work: Callable[[Terminal], RunResult]) -> NoReturn:
+    """Do a run with its progress shown, print its summary, and exit with its status."""
+    with Terminal() as terminal:
+        run = work(terminal)
     summary, folder = run.summary, run.folder
     if isinstance(run, SimulationResult):
         say(
@@ -46,6 +51,7 @@ def show_run(run: RunResult) -> None:
         say(f"Then go on with: jigcell resume {folder}")
     if run.status != summary["status"]:
         complain("The cell believes the puzzle complete, but the simulator does not agree.")
+    exit_with(run.status)
 
 
 def solve_summary(solved: Solved, folder: Path) -> Iterator[str]:

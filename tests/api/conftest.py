@@ -1,8 +1,7 @@
 import pytest
 
 from jigcell.config import save_rig
-from tests.cells import SMALL_CAMERA, world_of
-from tests.drivers.bench import changed
+from jigcell.sim.simulation import build_simulation, new_cuts
 from tests.scenes import save, scatter
 
 
@@ -10,7 +9,7 @@ from tests.scenes import save, scatter
 def small_rig(tmp_path_factory):
     """The file of a rig that is quick to simulate, and holds a 2x3 puzzle."""
     path = tmp_path_factory.mktemp("rig") / "rig.yaml"
-    save_rig(changed(world_of((2, 3)).rig, camera=SMALL_CAMERA), path)
+    save_rig(build_simulation(new_cuts([(2, 3)], 1), 1).rig, path)
     return path
 
 

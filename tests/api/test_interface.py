@@ -12,7 +12,7 @@ import pytest
 import jigcell
 from jigcell import events
 from jigcell.api import functions
-from jigcell.cli.commands import no_rig, runs, setting_up
+from jigcell.cli import rig_commands, rigless_commands
 
 
 def test_every_public_name_is_the_one_that_type_checkers_see():
@@ -24,11 +24,7 @@ def test_every_public_name_is_the_one_that_type_checkers_see():
         if node.module.startswith("jigcell.")
     }
     assert static == {name: getattr(jigcell, name) for name in jigcell.__all__}
-    assert {name for name, value in vars(events).items() if type(value) is type(events.Event)} - set(static) == {
-        "BaseModel",
-        "StoredFace",
-        "PlaceInPhoto",
-    }
+    assert set(events._BY_KIND.values()) <= {value for value in static.values() if isinstance(value, type)}
     assert not hasattr(jigcell, "Cell")
 
 
@@ -40,11 +36,11 @@ def test_importing_the_package_and_showing_help_load_nothing_heavy():
 @pytest.mark.parametrize(
     ("function", "command"),
     [
-        (jigcell.simulate, no_rig.simulate),
-        (jigcell.solve_photos, no_rig.solve),
-        (jigcell.calibrate, setting_up.calibrate),
-        (jigcell.run, runs.run),
-        (jigcell.resume, runs.resume),
+        (jigcell.simulate, rigless_commands.simulate),
+        (jigcell.solve_photos, rigless_commands.solve),
+        (jigcell.calibrate, rig_commands.calibrate),
+        (jigcell.run, rig_commands.run),
+        (jigcell.resume, rig_commands.resume),
     ],
 )
 def test_each_flag_is_a_keyword_with_the_same_default(function, command):
@@ -73,7 +69,7 @@ def test_type_checkers_know_every_keyword_of_simulate():
         ("simulate", {"on_event": "print"}, "Give a function"),
         ("simulate", {"seeds": []}, "Give 1 to 10,000 seeds"),
         ("simulate", {"seeds": range(10**12)}, "Give 1 to 10,000 seeds"),
-        ("simulate", {"seeds": "3-1"}, 'as in seeds="1-20".'),
+        ("simulate", {"seeds": "3-1"}, "seeds='3-1' cannot be used"),
         ("simulate", {"seeds": [1, 2], "seed": 3}, "Both seed= and seeds="),
         ("solve_photos", {"paths": []}, "Give a photo or a folder"),
         ("solve_photos", {"paths": Path("absent.jpg")}, "Cannot read absent.jpg"),

@@ -57,7 +57,7 @@ def test_a_seed_that_fails_is_reported_and_fails_the_sweep(jigcell, rig, tmp_pat
 
 
 def test_a_seed_that_cannot_calibrate_is_an_error(tmp_path):
-    save_rig(changed(world_of((2, 2)).rig, table={"fiducials_mm": []}), tmp_path / "rig.yaml")
+    save_rig(changed(world_of((2, 2), seed=4).rig, table={"fiducials_mm": []}), tmp_path / "rig.yaml")
     sweep = simulate(size="2x2", rig=tmp_path / "rig.yaml", seeds=[4], out=tmp_path, junit=tmp_path / "a.xml")
     assert (sweep.status, sweep.runs, cases(tmp_path / "a.xml")) == ("incomplete", {}, {"seed-4": ["error"]})
     assert "fiducials" in sweep.failures[4]

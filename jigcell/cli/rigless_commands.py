@@ -1,4 +1,4 @@
-"""`simulate`, `solve`, `guide` and `emulate`."""
+"""The commands that need no rig."""
 
 import sys
 from pathlib import Path
@@ -46,17 +46,14 @@ def simulate(
     """
     from jigcell.app.sweep import parse_seeds, simulate_one, sweep, sweep_table
     from jigcell.cli.frontend import Terminal
-    from jigcell.cli.summaries import show_run
+    from jigcell.cli.summaries import run_and_exit
 
     world = WorldOptions(size, cut, seed, outline_noise, protocol, camera, rig)
     baselines = not no_feedback, not no_withdrawal, not no_calibration
     trial = TrialOptions(faults, fault_kinds, touching, face_down, missing, *baselines)
     view = ViewOptions(console, host, port, speed)
     if seeds is None:
-        with Terminal() as terminal:
-            run = simulate_one(out, junit, world, trial, view, terminal)
-        show_run(run)
-        exit_with(run.status)
+        run_and_exit(lambda terminal: simulate_one(out, junit, world, trial, view, terminal))
     with Terminal() as terminal:
         result = sweep(parse_seeds(seeds), out, junit, world, trial, view, terminal)
     for line in sweep_table(result):
@@ -80,10 +77,10 @@ def solve(
     Writes solution.json, assembled.png and an annotated copy of each photo.
     Exits 1 if pieces are missing or left over, or any place is in doubt.
     """
-    from jigcell.app.folders import output_folder
     from jigcell.app.solve import solve_into
     from jigcell.cli.frontend import Terminal
     from jigcell.cli.summaries import solve_summary
+    from jigcell.ownership import output_folder
 
     folder = output_folder(out, "solve", say)
     with Terminal() as terminal:
@@ -106,13 +103,9 @@ def guide(
     Every answer is saved, and jigcell resume goes on another day.
     """
     from jigcell.app.guide import guide
-    from jigcell.cli.frontend import Terminal
-    from jigcell.cli.summaries import show_run
+    from jigcell.cli.summaries import run_and_exit
 
-    with Terminal() as terminal:
-        run = guide(photos, positions, out, ViewOptions(True, host, port), terminal)
-    show_run(run)
-    exit_with(run.status)
+    run_and_exit(lambda terminal: guide(photos, positions, out, ViewOptions(True, host, port), terminal))
 
 
 def emulate(
