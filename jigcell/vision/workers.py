@@ -1,12 +1,12 @@
 """Detects pieces in photos on all cores. Each worker process loads this module, so it imports little."""
 
-import multiprocessing
 import os
 import signal
 from collections.abc import Generator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 
 import cv2
+import loky
 
 from jigcell.vision.detect import Photo, detect_pieces
 from jigcell.vision.files import Page
@@ -25,14 +25,13 @@ def detect_in_pages(pages: Sequence[Page], names: Sequence[str]) -> Generator[Ph
     workers = max(1, min(cores, MAX_WORKERS, int(MEGAPIXELS_AT_ONCE / largest_megapixels)))
     pool: Executor
     if workers > 1 and len(pages) >= PROCESSES_FROM:
-        pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+        # Unlike multiprocessing, loky does not run the caller's script again in each worker.
+        pool = loky.ProcessPoolExecutor(workers, initializer=_start_worker)
     else:
         pool = ThreadPoolExecutor(workers)
     files, indices = [page.path for page in pages], [page.index for page in pages]
-    try:
+    with pool:
         yield from pool.map(detect_pieces, files, names, indices, chunksize=max(1, int(24 / largest_megapixels)))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _start_worker() -> None:

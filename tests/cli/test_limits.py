@@ -35,7 +35,7 @@ def get_killed(*_):
 def test_running_out_of_memory_is_explained(jigcell, tmp_path, monkeypatch, failure, processes):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1}, raising=False)
     monkeypatch.setattr(workers, "PROCESSES_FROM", 1 if processes else 100)
-    monkeypatch.setattr(workers, "examine", failure)
+    monkeypatch.setattr(workers, "detect_pieces", failure)
     status, _, errors = jigcell("solve", save(tmp_path / "a.png", scatter(2, 2, 60).photo()), "--out", tmp_path / "out")
     assert (status, "memory. Close other programs" in errors.splitlines()[-1]) == (3, True)
 
