@@ -30,7 +30,8 @@ TERM_PRIOR_SD_MM = np.array([1.0 if sum(term) <= 2 else 0.15 for term in TERMS])
 """How large each term is expected to be. This regularises the map where nothing could be measured."""
 _MAX_EXTRAPOLATION = 1.1
 """Beyond this multiple of the measured area the map is held level, because a polynomial would diverge."""
-_AS_POWERS = np.array([np.pad(legendre.leg2poly(np.eye(n + 1)[n]), (0, DEGREE - n)) for n in range(DEGREE + 1)])
+_UNDISTORT_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-13)
+"""The fit differentiates numerically, so OpenCV must iterate nearly to rounding error."""
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,12 @@ class Lens:
 
     def unproject(self, pixels: Curve) -> Curve:
         """The slope of each pixel's ray."""
-        bent = (pixels - complex(*self.centre_px)) / self._focal_px
-        k1, k2 = self.radial
-        bent_squared = bent.real**2 + bent.imag**2
-        shrink = np.ones(np.shape(bent))
-        for _ in range(4):  # Newton's method on the radius.
-            r2 = shrink**2 * bent_squared
-            shrink -= (shrink * (1 + r2 * (k1 + k2 * r2)) - 1) / np.maximum(1 + r2 * (3 * k1 + 5 * k2 * r2), 0.2)
-        return _rotate_rays(self._rotation.T, np.asarray(bent * shrink, np.complex128))
+        distorted = np.asarray(pixels - complex(*self.centre_px), np.complex128) / self._focal_px
+        if not distorted.size:  # OpenCV returns None for no points.
+            return distorted
+        points, terms = as_points(distorted).reshape(-1, 1, 2), np.array([*self.radial, 0.0, 0.0])
+        rays = as_curve(cv2.undistortImagePoints(points, np.eye(3), terms, None, _UNDISTORT_UNTIL))
+        return _rotate_rays(self._rotation.T, rays.reshape(distorted.shape))
 
     def project(self, slopes: Curve) -> Curve:
         """The pixel of each ray."""
@@ -124,14 +123,9 @@ class Surface:
         return bool(np.all(reach <= _MAX_EXTRAPOLATION * np.divide(self.size_mm, 2)))
 
     def rise_mm(self, points: Curve | complex) -> Floats:
-        u, v = self._normalised(points)
-        total = 0 * u
-        for row in self._powers:
-            inner = 0 * v
-            for weight in row:
-                inner = inner * v + weight
-            total = total * u + inner
-        return np.asarray(total, np.float64)
+        coefficients = np.zeros((DEGREE + 1, DEGREE + 1))
+        coefficients[tuple(zip(*TERMS, strict=True))] = self.terms_mm
+        return np.asarray(legendre.legval2d(*self._normalised(points), coefficients), np.float64)
 
     def basis(self, points: Curve) -> Floats:
         """The value of each term at each point."""
@@ -143,13 +137,6 @@ class Surface:
         offset = points - complex(*self.centre_mm)
         u, v = 2 * offset.real / self.size_mm[0], 2 * offset.imag / self.size_mm[1]
         return np.clip(u, -_MAX_EXTRAPOLATION, _MAX_EXTRAPOLATION), np.clip(v, -_MAX_EXTRAPOLATION, _MAX_EXTRAPOLATION)
-
-    @cached_property
-    def _powers(self) -> list[list[float]]:
-        weights = np.zeros((DEGREE + 1, DEGREE + 1))
-        weights[tuple(zip(*TERMS, strict=True))] = self.terms_mm
-        powers = _AS_POWERS.T @ weights @ _AS_POWERS
-        return [powers[i, DEGREE - i :: -1].tolist() for i in range(DEGREE, -1, -1)]
 
 
 @dataclass(frozen=True)
