@@ -63,17 +63,19 @@ def step(
 
 
 def align(
-    pose: Pose, ring: Curve, normals: Curve, targets: KDTree, max_distances: Sequence[float], damping: Reals
+    pose: Pose, ring: Curve, normals: Curve, tree: KDTree, ranges: Sequence[float], damping: Reals, robust: bool = False
 ) -> IcpStep:
-    """Move a piece's ring onto the nearest targets, in one round for each distance beyond which a target is ignored.
+    """Move a piece's ring onto the nearest points in the tree, in one round for each of the search `ranges`.
 
     Fits as many of the Jacobian's unknowns as `damping` has. Only the first three move the pose.
+    With `robust`, Cauchy weights discount gaps that are far larger than the median.
     """
-    for max_distance in max_distances:
-        distances, nearest = targets.query(as_points(pose(ring)), distance_upper_bound=max_distance)
+    for max_distance in ranges:
+        distances, nearest = tree.query(as_points(pose(ring)), distance_upper_bound=max_distance)
         close = np.isfinite(distances)
         points, across = pose.turn * ring[close], pose.turn * normals[close]
-        gaps = ((as_curve(targets.data[np.asarray(nearest)[close]]) - pose.position - points) * across.conj()).real
-        result = step(pose, jacobian(points, across)[:, : len(damping)], gaps, damping)
+        gaps = ((as_curve(tree.data[np.asarray(nearest)[close]]) - pose.position - points) * across.conj()).real
+        weights = 1 / (1 + (gaps / (4 * np.median(np.abs(gaps)) + 0.01)) ** 2) if robust else None
+        result = step(pose, jacobian(points, across)[:, : len(damping)], gaps, damping, weights)
         pose = result.pose
     return result

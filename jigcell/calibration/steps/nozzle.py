@@ -107,7 +107,7 @@ def _runout_by_probing(session: CalibrationSession) -> complex:
     """
     station = session.station
     pose = session.find_piece()
-    outline = pose.turn * session.piece().shape.outline
+    outline = pose.turn * session.piece().outline
     tip = complex(outline[np.abs(outline).argmax()])
     edge, outwards = pose.position + tip, tip / abs(tip)
     if not station.positioner.reaches(session.calibration.table_to_arm(edge), _EDGE_MARGIN_MM):
