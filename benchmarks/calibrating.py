@@ -95,8 +95,8 @@ def worst_height_mm(world: Simulation, station: Station) -> float:
     """The height map against one touch each at 30 places, so the switch's own scatter is included."""
     world.table.bodies.clear()
     misses = []
-    for spot in spread_points(station, 30, world.rig.pieces.largest_mm / 2):
-        point = TablePoint(spot.real, spot.imag)
+    for place in spread_points(station, 30, world.rig.pieces.largest_mm / 2):
+        point = TablePoint(place.real, place.imag)
         station.hover(point, sum(station.turn_range_deg(point)) / 2)
         misses.append(abs(station.table_z_mm(point) - world.mechanism.contact_z_mm()))
     return max(misses)
@@ -106,11 +106,11 @@ def row(name: str, results: list[Result]) -> str:
     def span(values: list[float], digits: int) -> str:
         return f"{min(values):.{digits}f} to {max(values):.{digits}f}"
 
-    cells = [
+    columns = [
         name,
         len(results),
         span([r.true_mm for r in results], 3),
-        f"{max(r.true_deg for r in results):.2f}",
+        f"{max(r.true_deg for r in results):.3f}",
         span([r.reported_mm / r.true_mm for r in results], 2),
         f"{min(r.nominal_mm for r in results):.1f}".replace("inf", "piece lost"),
         f"{max(r.height_mm for r in results):.2f}",
@@ -120,7 +120,7 @@ def row(name: str, results: list[Result]) -> str:
         f"{statistics.median(r.machine_s for r in results) / 60:.0f}",
         f"{statistics.median(r.cpu_s for r in results):.1f}",
     ]
-    return f"| {' | '.join(map(str, cells))} |"
+    return f"| {' | '.join(map(str, columns))} |"
 
 
 def main() -> None:

@@ -16,11 +16,11 @@ from jigcell.app.world import make_world, simulated_operator, true_errors
 from jigcell.calibration import Calibration, save_calibration
 from jigcell.calibration.boards import PAPERS_MM, target_pdf
 from jigcell.calibration.evidence import Draft
-from jigcell.calibration.picture import residuals_png
-from jigcell.calibration.points import pair
+from jigcell.calibration.model import pair
 from jigcell.calibration.procedure import RIG_STEPS, CalibrationOutcome, calibrate, check_plan, new_draft, with_step
 from jigcell.calibration.session import Operator
-from jigcell.calibration.steps.lens import lens_from_photos
+from jigcell.calibration.steps.camera import lens_from_photos
+from jigcell.calibration.steps.verify import residuals_png
 from jigcell.calibration.storage import check_replaceable, draft_path, load_draft, save_draft
 from jigcell.config import InputError, Rig, load_rig
 from jigcell.config.calibration import Step, TaskReply, TaskRequest

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from jigcell.app.options import DEFAULT_SIZE, Mount, TrialOptions, WorldOptions
 from jigcell.calibration import Calibration, CalibrationRefused, Station
 from jigcell.calibration.boards import FIDUCIAL, HEAD_MARK, TARGET
-from jigcell.calibration.calibration_piece import CalibrationPiece
 from jigcell.calibration.procedure import calibrate
+from jigcell.calibration.session import CalibrationPiece
 from jigcell.config import InputError, load_rig
 from jigcell.drivers import SafeArm
 from jigcell.geometry import Pose

@@ -1,8 +1,7 @@
 """Transforms between pixel, table and arm, and the procedures that measure them."""
 
 from jigcell.calibration.evidence import CalibrationRefused
-from jigcell.calibration.model import Calibration, View
-from jigcell.calibration.points import PixelPoints, TablePoint, TablePoints
+from jigcell.calibration.model import Calibration, PixelPoints, TablePoint, TablePoints, View
 from jigcell.calibration.station import CameraMoved, Station
 from jigcell.calibration.storage import load_calibration, save_calibration
 

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from jigcell.calibration.model import Calibration, Sticker, Touch
-from jigcell.calibration.points import Pair
+from jigcell.calibration.model import Calibration, Pair, Sticker, Touch
 from jigcell.config import InputError
 
 

@@ -8,8 +8,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from jigcell.calibration.evidence import CalibrationRefused, Evidence, TargetObservation
-from jigcell.calibration.model import TERM_PRIOR_SD_MM, TERMS, Calibration
-from jigcell.calibration.points import Floats
+from jigcell.calibration.model import TERM_PRIOR_SD_MM, TERMS, Calibration, Floats
 from jigcell.config import Rig
 from jigcell.config.calibration import RULER_MM
 from jigcell.geometry.curves import Curve, as_curve

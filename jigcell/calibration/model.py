@@ -1,37 +1,55 @@
 """Everything that calibration measures, and the transforms between pixel, table and arm that follow from it.
 
-The fields of these classes are the keys of calibration.json.
+Pixels and points are complex numbers, x + iy, unless typed otherwise. The fields are the keys of calibration.json.
 """
 
 import cmath
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, NewType, TypeVar
 
 import cv2
 import numpy as np
 from numpy.polynomial import legendre
+from numpy.typing import NDArray
 
-from jigcell.calibration.points import Floats, Pair, PixelPoints, TablePoint, TablePoints, table_point
 from jigcell.config import Rig
 from jigcell.config.calibration import Step
-from jigcell.config.camera import CameraSettings
 from jigcell.geometry.curves import Curve, as_curve, as_points
 from jigcell.vision.raster import Image
 
+Floats = NDArray[np.float64]
+Pair = tuple[float, float]
+PixelPoints = NewType("PixelPoints", Floats)
+"""Shape (n, 2): right and down, with pixel centres at integers."""
+TablePoints = NewType("TablePoints", Floats)
+"""Shape (n, 2), in millimetres."""
 _Where = TypeVar("_Where", complex, Curve)
 
 # The height map's constants are assumed, and checked on the simulated tables of benchmarks/calibrating.py.
 DEGREE = 4
-TERMS = tuple((across, total - across) for total in range(DEGREE + 1) for across in range(total + 1))
-"""The degree in x and in y of each term."""
+TERMS = tuple((i, total - i) for total in range(DEGREE + 1) for i in range(total + 1))  # Degrees in x and in y.
 TERM_PRIOR_SD_MM = np.array([1.0 if sum(term) <= 2 else 0.15 for term in TERMS])
 """How large each term is expected to be. This regularises the map where nothing could be measured."""
-_MAX_EXTRAPOLATION = 1.1
-"""Beyond this multiple of the measured area the map is held level, because a polynomial would diverge."""
+_MAX_EXTRAPOLATION = 1.1  # Beyond this multiple of its size the map is held level, because a polynomial diverges.
 _UNDISTORT_UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 100, 1e-13)
 """The fit differentiates numerically, so OpenCV must iterate nearly to rounding error."""
+
+
+class TablePoint(NamedTuple):
+    """A point in the table's frame, which is the arm's frame corrected for scale and squareness."""
+
+    x_mm: float
+    y_mm: float
+
+
+def pair(point: complex) -> Pair:
+    return float(point.real), float(point.imag)
+
+
+def table_point(point: complex) -> TablePoint:
+    return TablePoint(*pair(point))
 
 
 @dataclass(frozen=True)
@@ -50,12 +68,6 @@ class Lens:
     radial: Pair = (0.0, 0.0)
     mirrored: bool = False
     """True when the table's +y is down in a picture that has +x to the right."""
-
-    @classmethod
-    def nominal(cls, camera: CameraSettings) -> "Lens":
-        width, height = camera.resolution_px
-        centre = ((width - 1) / 2, (height - 1) / 2)
-        return cls(camera.resolution_px, camera.px_per_mm, camera.height_mm, centre, camera.roll_deg)
 
     def unproject(self, pixels: Curve) -> Curve:
         """The slope of each pixel's ray."""
@@ -217,11 +229,12 @@ class Calibration:
     def nominal(cls, rig: Rig) -> "Calibration":
         """The rig exactly as its rig file describes it."""
         camera = rig.camera
+        centre_px = ((camera.resolution_px[0] - 1) / 2, (camera.resolution_px[1] - 1) / 2)
         return cls(
             mount=camera.mount,
             safe_z_mm=rig.arm.safe_z_mm,
             datum_z_mm=rig.table.z_mm,
-            lens=Lens.nominal(camera),
+            lens=Lens(camera.resolution_px, camera.px_per_mm, camera.height_mm, centre_px, camera.roll_deg),
             camera_mm=camera.centre_mm,
             surface=Surface.flat(rig),
             thickness_mm=rig.pieces.thickness_mm,

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 from jigcell.calibration.evidence import Draft, Evidence
 from jigcell.calibration.model import Calibration
-from jigcell.calibration.picture import VerificationMove, accuracy_of, verify
 from jigcell.calibration.session import CalibrationSession, Operator, ProgressCallback
 from jigcell.calibration.station import Station
-from jigcell.calibration.steps.lens import measure_axes, measure_lens
+from jigcell.calibration.steps.camera import measure_axes, measure_lens
 from jigcell.calibration.steps.nozzle import measure_backlash, measure_nozzle
 from jigcell.calibration.steps.table import measure_fiducials, measure_table
+from jigcell.calibration.steps.verify import VerificationMove, accuracy_of, verify
 from jigcell.config import InputError, Rig
 from jigcell.config.calibration import FIDUCIALS_APART_MM, OperatorTask, Step
 from jigcell.drivers import Camera, SafeArm

@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from jigcell.calibration.boards import FIDUCIAL, HEAD_MARK, CharucoTarget
-from jigcell.calibration.model import Calibration, References, Sticker, Touch, View
-from jigcell.calibration.points import TablePoint, pair, table_point
+from jigcell.calibration.model import Calibration, References, Sticker, TablePoint, Touch, View, pair, table_point
 from jigcell.calibration.positioner import Positioner, probe_table
 from jigcell.config import Rig
 from jigcell.drivers import Camera, RigFault, SafeArm

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jigcell.calibration import Station
-from jigcell.calibration.points import table_point
+from jigcell.calibration.model import table_point
 from jigcell.config import Rig
 from jigcell.drivers import NoContact, RigFault
 from jigcell.events import PieceLocated, PieceMoving, Recorder

@@ -56,7 +56,7 @@ def _without_bias(side: Points, bias: float) -> Curve:
 
 
 def _gaps(tabs: Curve, blanks: Curve) -> tuple[Curve, Curve, Floats]:
-    """At the tabs' `STATIONS`: the point, the mean normal, and the gap to the nearest point of the blank."""
+    """At the tabs' `STATIONS`: the point, the mean normal, and the gap to the blank's nearest point."""
     at, normals = tabs[:, STATIONS], side_normals(tabs)[:, STATIONS]
     nearest = np.abs(blanks[:, None] - at[..., None]).argmin(axis=2)
     normals = unit(normals - np.take_along_axis(side_normals(blanks), nearest, axis=1))

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from jigcell.calibration import Station, View
-from jigcell.calibration.points import table_point
+from jigcell.calibration.model import table_point
 from jigcell.config import InputError
 from jigcell.config.table import Area
 from jigcell.events import PieceLocated, Recorder

@@ -38,7 +38,7 @@ class World:
     operator: SimulatedOperator
 
     def calibrate(self, rig=None, camera=None, operator=None, **options):
-        """`rig` is what the controller is told, which need not be so."""
+        """`rig` is the rig file that the controller is given, which may differ from the simulated rig."""
         return calibrate(rig or self.sim.rig, self.arm, camera or self.sim.camera, operator or self.operator, **options)
 
     def station(self, calibration):

@@ -18,7 +18,7 @@ KINDS = ["grbl", "grbl-servo", "fixed", "marlin", "no-sensor", "dobot"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_of_rig_places_truly_and_knows_how_well(kind):
+def test_every_kind_of_rig_places_accurately_and_reports_its_error(kind):
     outcome, _, _ = calibrated(kind)
     place = world(kind)
     truth = true_errors(place.sim, place.arm, outcome.calibration, SEED, moves=24)
@@ -36,7 +36,7 @@ def test_the_rig_file_alone_misses_by_millimetres():
 
 
 @pytest.mark.parametrize("kind", ["grbl", "fixed"])
-def test_each_hidden_flaw_is_measured(kind):
+def test_each_hidden_rig_error_is_measured(kind):
     outcome, _, place = calibrated(kind)
     found, flaws = outcome.calibration, place.sim.table.flaws
     assert found.axis_scale == pytest.approx(flaws.axis_scale, abs=3e-4)
@@ -83,10 +83,10 @@ def test_the_table_is_left_as_it_was_with_the_fiducials_added():
     assert place.sim.mechanism.collisions == 0
 
 
-def test_the_proof_uses_points_that_the_fit_did_not():
+def test_verification_uses_points_that_the_fit_did_not():
     outcome, drafts, _ = calibrated()
-    used = np.array([complex(*rest.arm_mm) for rest in drafts[Step.NOZZLE].evidence.rests])
-    assert min(np.abs(used - trial.goal).min() for trial in outcome.trials) > 30
+    used = np.array([complex(*placed.arm_mm) for placed in drafts[Step.NOZZLE].evidence.rests])
+    assert min(np.abs(used - move.goal).min() for move in outcome.trials) > 30
 
 
 @pytest.mark.parametrize("kind", ["grbl", "fixed"])
@@ -121,13 +121,13 @@ def test_one_step_can_be_done_again_and_must_then_be_verified():
     assert outcome.calibration.steps == RIG_STEPS[:-1]
 
 
-def test_new_fiducials_void_the_steps_after_them():
+def test_new_fiducials_invalidate_the_steps_after_them():
     draft = calibrated()[1][Step.BACKLASH]
     with pytest.raises(InputError, match="verify needs table, nozzle, backlash first"):
         world().calibrate(draft=draft, steps=[Step.FIDUCIALS, Step.VERIFY])
 
 
-def test_the_proof_fails_a_calibration_that_is_a_little_wrong():
+def test_verification_fails_a_calibration_that_is_a_little_wrong():
     draft = calibrated()[1][Step.BACKLASH]
     x, y = draft.calibration.camera_mm
     wrong = replace(draft, calibration=replace(draft.calibration, camera_mm=(x + 0.2, y)))
@@ -186,7 +186,7 @@ def test_poor_pictures_of_the_target_are_refused_with_the_remedy(change, complai
         (OperatorTask.PREPARE, Step.FIDUCIALS, "sees no fiducial at x"),
     ],
 )
-def test_a_chore_left_undone_is_named(skipped, step, complaint):
+def test_an_operator_task_left_undone_is_named(skipped, step, complaint):
     place, before = world(), RIG_STEPS[RIG_STEPS.index(step) - 1]
     with pytest.raises(CalibrationRefused, match=complaint):
         place.calibrate(

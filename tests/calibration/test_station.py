@@ -19,7 +19,7 @@ def test_the_cup_lands_in_one_place_from_any_side_and_at_any_turn():
     assert np.ptp(turns) < 0.05
 
 
-def test_only_a_move_against_the_slack_takes_a_run_up(monkeypatch):
+def test_only_a_move_against_the_backlash_takes_a_run_up(monkeypatch):
     place, station = homed()
     x, y = place.sim.rig.table.assembly.centre_mm
     station.hover(TablePoint(x, y), 0)

@@ -3,6 +3,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from jigcell.calibration import load_calibration, save_calibration
@@ -84,3 +85,12 @@ def test_a_full_disk_leaves_the_earlier_file(tmp_path, monkeypatch):
         save_calibration(replace(calibration, thickness_mm=3), path)
     assert load_calibration(path, RIG) == calibration
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_format_1_gives_the_transforms_that_it_was_stored_with():
+    calibration, pixels = load_calibration(SAMPLE, RIG), np.array([0, 560 + 420j, 1119 + 839j])
+    released = np.array([-447.196954 - 245.788693j, -365.293472 - 303.866434j, -284.262682 - 361.317180j])
+    points = calibration.to_table(pixels, -400 - 300j, 2.0)
+    assert points == pytest.approx(released, abs=1e-5)
+    assert calibration.to_pixels(points, -400 - 300j, 2.0) == pytest.approx(pixels, abs=0.01)
+    assert calibration.to_table(pixels[:0], 0j, 2.0).shape == (0,)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from jigcell.calibration.evidence import CalibrationRefused, PieceObservation, PlacementObservation
-from jigcell.calibration.points import pair
+from jigcell.calibration.model import pair
 from jigcell.calibration.positioner import has_switch
 from jigcell.calibration.session import MAX_BACKLASH_DEG, MAX_BACKLASH_MM, CalibrationSession, spread_points
 from jigcell.calibration.steps.table import centre_touches

@@ -8,8 +8,7 @@ import numpy as np
 from jigcell.calibration.boards import FIDUCIAL, HEAD_MARK
 from jigcell.calibration.evidence import CalibrationRefused, Jog
 from jigcell.calibration.fitting import MAX_OUTLIER_SHARE, OUTLIER_SIGMAS, robust_sigma
-from jigcell.calibration.model import TERM_PRIOR_SD_MM, References, Sticker, Surface, Touch
-from jigcell.calibration.points import Floats, pair, table_point
+from jigcell.calibration.model import TERM_PRIOR_SD_MM, Floats, References, Sticker, Surface, Touch, pair, table_point
 from jigcell.calibration.positioner import has_switch, probe_table
 from jigcell.calibration.session import CalibrationSession, spread_points
 from jigcell.calibration.station import find_sticker, measure_shift, measure_z_shift

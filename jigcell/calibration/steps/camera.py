@@ -9,8 +9,7 @@ import numpy as np
 from jigcell.calibration.boards import HEAD_MARK, TARGET, blur_mm
 from jigcell.calibration.evidence import CalibrationRefused, Draft, TargetObservation
 from jigcell.calibration.fitting import fit
-from jigcell.calibration.model import Calibration
-from jigcell.calibration.points import pair, table_point
+from jigcell.calibration.model import Calibration, pair, table_point
 from jigcell.calibration.session import CalibrationSession, target_position
 from jigcell.calibration.station import find_sticker
 from jigcell.config import InputError, Rig
@@ -87,9 +86,7 @@ def _observe(image: Image, calibration: Calibration, arm: complex, origin: compl
     return TargetObservation(pair(arm), tuple(map(pair, places)), tuple(map(pair, pixels)))
 
 
-def _require_coverage(
-    taken: Iterable[TargetObservation | None], calibration: Calibration
-) -> tuple[TargetObservation, ...]:
+def _require_coverage(taken: list[TargetObservation | None], calibration: Calibration) -> tuple[TargetObservation, ...]:
     """The pictures that show the target, if they are enough to fit the lens."""
     pictures = tuple(each for each in taken if each)
     if len(pictures) < _MIN_PICTURES:

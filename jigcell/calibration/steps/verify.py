@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from jigcell.calibration.model import Accuracy, Calibration
-from jigcell.calibration.points import pair
+from jigcell.calibration.model import Accuracy, Calibration, pair
 from jigcell.calibration.session import CalibrationSession, spread_points
 from jigcell.config import Rig
 from jigcell.geometry import Pose, degrees, rotation
@@ -82,10 +81,8 @@ def residuals_png(rig: Rig, calibration: Calibration, moves: Sequence[Verificati
         f"max {accuracy.max_mm:.2f} mm and {accuracy.max_deg:.2f}\u00b0",
         21,
     )
-    canvas.text(
-        20 + 62j,
-        f"Each line runs from a goal to where the piece landed. A circle's radius is {limits.tolerance_mm:g} mm.",
-    )
+    legend = f"Each line runs from a goal to where the piece landed. A circle's radius is {limits.tolerance_mm:g} mm."
+    canvas.text(20 + 62j, legend)
     width, height = calibration.surface.size_mm
     canvas.text(20 + 86j, f"{width:.0f} x {height:.0f} mm, +x right, +y up. Blue area: assembly. Squares: fiducials.")
     return canvas.png()
