@@ -1,4 +1,4 @@
-"""The whole cell on a small simulated rig that is built as drawn, so that it needs no calibrating."""
+"""The whole cell on a small simulated rig that has no hidden errors, so that it needs no calibration."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,7 @@ from tests.drivers.bench import changed
 
 SMALL_CAMERA = {"resolution_px": (1120, 840), "px_per_mm": 7}
 PITCH_MM = 25
-SIDE = 96
+SIDE_POINTS = 96
 """Points in a side of a look-alike."""
 
 
@@ -32,7 +32,7 @@ class Run:
 
     @property
     def whole(self):
-        """What the simulator says."""
+        """Whether the simulator finds every join made, and no collision."""
         made, joins = self.world.joins()
         return made == joins and self.world.mechanism.collisions == 0
 
@@ -61,7 +61,7 @@ def assemble(world, folder, *, resume=False, listener=None, feedback=True, withd
 
 
 def at_record(kind, number, action):
-    """A listener that acts once, at that record of its kind."""
+    """A listener that calls `action` once, at the `number`th event of that kind."""
     seen = []
 
     def listen(record):
@@ -74,14 +74,14 @@ def at_record(kind, number, action):
 
 
 def look_alikes(differing, **options):
-    """A 3x6 world with two frame pieces that differ only in those sides, and that each look like the other.
+    """A 3x6 world with two frame pieces that differ only in those sides, and whose seen outlines are swapped.
 
-    Sides count from 0 at the top, clockwise. The camera is what is wrong: the pieces touch as they were cut.
+    Sides count from 0 at the top, clockwise. Only the camera is misled: the pieces touch as they were cut.
     """
     rng, rows, cols, twins = np.random.default_rng(5), 3, 6, (1, 4)
     across = [[_edge(rng, flat=row in (0, rows)) for _ in range(cols)] for row in range(rows + 1)]
     down = [[_edge(rng, flat=col in (0, cols)) for col in range(cols + 1)] for _ in range(rows)]
-    ripple = 0.35 * np.sin(np.linspace(0, 8 * np.pi, SIDE)) * np.sin(np.linspace(0, np.pi, SIDE))
+    ripple = 0.35 * np.sin(np.linspace(0, 8 * np.pi, SIDE_POINTS)) * np.sin(np.linspace(0, np.pi, SIDE_POINTS))
     for side, line, step in ((3, down[0], 0), (1, down[0], 1), (2, across[1], 0)):
         edge = line[twins[0] + step]
         line[twins[1] + step] = edge + (side in differing) * ripple * outward_normals(edge)
@@ -94,7 +94,7 @@ def look_alikes(differing, **options):
             (1j * down[row][col])[::-1],
         )
         outline = np.concatenate([side[:-1] for side in sides]) + PITCH_MM * complex(col, row)
-        pieces.append(CutPiece(row, col, as_points(outline), tuple(range(0, 4 * SIDE - 4, SIDE - 1))))
+        pieces.append(CutPiece(row, col, as_points(outline), tuple(range(0, 4 * SIDE_POINTS - 4, SIDE_POINTS - 1))))
     world = world_of(cuts=[Cut(rows, cols, tuple(pieces))], **options)
     one, other = (world.bodies[col] for col in twins)
     apart = one.corners[0] - other.corners[0]
@@ -105,8 +105,10 @@ def look_alikes(differing, **options):
 def _edge(rng, flat):
     """From 0 to the pitch along the real axis: one side of a piece from the cutter."""
     if flat:
-        return np.linspace(0, PITCH_MM, SIDE) + 0j
+        return np.linspace(0, PITCH_MM, SIDE_POINTS) + 0j
     piece = new_cuts([(2, 2)], int(rng.integers(1e6)))[0].pieces[0]
     side = as_curve(piece.outline_mm[piece.corners[1] : piece.corners[2] + 1])
     side = PITCH_MM * (side - side[0]) / (side[-1] - side[0])
-    return np.interp(np.linspace(0, 1, SIDE), np.linspace(0, 1, len(side)), side if rng.random() < 0.5 else side.conj())
+    return np.interp(
+        np.linspace(0, 1, SIDE_POINTS), np.linspace(0, 1, len(side)), side if rng.random() < 0.5 else side.conj()
+    )

@@ -41,7 +41,7 @@ def simulate(
 ) -> None:
     """Calibrate a simulated rig, and let the cell assemble a puzzle on it.
 
-    Writes report.html, summary.json (what the cell believes), world.json (what is so), the journal, and pictures.
+    Writes report.html, summary.json (what the cell believes), world.json (what is true), the journal, and pictures.
     Exits 0 only if both say that the puzzle is whole, for every seed.
     """
     from jigcell.app.sweep import parse_seeds, simulate_one, sweep, sweep_table
