@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.photos import data
 from benchmarks.solving import header
 from jigcell.matching import match
-from jigcell.solver import Place, causes, likely_causes, solve
+from jigcell.solver import Slot, causes, likely_causes, solve
 from jigcell.vision.dataset import find_pieces
 from tests.boxes import KnownPiece, mirrored, new_box
 
@@ -47,7 +47,7 @@ def whole_boxes(name: str) -> list[Box]:
     solution = solve(match(pieces, photos=detections.photo_numbers))
     if not solution.complete:
         raise SystemExit(f"{name} is not complete even as it stands.")
-    slots = {p.piece: Place(0, p.row, p.col) for p in solution.layouts[0].placements}
+    slots = {p.piece: Slot(0, p.row, p.col) for p in solution.layouts[0].placements}
     return [Box([KnownPiece(piece, slots[number]) for number, piece in enumerate(pieces)], detections.photo_numbers)]
 
 

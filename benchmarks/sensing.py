@@ -13,7 +13,7 @@ import numpy as np
 
 from jigcell.app.world import calibrate_simulation
 from jigcell.calibration import Station
-from jigcell.cell.packing import laid_out
+from jigcell.cell.packing import upright_poses
 from jigcell.cell.pieces import match_inventory
 from jigcell.cell.plan import Plan
 from jigcell.drivers import open_arm
@@ -58,7 +58,7 @@ def verdicts(sensing: str, mount: str, seed: int) -> tuple[Counter[Verdict], Cou
         piece = placement.piece
         joins = tuple(join for join in plan.joins_of[piece] if join[1] // 4 in inventory.placed)
         if not joins:
-            own = laid_out(matches, plan.layouts[0])[0][piece]
+            own = upright_poses(matches, plan.layouts[0])[0][piece]
             verdict_on(
                 PlacementTask(piece, (), (), Pose(own.position + complex(*manipulator.area.centre_mm), own.turn))
             )

@@ -18,7 +18,7 @@ from benchmarks.photos import data
 from jigcell.geometry.curves import Curve, as_curve, resample_curve
 from jigcell.matching import Matches, Metric, match
 from jigcell.sim.cut import load_cut
-from jigcell.solver import JoinVerdict, Place, Solution, Strategy, Verdict, solve
+from jigcell.solver import JoinVerdict, Slot, Solution, Strategy, Verdict, solve
 from jigcell.vision.dataset import find_pieces
 from jigcell.vision.piece import SideKind
 from tests.boxes import KnownPiece, box_of, in_place, matched, new_box
@@ -47,7 +47,7 @@ def photographed(name: str) -> tuple[list[KnownPiece], list[int]]:
     for seen in detections.pieces:
         here = [(puzzle, true) for puzzle, true in truth if true["image"] == Path(seen.image).name]
         puzzle, true = min(here, key=lambda entry: math.dist((entry[1]["x"], entry[1]["y"]), (seen.x, seen.y)))
-        box.append(KnownPiece(seen.piece, Place(puzzle, true["row"], true["col"])))
+        box.append(KnownPiece(seen.piece, Slot(puzzle, true["row"], true["col"])))
     return box, detections.photo_numbers
 
 
@@ -123,7 +123,7 @@ def noise(only: list[str]) -> Iterator[str]:
         results = [timed(solve, matches, strategy) for strategy in Strategy]
         first = results[0][0]
         ban = JoinVerdict(*max(first.joins, key=first.joins.get), Verdict.INCORRECT)
-        again_s = timed(solve, matches, findings=[ban], previous=first.layouts)[1]
+        again_s = timed(solve, matches, verdicts=[ban], previous=first.layouts)[1]
         entries = " | ".join(graded(box, *result) for result in results)
         yield f"| {name} | {noise_mm} | {ranked_first(box, matches)} | {spent_s:.2f} | {entries} | {again_s:.2f} |"
 

@@ -10,9 +10,9 @@ from scipy.ndimage import gaussian_filter1d
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import as_curve, as_points
 from jigcell.matching import match
-from jigcell.sim.curves import outward_normals, with_outline_noise
-from jigcell.sim.cutter import cut_puzzle
-from jigcell.solver import Place, Placement, joins_of
+from jigcell.sim.body import outward_normals, with_outline_noise
+from jigcell.sim.cut import cut_puzzle
+from jigcell.solver import Placement, Slot, joins_of
 from jigcell.vision.corners import split_into_sides
 from jigcell.vision.piece import Piece
 
@@ -23,7 +23,7 @@ GRAIN_MM = 0.02
 @dataclass(frozen=True)
 class KnownPiece:
     piece: Piece
-    slot: Place
+    slot: Slot
     home: Pose | None = None
     """The pose that lays the piece in the solved puzzle."""
 
@@ -40,7 +40,7 @@ def box_of(cut, noise_mm=0.05, seed=0, puzzle=0, bias_mm=-0.03):
         grain = gaussian_filter1d(rng.normal(size=len(ring)), 0.7, mode="wrap")
         ring += outward_normals(ring) * (bias_mm + GRAIN_MM * grain / grain.std())
         outline = as_points(np.roll(ring, rng.integers(len(ring))))
-        box.append(KnownPiece(split_into_sides(outline), Place(puzzle, true.row, true.col), home))
+        box.append(KnownPiece(split_into_sides(outline), Slot(puzzle, true.row, true.col), home))
     return box
 
 

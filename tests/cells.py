@@ -11,7 +11,8 @@ from jigcell.calibration import Calibration
 from jigcell.cell import read_journal
 from jigcell.drivers import open_arm
 from jigcell.events import RunStarted
-from jigcell.sim.curves import as_curve, as_points, outward_normals
+from jigcell.geometry.curves import as_curve, as_points
+from jigcell.sim.body import outward_normals
 from jigcell.sim.cut import Cut, CutPiece
 from jigcell.sim.faults import FaultyCamera, FaultyPort
 from jigcell.sim.rig_errors import RigErrors
@@ -45,10 +46,10 @@ def records_in(folder):
     return [event.to_json() for event in read_journal(folder)]
 
 
-def world_of(*sizes, cuts=None, seed=1, flaws=None, sections=None, **options):
+def world_of(*sizes, cuts=None, seed=1, rig_errors=None, sections=None, **options):
     cuts = cuts or new_cuts(sizes, seed)
     rig = changed(build_simulation(cuts, seed).rig, **{"camera": SMALL_CAMERA, **(sections or {})})
-    return build_simulation(cuts, seed, rig=rig, flaws=flaws or RigErrors(), **options)
+    return build_simulation(cuts, seed, rig=rig, rig_errors=rig_errors or RigErrors(), **options)
 
 
 def assemble(world, folder, *, resume=False, listener=None, feedback=True, withdrawal=True):

@@ -8,8 +8,8 @@ import shapely
 from scipy.spatial import KDTree
 
 from jigcell.geometry.curves import as_curve, as_points, centroid, resample
-from jigcell.sim.cutter import cut_puzzle
-from jigcell.sim.raster import coverage
+from jigcell.sim.camera import coverage
+from jigcell.sim.cut import cut_puzzle
 
 PITCH_MM = 25.0
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from jigcell.api.arguments import Arguments
 from jigcell.app.frontend import Extensions, Frontend
-from jigcell.calibration.session import Operator
+from jigcell.calibration.session import OperatorCallback
 from jigcell.config import InputError, Rig
 from jigcell.config.calibration import TaskReply
 from jigcell.events import Event
@@ -102,7 +102,7 @@ class _CallbackFrontend(Frontend):
             on_event(event)
             self._on_event = on_event
 
-    def calibration_operator(self, rig: Rig, folder: Path) -> Operator | None:
+    def calibration_operator(self, rig: Rig, folder: Path) -> OperatorCallback | None:
         return self._operator
 
 

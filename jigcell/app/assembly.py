@@ -17,7 +17,7 @@ from jigcell.config import InputError, Rig
 from jigcell.config.files import FORMAT, write_atomically, write_json
 from jigcell.console.assets import read_portrait
 from jigcell.console.report import write_report
-from jigcell.console.robot_console import Bindings, RobotConsole
+from jigcell.console.robot_console import RobotConsole, RunBindings
 from jigcell.drivers import Camera, Clock, RigFault, SafeArm, Stopped
 from jigcell.events import Event, FaultNoticed, Recorder, RunStarted, StateEntered, start_of
 from jigcell.geometry.curves import as_points
@@ -65,9 +65,9 @@ def closing_arm(arm: SafeArm) -> Iterator[SafeArm]:
 def listening(view: ViewOptions) -> Iterator["ListenAddress | None"]:
     """Take the console's port, if there is to be a console. Do so before anything moves or is written."""
     if view.console:
-        from jigcell.console.server import open_door
+        from jigcell.console.server import open_listener
 
-        address = open_door(view.host or "127.0.0.1", view.port)
+        address = open_listener(view.host or "127.0.0.1", view.port)
         with address.listener:
             yield address
     elif view.host is not None or view.port is not None:
@@ -89,8 +89,8 @@ def serving_console(arm: SafeArm, address: "ListenAddress | None", frontend: Fro
         yield console
 
 
-def console_control(console: RobotConsole | None, bindings: Bindings | None = None) -> AbstractContextManager[None]:
-    return console.in_charge(bindings) if console else nullcontext()
+def console_control(console: RobotConsole | None, bindings: RunBindings | None = None) -> AbstractContextManager[None]:
+    return console.in_control(bindings) if console else nullcontext()
 
 
 def progress_for(frontend: Frontend, console: RobotConsole | None) -> Callable[[str, int, int], None]:
@@ -125,7 +125,7 @@ def run_cell(
         camera.on_bad_frame = lambda seen: journal.write(
             FaultNoticed(fault=Fault.BAD_FRAME, noticed=seen, remedy="took another")
         )
-        bindings, progress = Bindings(run_state, journal.write, camera, operator), progress_for(frontend, console)
+        bindings, progress = RunBindings(run_state, journal.write, camera, operator), progress_for(frontend, console)
         matches = None
         while True:
             station = Station(rig, arm, camera, hardware.calibration)

@@ -18,7 +18,7 @@ from jigcell.calibration.boards import PAPERS_MM, target_pdf
 from jigcell.calibration.evidence import Draft
 from jigcell.calibration.model import pair
 from jigcell.calibration.procedure import RIG_STEPS, CalibrationOutcome, calibrate, check_plan, new_draft, with_step
-from jigcell.calibration.session import Operator
+from jigcell.calibration.session import OperatorCallback
 from jigcell.calibration.steps.camera import lens_from_photos
 from jigcell.calibration.steps.verify import residuals_png
 from jigcell.calibration.storage import check_replaceable, draft_path, load_draft, save_draft
@@ -180,7 +180,7 @@ class _CalibrationJob:
         self._save_draft(Step.LENS, Draft(with_step(draft.calibration, Step.LENS), draft.evidence))
         self.steps_left.remove(Step.LENS)
 
-    def measure(self, arm: SafeArm, camera: Camera, operator: Operator) -> CalibrationOutcome:
+    def measure(self, arm: SafeArm, camera: Camera, operator: OperatorCallback) -> CalibrationOutcome:
         with self._frontend.controlling(arm):
             return calibrate(
                 self._rig,

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from jigcell.calibration.session import Operator as CalibrationOperator
+from jigcell.calibration.session import OperatorCallback as CalibrationOperator
 from jigcell.cell.operator import NullOperator, Operator
 from jigcell.config import Rig
 from jigcell.drivers import SafeArm

@@ -64,7 +64,7 @@ def warnings_before_assembly(photos: PhotosRead) -> Iterator[str]:
     for copy, first in photos.detections.repeats:
         yield f"Skipped {copy}, which shows the same as {first}."
     for photo in photos.detections.photos:
-        if not photo.sightings and not {reject.reason for reject in photo.rejects} & (HARMLESS - {Reason.MARKER}):
+        if not photo.detections and not {reject.reason for reject in photo.rejects} & (HARMLESS - {Reason.MARKER}):
             yield f"Skipped {photo.name}, which shows no whole piece."
     for cause in solve(photos, Metric.AUTO, Strategy.BEAM, Frontend()).explanations():
         yield f"These pieces may not make a whole puzzle. Likely cause: {cause['text']}"

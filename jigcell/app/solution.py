@@ -14,12 +14,12 @@ from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, as_curve, centroid, signed_area
 from jigcell.outputs import annotated_names
 from jigcell.ownership import OutputFolder
-from jigcell.solver import Place, Solution, causes
+from jigcell.solver import Slot, Solution, causes
 from jigcell.solver.causes import Cause
 from jigcell.vision.annotate import annotated, cut_out, preview
 from jigcell.vision.dataset import Detections
 from jigcell.vision.detect import HARMLESS, Detection
-from jigcell.vision.drawing import LARGEST_PX, Tile, draw_assembly, encoded
+from jigcell.vision.drawing import MAX_PICTURE_PX, Tile, draw_assembly, encoded
 from jigcell.vision.piece import Piece
 
 _MAX_NAMED = 4
@@ -41,9 +41,9 @@ class Solved:
     def explanations(self) -> list[dict[str, str]]:
         return [_explain(cause, self.detections, len(self.solution.layouts)) for cause in self.causes]
 
-    def places(self) -> dict[int, Place]:
+    def places(self) -> dict[int, Slot]:
         return {
-            placement.piece: Place(puzzle, placement.row, placement.col)
+            placement.piece: Slot(puzzle, placement.row, placement.col)
             for puzzle, layout in enumerate(self.solution.layouts)
             for placement in layout.placements
         }
@@ -139,7 +139,7 @@ def _spot(image: str, x: float, y: float) -> dict[str, Any]:
     return {"image": image, "x": round(float(x), 1), "y": round(float(y), 1)}
 
 
-def _place(place: Place) -> dict[str, Any]:
+def _place(place: Slot) -> dict[str, Any]:
     return {"puzzle": int(place.puzzle), "row": int(place.row), "col": int(place.col)}
 
 
@@ -164,7 +164,7 @@ def write_annotated(paths: Sequence[Path], detections: Detections, revised: Sequ
     """Given the `revised` pieces, redraw only the photos in which matching changed a corner or a side's kind."""
     first = 0
     for photo, path in zip(detections.photos, paths, strict=True):
-        seen = [detection.piece for detection in photo.sightings]
+        seen = [detection.piece for detection in photo.detections]
         pieces = revised[first : first + len(seen)] if revised else seen
         if not revised or any((a.corners, a.kinds) != (b.corners, b.kinds) for a, b in zip(seen, pieces, strict=True)):
             path.parent.mkdir(exist_ok=True)
@@ -175,11 +175,11 @@ def write_annotated(paths: Sequence[Path], detections: Detections, revised: Sequ
 def write_assembled(folder: Path, solved: Solved) -> None:
     placed, notes = _arranged(solved)
     places, doubtful = solved.places(), set(solved.solution.doubtful)
-    max_px = 2.5 * LARGEST_PX / np.sqrt(len(placed))
+    max_px = 2.5 * MAX_PICTURE_PX / np.sqrt(len(placed))
     tiles: list[Tile] = []
     for photo in solved.detections.photos:
         picture = preview(photo)
-        for number, detection in enumerate(photo.sightings, len(tiles)):
+        for number, detection in enumerate(photo.detections, len(tiles)):
             tile = cut_out(detection, picture, photo.preview_scale, placed[number], max_px)
             tiles.append(replace(tile, doubtful=places.get(number) in doubtful))
     write_atomically(folder / "assembled.png", encoded(draw_assembly(tiles, notes), ".png"))

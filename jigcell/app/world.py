@@ -16,10 +16,9 @@ from jigcell.calibration.session import CalibrationPiece
 from jigcell.config import InputError, load_rig
 from jigcell.drivers import SafeArm
 from jigcell.geometry import Pose
-from jigcell.sim.accuracy import MOVES, placement_errors
 from jigcell.sim.cut import load_cut
-from jigcell.sim.faults import Fault
-from jigcell.sim.operator import Prints, SimulatedOperator
+from jigcell.sim.faults import FaultKind
+from jigcell.sim.operator import MOVES, Prints, SimulatedOperator, placement_errors
 from jigcell.sim.physics import Physics
 from jigcell.sim.scenario import Scenario
 from jigcell.sim.simulation import Simulation, build_simulation, new_cuts
@@ -51,7 +50,7 @@ def make_world(options: WorldOptions, scenario: Scenario | None = None) -> Simul
             fixed_camera=options.camera is Mount.FIXED,
             rig=rig,
             physics=Physics(outline_noise_mm=options.outline_noise),
-            muddle=scenario,
+            scenario=scenario,
         )
     except ValidationError:  # The gantry is sized to the puzzle, and must keep within a rig file's limits.
         raise InputError("This puzzle needs a larger gantry than a rig file allows. Use a smaller one.") from None
@@ -67,17 +66,17 @@ def _rows_and_cols(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def fault_kinds_of(trial: TrialOptions) -> tuple[Fault, ...]:
+def fault_kinds_of(trial: TrialOptions) -> tuple[FaultKind, ...]:
     """Check the fault options, and return the kinds that were chosen, if any. A name may have hyphens for spaces."""
     if not 0 <= trial.faults <= 1:
         raise InputError(f"--faults {trial.faults:g} is not a chance. Give 0 to 1, such as 0.1.")
     names = {re.sub("[-_]", " ", name.strip().lower()) for text in trial.fault_kinds or () for name in text.split(",")}
-    if unknown := sorted(names - set(Fault)):
-        known = ", ".join(kind.replace(" ", "-") for kind in Fault)
+    if unknown := sorted(names - set(FaultKind)):
+        known = ", ".join(kind.replace(" ", "-") for kind in FaultKind)
         raise InputError(f"{unknown[0][:40]!r} is not a kind of fault. For --fault-kinds choose from {known}.")
     if names and not trial.faults:
         raise InputError("--fault-kinds does nothing while the rate of faults is 0. Add, for example, --faults 0.1.")
-    return tuple(kind for kind in Fault if kind in names)
+    return tuple(kind for kind in FaultKind if kind in names)
 
 
 def scenario_of(trial: TrialOptions) -> Scenario:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from jigcell.calibration.evidence import Draft, Evidence
 from jigcell.calibration.model import Calibration
-from jigcell.calibration.session import CalibrationSession, Operator, ProgressCallback
+from jigcell.calibration.session import CalibrationSession, OperatorCallback, ProgressCallback
 from jigcell.calibration.station import Station
 from jigcell.calibration.steps.camera import measure_axes, measure_lens
 from jigcell.calibration.steps.nozzle import measure_backlash, measure_nozzle
@@ -61,7 +61,7 @@ def calibrate(
     rig: Rig,
     arm: SafeArm,
     camera: Camera,
-    operator: Operator,
+    operator: OperatorCallback,
     *,
     draft: Draft | None = None,
     steps: Collection[Step] = RIG_STEPS,

@@ -21,7 +21,7 @@ from jigcell.geometry.curves import Curve, as_curve, as_points, outward_normals,
 from jigcell.geometry.pose import spread_across_line
 from jigcell.vision.segment import find_outlines
 
-Operator = Callable[[TaskRequest], TaskReply]
+OperatorCallback = Callable[[TaskRequest], TaskReply]
 """Has the operator do a task, and returns when it is done and their hands are clear."""
 ProgressCallback = Callable[[str, int, int], None]
 """Takes a stage's name, how much of it is done, and its total."""
@@ -144,7 +144,7 @@ def _outlines_near(view: View, point: complex, radius_mm: float) -> list[Curve]:
 
 
 class CalibrationSession:
-    def __init__(self, station: Station, evidence: Evidence, ask: Operator, progress: ProgressCallback) -> None:
+    def __init__(self, station: Station, evidence: Evidence, ask: OperatorCallback, progress: ProgressCallback) -> None:
         self.station = station
         self.rig = station.rig
         self.evidence = evidence
@@ -168,7 +168,7 @@ class CalibrationSession:
         self.calibration, self.evidence = fit(self.rig, self.calibration, evidence), evidence
 
     def ask(self, task: OperatorTask, at: complex = 0j) -> TaskReply:
-        return self._operator(TaskRequest(chore=task, at_mm=pair(at)))
+        return self._operator(TaskRequest(task=task, at_mm=pair(at)))
 
     def lay_target(self, at: complex) -> None:
         if at != self._target_at:

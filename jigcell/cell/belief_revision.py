@@ -52,7 +52,7 @@ def revise_beliefs(beliefs: Beliefs, matches: Matches) -> tuple[Solution, list[J
 
     def solve_without(ignored: Collection[Join]) -> Solution:
         kept = [JoinVerdict(*join, trial.verdict) for join, trial in verdicts.items() if join not in ignored]
-        return solve(matches, findings=kept, previous=beliefs.plan.layouts, absent=beliefs.absent)
+        return solve(matches, verdicts=kept, previous=beliefs.plan.layouts, absent=beliefs.absent)
 
     best = solve_without(())
     if not beliefs.withdrawal:

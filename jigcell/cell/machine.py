@@ -96,7 +96,7 @@ class Cell:
             if self._planner:
                 self._planner.close()
 
-    def obey(self, command: OperatorCommand) -> None:
+    def apply_command(self, command: OperatorCommand) -> None:
         """Carry out an operator's command. Call this only on the cell's thread, between placements."""
         if command.answer == "skip":
             self._set_aside(command.piece, SKIPPED)
@@ -174,10 +174,10 @@ class Cell:
 
     def _choose(self) -> Trigger:
         run_state = self._run_state
-        self._progress("Placing", len(run_state.inventory.placed), len(run_state.plan.place_of))
+        self._progress("Placing", len(run_state.inventory.placed), len(run_state.plan.slot_of))
         self._manipulator.checkpoint()
-        for command in self._operator.orders():
-            self.obey(command)
+        for command in self._operator.pending_commands():
+            self.apply_command(command)
         if run_state.stale:
             return self._refuted()
         if run_state.to_remove:
@@ -231,7 +231,7 @@ class Cell:
         text = f"The cell cannot tell whether piece {piece} fits" + (f" beside {others}." if others else ".")
         self._record(events.QuestionAsked(piece=piece, trial=trial.number, text=text))
         if answer := self._operator.ask(Question(piece, trial.number, text)):
-            self.obey(OperatorCommand(answer, piece, trial.number))
+            self.apply_command(OperatorCommand(answer, piece, trial.number))
         else:
             self._set_aside(piece, "its placement stayed undecidable")
         return Trigger.ANSWERED
@@ -244,9 +244,9 @@ class Cell:
         self._record(events.Inspected(in_place=in_place))
         if not in_place and self._inspections >= _MAX_INSPECTIONS:
             raise Stopped("Placed pieces keep moving. Check that the mat cannot slide, and that nothing drags on it.")
-        if late_commands := list(self._operator.orders()):
+        if late_commands := list(self._operator.pending_commands()):
             for command in late_commands:
-                self.obey(command)
+                self.apply_command(command)
             return Trigger.CANCELLED
         return Trigger.ALL_IN_PLACE if in_place else Trigger.PIECES_MOVED
 
@@ -255,5 +255,5 @@ class Cell:
         self._manipulator.home()
         if self.matches is None:
             return Trigger.NO_INVENTORY_YET
-        self._manipulator.tidy()
+        self._manipulator.recover_pieces()
         return Trigger.RECOVERED

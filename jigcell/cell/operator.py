@@ -33,7 +33,7 @@ class Operator(Protocol):
     def ask(self, question: Question) -> Answer | None:
         """Return None to leave the question open. The piece is then set aside, and the cell goes on."""
 
-    def orders(self) -> Iterable[OperatorCommand]:
+    def pending_commands(self) -> Iterable[OperatorCommand]:
         """The commands given since the last call. This must not block."""
 
 
@@ -43,5 +43,5 @@ class NullOperator:
     def ask(self, question: Question) -> Answer | None:
         return None
 
-    def orders(self) -> Iterable[OperatorCommand]:
+    def pending_commands(self) -> Iterable[OperatorCommand]:
         return ()

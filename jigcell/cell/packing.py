@@ -17,7 +17,7 @@ _MAX_EXHAUSTIVE = 6
 """With more puzzles than this, all are turned alike. It only bounds the search time."""
 
 
-def laid_out(matches: Matches, layout: Layout) -> tuple[dict[int, Pose], complex]:
+def upright_poses(matches: Matches, layout: Layout) -> tuple[dict[int, Pose], complex]:
     """Each piece's pose, with the layout upright and centred on zero, and the layout's width + i height."""
     poses = optimize_poses(matches, layout)
     slots = np.array([complex(p.col - (layout.cols - 1) / 2, p.row - (layout.rows - 1) / 2) for p in layout.placements])

@@ -7,7 +7,7 @@ from itertools import product
 
 from jigcell.events import Join, PlanRevised
 from jigcell.geometry import Pose
-from jigcell.solver import SURE, Layout, Place, Placement
+from jigcell.solver import SURE, Layout, Placement, Slot
 
 _STEPS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 """The change in row and column for each direction."""
@@ -24,11 +24,11 @@ class Plan:
     """The pieces that the plan was made without."""
 
     @cached_property
-    def at(self) -> dict[Place, Placement]:
-        return {Place(n, p.row, p.col): p for n, layout in enumerate(self.layouts) for p in layout.placements}
+    def at(self) -> dict[Slot, Placement]:
+        return {Slot(n, p.row, p.col): p for n, layout in enumerate(self.layouts) for p in layout.placements}
 
     @cached_property
-    def place_of(self) -> dict[int, Place]:
+    def slot_of(self) -> dict[int, Slot]:
         return {placement.piece: slot for slot, placement in self.at.items()}
 
     @cached_property
@@ -38,7 +38,7 @@ class Plan:
             placement.piece: tuple(
                 (placement.side(direction), other.side(direction + 2))
                 for direction, (down, right) in enumerate(_STEPS)
-                if (other := self.at.get(Place(puzzle, row + down, col + right)))
+                if (other := self.at.get(Slot(puzzle, row + down, col + right)))
             )
             for (puzzle, row, col), placement in self.at.items()
         }
@@ -48,11 +48,11 @@ class Plan:
         return frozenset(placement.piece for slot, placement in self.at.items() if self.borders(slot))
 
     @cached_property
-    def holes(self) -> list[Place]:
+    def holes(self) -> list[Slot]:
         grids = (product([n], range(layout.rows), range(layout.cols)) for n, layout in enumerate(self.layouts))
-        return [slot for grid in grids for slot in map(Place._make, grid) if slot not in self.at]
+        return [slot for grid in grids for slot in map(Slot._make, grid) if slot not in self.at]
 
-    def borders(self, slot: Place) -> int:
+    def borders(self, slot: Slot) -> int:
         """How many of a slot's sides are on the puzzle's border."""
         layout = self.layouts[slot.puzzle]
         return (slot.row in (0, layout.rows - 1)) + (slot.col in (0, layout.cols - 1))
@@ -60,29 +60,29 @@ class Plan:
     def sure(self, piece: int) -> bool:
         return self.confidence[piece] >= SURE
 
-    def around(self, slot: Place, reach: int) -> list[Placement]:
+    def around(self, slot: Slot, reach: int) -> list[Placement]:
         """The placements within that many rows and columns of a slot."""
         span = range(-reach, reach + 1)
-        near = (Place(slot.puzzle, slot.row + down, slot.col + right) for down in span for right in span)
+        near = (Slot(slot.puzzle, slot.row + down, slot.col + right) for down in span for right in span)
         return [self.at[other] for other in near if other in self.at]
 
     def entry(self, piece: int) -> tuple[int, int, int, int] | None:
         """A piece's puzzle, row, column and top side."""
-        slot = self.place_of.get(piece)
+        slot = self.slot_of.get(piece)
         return None if slot is None else (*slot, self.at[slot].top)
 
     def changes_from(self, old: "Plan", withdrawn: Sequence[Join], lift: Iterable[int]) -> PlanRevised:
         """The event that makes this plan out of the old one."""
         changed = [
             (piece, slot.puzzle, slot.row, slot.col, self.at[slot].top, self.confidence[piece])
-            for piece, slot in sorted(self.place_of.items())
+            for piece, slot in sorted(self.slot_of.items())
             if (self.entry(piece), self.confidence[piece]) != (old.entry(piece), old.confidence.get(piece))
         ]
         return PlanRevised(
             puzzles=[(layout.rows, layout.cols) for layout in self.layouts],
             sites=self.sites,
             changed=changed,
-            dropped=sorted(old.place_of.keys() - self.place_of.keys()),
+            dropped=sorted(old.slot_of.keys() - self.slot_of.keys()),
             cost=self.cost,
             absent=sorted(self.absent),
             withdrawn=list(withdrawn),

@@ -8,7 +8,7 @@ from scipy.sparse import dok_array
 from scipy.sparse.csgraph import connected_components
 
 from jigcell.cell.belief_revision import Beliefs, revise_beliefs
-from jigcell.cell.packing import laid_out, pack
+from jigcell.cell.packing import pack, upright_poses
 from jigcell.cell.plan import Plan
 from jigcell.cell.run_state import RunState, Trial, canonical_join
 from jigcell.config import InputError
@@ -64,7 +64,7 @@ class Planner:
         """Where to build each layout. If not all fit, the last are dropped, unless that is a reason to `refuse`."""
         if _sizes(layouts) == _sizes(old.layouts[: len(layouts)]):
             return list(old.sites[: len(layouts)])
-        sizes_mm = [laid_out(self.matches, layout)[1] for layout in layouts]
+        sizes_mm = [upright_poses(self.matches, layout)[1] for layout in layouts]
         while (sites := pack(sizes_mm, self._area)) is None:
             if refuse and self._area and (len(sizes_mm) == 1 or not doubtful):
                 raise InputError(_too_large(sizes_mm, self._area, doubtful))
@@ -104,7 +104,7 @@ def _to_lift(run_state: RunState, plan: Plan, withdrawn: Sequence[Join]) -> set[
     old, placed = run_state.plan, run_state.inventory.placed - run_state.to_remove
 
     def site(of: Plan, piece: int) -> tuple[list[float], int, int]:
-        puzzle = of.place_of[piece].puzzle
+        puzzle = of.slot_of[piece].puzzle
         return of.sites[puzzle].to_json(), of.layouts[puzzle].rows, of.layouts[puzzle].cols
 
     lift = {p for p in placed if plan.entry(p) != old.entry(p) or site(plan, p) != site(old, p)}
@@ -115,8 +115,8 @@ def _to_lift(run_state: RunState, plan: Plan, withdrawn: Sequence[Join]) -> set[
         # If the solver insists on a piece that keeps failing, its neighbours may be badly seated.
         trial = run_state.active_verdicts[join]
         reach = min(run_state.failures[each] for each in trial.keys) - (1 if trial.misfit_mm > _MAX_MISFIT_MM else 2)
-        if trial.verdict == Verdict.INCORRECT and reach > 0 and trial.piece in plan.place_of:
-            lift |= {placement.piece for placement in plan.around(plan.place_of[trial.piece], reach)} & placed
+        if trial.verdict == Verdict.INCORRECT and reach > 0 and trial.piece in plan.slot_of:
+            lift |= {placement.piece for placement in plan.around(plan.slot_of[trial.piece], reach)} & placed
     return lift | _disconnected(plan, placed - lift) if lift else lift
 
 
@@ -129,5 +129,5 @@ def _disconnected(plan: Plan, kept: set[int]) -> set[int]:
     sizes = np.bincount(labels)
     # Of each puzzle's components, the largest comes last. A tie goes to the one with the lowest piece.
     in_order = sorted(kept, key=lambda piece: (sizes[labels[piece]], -piece))
-    largest = {plan.place_of[piece].puzzle: labels[piece] for piece in in_order}
+    largest = {plan.slot_of[piece].puzzle: labels[piece] for piece in in_order}
     return {piece for piece in kept if labels[piece] not in largest.values()}

@@ -113,7 +113,7 @@ class RunState:
         if isinstance(event, events.PieceChosen | events.VerdictEvent):
             named += [side // 4 for join in event.joins for side in join]
         if isinstance(event, events.PlanRevised):
-            named += self.plan.place_of
+            named += self.plan.slot_of
         no_pose = isinstance(event, events.VerdictGiven) and event.piece in inventory.placed - inventory.poses.keys()
         return not no_pose and all(piece in range(len(inventory.shapes)) for piece in named)
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from enum import IntEnum
 
-from jigcell.cell.packing import laid_out
+from jigcell.cell.packing import upright_poses
 from jigcell.cell.run_state import RunState, canonical_join
 from jigcell.config.table import CellSettings
 from jigcell.events import Join
@@ -36,16 +36,16 @@ def next_task(run_state: RunState, matches: Matches, settings: CellSettings) -> 
     def order(option: _Option) -> tuple[float, ...]:
         tier, piece, joins = option
         doubt = 0.0 if plan.sure(piece) else (1 - plan.confidence[piece]) / max(len(joins), 1) ** 2
-        corners = 0 if joins else -plan.borders(plan.place_of[piece])
+        corners = 0 if joins else -plan.borders(plan.slot_of[piece])
         return tier, corners, doubt, _detour_mm(run_state, piece), piece
 
     best = min(_options(run_state, matches, settings), key=order, default=None)
     if best is None:
         return None
     _, piece, joins = best
-    slot, start = plan.place_of[piece], None
+    slot, start = plan.slot_of[piece], None
     if not joins:
-        site, own = plan.sites[slot.puzzle], laid_out(matches, plan.layouts[slot.puzzle])[0][piece]
+        site, own = plan.sites[slot.puzzle], upright_poses(matches, plan.layouts[slot.puzzle])[0][piece]
         start = Pose(site(own.position), site.turn * own.turn)
     trials = (run_state.active_verdicts.get(canonical_join(join)) for join in joins)
     operator_confirmed = any(trial and trial.by_operator for trial in trials)
@@ -55,7 +55,7 @@ def next_task(run_state: RunState, matches: Matches, settings: CellSettings) -> 
 def _detour_mm(run_state: RunState, piece: int) -> float:
     """The travel to a piece, minus its typical distance from its puzzle, which must be travelled at some time."""
     plan, source = run_state.plan, run_state.inventory.poses[piece].position
-    puzzle = plan.place_of[piece].puzzle
+    puzzle = plan.slot_of[piece].puzzle
     layout = plan.layouts[puzzle]
     spread_mm = math.hypot(layout.rows, layout.cols) * run_state.inventory.shapes[0].radius_mm / math.sqrt(12)
     return abs(source - run_state.last_position) - math.hypot(abs(source - plan.sites[puzzle].position), spread_mm)
@@ -70,13 +70,13 @@ def needing_operator(run_state: RunState, settings: CellSettings) -> list[int]:
 def _options(run_state: RunState, matches: Matches, settings: CellSettings) -> Iterator[_Option]:
     plan, inventory = run_state.plan, run_state.inventory
     placed = inventory.placed
-    begun = {plan.place_of[piece].puzzle for piece in placed}
-    filling = {plan.place_of[piece].puzzle for piece in placed - plan.frame}
-    open_frames = {plan.place_of[piece].puzzle for piece in plan.frame - placed}
+    begun = {plan.slot_of[piece].puzzle for piece in placed}
+    filling = {plan.slot_of[piece].puzzle for piece in placed - plan.frame}
+    open_frames = {plan.slot_of[piece].puzzle for piece in plan.frame - placed}
     open_frames |= {slot.puzzle for slot in plan.holes if plan.borders(slot)}
-    for piece in inventory.loose.intersection(plan.place_of).difference(needing_operator(run_state, settings)):
+    for piece in inventory.loose.intersection(plan.slot_of).difference(needing_operator(run_state, settings)):
         joins = tuple(join for join in plan.joins_of[piece] if join[1] // 4 in placed)
-        puzzle = plan.place_of[piece].puzzle
+        puzzle = plan.slot_of[piece].puzzle
         if (not joins and puzzle in begun) or any(map(run_state.bans, joins)):
             continue
         if run_state.undecided[piece] > settings.retries:

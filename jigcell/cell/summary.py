@@ -5,7 +5,7 @@ from typing import Any
 
 from jigcell.cell.pieces import FACE_DOWN
 from jigcell.cell.run_state import RunState
-from jigcell.solver import Place, Verdict
+from jigcell.solver import Slot, Verdict
 
 
 def status(run_state: RunState, stopped: bool) -> str:
@@ -13,7 +13,7 @@ def status(run_state: RunState, stopped: bool) -> str:
     if stopped:
         return "stopped"
     inventory, plan = run_state.inventory, run_state.plan
-    whole = bool(plan.layouts) and not plan.holes and inventory.placed == plan.place_of.keys() == inventory.poses.keys()
+    whole = bool(plan.layouts) and not plan.holes and inventory.placed == plan.slot_of.keys() == inventory.poses.keys()
     return "complete" if whole and run_state.inspected else "incomplete"
 
 
@@ -43,8 +43,8 @@ def _to_do(run_state: RunState) -> Iterator[str]:
         reason, where = inventory.set_aside.get(piece), _describe_point(inventory.poses[piece].position)
         if reason == FACE_DOWN:
             yield f"Turn over piece {piece}, {where}: {reason}."
-        elif piece in plan.place_of:
-            yield f"Piece {piece}, {where}, could not be placed at {_describe_slot(run_state, plan.place_of[piece])}."
+        elif piece in plan.slot_of:
+            yield f"Piece {piece}, {where}, could not be placed at {_describe_slot(run_state, plan.slot_of[piece])}."
         elif reason:
             yield f"Piece {piece}, {where}, was set aside: {reason}. Check it for damage, and the cup for dirt."
         else:
@@ -52,7 +52,7 @@ def _to_do(run_state: RunState) -> Iterator[str]:
     for obstacle in inventory.obstacles:
         where = _describe_point(complex(obstacle.centroid.x, obstacle.centroid.y))
         yield f"Something {where} is not a single piece. Spread it out, or take it away."
-    if (short := len(plan.holes) - len(inventory.poses.keys() - plan.place_of.keys())) > 0:
+    if (short := len(plan.holes) - len(inventory.poses.keys() - plan.slot_of.keys())) > 0:
         yield f"{short} {'piece is' if short == 1 else 'pieces are'} missing. Put any that you find in the supply area."
     for slot in plan.holes:
         yield f"There is no piece for {_describe_slot(run_state, slot)}."
@@ -62,7 +62,7 @@ def _describe_point(point: complex) -> str:
     return f"at x {point.real:.0f}, y {point.imag:.0f} mm"
 
 
-def _describe_slot(run_state: RunState, slot: Place) -> str:
+def _describe_slot(run_state: RunState, slot: Slot) -> str:
     plan, inventory = run_state.plan, run_state.inventory
     name = f"row {slot.row}, column {slot.col}" + (f" of puzzle {slot.puzzle}" if len(plan.layouts) > 1 else "")
     beside = [inventory.poses[p.piece].position for p in plan.around(slot, 1) if p.piece in inventory.placed]

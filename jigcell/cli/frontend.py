@@ -104,7 +104,7 @@ class TerminalQuestions:
                     return answer
         return None
 
-    def orders(self) -> Iterable[OperatorCommand]:
+    def pending_commands(self) -> Iterable[OperatorCommand]:
         return ()
 
 
@@ -117,7 +117,7 @@ class TerminalOperator:
 
     def __call__(self, request: TaskRequest) -> TaskReply:
         at = _place(request.at_mm)
-        match request.chore:
+        match request.task:
             case OperatorTask.PREPARE:
                 self._prepare()
             case OperatorTask.LAY_TARGET:

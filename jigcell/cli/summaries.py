@@ -10,7 +10,7 @@ from jigcell.app.solution import Solved
 from jigcell.cli.frontend import Terminal
 from jigcell.cli.terminal import complain, exit_with, say
 from jigcell.console.report import REPORT
-from jigcell.solver import Place
+from jigcell.solver import Slot
 from jigcell.vision.dataset import Detections
 from jigcell.vision.detect import HARMLESS, Reason
 
@@ -65,7 +65,7 @@ def solve_summary(solved: Solved, folder: Path) -> Iterator[str]:
     else:
         yield "Incomplete: no frame closes. Check that the edge pieces are all in the photos, the same way up."
 
-    def named(place: Place) -> str:
+    def named(place: Slot) -> str:
         puzzle = f"puzzle {place.puzzle} " if len(solution.layouts) > 1 else ""
         return f"{puzzle}row {place.row} col {place.col}"
 
@@ -90,7 +90,7 @@ def _photo_lines(detections: Detections) -> Iterator[str]:
         ("Clipped by the frame, but used", [f"piece {n}" for n, seen in enumerate(detections.pieces) if seen.clipped]),
         (
             "No pieces in",
-            [p.name for p in detections.photos if not p.sightings and not {r.reason for r in p.rejects} & HARMLESS],
+            [p.name for p in detections.photos if not p.detections and not {r.reason for r in p.rejects} & HARMLESS],
         ),
     ):
         if names:

@@ -40,7 +40,7 @@ class OperatorTask(StrEnum):
 
 
 class TaskRequest(Section):
-    chore: Annotated[OperatorTask, Field(validation_alias=AliasChoices("task", "chore"))]
+    task: Annotated[OperatorTask, Field(validation_alias=AliasChoices("task", "chore"))]
     at_mm: tuple[float, float] = (0.0, 0.0)
     """Roughly where the task is to be done, in arm coordinates."""
 

@@ -80,7 +80,7 @@ class EventFeed:
         times = self._placed_at_s
         if len(times) < 3:
             return None
-        waiting = self.run_state.plan.place_of.keys() - self.run_state.inventory.placed - self.run_state.absent
+        waiting = self.run_state.plan.slot_of.keys() - self.run_state.inventory.placed - self.run_state.absent
         return len(waiting) * (times[-1] - times[0]) / (len(times) - 1)
 
     def _keep_time(self, event: Event) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from jigcell.cell import Cancelled, Journal, OperatorCommand, Question, RunState
 from jigcell.cell.operator import Answer
-from jigcell.cell.packing import laid_out
+from jigcell.cell.packing import upright_poses
 from jigcell.cell.plan import Plan
 from jigcell.cell.run_state import SKIPPED, canonical_join
 from jigcell.console.import_photos import tray_pose
@@ -26,7 +26,7 @@ from jigcell.events import (
 from jigcell.geometry import Pose, degrees
 from jigcell.manipulation import InsertionResult, PlacementTask
 from jigcell.matching import Matches
-from jigcell.perception.localizer import Progress
+from jigcell.perception.localizer import ScanProgress
 from jigcell.solver import Verdict
 
 StepReply = Literal["fits", "does_not_fit", "unsure", "done", "skip", "retry", "undo"]
@@ -107,10 +107,10 @@ class HumanManipulator:
     def home(self) -> None:
         """A person needs no homing."""
 
-    def tidy(self) -> None:
+    def recover_pieces(self) -> None:
         """A person needs no fault recovery."""
 
-    def take_inventory(self, progress: Progress) -> None:
+    def take_inventory(self, progress: ScanProgress) -> None:
         for event in self._found:
             self._record(event)
         inventory = self._run_state.inventory
@@ -120,7 +120,7 @@ class HumanManipulator:
     def can_hold(self, piece: int) -> bool:
         return True
 
-    def test(self, task: PlacementTask, matches: Matches, on_doubt: Callable[[], None]) -> InsertionResult:
+    def test(self, task: PlacementTask, matches: Matches, on_likely_failure: Callable[[], None]) -> InsertionResult:
         run_state, pose = self._run_state, self._poses(matches)[task.piece]
         seen = self._place_in_photo(task.piece)
         step = {
@@ -154,7 +154,7 @@ class HumanManipulator:
         self._record(PieceMoving(piece=piece, to=(pose,)))
         self._record(PieceLocated(piece=piece, pose=pose))
 
-    def inspect(self, progress: Progress) -> bool:
+    def inspect(self, progress: ScanProgress) -> bool:
         skipped = sorted(self._run_state.inventory.set_aside)
         step = {"kind": "finish", "to_do": guided_to_do(self._run_state, self._journal.events)}
         if self._show_step(step, ["done", "retry"] if skipped else ["done"]) == "retry":
@@ -167,7 +167,7 @@ class HumanManipulator:
         """Offer an undecided piece again, until the person decides or skips it."""
         return "retry"
 
-    def orders(self) -> Iterable[OperatorCommand]:
+    def pending_commands(self) -> Iterable[OperatorCommand]:
         return ()
 
     def _show_step(self, step: dict[str, Any], replies: Sequence[StepReply]) -> StepReply:
@@ -183,7 +183,7 @@ class HumanManipulator:
 
     def _target(self, piece: int, pose: Pose) -> dict[str, Any]:
         plan = self._run_state.plan
-        slot = plan.place_of[piece]
+        slot = plan.slot_of[piece]
         return {"piece": piece, "pose": pose.to_json(), **slot._asdict(), "borders": plan.borders(slot)}
 
     def _poses(self, matches: Matches) -> dict[int, Pose]:
@@ -193,7 +193,7 @@ class HumanManipulator:
             poses = {
                 piece: Pose(site(own.position), site.turn * own.turn)
                 for layout, site in zip(plan.layouts, plan.sites, strict=True)
-                for piece, own in laid_out(matches, layout)[0].items()
+                for piece, own in upright_poses(matches, layout)[0].items()
             }
             self._plan_poses = plan, poses
             for piece in sorted(inventory.placed):

@@ -16,7 +16,7 @@ from jigcell.vision.annotate import preview
 from jigcell.vision.dataset import Detections
 from jigcell.vision.detect import Detection, Photo
 from jigcell.vision.drawing import TABLE, draw_plain
-from jigcell.vision.raster import Image, enlarged
+from jigcell.vision.raster import Image, rescaled
 
 # All assumed.
 PIECE_MM = 25.0  # Photos have no scale, so a typical piece is taken to be this wide.
@@ -33,15 +33,15 @@ def found_events(detections: Detections, save_image: Callable[[str, Image], None
     scales = scales * PIECE_MM / np.median(scales * [math.sqrt(signed_area(piece.outline)) for piece in pieces])
     number = 0
     for index, photo in enumerate(detections.photos):
-        if not photo.sightings:
+        if not photo.detections:
             continue
         picture = _preview(photo)
         save_image(f"photos/{index}.jpg", picture)
-        for detection in photo.sightings:
+        for detection in photo.detections:
             outline = detection.piece.outline
             shape = PieceModel(as_curve((outline - centroid(outline)) * scales[number]), detection.piece.colours)
             save_image(
-                f"pieces/{number}.jpg", _portrait(shape, picture, enlarged(detection.outline_px, photo.preview_scale))
+                f"pieces/{number}.jpg", _portrait(shape, picture, rescaled(detection.outline_px, photo.preview_scale))
             )
             seen = _place_in_photo(shape, detection, index, photo)
             yield shape.to_event(number, tray_pose(number, len(pieces))).model_copy(update={"seen": seen})
@@ -61,12 +61,12 @@ def _preview(photo: Photo) -> Image:
         return picture
     width, height = (max(1, round(side * photo.preview_scale)) for side in photo.size_px)
     picture = np.full((height, width, 3), TABLE, np.uint8)
-    draw_plain(picture, [enlarged(detection.outline_px, photo.preview_scale) for detection in photo.sightings])
+    draw_plain(picture, [rescaled(detection.outline_px, photo.preview_scale) for detection in photo.detections])
     return picture
 
 
 def _place_in_photo(shape: PieceModel, detection: Detection, index: int, photo: Photo) -> PlaceInPhoto:
-    ring = as_curve(enlarged(detection.outline_px, photo.preview_scale))
+    ring = as_curve(rescaled(detection.outline_px, photo.preview_scale))
     turn = complex(np.vdot(shape.outline - shape.outline.mean(), ring - ring.mean()))
     ring_px = as_points(ring[::_RING_STRIDE]).round(1).tolist()
     return PlaceInPhoto(photo=index, name=photo.name, ring_px=ring_px, turn_deg=round(degrees(turn), 1))

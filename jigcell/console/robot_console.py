@@ -30,7 +30,7 @@ class Jog:
 
 
 @dataclass(frozen=True)
-class Bindings:
+class RunBindings:
     """The parts of a run that the console uses."""
 
     run_state: RunState
@@ -49,9 +49,9 @@ class RobotConsole(SharedState):
         super().__init__()
         self.stop_pressed = False
         self._arm = arm
-        self._run: Bindings | None = None
+        self._run: RunBindings | None = None
         self._commands: deque[Jog | Literal["resume", "step"]] = deque()
-        self._orders: deque[OperatorCommand] = deque()
+        self._pending_commands: deque[OperatorCommand] = deque()
         self._question: Question | None = None
         self._answer: Answer | None = None
         self._after_stop: Literal["resume", "end"] | None = None
@@ -105,13 +105,13 @@ class RobotConsole(SharedState):
             tests = [trial.number for trial in run_state.trials if trial.piece == order.piece]
             if order.trial not in tests:
                 raise Declined(f"Piece {order.piece} has had no such test.")
-        if len(self._orders) >= _MAX_QUEUED:
+        if len(self._pending_commands) >= _MAX_QUEUED:
             raise Declined("Earlier orders are still waiting for the cell.")
         question = self._question
         if question and question.piece == order.piece and order.trial in (None, question.trial):
             self._answer = order.answer
         else:
-            self._orders.append(order)
+            self._pending_commands.append(order)
 
     @property
     def mode(self) -> str:
@@ -139,7 +139,7 @@ class RobotConsole(SharedState):
             "stage": self._stage,
             "arm": arm,
             "question": question and asdict(question),
-            "orders": len(self._orders),
+            "orders": len(self._pending_commands),
             "notice": self._notice,
         }
 
@@ -161,7 +161,7 @@ class RobotConsole(SharedState):
         self._stage = stage, done, total
 
     @contextmanager
-    def in_charge(self, run: Bindings | None) -> Iterator[None]:
+    def in_control(self, run: RunBindings | None) -> Iterator[None]:
         """Within this block, run queued commands whenever the arm is paused. `run` is None during calibration."""
         self._run, self._pause_recorded, self._resuming = run, False, False
         previous: Callable[[], None] | None = self._arm.while_paused
@@ -208,14 +208,14 @@ class RobotConsole(SharedState):
             self._question = None
         return self._answer or (None if self.watched else self._run.otherwise.ask(question))
 
-    def orders(self) -> Iterable[OperatorCommand]:
-        while self._orders:
-            yield self._orders.popleft()
+    def pending_commands(self) -> Iterable[OperatorCommand]:
+        while self._pending_commands:
+            yield self._pending_commands.popleft()
 
     def _apply_orders(self) -> None:
-        for order in self.orders():
+        for order in self.pending_commands():
             assert self.cell
-            self.cell.obey(order)
+            self.cell.apply_command(order)
 
     def _while_paused(self) -> None:
         if not self._pause_recorded:

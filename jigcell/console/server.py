@@ -64,7 +64,7 @@ class ListenAddress:
         return f"http://{host}:{port}/" + (f"?token={self.access.token}" if self.access.token else "")
 
 
-def open_door(host: str, port: int | None) -> ListenAddress:
+def open_listener(host: str, port: int | None) -> ListenAddress:
     """Open a listening socket. Without `port`, use the default port if it is free, and otherwise any."""
     try:
         family, *_, address = min(socket.getaddrinfo(host, None, type=socket.SOCK_STREAM), key=lambda found: found[0])

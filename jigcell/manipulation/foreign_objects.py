@@ -100,9 +100,9 @@ class ObjectGuard:
             if np.abs(points - pose.position).min() > inventory.shapes[piece].radius_mm + _TOUCHING_MM:
                 continue
             found = self._localizer.refine(view, piece, pose)
-            if found.seen and found.cover >= _PARTLY_SEEN:
+            if found.seen and found.coverage >= _PARTLY_SEEN:
                 poses[piece] = found.pose
-            elif found.cover < _PARTLY_SEEN or found.pose.distance_to(pose)[0] > capture_mm:
+            elif found.coverage < _PARTLY_SEEN or found.pose.distance_to(pose)[0] > capture_mm:
                 missing.append(piece)
         missing = list(dict.fromkeys([*inventory.unlocated, *missing, *self._lost_near(points), *moved]))
         for piece in missing[:_MAX_SEARCHES]:

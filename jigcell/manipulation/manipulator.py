@@ -15,7 +15,7 @@ from jigcell.manipulation.survey import inspect_puzzles, survey_table
 from jigcell.manipulation.verdict_rule import VerdictRule, default_verdict_rule
 from jigcell.matching import Matches
 from jigcell.perception.inventory import PieceInventory
-from jigcell.perception.localizer import Progress
+from jigcell.perception.localizer import ScanProgress
 
 
 class Manipulator(Protocol):
@@ -30,12 +30,12 @@ class Manipulator(Protocol):
 
     def home(self) -> None: ...
 
-    def take_inventory(self, progress: Progress) -> None:
+    def take_inventory(self, progress: ScanProgress) -> None:
         """Survey the table. Afterwards every piece lies clear or in a puzzle, or is lost."""
 
     def can_hold(self, piece: int) -> bool: ...
 
-    def test(self, task: PlacementTask, matches: Matches, on_doubt: Callable[[], None]) -> InsertionResult:
+    def test(self, task: PlacementTask, matches: Matches, on_likely_failure: Callable[[], None]) -> InsertionResult:
         """Try a placement. The piece stays seated if the verdict is correct, and otherwise lies clear or is lost.
 
         The callback is called once an incorrect verdict is likely, so that the solver can work while the arm does.
@@ -44,10 +44,10 @@ class Manipulator(Protocol):
     def lift(self, piece: int) -> None:
         """Take a piece out of its puzzle."""
 
-    def tidy(self) -> None:
+    def recover_pieces(self) -> None:
         """Locate every piece again, after a fault has interrupted a move."""
 
-    def inspect(self, progress: Progress) -> bool:
+    def inspect(self, progress: ScanProgress) -> bool:
         """Whether every placed piece lies where it was placed. Any that does not is taken out."""
 
 
@@ -73,14 +73,14 @@ class RobotManipulator:
     def home(self) -> None:
         self._recovery.home()
 
-    def take_inventory(self, progress: Progress) -> None:
+    def take_inventory(self, progress: ScanProgress) -> None:
         survey_table(self._ctx, self._recovery, progress)
 
     def can_hold(self, piece: int) -> bool:
         return self._ctx.pick_and_place.can_pick(piece)
 
-    def test(self, task: PlacementTask, matches: Matches, on_doubt: Callable[[], None]) -> InsertionResult:
-        return self._insertion.run(task, matches, on_doubt)
+    def test(self, task: PlacementTask, matches: Matches, on_likely_failure: Callable[[], None]) -> InsertionResult:
+        return self._insertion.run(task, matches, on_likely_failure)
 
     def lift(self, piece: int) -> None:
         pose = self._ctx.inventory.poses[piece]
@@ -93,11 +93,11 @@ class RobotManipulator:
             self._recovery.verify_neighbours(piece, pose)
             self._recovery.find_unlocated()
 
-    def tidy(self) -> None:
+    def recover_pieces(self) -> None:
         for piece, hints in list(self._ctx.inventory.unlocated.items()):
             for hint in hints[:2]:  # Where the piece was picked, and where it was going.
                 self._recovery.verify_neighbours(piece, hint)
         self._recovery.find_unlocated()
 
-    def inspect(self, progress: Progress) -> bool:
+    def inspect(self, progress: ScanProgress) -> bool:
         return inspect_puzzles(self._ctx, self._recovery, progress)

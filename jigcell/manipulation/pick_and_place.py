@@ -181,7 +181,7 @@ class PickAndPlace:
         self.press(grasp, pose, 1)
         self.nozzle.release()
         found = self.localizer.refine(self.localizer.look(pose.position), grasp.piece, pose)
-        if not convincing(found) or found.free < 0.8:
+        if not convincing(found) or found.exposed_fraction < 0.8:
             raise PlacementFault("the piece was not where it had been set down")
         self.record(PieceLocated(piece=grasp.piece, pose=found.pose))
         return found.pose

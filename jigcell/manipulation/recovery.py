@@ -181,7 +181,7 @@ class FaultRecovery:
         """Record the pose of a piece that lies alone. Carry off one that touches others, or may be a look-alike."""
         if not self._ctx.nozzle.reaches(found.pose.position):
             return
-        alone = found.free > 0.95 and not self._ctx.inventory.beside(piece, found.pose, CLEARANCE_MM / 2)
+        alone = found.exposed_fraction > 0.95 and not self._ctx.inventory.beside(piece, found.pose, CLEARANCE_MM / 2)
         if alone and found.rms_mm < _SAME_SHAPE_MM:
             self._ctx.record(PieceLocated(piece=piece, pose=found.pose))
         else:
@@ -221,7 +221,7 @@ class FaultRecovery:
         if ctx.localizer.covered_fraction(view, point, SEARCH_MM) == 0:
             return
         seen = {other: ctx.localizer.locate(view, other, Pose(point), SEARCH_MM) for other in ctx.inventory.unlocated}
-        fits = [(found.rms_mm, other, found) for other, found in seen.items() if found and found.free > 0.8]
+        fits = [(found.rms_mm, other, found) for other, found in seen.items() if found and found.exposed_fraction > 0.8]
         if fits and min(fits)[0] < _SAME_SHAPE_MM:
             _, other, found = min(fits)
             ctx.record(PieceLocated(piece=other, pose=found.pose))

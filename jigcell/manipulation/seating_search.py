@@ -95,7 +95,7 @@ class SeatingSearch:
         self._slides.append(self.slide(target, found.pose))
         forced = self.offset.recently_searched
         for _ in range(_MAX_RESEATS if task.joins else 0):
-            enclosed = found.free < 0.15
+            enclosed = found.exposed_fraction < 0.15
             if enclosed or (not forced and self.slide(target, found.pose) < limit):
                 break
             overshoot = 0.0 if forced else _RESEAT_OVERSHOOT

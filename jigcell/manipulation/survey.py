@@ -15,7 +15,7 @@ from jigcell.manipulation.faults import Fault, ForeignObjectFound
 from jigcell.manipulation.pick_and_place import ABOVE_ANY_PIECE, ManipulationContext
 from jigcell.manipulation.recovery import FaultRecovery
 from jigcell.perception.blobs import Blob, blobs_in, deduplicate
-from jigcell.perception.localizer import Progress, bounds, outside_mm
+from jigcell.perception.localizer import ScanProgress, bounds, outside_mm
 from jigcell.perception.mosaic import Mosaic
 from jigcell.vision.corners import corner_cost, split_into_sides
 from jigcell.vision.touching import split_touching
@@ -39,7 +39,7 @@ _CONVEX, _NOTCHED = 0.98, 0.95
 """Solidities. If the typical piece's is under the second, a blob over the first is a box or a coin and not a piece."""
 
 
-def survey_table(ctx: ManipulationContext, recovery: FaultRecovery, progress: Progress) -> None:
+def survey_table(ctx: ManipulationContext, recovery: FaultRecovery, progress: ScanProgress) -> None:
     for _ in range(_MAX_SURVEYS):
         blobs = _photograph_table(ctx, progress)
         if _Singulator(ctx, recovery, blobs).run():
@@ -47,7 +47,7 @@ def survey_table(ctx: ManipulationContext, recovery: FaultRecovery, progress: Pr
     recovery.find_unlocated()
 
 
-def inspect_puzzles(ctx: ManipulationContext, recovery: FaultRecovery, progress: Progress) -> bool:
+def inspect_puzzles(ctx: ManipulationContext, recovery: FaultRecovery, progress: ScanProgress) -> bool:
     placed, built = sorted(ctx.inventory.placed), ctx.station.rig.table.assembly
     if placed:
         left, bottom, right, top = shapely.total_bounds([ctx.inventory.footprint(piece) for piece in placed])
@@ -68,7 +68,7 @@ def _scan(
     ctx: ManipulationContext,
     tiles: Sequence[Area],
     pieces: Sequence[int],
-    progress: Progress,
+    progress: ScanProgress,
     on_view: Callable[[View, Area], None] = lambda view, tile: None,
 ) -> tuple[Mosaic, list[int], list[complex]]:
     """Photograph the tiles. Returns their mosaic, those of the pieces that have moved, and possible foreign objects."""
@@ -84,7 +84,7 @@ def _scan(
     return mosaic, displaced + ctx.localizer.displaced(pieces), suspicious
 
 
-def _photograph_table(ctx: ManipulationContext, progress: Progress) -> list[Blob]:
+def _photograph_table(ctx: ManipulationContext, progress: ScanProgress) -> list[Blob]:
     """Photograph the whole table, mark the known pieces that have moved as unlocated, and return every blob."""
     inventory, localizer, table = ctx.inventory, ctx.localizer, ctx.station.rig.table
     known, by_view = sorted(inventory.poses), list[list[Blob]]()

@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
+from jigcell.matching.mate_search import MIN_EMBEDDING_JOINS, embedding_mates, learn_embedding, nearest_mates
 from jigcell.matching.metrics import Scorer, train_scorer
-from jigcell.matching.registration import Seams, joined, measure_seams
-from jigcell.matching.schwartz_sharir import MIN_EMBEDDING_JOINS, embedding_mates, learn_embedding, nearest_mates
+from jigcell.matching.registration import Seams, concatenate_seams, measure_seams
 from jigcell.matching.sides import Floats, Ids, Sides, distinct_pairs, turned
 from jigcell.matching.table import best_mates
 from jigcell.options import Metric
@@ -95,7 +95,7 @@ class Candidates:
         known = np.sort(np.append(self.a * len(self.sides) + self.b, len(self.sides) ** 2))
         keys = a * len(self.sides) + b
         new = known[known.searchsorted(keys)] != keys
-        seams = joined([self.seams, measure_seams(self.sides, a[new], b[new], self.scorer.whitener)])
+        seams = concatenate_seams([self.seams, measure_seams(self.sides, a[new], b[new], self.scorer.whitener)])
         return replace(self, a=np.append(self.a, a[new]), b=np.append(self.b, b[new]), seams=seams)
 
     def _likely_mates(self, queries: Ids, targets: Ids, count: int) -> tuple[Ids, Ids]:

@@ -8,8 +8,8 @@ from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.linalg import cg
 
 from jigcell.matching.candidates import SURELY_FLAT_AMPLITUDE, Candidates, mutual_best, non_flat_sides
-from jigcell.matching.registration import EVEN, measure_seams
-from jigcell.matching.schwartz_sharir import nearest_mates
+from jigcell.matching.mate_search import nearest_mates
+from jigcell.matching.registration import NO_WHITENING, measure_seams
 from jigcell.matching.sides import Floats, Ids, Sides, sample_sides, turned
 from jigcell.matching.table import NEUTRAL, TYPICAL
 from jigcell.vision.corners import MAX_FLAT_AMPLITUDE, alternative_corners
@@ -47,8 +47,8 @@ def initial_correction(pieces: Sequence[Piece], photos: Ids) -> Correction:
     tabs, blanks = np.flatnonzero(shaped & (sides.tab_scores > 0)), np.flatnonzero(shaped & (sides.tab_scores < 0))
     queries = tabs[:: 1 + len(tabs) // max(_MAX_QUERIES, 20 * int(photos.max()))]
     a, b = nearest_mates(unit_sides, queries, blanks, 6)
-    seams = measure_seams(unit_sides, a, b, EVEN)
-    best = mutual_best(a, b, np.log(seams.rest + 1e-9, dtype=np.float64), len(sides))
+    seams = measure_seams(unit_sides, a, b, NO_WHITENING)
+    best = mutual_best(a, b, np.log(seams.residual_rms + 1e-9, dtype=np.float64), len(sides))
     best = best[: (3 * len(best) + 3) // 4]
     a, b, seams = a[best], b[best], seams[best]
     log_scales = _log_scales(photos, a, b, np.log(lengths[a] / lengths[b]) + seams.log_scale)
@@ -57,7 +57,7 @@ def initial_correction(pieces: Sequence[Piece], photos: Ids) -> Correction:
 
 def refine_correction(applied: Correction, sides: Sides, a: Ids, b: Ids, photos: Ids) -> Correction:
     """Estimate the correction again from the sure joins (a, b). `sides` were sampled with `applied`."""
-    seams = measure_seams(sides, a, b, EVEN)
+    seams = measure_seams(sides, a, b, NO_WHITENING)
     before = np.log(applied.scales)
     log_scales = _log_scales(photos, a, b, before[b // 4] - before[a // 4] + seams.log_scale)
     bias = _bias(seams.even_gap.astype(np.float64) - 2 * applied.bias, sides)

@@ -7,7 +7,7 @@ import numpy as np
 
 from jigcell.geometry import Pose, icp
 from jigcell.geometry.curves import Curve, Points, as_curve, resample_curve, side_normals, unit
-from jigcell.matching.registration import STATIONS, Singles
+from jigcell.matching.registration import SAMPLE_INDICES, Float32Array
 from jigcell.matching.sides import SAMPLES, Floats
 from jigcell.vision.corners import tab_score
 
@@ -24,7 +24,10 @@ class Fit:
 
 
 def fit_against(
-    piece_sides: Sequence[Points], neighbour_sides: Sequence[Points], bias: float = 0.0, whitener: Singles | None = None
+    piece_sides: Sequence[Points],
+    neighbour_sides: Sequence[Points],
+    bias: float = 0.0,
+    whitener: Float32Array | None = None,
 ) -> Fit:
     """The rigid motion that lays each of a piece's sides on the neighbour's side given with it, by point-to-line ICP.
 
@@ -56,8 +59,8 @@ def _without_bias(side: Points, bias: float) -> Curve:
 
 
 def _gaps(tabs: Curve, blanks: Curve) -> tuple[Curve, Curve, Floats]:
-    """At the tabs' `STATIONS`: the point, the mean normal, and the gap to the blank's nearest point."""
-    at, normals = tabs[:, STATIONS], side_normals(tabs)[:, STATIONS]
+    """At the tabs' `SAMPLE_INDICES`: the point, the mean normal, and the gap to the blank's nearest point."""
+    at, normals = tabs[:, SAMPLE_INDICES], side_normals(tabs)[:, SAMPLE_INDICES]
     nearest = np.abs(blanks[:, None] - at[..., None]).argmin(axis=2)
     normals = unit(normals - np.take_along_axis(side_normals(blanks), nearest, axis=1))
     return at, normals, ((np.take_along_axis(blanks, nearest, axis=1) - at) * normals.conj()).real

@@ -11,9 +11,9 @@ from jigcell.config.errors import InputError
 from jigcell.geometry.curves import unit
 from jigcell.matching.candidates import Candidates, find_candidates, non_flat_sides
 from jigcell.matching.corrections import flat_log_odds, initial_correction, refine_correction, revised_corners
+from jigcell.matching.mate_search import nearest_mates
 from jigcell.matching.metrics import CUES, Scorer, initial_scorer
-from jigcell.matching.registration import Singles
-from jigcell.matching.schwartz_sharir import nearest_mates
+from jigcell.matching.registration import Float32Array
 from jigcell.matching.sides import Floats, Ids, Sides, sample_sides, turned
 from jigcell.matching.table import COST_CAP, IMPOSSIBLE, ScoreTable, as_costs, score_table
 from jigcell.options import Metric
@@ -49,7 +49,7 @@ class Matches:
         return dict(zip(CUES, self.scorer.weights.tolist(), strict=True))
 
     @property
-    def whitener(self) -> Singles:
+    def whitener(self) -> Float32Array:
         """The learned whitening matrix of a join's gaps, for `fit_against`."""
         return self.scorer.whitener
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.fft import dct
 from scipy.optimize import minimize
 
-from jigcell.matching.registration import STATIONS, Seams, Singles, measure_seams
+from jigcell.matching.registration import SAMPLE_INDICES, Float32Array, Seams, measure_seams
 from jigcell.matching.sides import Floats, Ids, Sides
 from jigcell.options import Metric
 
@@ -38,7 +38,7 @@ _NOISE_FLOOR = 3e-4
 class Scorer:
     weights: Floats
     """One for each of CUES."""
-    whitener: Singles
+    whitener: Float32Array
     """The matrix that turns a true join's gaps into independent errors of equal variance."""
     overhang: float
     overhang_spread: float
@@ -69,7 +69,7 @@ class Scorer:
 def initial_scorer(side_length: float) -> Scorer:
     """The scorer before any training. It uses shape alone, and assumes smooth outline errors."""
     weights = _prior_weights(Metric.AUTO) * ~_IS_COLOUR
-    whitener = _whitener(np.empty((0, len(STATIONS)), np.float32))
+    whitener = _whitener(np.empty((0, len(SAMPLE_INDICES)), np.float32))
     return Scorer(weights, whitener, 0.0, 0.008 * side_length, _NOISE_FLOOR * side_length)
 
 
@@ -114,7 +114,7 @@ def _fit_weights(prior: Floats, margins: Floats, valid: NDArray[np.bool_]) -> Fl
     return weights
 
 
-def _whitener(gaps: Singles) -> Singles:
+def _whitener(gaps: Float32Array) -> Float32Array:
     """The inverse square root of the gaps' covariance. With few joins it shrinks towards a smooth DCT spectrum."""
     count = gaps.shape[1]
     sizes = np.sqrt((gaps.astype(np.float64) ** 2).mean(axis=1, keepdims=True))

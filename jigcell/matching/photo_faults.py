@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from jigcell.geometry.curves import as_points, unit
 from jigcell.matching.candidates import non_flat_sides
 from jigcell.matching.matches import MIN_MATES, Matches
-from jigcell.matching.schwartz_sharir import nearest_mates
+from jigcell.matching.mate_search import nearest_mates
 from jigcell.matching.sides import Floats, Ids, Sides
 from jigcell.matching.table import NEUTRAL, TYPICAL, best_mates
 

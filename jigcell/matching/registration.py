@@ -7,19 +7,19 @@ from numpy.typing import NDArray
 
 from jigcell.geometry.curves import Curve
 from jigcell.geometry.icp import Reals, jacobian, pseudo_inverse
+from jigcell.matching.mate_search import SLIDES, windows
 from jigcell.matching.parallel import in_blocks
-from jigcell.matching.schwartz_sharir import SLIDES, windows
 from jigcell.matching.sides import SAMPLES, Floats, Ids, Sides
 
 # These are assumed, and checked by benchmarks/solving.py and benchmarks/photos.py.
-STATIONS = np.arange(4, SAMPLES - 4, 3)
+SAMPLE_INDICES = np.arange(4, SAMPLES - 4, 3)
 """The samples of the first side at which a seam is measured. Those near the corners are unreliable."""
 _ROUNDS = 3
 _BLOCK_PAIRS = 2048  # Pairs registered at once by one thread.
 _DAMPING = np.array([0.02, 0.02, 1e-20, 1e-20, 1e-20])  # Stops a nearly straight side from sliding freely.
 
-Singles = NDArray[np.float32]
-EVEN = np.eye(len(STATIONS), dtype=np.float32)
+Float32Array = NDArray[np.float32]
+NO_WHITENING = np.eye(len(SAMPLE_INDICES), dtype=np.float32)
 """The whitening matrix for errors that are independent: the identity."""
 
 
@@ -30,50 +30,52 @@ class Seams:
     turn: NDArray[np.complex64]
     shift: NDArray[np.complex64]
     """z -> turn * z + shift lays the second side on the first, each about its own centre."""
-    gaps: Singles
-    """(pairs, STATIONS): the gap after the whitened (maximum likelihood) rigid fit. An overlap is negative."""
-    rms: Singles
+    gaps: Float32Array
+    """(pairs, samples): the gap after the whitened (maximum likelihood) rigid fit. An overlap is negative."""
+    rms: Float32Array
     """The RMS gap after the unwhitened rigid fit, which minimises it."""
-    mean_xor_width: Singles
+    mean_xor_width: Float32Array
     """The area of those gaps and overlaps together, for each unit of the seam's length."""
-    rest: Singles
+    residual_rms: Float32Array
     """The RMS gap when an even gap and a difference in scale are fitted too."""
-    even_gap: Singles
-    log_scale: Singles
+    even_gap: Float32Array
+    log_scale: Float32Array
     """By how much the second side would have to grow."""
-    overhangs: Singles
+    overhangs: Float32Array
     """(pairs, 2): how far the second side's corners reach past the first's."""
-    colour_step: Singles
+    colour_step: Float32Array
     """The mean difference in colour across the seam, in which lightness counts for little."""
-    colour_pattern: Singles
+    colour_pattern: Float32Array
     """The difference in colour that is left without that mean, as a share of the two sides' own variation."""
 
     def __getitem__(self, rows: Ids | slice) -> "Seams":
         return Seams(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
-def measure_seams(sides: Sides, a: Ids, b: Ids, whitener: Singles) -> Seams:
+def measure_seams(sides: Sides, a: Ids, b: Ids, whitener: Float32Array) -> Seams:
     """Register each side in `b` on its side in `a`. Quickest when the pairs are sorted by `a`."""
-    return joined(in_blocks(lambda block: _measure(sides, a[block], b[block], whitener), len(a), _BLOCK_PAIRS))
+    return concatenate_seams(
+        in_blocks(lambda block: _measure(sides, a[block], b[block], whitener), len(a), _BLOCK_PAIRS)
+    )
 
 
-def join_motions(sides: Sides, a: Ids, b: Ids, whitener: Singles) -> tuple[Curve, Curve, Floats]:
+def join_motions(sides: Sides, a: Ids, b: Ids, whitener: Float32Array) -> tuple[Curve, Curve, Floats]:
     """The turn and shift that lay each side b on its side a, and the join's information matrix for x, y and turn."""
     seams = measure_seams(sides, a, b, whitener)
-    jacobians = jacobian(sides.points[a][:, STATIONS], sides.normals[a][:, STATIONS])
+    jacobians = jacobian(sides.points[a][:, SAMPLE_INDICES], sides.normals[a][:, SAMPLE_INDICES])
     whitened = whitener @ jacobians[..., :3].astype(np.float64)
     information = np.asarray(whitened.transpose(0, 2, 1) @ whitened, np.float64)
     return seams.turn.astype(np.complex128), seams.shift.astype(np.complex128), information
 
 
-def joined(parts: list[Seams]) -> Seams:
+def concatenate_seams(parts: list[Seams]) -> Seams:
     return Seams(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Seams)))
 
 
-def _measure(sides: Sides, a: Ids, b: Ids, whitener: Singles) -> Seams:
+def _measure(sides: Sides, a: Ids, b: Ids, whitener: Float32Array) -> Seams:
     # The Jacobian depends only on the first side, so it is inverted once for all of that side's pairs.
     firsts, row = np.unique(a, return_inverse=True)
-    u, normals = sides.points[firsts][:, STATIONS], sides.normals[firsts][:, STATIONS]
+    u, normals = sides.points[firsts][:, SAMPLE_INDICES], sides.normals[firsts][:, SAMPLE_INDICES]
     jacobians = jacobian(u, normals)
     solve_all, solve_rigid = _inverses(jacobians)[row], _inverses(jacobians[..., :3])[row]
     solve_white = (_inverses(whitener @ jacobians[..., :3]) @ whitener)[row]
@@ -97,44 +99,44 @@ def _measure(sides: Sides, a: Ids, b: Ids, whitener: Singles) -> Seams:
     unknowns = np.einsum("pks,ps->pk", solve_all, gaps)
     ends = sides.ends[b, ::-1] * turn + shift - sides.ends[a]
     overhangs = (ends * normals[:, [0, -1]].conj()).imag * np.array([-1, 1], np.float32)
-    rest = _rms(gaps - np.einsum("psk,pk->ps", jacobians, unknowns))
+    residual_rms = _rms(gaps - np.einsum("psk,pk->ps", jacobians, unknowns))
     colours = _colour_differences(sides, a, index)
     unwhitened = gaps - np.einsum("psk,pk->ps", jacobians[..., :3], np.einsum("pks,ps->pk", solve_rigid, gaps))
-    sizes = _rms(unwhitened), np.abs(unwhitened).mean(axis=1), rest
+    sizes = _rms(unwhitened), np.abs(unwhitened).mean(axis=1), residual_rms
     return Seams(turn[:, 0], shift[:, 0], gaps, *sizes, unknowns[:, 3], -unknowns[:, 4], overhangs, *colours)
 
 
-def _rms(rows: Singles) -> Singles:
+def _rms(rows: Float32Array) -> Float32Array:
     return np.asarray(np.sqrt(np.einsum("ps,ps->p", rows, rows) / rows.shape[1]))
 
 
-def _inverses(jacobians: Reals) -> Singles:
+def _inverses(jacobians: Reals) -> Float32Array:
     return np.asarray(pseudo_inverse(jacobians, _DAMPING[: jacobians.shape[-1]], relative_damping=1e-4)[0])
 
 
-def _initial_motion(sides: Sides, a: Ids, b: Ids) -> tuple[NDArray[np.complex64], NDArray[np.complex64], Singles]:
-    """The Schwartz-Sharir motion at the best slide, and the samples of b that it brings to `STATIONS`."""
+def _initial_motion(sides: Sides, a: Ids, b: Ids) -> tuple[NDArray[np.complex64], NDArray[np.complex64], Float32Array]:
+    """The Schwartz-Sharir motion at the best slide, and the samples of b that it brings to `SAMPLE_INDICES`."""
     u = windows(sides, a).conj()
     slid = [windows(sides, b, slide, backwards=True) for slide in SLIDES]
     products = np.stack([(u * v).sum(axis=1) for v in slid])
     best = np.argmin(np.stack([(np.abs(v) ** 2).sum(axis=1) for v in slid]) - 2 * np.abs(products), axis=0)
     turn = np.exp(-1j * np.angle(products[best, np.arange(len(a))]))[:, None]
-    at = SAMPLES - 1 - STATIONS - np.array(SLIDES)[best, None]
-    shift = (sides.points[a[:, None], STATIONS] - sides.points[b[:, None], at] * turn).mean(axis=1, keepdims=True)
+    at = SAMPLES - 1 - SAMPLE_INDICES - np.array(SLIDES)[best, None]
+    shift = (sides.points[a[:, None], SAMPLE_INDICES] - sides.points[b[:, None], at] * turn).mean(axis=1, keepdims=True)
     return turn, shift, at.astype(np.float32)
 
 
-def _colour_differences(sides: Sides, a: Ids, index: Ids) -> tuple[Singles, Singles]:
+def _colour_differences(sides: Sides, a: Ids, index: Ids) -> tuple[Float32Array, Float32Array]:
     if sides.colours is None:
         return np.zeros(len(a), np.float32), np.zeros(len(a), np.float32)
     samples = sides.colours.reshape(-1, 3)
-    mine, theirs = samples.take(a[:, None] * SAMPLES + STATIONS, 0), samples.take(index, 0)
-    even = np.full((1, len(STATIONS)), 1 / len(STATIONS), np.float32)
+    mine, theirs = samples.take(a[:, None] * SAMPLES + SAMPLE_INDICES, 0), samples.take(index, 0)
+    even = np.full((1, len(SAMPLE_INDICES)), 1 / len(SAMPLE_INDICES), np.float32)
     my_mean, their_mean = even @ mine, even @ theirs
     mine -= my_mean
     theirs -= their_mean
     step = np.linalg.norm((my_mean - their_mean)[:, 0] * np.array([0.4, 1, 1], np.float32), axis=1)
     # A floor for camera noise, assumed at one CIELAB unit a channel, makes any two plain sides score about 1.
-    floor = 3.0 * len(STATIONS)
+    floor = 3.0 * len(SAMPLE_INDICES)
     variation = np.abs(mine).sum(axis=(1, 2)) + np.abs(theirs).sum(axis=(1, 2))
     return step, (np.abs(mine - theirs).sum(axis=(1, 2)) + floor) / (0.7 * variation + floor)

@@ -14,8 +14,8 @@ from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, as_points
 from jigcell.perception.mosaic import rectified
 from jigcell.perception.piece_model import SAMPLE_MM, Face, PieceModel
-from jigcell.perception.pose_refinement import FAINT
-from jigcell.vision.raster import Floats, Mask, disc, length
+from jigcell.perception.pose_refinement import MIN_CONTRAST
+from jigcell.vision.raster import Float32Array, Mask, colour_norm, disc
 
 Flags = NDArray[np.bool_]
 
@@ -43,7 +43,7 @@ class Patch:
 
     points: Curve
     """The table position of each of its pixels."""
-    colours: Floats
+    colours: Float32Array
     """One row for each pixel."""
     bare: Flags
     """Which pixels have the mat's colour. There, a piece is missing or something of that colour covers it."""
@@ -87,7 +87,9 @@ class TopView:
             self._compare(shape, pose, covered, explained)
         colour = np.array(mat.mat, np.float32)
         difference = self._image - colour
-        near_mat = length(difference if difference.shape[2] > 1 else difference[..., 0]) < FAINT * mat.contrast
+        near_mat = (
+            colour_norm(difference if difference.shape[2] > 1 else difference[..., 0]) < MIN_CONTRAST * mat.contrast
+        )
         bare = near_mat & _between(self._image, colour, colour, _LIGHT_RATIO)
         explained |= bare & (covered == 0)
         explained |= cv2.morphologyEx(covered, cv2.MORPH_GRADIENT, disc(_EDGE_MM * _PX_PER_MM)) > 0
@@ -138,6 +140,6 @@ class TopView:
         return patches
 
 
-def _between(values: Floats, low: Floats, high: Floats, ratio: float) -> Flags:
+def _between(values: Float32Array, low: Float32Array, high: Float32Array, ratio: float) -> Flags:
     """Whether every channel is within the limits, once they have been widened by the ratio."""
     return np.asarray(np.all((values >= low / ratio - _NOISE_LEVELS) & (values <= high * ratio + _NOISE_LEVELS), -1))

@@ -15,7 +15,7 @@ from jigcell.geometry import Pose, icp
 from jigcell.geometry.curves import Curve, as_points, unit
 from jigcell.perception.piece_model import PieceModel
 from jigcell.perception.pose_refinement import PoseEstimate, distance_from_mat, refine_pose
-from jigcell.vision.raster import enlarged, shrink
+from jigcell.vision.raster import rescaled, shrink
 
 # These are assumed, and checked on simulated faults by tests/manipulation.
 _WORKING_PX_PER_MM = 6.0  # A finer picture is reduced towards this.
@@ -44,7 +44,7 @@ def detect_piece(
 
 def convincing(estimate: PoseEstimate) -> bool:
     """Whether the picture alone shows that the piece is there, without any expectation that it is."""
-    return estimate.seen and estimate.cover >= _MIN_COVERAGE
+    return estimate.seen and estimate.coverage >= _MIN_COVERAGE
 
 
 def _unexplained_edges(
@@ -62,7 +62,7 @@ def _unexplained_edges(
     edges = cv2.Canny(dx, dy, 160, 260, L2gradient=True)
     rings = [as_points(calibration.to_pixels(ring, view.arm, height_mm) - origin) for ring in known]
     width_px = round(2 * _EXPLAINED_MM * calibration.lens.px_per_mm / factor)
-    cv2.polylines(edges, [np.rint(enlarged(ring, 1 / factor)).astype(np.int32) for ring in rings], True, 0, width_px)
+    cv2.polylines(edges, [np.rint(rescaled(ring, 1 / factor)).astype(np.int32) for ring in rings], True, 0, width_px)
 
     rows, cols = (found[:: 1 + len(found) // _MAX_EDGE_POINTS] for found in np.nonzero(edges))
     pixels = origin + (cols + 1j * rows + 0.5 + 0.5j) * factor - (0.5 + 0.5j)

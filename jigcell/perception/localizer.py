@@ -17,7 +17,7 @@ from jigcell.perception.detection import convincing, detect_piece
 from jigcell.perception.inventory import PieceInventory
 from jigcell.perception.pose_refinement import REACH_MM, PoseEstimate, covered, refine_pose
 
-Progress = Callable[[int, int], None]
+ScanProgress = Callable[[int, int], None]
 """Takes the number of tiles that have been photographed, and their total."""
 
 # These values are assumed, and tested only in the simulator.
@@ -99,11 +99,11 @@ class PieceLocalizer:
     def locate_released(self, piece: int, guess: Pose) -> tuple[View, PoseEstimate]:
         """Measure a piece that the nozzle has just released. The arm stays still if the piece is clearly seen."""
         from_here = self._look_without_moving(piece, guess)
-        if from_here and (found := self.refine(from_here, piece, guess)).support > _CLEAR_INLIER_RATIO:
+        if from_here and (found := self.refine(from_here, piece, guess)).inlier_ratio > _CLEAR_INLIER_RATIO:
             return from_here, found
         view = self.look(guess.position)
         found = self.refine(view, piece, guess)
-        if from_here and found.support > _CLEAR_INLIER_RATIO:  # The nozzle probably hid it in the first picture.
+        if from_here and found.inlier_ratio > _CLEAR_INLIER_RATIO:  # The nozzle probably hid it in the first picture.
             self._occlusions += 1
         return view, found
 
@@ -157,7 +157,7 @@ class PieceLocalizer:
         moved = max(shift, (turned_deg - error_deg) / settings.capture_deg)
         if not found.seen or moved > 1:
             return False
-        crept = moved > _CREEP and found.free > 0.2
+        crept = moved > _CREEP and found.exposed_fraction > 0.2
         self._creeps.append(crept)
         if crept and sum(self._creeps) <= _RARE_CREEP * _CREEP_HISTORY:
             return False

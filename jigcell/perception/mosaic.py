@@ -8,7 +8,7 @@ from jigcell.config.table import Area
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, as_points
 from jigcell.perception.piece_model import PieceModel
-from jigcell.vision.drawing import LARGEST_PX, TABLE
+from jigcell.vision.drawing import MAX_PICTURE_PX, TABLE
 from jigcell.vision.raster import Image, as_bgr, shrink
 
 # The resolutions, the border round a mosaic and its tiles, and the warp's mesh spacing. All are assumed.
@@ -21,7 +21,7 @@ _MESH_PX = 32
 class Mosaic:
     def __init__(self, area: Area) -> None:
         width_mm, height_mm = (size + 2 * _MARGIN_MM for size in area.size_mm)
-        self._scale = min(_MAX_PX_PER_MM, LARGEST_PX / max(width_mm, height_mm))
+        self._scale = min(_MAX_PX_PER_MM, MAX_PICTURE_PX / max(width_mm, height_mm))
         self._top_left = complex(area.x_mm[0] - _MARGIN_MM, area.y_mm[1] + _MARGIN_MM)
         self.image = np.full((round(height_mm * self._scale), round(width_mm * self._scale), 3), TABLE, np.uint8)
         self._painted = np.zeros(self.image.shape[:2], bool)

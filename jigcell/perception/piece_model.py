@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from jigcell.events import PieceFound, StoredFace
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, Points, as_curve, as_points, outward_normals, resample
-from jigcell.vision.raster import Floats, Image, disc
+from jigcell.vision.raster import Float32Array, Image, disc
 
 RING_POINTS = 160
 """The number of points at which an outline is tracked. Assumed: about one a millimetre on a typical piece."""
@@ -50,12 +50,12 @@ class Face:
         return int(self.samples.shape[2])
 
     @cached_property
-    def colours(self) -> Floats:
+    def colours(self) -> Float32Array:
         """The samples that are on the piece, one in each row."""
         return np.asarray(self.samples[self.samples[..., 0] != _OFF_PIECE], np.float32)
 
     @cached_property
-    def limits(self) -> tuple[Floats, Floats]:
+    def limits(self) -> tuple[Float32Array, Float32Array]:
         """The darkest and the brightest value within one sample of each sample, which allows for an error in pose."""
         values, block = self.samples.astype(np.float32), np.ones((3, 3), np.uint8)
         low = cv2.erode(np.where(values == _OFF_PIECE, np.float32(255), values), block)
@@ -68,7 +68,7 @@ class Face:
 class PieceModel:
     outline: Curve
     """In millimetres from the centroid, with positive signed area."""
-    colours: Floats | None
+    colours: Float32Array | None
     """CIELAB just inside each point of the outline; None from a grey camera."""
     mat: tuple[float, ...] = (0.0,)
     """The table's colour round the piece, in the camera's own values."""

@@ -14,13 +14,13 @@ from jigcell.geometry import Pose, icp
 from jigcell.geometry.curves import Curve, as_points
 from jigcell.geometry.pose import Flags
 from jigcell.perception.piece_model import PieceModel
-from jigcell.vision.raster import Floats, length, sample
+from jigcell.vision.raster import Float32Array, colour_norm, sample
 
 Values = NDArray[np.float64]
 
 # These are assumed, and checked on simulated pictures by tests/manipulation.
 REACH_MM = 1.2  # How far to each side of the expected outline the search lines run.
-FAINT = 0.35  # A colour nearer to the table's than this share of the piece's contrast counts as table.
+MIN_CONTRAST = 0.35  # A colour nearer to the table's than this share of the piece's contrast counts as table.
 _EDGE_SD_MM, _SEAM_SD_MM = 0.04, 0.1  # The error of one line's reading.
 _INLIER_MM = 0.2  # A line with a smaller residual agrees with the pose.
 _PRIOR_INLIERS = 8  # Counted in the guess's favour, so that a piece with tight, invisible seams is still seen.
@@ -31,11 +31,11 @@ _PRIOR_SD = np.array([1.0, 1.0, 0.06, 0.02, 0.05, 0.1])
 @dataclass(frozen=True)
 class PoseEstimate:
     pose: Pose
-    support: float
+    inlier_ratio: float
     """Of the lines that show anything, the share that agree with the pose."""
-    cover: float
+    coverage: float
     """The share of all lines that agree with it."""
-    free: float
+    exposed_fraction: float
     """The share of the outline with bare table beside it."""
     rms_mm: float
     rise_mm: float
@@ -46,7 +46,7 @@ class PoseEstimate:
 
     @property
     def seen(self) -> bool:
-        return self.support >= 0.65
+        return self.inlier_ratio >= 0.65
 
 
 @dataclass(frozen=True)
@@ -75,9 +75,9 @@ def refine_pose(view: View, model: PieceModel, guess: Pose, height_mm: float) ->
     sd_x, sd_y, _, sd_scale = np.sqrt(np.diag(fit.covariance))[:4]
     return PoseEstimate(
         pose,
-        support=float((inliers.sum() + _PRIOR_INLIERS) / ((shown | readings.bare).sum() + _PRIOR_INLIERS)),
-        cover=float(inliers.sum() / lines),
-        free=float(readings.edge.sum() / lines),
+        inlier_ratio=float((inliers.sum() + _PRIOR_INLIERS) / ((shown | readings.bare).sum() + _PRIOR_INLIERS)),
+        coverage=float(inliers.sum() / lines),
+        exposed_fraction=float(readings.edge.sum() / lines),
         rms_mm=float(np.sqrt(np.mean(np.minimum(fit.residuals[shown] ** 2, 0.1)))) if shown.any() else 0.0,
         rise_mm=float(scale * drop_mm),
         rise_sd_mm=float(sd_scale * drop_mm),
@@ -89,9 +89,9 @@ def appearance(view: View, model: PieceModel, pose: Pose, height_mm: float) -> P
     """The model, with the table's colour and its edge's contrast measured while the piece lies alone."""
     profiles, _, _ = _profiles(view, model, pose, height_mm)
     mat = np.atleast_1d(np.median(profiles[:, -1], axis=0))
-    inner = length(profiles - mat.astype(np.float32))[:, :3].mean(axis=1)
+    inner = colour_norm(profiles - mat.astype(np.float32))[:, :3].mean(axis=1)
     contrast = max(float(np.median(inner)), 1.0)
-    low_contrast = np.flatnonzero(inner < 1.5 * FAINT * contrast)
+    low_contrast = np.flatnonzero(inner < 1.5 * MIN_CONTRAST * contrast)
     return PieceModel(model.outline, model.colours, tuple(mat.tolist()), contrast, tuple(low_contrast.tolist()))
 
 
@@ -99,14 +99,14 @@ def covered(view: View, model: PieceModel, points: Curve, height_mm: float) -> f
     """The share of those points of the table that do not show the table's colour."""
     pixels = view.calibration.to_pixels(points, view.arm, height_mm)
     values = sample(view.image, as_points(pixels.reshape(1, -1)))
-    return float(np.mean(distance_from_mat(values, model) > FAINT * model.contrast))
+    return float(np.mean(distance_from_mat(values, model) > MIN_CONTRAST * model.contrast))
 
 
-def distance_from_mat(values: Floats, model: PieceModel) -> Floats:
-    return length(values - np.array(model.mat, np.float32))
+def distance_from_mat(values: Float32Array, model: PieceModel) -> Float32Array:
+    return colour_norm(values - np.array(model.mat, np.float32))
 
 
-def _profiles(view: View, model: PieceModel, pose: Pose, height_mm: float) -> tuple[Floats, Values, Flags]:
+def _profiles(view: View, model: PieceModel, pose: Pose, height_mm: float) -> tuple[Float32Array, Values, Flags]:
     """The picture along each line, from inside to outside; how far out each sample is; and which lines are in view."""
     ring, normals = pose(model.ring), pose.turn * model.normals
     at, beyond = view.calibration.to_pixels(np.stack([ring, ring + normals]), view.arm, height_mm)
@@ -122,7 +122,7 @@ def _read(view: View, model: PieceModel, pose: Pose, height_mm: float) -> _Readi
     usable = model.distinct & in_view
     signal = distance_from_mat(profiles, model).astype(np.float64)
     inner, outer = signal[:, :3].mean(axis=1), signal[:, -3:].mean(axis=1)
-    bare = usable & (inner < FAINT * model.contrast)
+    bare = usable & (inner < MIN_CONTRAST * model.contrast)
     edge = usable & ~bare & (outer < 0.4 * inner)
 
     fall = np.maximum(-np.gradient(signal, axis=1), 0)

@@ -63,14 +63,14 @@ class Optics:
         return [a * xy.real + b * xy.imag + c * z for a, b, c in matrix]
 
 
-def true_optics(camera: CameraSettings, flaws: RigErrors) -> Optics:
+def true_optics(camera: CameraSettings, rig_errors: RigErrors) -> Optics:
     width, height = camera.resolution_px
-    roll = Rotation.from_euler("z", -(camera.roll_deg + flaws.camera_roll_deg), degrees=True)
-    tilt = Rotation.from_rotvec([flaws.camera_tilt_deg.real, flaws.camera_tilt_deg.imag, 0], degrees=True)
+    roll = Rotation.from_euler("z", -(camera.roll_deg + rig_errors.camera_roll_deg), degrees=True)
+    tilt = Rotation.from_rotvec([rig_errors.camera_tilt_deg.real, rig_errors.camera_tilt_deg.imag, 0], degrees=True)
     return Optics(
-        focal_px=camera.px_per_mm * camera.height_mm * flaws.camera_scale,
-        centre_px=complex(width - 1, height - 1) / 2 + flaws.lens_centre_px,
-        radial=flaws.lens_radial,
+        focal_px=camera.px_per_mm * camera.height_mm * rig_errors.camera_scale,
+        centre_px=complex(width - 1, height - 1) / 2 + rig_errors.lens_centre_px,
+        radial=rig_errors.lens_radial,
         rotation=tilt.as_matrix() @ np.diag([1.0, -1.0, -1.0]) @ roll.as_matrix(),
     )
 
@@ -81,8 +81,8 @@ class SimulatedCamera:
     def __init__(
         self, settings: CameraSettings, head: Head, wait: Callable[[float], None], rng: np.random.Generator
     ) -> None:
-        self.optics = true_optics(settings, head.table.flaws)
-        self.offset_mm = complex(*settings.centre_mm) + head.table.flaws.camera_offset_mm
+        self.optics = true_optics(settings, head.table.rig_errors)
+        self.offset_mm = complex(*settings.centre_mm) + head.table.rig_errors.camera_offset_mm
         """From the head to the lens; from the origin for a fixed camera. Change it to bump the camera."""
         self._settings, self._head, self._table, self._wait, self._rng = settings, head, head.table, wait, rng
         self._width, self._height = settings.resolution_px

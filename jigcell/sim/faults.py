@@ -19,7 +19,7 @@ from jigcell.sim.head import Head, Suction
 from jigcell.sim.table import Table
 
 
-class Fault(StrEnum):
+class FaultKind(StrEnum):
     MISSED_PICK = "missed pick"
     SLIP = "slip"
     DROP = "drop"
@@ -46,15 +46,15 @@ class FaultyHead(Head):
 
     def __init__(self, rig: Rig, table: Table, rng: np.random.Generator) -> None:
         self.rate = 0.0
-        self.kinds: Sequence[Fault] = tuple(Fault)
-        self.luck = np.random.default_rng(0)
+        self.kinds: Sequence[FaultKind] = tuple(FaultKind)
+        self.fault_rng = np.random.default_rng(0)
         self.injected: Counter[str] = Counter()
-        self.due: list[Fault] = []
+        self.due: list[FaultKind] = []
         self._carried = self._stuck = self._missing_pick = False
         self._pressed: Body | None = None
         super().__init__(rig, table, rng)
 
-    def strikes(self, fault: Fault) -> bool:
+    def strikes(self, fault: FaultKind) -> bool:
         """If that fault is due, count it as injected and return True."""
         if fault not in self.due:
             return False
@@ -64,10 +64,10 @@ class FaultyHead(Head):
 
     def set_vacuum(self, on: bool) -> None:
         if on and not self._vacuum and self.touching and not self.held:
-            if self.rate and self.luck.random() < self.rate:
-                self.due.append(self.kinds[int(self.luck.integers(len(self.kinds)))])
-            self._carried, self._missing_pick = False, self.strikes(Fault.MISSED_PICK)
-        if not on and self.held and (self._stuck or (self.touching and self.strikes(Fault.STUCK))):
+            if self.rate and self.fault_rng.random() < self.rate:
+                self.due.append(self.kinds[int(self.fault_rng.integers(len(self.kinds)))])
+            self._carried, self._missing_pick = False, self.strikes(FaultKind.MISSED_PICK)
+        if not on and self.held and (self._stuck or (self.touching and self.strikes(FaultKind.STUCK))):
             self._vacuum, self._stuck = False, True
             return
         super().set_vacuum(on)
@@ -85,7 +85,7 @@ class FaultyHead(Head):
                 self._stuck = False
                 super().set_vacuum(self._vacuum)
         if was_touching and not self.touching:
-            if self._pressed and (other := self._neighbour(self._pressed)) and self.strikes(Fault.DRAGGED):
+            if self._pressed and (other := self._neighbour(self._pressed)) and self.strikes(FaultKind.DRAGGED):
                 self._displace(other, *_DRAG)
             self._pressed, self._contact = None, None
 
@@ -97,35 +97,35 @@ class FaultyHead(Head):
         self._carried = True
         if self.suction == Suction.LEAK:
             self._drop_in_transit(body, goal)
-        elif self.strikes(Fault.SLIP):
+        elif self.strikes(FaultKind.SLIP):
             slip = self._random_displacement(*_SLIP)
             self._grip = Pose(slip(self._grip.position), self._grip.turn * slip.turn)
-        elif self.strikes(Fault.LOST_STEPS):
+        elif self.strikes(FaultKind.LOST_STEPS):
             self._homing += self._random_displacement(*_LOST_STEPS).position
-        elif self.strikes(Fault.DROP):
+        elif self.strikes(FaultKind.DROP):
             self._drop_in_transit(body, goal)
 
     def _drop_in_transit(self, body: Body, goal: ArmPose) -> None:
-        super().move_to(ArmPose(*interpolate(self.pose.values, goal.values, self.luck.random())))
+        super().move_to(ArmPose(*interpolate(self.pose.values, goal.values, self.fault_rng.random())))
         if self.held:
             self._release(body)
 
     def _on_descent(self, body: Body) -> None:
-        if Fault.KNOCKED in self.due and (other := self._neighbour(body)) and self.strikes(Fault.KNOCKED):
+        if FaultKind.KNOCKED in self.due and (other := self._neighbour(body)) and self.strikes(FaultKind.KNOCKED):
             self._displace(other, *_KNOCK)
-        elif self.strikes(Fault.FALSE_HEIGHT):
+        elif self.strikes(FaultKind.FALSE_HEIGHT):
             # Half the errors are exactly one thickness, so that a riding piece reads as seated, or the reverse.
             true_mm, level = self.contact_z_mm(), self._landing[1]
-            error = (-1 if level else 1) if self.luck.random() < 0.5 else self.luck.uniform(-1, 1)
+            error = (-1 if level else 1) if self.fault_rng.random() < 0.5 else self.fault_rng.uniform(-1, 1)
             self._contact = true_mm + error * self.table.physics.thickness_mm
 
     def _neighbour(self, body: Body) -> Body | None:
-        if not {Fault.DRAGGED, Fault.KNOCKED} & set(self.due):
+        if not {FaultKind.DRAGGED, FaultKind.KNOCKED} & set(self.due):
             return None
         near = [other for other in self.table.near(body.position, body.radius_mm + 1) if other is not body]
         outline = body.footprint()
         touched = [other for other in near if other.footprint().dwithin(outline, 1) and not self._pinned(other)]
-        return touched[self.luck.integers(len(touched))] if touched else None
+        return touched[self.fault_rng.integers(len(touched))] if touched else None
 
     def _displace(self, body: Body, shift_mm: tuple[float, float], turn_deg: float) -> None:
         push = self._random_displacement(shift_mm, turn_deg)
@@ -134,8 +134,8 @@ class FaultyHead(Head):
         self._contact = None
 
     def _random_displacement(self, shift_mm: tuple[float, float], turn_deg: float) -> Pose:
-        shift = cmath.rect(self.luck.uniform(*shift_mm), self.luck.uniform(0, math.tau))
-        return Pose(shift, rotation(self.luck.uniform(-turn_deg, turn_deg)))
+        shift = cmath.rect(self.fault_rng.uniform(*shift_mm), self.fault_rng.uniform(0, math.tau))
+        return Pose(shift, rotation(self.fault_rng.uniform(-turn_deg, turn_deg)))
 
 
 class FaultyPort:
@@ -153,11 +153,11 @@ class FaultyPort:
 def inject_wire_faults(port: EmulatedPort, head: FaultyHead) -> None:
     """Give each wire fault that is due its chance to strike. Call it before each message to the board."""
     for fault, strike in (
-        (Fault.CORRUPT_REPLY, port.corrupt_next_reply),
-        (Fault.MISSING_REPLY, port.drop_next_reply),
-        (Fault.REBOOT, port.reboot),
+        (FaultKind.CORRUPT_REPLY, port.corrupt_next_reply),
+        (FaultKind.MISSING_REPLY, port.drop_next_reply),
+        (FaultKind.REBOOT, port.reboot),
     ):
-        if fault in head.due and head.luck.integers(_MEAN_WIRE_DELAY) == 0 and head.strikes(fault):
+        if fault in head.due and head.fault_rng.integers(_MEAN_WIRE_DELAY) == 0 and head.strikes(fault):
             strike()
 
 
@@ -174,8 +174,8 @@ class FaultyCamera:
 
     def inject_faults(self, frame: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """Return `frame`, or a black or stale one if that fault is due."""
-        if self._head.strikes(Fault.BLACK_FRAME):
+        if self._head.strikes(FaultKind.BLACK_FRAME):
             return np.zeros_like(frame)
-        if self._last is None or not self._head.strikes(Fault.STALE_FRAME):
+        if self._last is None or not self._head.strikes(FaultKind.STALE_FRAME):
             self._last = frame
         return self._last

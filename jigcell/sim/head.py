@@ -79,10 +79,12 @@ class Head:
     @property
     def position(self) -> complex:
         """Where the nozzle's axis of rotation truly is."""
-        flaws = self.table.flaws
+        rig_errors = self.table.rig_errors
         offset = complex(*self._axes[:2]) - self._centre
-        y_axis = 1j * cmath.rect(flaws.axis_scale[1], math.radians(flaws.squareness_deg))
-        return self._centre + flaws.axis_scale[0] * offset.real + y_axis * offset.imag + self._homing + self._jitter
+        y_axis = 1j * cmath.rect(rig_errors.axis_scale[1], math.radians(rig_errors.squareness_deg))
+        return (
+            self._centre + rig_errors.axis_scale[0] * offset.real + y_axis * offset.imag + self._homing + self._jitter
+        )
 
     @property
     def turn(self) -> complex:
@@ -90,7 +92,7 @@ class Head:
 
     @property
     def cup(self) -> complex:
-        return self.position + self.table.flaws.runout_mm * self.turn
+        return self.position + self.table.rig_errors.runout_mm * self.turn
 
     def home(self, pose: ArmPose) -> None:
         self._rehome(pose)
@@ -136,7 +138,7 @@ class Head:
             self._release(self.held)
 
     def _rehome(self, pose: ArmPose) -> None:
-        limit = self.table.flaws.homing_mm
+        limit = self.table.rig_errors.homing_mm
         self.pose = pose
         self._axes = (pose.x_mm, pose.y_mm, pose.turn_deg)
         self._homing = random_in_disc(self._rng, limit)
@@ -145,12 +147,12 @@ class Head:
 
     def _drive(self, pose: ArmPose) -> None:
         """Move the axes, each lagging its motor by up to half its backlash."""
-        flaws = self.table.flaws
-        motors, backlash = (pose.x_mm, pose.y_mm, pose.turn_deg), (*flaws.backlash_mm, flaws.backlash_deg)
+        rig_errors = self.table.rig_errors
+        motors, backlash = (pose.x_mm, pose.y_mm, pose.turn_deg), (*rig_errors.backlash_mm, rig_errors.backlash_deg)
         x, y, turn = (min(max(a, m - s / 2), m + s / 2) for a, m, s in zip(self._axes, motors, backlash, strict=True))
         self._axes = (x, y, turn)
         if (pose.x_mm, pose.y_mm) != (self.pose.x_mm, self.pose.y_mm):
-            self._jitter = complex(*self._rng.normal(0, flaws.repeatability_mm / math.sqrt(2), 2))
+            self._jitter = complex(*self._rng.normal(0, rig_errors.repeatability_mm / math.sqrt(2), 2))
         self._carry()
 
     def _carry(self) -> None:

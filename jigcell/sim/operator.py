@@ -48,7 +48,7 @@ class SimulatedOperator:
 
     def __call__(self, request: TaskRequest) -> TaskReply:
         at = complex(*request.at_mm)
-        match request.chore:
+        match request.task:
             case OperatorTask.PREPARE:
                 self.stick_fiducials()
                 self._box_pieces()
@@ -144,7 +144,7 @@ def placement_errors(
     def roughly(point: complex) -> complex:
         return point + complex(*rng.uniform(-_HINT_MM, _HINT_MM, 2))
 
-    operator(TaskRequest(chore=OperatorTask.PREPARE))
+    operator(TaskRequest(task=OperatorTask.PREPARE))
     placer.home()
     body = operator.lay_piece(_random_point(rig, placer, rng))
     while len(errors_mm) < moves:
@@ -157,7 +157,7 @@ def placement_errors(
         if placer.put_back(roughly(body.position)):
             errors_mm.append(abs(body.position - goal))
             errors_deg.append(abs(degrees(body.turn / goal_turn)))
-    operator(TaskRequest(chore=OperatorTask.FINISH))
+    operator(TaskRequest(task=OperatorTask.FINISH))
     return {"placement_error_mm": _summary(errors_mm), "placement_error_deg": _summary(errors_deg)}
 
 

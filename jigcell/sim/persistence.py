@@ -10,7 +10,7 @@ from jigcell.config import InputError, load_rig, save_rig
 from jigcell.config.files import read_json, write_json
 from jigcell.geometry import Pose
 from jigcell.sim.cut import load_cut, save_cut
-from jigcell.sim.faults import Fault
+from jigcell.sim.faults import FaultKind
 from jigcell.sim.physics import Physics
 from jigcell.sim.scenario import Scenario
 from jigcell.sim.simulation import Simulation, build_simulation
@@ -25,7 +25,7 @@ class _Recipe(BaseModel):
     physics: Physics
     scenario: Scenario = Field(alias="muddle")
     fault_rate: float
-    fault_kinds: tuple[Fault, ...] = tuple(Fault)
+    fault_kinds: tuple[FaultKind, ...] = tuple(FaultKind)
 
 
 class _State(BaseModel):
@@ -42,7 +42,7 @@ def save_world(
     scenario: Scenario,
     fault_rate: float,
     folder: Path,
-    fault_kinds: Sequence[Fault] | None = None,
+    fault_kinds: Sequence[FaultKind] | None = None,
 ) -> None:
     """Save what never changes during a run. Without `fault_kinds`, every kind of fault may strike."""
     folder.mkdir(exist_ok=True)
@@ -77,8 +77,8 @@ def load_world(folder: Path, *, as_begun: bool = False) -> tuple[Simulation, int
         raise InputError(f"The simulated world in {folder} is damaged. Start a new run.") from None
     cuts = [load_cut(folder / f"cut-{number}.json") for number in range(recipe.cuts)]
     rig = load_rig(folder / "rig.yaml")
-    simulation = build_simulation(cuts, recipe.seed, rig=rig, physics=recipe.physics, muddle=recipe.scenario)
-    simulation.mechanism.kinds = recipe.fault_kinds or tuple(Fault)
+    simulation = build_simulation(cuts, recipe.seed, rig=rig, physics=recipe.physics, scenario=recipe.scenario)
+    simulation.mechanism.kinds = recipe.fault_kinds or tuple(FaultKind)
     if as_begun:
         return simulation, recipe.seed, recipe.fault_rate
     if len(state.bodies) != len(simulation.bodies):

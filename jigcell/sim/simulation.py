@@ -58,7 +58,7 @@ class Simulation:
     def enable_faults(self, rate: float) -> None:
         """From now on each pick draws a fault with probability `rate`. A resumed run draws different ones."""
         head = self.mechanism
-        head.rate, head.luck = rate, np.random.default_rng([self.seed, head.picks, 1])
+        head.rate, head.fault_rng = rate, np.random.default_rng([self.seed, head.picks, 1])
 
     def start_counting(self) -> None:
         """Leave what came before, such as calibration, out of the run's picks, presses and time. Collisions stay."""
@@ -115,13 +115,13 @@ def build_simulation(
     fixed_camera: bool = False,
     rig: Rig | None = None,
     physics: Physics | None = None,
-    flaws: RigErrors | None = None,
-    muddle: Scenario | None = None,
+    rig_errors: RigErrors | None = None,
+    scenario: Scenario | None = None,
 ) -> Simulation:
     """Build a rig with the pieces scattered in its supply area.
 
     The rig is `rig`, or else the protocol's profile. Only the Grbl gantry is built to the puzzle's size; the other
-    machines come in one size. `flaws` are drawn from the seed unless given.
+    machines come in one size. `rig_errors` are drawn from the seed unless given.
     """
 
     def stream(part: int) -> np.random.Generator:
@@ -138,9 +138,11 @@ def build_simulation(
     if fixed_camera and rig.camera.mount != "fixed":
         raise InputError("This rig has its camera on the head. Only the grbl gantry can be given a fixed one.")
     scatter(bodies, rig.table.supply, stream(_SCATTER))
-    flaws = flaws or draw_rig_errors(stream(_RIG_ERRORS), rig.arm.protocol)
+    rig_errors = rig_errors or draw_rig_errors(stream(_RIG_ERRORS), rig.arm.protocol)
     extent = Area(x_mm=rig.arm.workspace.x_mm, y_mm=rig.arm.workspace.y_mm)
-    table = Table(extent, rig.table.z_mm, physics, flaws, (muddle or Scenario()).apply(bodies, stream(_SCENARIO)))
+    table = Table(
+        extent, rig.table.z_mm, physics, rig_errors, (scenario or Scenario()).apply(bodies, stream(_SCENARIO))
+    )
     clock = VirtualClock()
     head = FaultyHead(rig, table, stream(_HEAD))
     camera = SimulatedCamera(rig.camera, head, clock.sleep, stream(_CAMERA))

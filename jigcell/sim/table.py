@@ -55,7 +55,7 @@ class Table:
     extent: Area
     z_mm: float
     physics: Physics
-    flaws: RigErrors
+    rig_errors: RigErrors
     bodies: list[Body] = field(default_factory=list)
     """The pieces on the table. A piece on the nozzle is not listed."""
     prints: list[Print] = field(default_factory=list)
@@ -65,9 +65,9 @@ class Table:
         """The height of the tilted and bowed surface."""
         offset = np.asarray(points) - complex(*self.extent.centre_mm)
         u, v = offset.real / self.extent.size_mm[0], offset.imag / self.extent.size_mm[1]
-        tilt = self.flaws.table_tilt_mm
+        tilt = self.rig_errors.table_tilt_mm
         return np.asarray(
-            self.z_mm + tilt.real * u + tilt.imag * v + self.flaws.table_bow_mm * (0.5 - 2 * (u**2 + v**2))
+            self.z_mm + tilt.real * u + tilt.imag * v + self.rig_errors.table_bow_mm * (0.5 - 2 * (u**2 + v**2))
         )
 
     def top_mm(self, point: complex, level: int) -> float:

@@ -6,7 +6,7 @@ from jigcell.solver.causes import likely_causes
 from jigcell.solver.confidence import SURE
 from jigcell.solver.costs import ALMOST_INFINITY, JoinVerdict, Verdict
 from jigcell.solver.frames import FrameMatrix, fill_interior, frame_matrix, propose_frames
-from jigcell.solver.layout import Frame, Layout, Place, Placement, joins_of
+from jigcell.solver.layout import Frame, Layout, Placement, Slot, joins_of
 from jigcell.solver.pose_graph import optimize_poses
 from jigcell.solver.solution import Solution, solve
 
@@ -18,8 +18,8 @@ __all__ = [
     "FrameMatrix",
     "JoinVerdict",
     "Layout",
-    "Place",
     "Placement",
+    "Slot",
     "Solution",
     "Strategy",
     "Verdict",

@@ -14,7 +14,7 @@ from jigcell.geometry.curves import as_points, unit
 from jigcell.matching import COST_CAP, TYPICAL, Matches
 from jigcell.matching.parallel import in_blocks
 from jigcell.matching.photo_faults import scores_in_place
-from jigcell.matching.registration import STATIONS
+from jigcell.matching.registration import SAMPLE_INDICES
 from jigcell.matching.sides import Floats, Ids
 from jigcell.solver.layout import Layout, joins_of
 from jigcell.solver.pose_graph import optimize_poses
@@ -91,7 +91,7 @@ def _measure_layout(matches: Matches, layout: Layout) -> _LayoutSeams:
         # Work in the coordinates of the first side.
         centres = (turns[j] * sides.centres[second] + shifts[j] - shifts[i]) / turns[i] - sides.centres[first]
         others = (sides.points[second] * (turns[j] / turns[i])[:, None] + centres[:, None]).astype(np.complex64)
-        stations, normals = sides.points[first][:, STATIONS], sides.normals[first][:, STATIONS]
+        stations, normals = sides.points[first][:, SAMPLE_INDICES], sides.normals[first][:, SAMPLE_INDICES]
         # The squared distances, less each station's own square, are one matrix product.
         products = as_points(stations) @ as_points(2 * others).transpose(0, 2, 1)
         nearest = (np.abs(others)[:, None] ** 2 - products).argmin(axis=2)

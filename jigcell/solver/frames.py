@@ -35,8 +35,8 @@ class FrameMatrix:
     """M[i, j] scores the right side of pieces[i] against the left side of pieces[j]."""
 
 
-def frame_matrix(matches: Matches, findings: Iterable[JoinVerdict] = ()) -> FrameMatrix:
-    return _matrix_of(Costs(matches.table, findings))
+def frame_matrix(matches: Matches, verdicts: Iterable[JoinVerdict] = ()) -> FrameMatrix:
+    return _matrix_of(Costs(matches.table, verdicts))
 
 
 def _matrix_of(costs: Costs) -> FrameMatrix:
@@ -67,17 +67,17 @@ def _apply_verdict(values: NDArray[np.float64], i: int | None, j: int | None, ve
 
 
 def propose_frames(
-    matches: Matches, findings: Iterable[JoinVerdict] = (), deadline_s: float = DEADLINE_S
+    matches: Matches, verdicts: Iterable[JoinVerdict] = (), deadline_s: float = DEADLINE_S
 ) -> list[Frame]:
     """The cheapest frames on M, one for each puzzle. A frame that lacks a piece does not close, and is left out."""
-    return frames_of(Costs(matches.table, findings), deadline_s)
+    return frames_of(Costs(matches.table, verdicts), deadline_s)
 
 
 def fill_interior(
-    matches: Matches, frames: Sequence[Frame], findings: Iterable[JoinVerdict] = (), width: int = KBEST
+    matches: Matches, frames: Sequence[Frame], verdicts: Iterable[JoinVerdict] = (), width: int = KBEST
 ) -> list[Layout]:
     """Fill these frames by beam search from one pool of pieces. The frames themselves are not changed."""
-    return as_layouts(filled(Costs(matches.table, findings), frames, width))
+    return as_layouts(filled(Costs(matches.table, verdicts), frames, width))
 
 
 def frames_of(costs: Costs, deadline_s: float = DEADLINE_S) -> list[Frame]:

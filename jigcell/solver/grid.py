@@ -6,7 +6,7 @@ which gives both the piece (`top_id >> 2`) and its orientation. A slot that is n
 
 from collections.abc import Sequence
 
-from jigcell.solver.layout import Frame, Layout, Place, Placement
+from jigcell.solver.layout import Frame, Layout, Placement, Slot
 
 Grid = dict[int, int]
 
@@ -28,8 +28,8 @@ def slot_at(puzzle: int, row: int, col: int) -> int:
     return (puzzle * _SPAN + row + _ZERO) * _SPAN + col + _ZERO
 
 
-def unpack(slot: int) -> Place:
-    return Place(slot // _SPAN**2, slot // _SPAN % _SPAN - _ZERO, slot % _SPAN - _ZERO)
+def unpack(slot: int) -> Slot:
+    return Slot(slot // _SPAN**2, slot // _SPAN % _SPAN - _ZERO, slot % _SPAN - _ZERO)
 
 
 def side_towards(top_id: int, direction: int) -> int:
@@ -62,7 +62,7 @@ def as_grid(layouts: Sequence[Layout | Frame]) -> Grid:
 
 def as_layouts(grid: Grid) -> list[Layout]:
     """The inverse of `as_grid`."""
-    puzzles: dict[int, list[tuple[Place, int]]] = {}
+    puzzles: dict[int, list[tuple[Slot, int]]] = {}
     for slot in sorted(grid):
         at = unpack(slot)
         puzzles.setdefault(at.puzzle, []).append((at, grid[slot]))

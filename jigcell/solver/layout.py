@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Place(NamedTuple):
+class Slot(NamedTuple):
     puzzle: int
     row: int
     col: int

@@ -14,7 +14,7 @@ from jigcell.solver.fit_check import FitCheck, check_fit
 from jigcell.solver.frames import filled, frames_of
 from jigcell.solver.greedy import enclosed, grow_patch, inward, row_by_row, seeds
 from jigcell.solver.grid import HOLE, Grid, as_grid, as_layouts, holes_of, slots_by_piece, unpack
-from jigcell.solver.layout import Layout, Place, joins_of
+from jigcell.solver.layout import Layout, Slot, joins_of
 from jigcell.solver.lns import large_neighbourhood_search, override_bans
 from jigcell.solver.weak import rigid_components
 
@@ -33,10 +33,10 @@ class Solution:
     """The cost of each join that is made, ignoring verdicts. The key is its two sides, the lower id first."""
     confidence: NDArray[np.float64]
     """For each piece, from 0 to 1, given the verdicts."""
-    holes: tuple[Place, ...]
+    holes: tuple[Slot, ...]
     strays: tuple[int, ...]
     """The pieces that are in no layout."""
-    doubtful: tuple[Place, ...]
+    doubtful: tuple[Slot, ...]
     broken: tuple[JoinVerdict, ...]
     """The verdicts that the layouts contradict: incorrect joins that they use, and correct ones that they lack."""
     fit: FitCheck = field(default_factory=FitCheck)
@@ -50,7 +50,7 @@ class Solution:
 def solve(
     matches: Matches,
     strategy: Strategy = Strategy.BEAM,
-    findings: Iterable[JoinVerdict] = (),
+    verdicts: Iterable[JoinVerdict] = (),
     previous: Sequence[Layout] = (),
     absent: Iterable[int] = (),
 ) -> Solution:
@@ -58,7 +58,7 @@ def solve(
 
     Pieces that are `absent` are left out, with the verdicts about them, and do not count as strays.
     """
-    costs, plain = Costs(matches.table, findings, absent), Costs(matches.table)
+    costs, plain = Costs(matches.table, verdicts, absent), Costs(matches.table)
     start = {slot: HOLE if top_id >> 2 in costs.absent else top_id for slot, top_id in as_grid(previous).items()}
     baseline = {Strategy.ROWS: row_by_row, Strategy.INWARD: inward}.get(Strategy(strategy))
     grid = baseline(costs) if baseline else _default_strategy(costs, start)

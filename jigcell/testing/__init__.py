@@ -4,7 +4,7 @@ import pytest
 
 pytest.register_assert_rewrite("jigcell.testing.conformance")
 
-from jigcell.sim.mechanism import Mechanism  # noqa: E402
+from jigcell.sim.firmware.motors import Mechanism  # noqa: E402
 from jigcell.testing.conformance import DriverConformance, SerialDriverConformance  # noqa: E402
 
 __all__ = ["DriverConformance", "Mechanism", "SerialDriverConformance"]

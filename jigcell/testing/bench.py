@@ -14,7 +14,7 @@ from jigcell.drivers.link import NoPort
 from jigcell.drivers.registry import DriverFactory
 from jigcell.sim.faults import FaultyHead
 from jigcell.sim.firmware import Board
-from jigcell.sim.mechanism import Mechanism
+from jigcell.sim.firmware.motors import Mechanism
 from jigcell.sim.rig_errors import RigErrors
 from jigcell.sim.simulation import Simulation, build_simulation, new_cuts
 
@@ -104,7 +104,7 @@ class Bench:
         machine = with_settings(built_as or rig, camera={"resolution_px": (64, 48)})
         if sdk_driver:  # Every simulated rig has a firmware. This one is never spoken to.
             machine = with_settings(machine, arm={"protocol": "marlin", "port": "unused"}, vacuum={"sensor": None})
-        world = build_simulation(_cuts(), 1, rig=machine, flaws=RigErrors())
+        world = build_simulation(_cuts(), 1, rig=machine, rig_errors=RigErrors())
         tap = Tap(NoPort(world.clock) if sdk_driver else world.port, world.clock)
         driver = sdk_driver(world.mechanism, world.clock) if sdk_driver else None
         bench = cls(rig, world, tap, open_arm(rig, tap, world.clock, driver))

@@ -12,7 +12,7 @@ import pytest
 from jigcell.config import Rig
 from jigcell.drivers import ArmPoint, ArmPose, Clock, NeedsOperator, NoContact, Refused, RigFault, Stopped, open_arm
 from jigcell.drivers.registry import DriverFactory
-from jigcell.sim.mechanism import Mechanism
+from jigcell.sim.firmware.motors import Mechanism
 from jigcell.testing.bench import Bench
 
 _DAMAGE_TRIALS = 50

@@ -9,7 +9,7 @@ from jigcell.geometry.curves import Curve, as_curve, signed_area
 from jigcell.vision.detect import HARMLESS, Detection, Photo, Reason
 from jigcell.vision.drawing import ALERT, SEAM, TABLE, Colour, Tile, draw_label, draw_lines, draw_plain
 from jigcell.vision.piece import Piece, SideKind
-from jigcell.vision.raster import Image, crop_round, enlarged
+from jigcell.vision.raster import Image, crop_around, rescaled
 
 SIDE_COLOURS: dict[SideKind, Colour] = {
     SideKind.FLAT: (60, 230, 255),
@@ -29,8 +29,8 @@ def preview(photo: Photo) -> Image | None:
 
 def annotated(photo: Photo, picture: Image | None, pieces: Sequence[Piece], first_id: int) -> Image:
     """Mark ids, corners, side kinds and rejects on a photo's preview. `pieces` has the detections' final corners."""
-    rings = [enlarged(detection.outline_px, photo.preview_scale) for detection in photo.sightings]
-    rejects = [enlarged(reject.outline_px, photo.preview_scale) for reject in photo.rejects]
+    rings = [rescaled(detection.outline_px, photo.preview_scale) for detection in photo.detections]
+    rejects = [rescaled(reject.outline_px, photo.preview_scale) for reject in photo.rejects]
     if picture is None:
         width, height = (max(1, round(side * photo.preview_scale)) for side in photo.size_px)
         canvas = cv2.repeat(np.full((1, width, 3), TABLE, np.uint8), height, 1).astype(np.uint8, copy=False)
@@ -62,12 +62,12 @@ def cut_out(detection: Detection, picture: Image | None, scale: float, placed: C
 
     `picture` is the photo at `scale`. The crop is reduced to `max_px` across, so that a large job fits in memory.
     """
-    ring, crop = enlarged(detection.outline_px, scale), None
+    ring, crop = rescaled(detection.outline_px, scale), None
     if picture is not None:
-        crop, origin = crop_round(picture, ring, 3)
+        crop, origin = crop_around(picture, ring, 3)
         factor = min(1.0, max_px / max(crop.shape))
         crop = np.asarray(cv2.resize(crop, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA), np.uint8)
-        ring = enlarged(ring - origin, factor)
+        ring = rescaled(ring - origin, factor)
     curve = as_curve(ring[::8])
     turn, skew, shift = np.linalg.lstsq(np.stack([curve, curve.conj(), np.ones(len(curve))], axis=1), placed[::8])[0]
     return Tile(crop, ring[::2], complex(turn), complex(shift), skew=complex(skew))

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jigcell.vision.blobs import piece_shaped, typical_size
-from jigcell.vision.raster import Floats, Image, Mask, length, median, shrink
-from jigcell.vision.shadows import muted
+from jigcell.vision.raster import Float32Array, Image, Mask, colour_norm, median, shrink
+from jigcell.vision.shadows import attenuate_luminance
 
 # Chosen by trial on the photo sets of docs/photos.md and on rendered photos.
 THUMBNAIL_PX = 400
@@ -26,18 +26,18 @@ GROWTH_ROUNDS = 10
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    colour: Floats
+    colour: Float32Array
     """A small picture of the whole image as it would look with nothing on the surface."""
     seen: Mask
     """Where in that picture the surface is bare."""
-    mean: Floats
+    mean: Float32Array
     """The surface's mean colour."""
     occupied: Mask
     """A thumbnail of where whole pieces seem to lie."""
     piece_px: float | None
     """The square root of a typical piece's area, if any whole piece is in view."""
 
-    def colour_at(self, share: NDArray[np.float64]) -> Floats:
+    def colour_at(self, share: NDArray[np.float64]) -> Float32Array:
         """The surface's colour at a point given as shares of the image's width and height."""
         x, y = (np.clip(share, 0, 0.999) * self.colour.shape[1::-1]).astype(int)
         return np.asarray(self.colour[y, x], np.float32)
@@ -57,8 +57,8 @@ class _Region:
 @dataclass(frozen=True, eq=False)
 class _Segmentation:
     factor: int
-    thumbnail: Floats
-    roughness: Floats
+    thumbnail: Float32Array
+    roughness: Float32Array
     region: _Region
     smooth: Mask
 
@@ -84,7 +84,7 @@ def _segment(image: Image, factor: int) -> _Segmentation:
     roughness = _roughness(thumbnail)
     trials = [(roughness, limit) for limit in ROUGHNESS_LIMITS]
     if image.ndim == 3:  # Grain and hard shadows are smooth in hue, so try the hue's gradient too.
-        of_hue = _roughness(muted(thumbnail, np.median(thumbnail[::8, ::8], axis=(0, 1)), 0.2))
+        of_hue = _roughness(attenuate_luminance(thumbnail, np.median(thumbnail[::8, ::8], axis=(0, 1)), 0.2))
         trials = sorted(trials + [(of_hue, limit) for limit in ROUGHNESS_LIMITS[:2]], key=lambda trial: trial[1])
     region, smooth = _Region(-1, np.empty(0, np.uint8), []), roughness < 0
     for measure, limit in trials:
@@ -109,8 +109,8 @@ def _is_crowded(found: _Segmentation) -> bool:
     return bool(rough[found.region.occupied() > 0].mean() > 0.7)
 
 
-def _roughness(picture: Floats) -> Floats:
-    across, down = (length(cv2.Sobel(picture, -1, dx, 1 - dx, scale=1 / 8)) for dx in (1, 0))
+def _roughness(picture: Float32Array) -> Float32Array:
+    across, down = (colour_norm(cv2.Sobel(picture, -1, dx, 1 - dx, scale=1 / 8)) for dx in (1, 0))
     return np.asarray(cv2.magnitude(across, down), np.float32)
 
 
@@ -142,8 +142,8 @@ def _has_edge(contour: cv2.typing.MatLike, steep: NDArray[np.bool_]) -> bool:
 
 
 def _fit_light(
-    thumbnail: Floats, region: Mask, possible: Mask, roughness: Floats, piece_px: float
-) -> tuple[Floats, Mask]:
+    thumbnail: Float32Array, region: Mask, possible: Mask, roughness: Float32Array, piece_px: float
+) -> tuple[Float32Array, Mask]:
     """The surface's colour over the whole image, and where it is bare. Outliers, such as print, are left out."""
     factor = int(np.clip(piece_px / 12, 1, 4))
     if np.count_nonzero(shrink(region * np.uint8(255), factor) == 255) < 16:
@@ -153,25 +153,27 @@ def _fit_light(
     kept = bare
     for reach in (2.0, 0.5):
         error = small - _push_pull(small, kept, reach * piece_px)
-        tolerance = 3 * median(length(error)[bare]) + 2
-        kept = bare & (length(error) <= tolerance)
+        tolerance = 3 * median(colour_norm(error)[bare]) + 2
+        kept = bare & (colour_norm(error) <= tolerance)
     mean = small[kept].mean(axis=0)
-    kept |= bare & (length(small - np.median(small[kept], axis=0)) <= tolerance)
-    hue_tolerance = 3 * median(length(muted(error, mean, 0))[kept]) + 3 if small.ndim == 3 else np.inf
+    kept |= bare & (colour_norm(small - np.median(small[kept], axis=0)) <= tolerance)
+    hue_tolerance = (
+        3 * median(colour_norm(attenuate_luminance(error, mean, 0))[kept]) + 3 if small.ndim == 3 else np.inf
+    )
     # Grow the region into dim corners, broad shadows and pockets between pieces, where the gradient explains the error.
     slack = np.minimum(shrink(roughness, factor), MAX_LIGHT_GRADIENT) * np.float32(0.2 * piece_px * factor) * bare
     for _ in range(GROWTH_ROUNDS):
         colour = _push_pull(small, kept, 0.12 * piece_px)
         error = small - colour
-        joining = allowed & ~kept & (length(error) <= tolerance + 1 + slack)
-        joining &= length(muted(error, mean, 0)) <= hue_tolerance
+        joining = allowed & ~kept & (colour_norm(error) <= tolerance + 1 + slack)
+        joining &= colour_norm(attenuate_luminance(error, mean, 0)) <= hue_tolerance
         if np.count_nonzero(joining) < 3:
             break
         kept |= joining
     return colour, kept.view(np.uint8)
 
 
-def _push_pull(values: Floats, known: NDArray[np.bool_], reach_px: float) -> Floats:
+def _push_pull(values: Float32Array, known: NDArray[np.bool_], reach_px: float) -> Float32Array:
     """Push-pull interpolation: a local mean of the known values, over a wider area where none are near."""
     weights = known.astype(np.float32)
     if values.ndim == 3:

@@ -33,12 +33,12 @@ class Detections:
     @property
     def pieces(self) -> list[Detection]:
         """A piece's id is its index here."""
-        return [detection for photo in self.photos for detection in photo.sightings]
+        return [detection for photo in self.photos for detection in photo.detections]
 
     @property
     def photo_numbers(self) -> list[int]:
         """For each piece, the index of its photo."""
-        return [number for number, photo in enumerate(self.photos) for _ in photo.sightings]
+        return [number for number, photo in enumerate(self.photos) for _ in photo.detections]
 
 
 def find_pieces(
@@ -62,16 +62,16 @@ def find_pieces(
     with closing(detect_in_pages(pages, names)) as detected:
         for photo in detected:
             photos.append(photo)
-            views += len(photo.sightings)
+            views += len(photo.detections)
             _check_count(0 if positions else views)
             report(len(photos), len(pages))
 
     repeats = _find_repeats(photos)
     for index in repeats:
-        photos[index] = photos[index].without(photos[index].sightings, Reason.REPEATED)
+        photos[index] = photos[index].without(photos[index].detections, Reason.REPEATED)
     if cameras_mm is not None:
         photos = merge_views(photos, cameras_mm)
-        _check_count(sum(len(photo.sightings) for photo in photos))
+        _check_count(sum(len(photo.detections) for photo in photos))
     copies = [(photos[copy].name, photos[first].name) for copy, first in sorted(repeats.items())]
     return Detections(photos, copies, [page.path for page in pages])
 
@@ -83,7 +83,7 @@ def _check_count(pieces: int) -> None:
 
 def _find_repeats(photos: Sequence[Photo]) -> dict[int, int]:
     """Map each photo that copies an earlier one, even resized, recompressed or turned, to that one's index."""
-    used = [index for index, photo in enumerate(photos) if photo.sightings]
+    used = [index for index, photo in enumerate(photos) if photo.detections]
     if len(used) < 2:
         return {}
     rings = [_rings(photos[index]) for index in used]
@@ -111,4 +111,4 @@ def _find_repeats(photos: Sequence[Photo]) -> dict[int, int]:
 def _rings(photo: Photo) -> Curve:
     """The pieces' outlines relative to the photo's centre, in units of its diagonal."""
     diagonal = complex(*photo.size_px)
-    return (as_curve(np.array([s.outline_px for s in photo.sightings])) - (diagonal - 1 - 1j) / 2) / abs(diagonal)
+    return (as_curve(np.array([s.outline_px for s in photo.detections])) - (diagonal - 1 - 1j) / 2) / abs(diagonal)

@@ -85,7 +85,7 @@ class Photo:
     name: str
     size_px: tuple[int, int]
     """Width and height as displayed."""
-    sightings: list[Detection]
+    detections: list[Detection]
     rejects: list[Reject]
     preview: bytes | None = field(repr=False)
     """A JPEG of the photo at `preview_scale`. None for a mask, which can be redrawn from its outlines."""
@@ -94,8 +94,8 @@ class Photo:
     """Whether the camera's tilt was removed by markers."""
 
     def without(self, unwanted: list[Detection], reason: Reason) -> "Photo":
-        kept = [detection for detection in self.sightings if detection not in unwanted]
-        return replace(self, sightings=kept, rejects=self.rejects + [Reject(s.outline_px, reason) for s in unwanted])
+        kept = [detection for detection in self.detections if detection not in unwanted]
+        return replace(self, detections=kept, rejects=self.rejects + [Reject(s.outline_px, reason) for s in unwanted])
 
 
 def detect_pieces(path: Path, name: str, page: int | None = None) -> Photo:

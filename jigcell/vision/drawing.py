@@ -16,7 +16,7 @@ TABLE: Colour = (52, 46, 42)
 CARD: Colour = (226, 234, 238)
 SEAM: Colour = (30, 28, 26)
 ALERT: Colour = (0, 150, 255)
-LARGEST_PX = 3000
+MAX_PICTURE_PX = 3000
 """The longer side of the largest picture drawn. Assumed to be enough for a screen."""
 
 
@@ -47,7 +47,7 @@ def draw_assembly(tiles: Sequence[Tile], notes: Sequence[tuple[complex, str]] = 
     points = as_points(np.concatenate([*rings, np.array([position for position, _ in notes], np.complex128)]))
     piece = float(np.median([np.ptp(ring.real) for ring in rings]))
     low, high = points.min(axis=0) - 0.45 * piece, points.max(axis=0) + 0.45 * piece
-    scale = min(LARGEST_PX / max(high - low), 220 / piece)
+    scale = min(MAX_PICTURE_PX / max(high - low), 220 / piece)
     width, height = np.ceil((high - low) * scale).astype(int)
     origin, piece_px = complex(*low), piece * scale
     outlines = [as_points((ring - origin) * scale) for ring in rings]

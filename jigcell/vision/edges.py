@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from jigcell.geometry.curves import Points, arc_lengths, as_curve, outward_normals, resample, signed_area
 from jigcell.vision.blobs import ONE_PIECE_ELONGATION, elongation
-from jigcell.vision.raster import Floats, Image, crop_round, length, median, sample
-from jigcell.vision.shadows import muted, unlike_shadow
+from jigcell.vision.raster import Float32Array, Image, colour_norm, crop_around, median, sample
+from jigcell.vision.shadows import attenuate_luminance, distance_from_shadow
 
 # A piece's size is the square root of its area. These are assumed, and checked by benchmarks/photos.py.
 _MAX_POINTS = 8000  # In one outline.
@@ -64,16 +64,16 @@ def remove_spurs(ring: Points, piece_px: float) -> Points:
     return ring[kept]
 
 
-def snap_to_edge(image: Image, ring: Points, surface: Floats, piece_px: float) -> Points:
+def snap_to_edge(image: Image, ring: Points, surface: Float32Array, piece_px: float) -> Points:
     """Move a traced ring onto the piece's edge: choose the right edge, then find its steepest slope."""
     detail_px = max(1.0, piece_px / POINTS_PER_SIZE)
-    crop, origin = crop_round(image, ring, _SEARCH_SHARE * piece_px + 6 * detail_px)
+    crop, origin = crop_around(image, ring, _SEARCH_SHARE * piece_px + 6 * detail_px)
     picture = cv2.GaussianBlur(crop.astype(np.float32), (0, 0), max(0.7, 0.4 * detail_px))
     ring = with_spacing(_likeliest_edge(picture, ring - origin, surface, piece_px), detail_px)
     normals = detail_px * outward_normals(smoothed(ring, 1.5))
     offsets = np.linspace(-3.5, 3.5, 15, dtype=np.float32)
     profiles = _profiles(picture, ring, normals, offsets)
-    shifts, strengths = _peaks(smoothed(length(profiles[:, 2:] - profiles[:, :-2]), 1.0), offsets[1:-1])
+    shifts, strengths = _peaks(smoothed(colour_norm(profiles[:, 2:] - profiles[:, :-2]), 1.0), offsets[1:-1])
     usual = median(shifts)
     # Smooth more where the steepest slope jumps between glints and the card's wall.
     sigma = 1.0 + 8 * float(np.abs(shifts - usual).mean())
@@ -81,16 +81,16 @@ def snap_to_edge(image: Image, ring: Points, surface: Floats, piece_px: float) -
     return with_spacing(smoothed(ring + shifts[:, None] * normals, 0.7), detail_px) + origin
 
 
-def _likeliest_edge(picture: cv2.typing.MatLike, ring: Points, surface: Floats, piece_px: float) -> Points:
+def _likeliest_edge(picture: cv2.typing.MatLike, ring: Points, surface: Float32Array, piece_px: float) -> Points:
     """The smooth path near the ring where the colour changes most sharply from background or shadow to piece."""
     ring = smoothed(with_spacing(ring, max(1.0, piece_px / 70)), 1.0)
     normals = outward_normals(smoothed(ring, 1.0))
     offsets = np.linspace(-1, 1, 21, dtype=np.float32) * np.float32(max(3.0, _SEARCH_SHARE * piece_px))
     profiles = _profiles(picture, ring, normals, offsets)
     # Both measures saturate, so that bold print further in does not outscore a faint edge.
-    foreign = unlike_shadow(profiles, surface)
-    foreign /= foreign + 0.25 * float(length(profiles[:, :2] - surface).mean()) + 1
-    slopes = length(muted(profiles[:, 2:] - profiles[:, :-2], surface, 0.5))
+    foreign = distance_from_shadow(profiles, surface)
+    foreign /= foreign + 0.25 * float(colour_norm(profiles[:, :2] - surface).mean()) + 1
+    slopes = colour_norm(attenuate_luminance(profiles[:, 2:] - profiles[:, :-2], surface, 0.5))
     slopes /= slopes + float(slopes.max(axis=1).mean()) + 1e-3
     gains = np.maximum(foreign[:, :-2] - foreign[:, 2:], 0) + 0.7 * slopes
     gains /= float(gains.max(axis=1).mean()) + 1e-6
@@ -100,7 +100,7 @@ def _likeliest_edge(picture: cv2.typing.MatLike, ring: Points, surface: Floats, 
     return smoothed(ring + shifts[:, None] * normals, 0.5)
 
 
-def _best_path(gains: Floats) -> NDArray[np.intp]:
+def _best_path(gains: Float32Array) -> NDArray[np.intp]:
     """Each row's column on the path of most gain, less penalties for changing column: Viterbi over `_HORIZON` rows."""
     greedy = np.asarray(gains.argmax(axis=1))
     if np.abs(np.diff(greedy)).max() <= 2:
@@ -117,13 +117,13 @@ def _best_path(gains: Floats) -> NDArray[np.intp]:
     return np.asarray((total[0] + total[1, :, ::-1] - gains.T).argmax(axis=0))
 
 
-def _profiles(picture: cv2.typing.MatLike, ring: Points, normals: Points, offsets: Floats) -> Floats:
+def _profiles(picture: cv2.typing.MatLike, ring: Points, normals: Points, offsets: Float32Array) -> Float32Array:
     """The colours along each point's normal."""
     x, y = (np.stack([ring[:, k], normals[:, k]], 1).astype(np.float32) @ [offsets**0, offsets] for k in (0, 1))
     return np.asarray(cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), np.float32)
 
 
-def _peaks(slopes: Floats, offsets: Floats) -> tuple[Floats, Floats]:
+def _peaks(slopes: Float32Array, offsets: Float32Array) -> tuple[Float32Array, Float32Array]:
     """The offset and height of each row's peak, by mean shift from the highest one near zero."""
     place = offsets[(slopes * np.exp(-0.5 * (offsets / 1.2) ** 2)).argmax(axis=1)]
     energy = slopes * slopes * slopes + 1e-9
@@ -138,19 +138,19 @@ def edge_contrast(image: Image, ring: Points) -> float:
     """The step in colour across the ring that two thirds of its points exceed, ignoring the picture's border."""
     ring = resample(ring, 200, closed=True)
     reach_px = max(2.0, 0.012 * np.sqrt(abs(signed_area(ring))))
-    crop, origin = crop_round(image, ring, reach_px + 1)
+    crop, origin = crop_around(image, ring, reach_px + 1)
     across = reach_px * np.array([[-1], [1]]) * outward_normals(ring)[:, None]
     sides = sample(crop, (ring - origin)[:, None] + across)
-    steps = length(smoothed(sides[:, :1] - sides[:, 1:], 1.0))[:, 0]
+    steps = colour_norm(smoothed(sides[:, :1] - sides[:, 1:], 1.0))[:, 0]
     in_view = ((ring > 1) & (ring < np.array(image.shape[1::-1]) - 2)).all(axis=1)
     return float(np.sort(steps[in_view])[in_view.sum() // 3]) if in_view.any() else 0.0
 
 
-def edge_colours(image: Image, ring: Points) -> Floats:
+def edge_colours(image: Image, ring: Points) -> Float32Array:
     """CIELAB just inside each point, past the blurred edge and the bevel that the die leaves."""
     size_px = np.sqrt(abs(signed_area(ring)))
     depths = max(2.0, 0.018 * size_px) * np.array([1.0, 1.4, 1.8])
-    crop, origin = crop_round(image, ring, 1)
+    crop, origin = crop_around(image, ring, 1)
     inside = (ring - origin)[:, None] - depths[:, None] * outward_normals(smoothed(ring, 2.0))[:, None]
     values = sample(crop, inside)
     mean = (values[:, :1] + values[:, 1:2] + values[:, 2:]) / np.float32(3 * 255)

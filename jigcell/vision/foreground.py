@@ -5,8 +5,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jigcell.vision.background import Background
-from jigcell.vision.raster import Floats, Image, Mask, as_bgr, disc, length, median
-from jigcell.vision.shadows import attenuation_matrix, could_be_shadow, muted
+from jigcell.vision.raster import Float32Array, Image, Mask, as_bgr, colour_norm, disc, median
+from jigcell.vision.shadows import attenuate_luminance, attenuation_matrix, could_be_shadow
 
 # Chosen by trial on the photo sets of docs/photos.md and on rendered photos.
 NOISE_MARGIN = 5.0
@@ -30,10 +30,10 @@ def foreground(image: Image, background: Background, piece_px: float) -> Mask:
     """
     smooth = np.asarray(cv2.GaussianBlur(image, (3, 3), 0.6), np.uint8)
     share, noise = _surface_noise(smooth, background)
-    colour = muted(background.colour, background.mean, share)
+    colour = attenuate_luminance(background.colour, background.mean, share)
     surface = np.asarray(cv2.resize(colour, image.shape[1::-1], interpolation=cv2.INTER_LINEAR), np.float32)
-    difference = muted(smooth.astype(np.float32), background.mean, share) - surface
-    distance = length(difference)
+    difference = attenuate_luminance(smooth.astype(np.float32), background.mean, share) - surface
+    distance = colour_norm(difference)
     thumbnail = cv2.resize(distance, background.occupied.shape[::-1], interpolation=cv2.INTER_NEAREST)
     standing_out = thumbnail[(thumbnail > NOISE_MARGIN * noise) & (background.occupied > 0)]
     if not standing_out.size:
@@ -51,7 +51,7 @@ def foreground(image: Image, background: Background, piece_px: float) -> Mask:
     # Shadows are thin, so a thick region is an object even if it has a shadow's colour.
     if np.ptp(background.mean) > 0.3 * background.mean.max() + 10:
         # Print seldom has exactly the hue of a vivid surface, so shadow-coloured regions must be thick by themselves.
-        sure |= _eroded(lit | (differs & (distance > DEEP_SHADOW * length(surface))), 0.05 * piece_px)
+        sure |= _eroded(lit | (differs & (distance > DEEP_SHADOW * colour_norm(surface))), 0.05 * piece_px)
         sure |= _eroded(bold & shadowy, 0.08 * piece_px) | _eroded(differs & shadowy, 0.18 * piece_px)
         bold, differs = bold & ~shadowy, differs & ~shadowy
     sure |= _eroded(bold, 0.09 * piece_px) | _eroded(differs, 0.14 * piece_px)
@@ -68,12 +68,12 @@ def _surface_noise(image: Image, background: Background) -> tuple[float, float]:
     down, across = np.divide(image.shape[:2], background.seen.shape)
     found = image[((rows + 0.5) * down).astype(int), ((cols + 0.5) * across).astype(int)]
     errors = (found - background.colour[rows, cols])[None]
-    tints = muted(errors, background.mean, 0)
-    share = float(np.clip((2 * median(length(tints)) + 1) / (median(length(errors - tints)) + 1e-6), 0.25, 1))
-    return share, max(1.5 * median(length(muted(errors, background.mean, share))), 0.7)
+    tints = attenuate_luminance(errors, background.mean, 0)
+    share = float(np.clip((2 * median(colour_norm(tints)) + 1) / (median(colour_norm(errors - tints)) + 1e-6), 0.25, 1))
+    return share, max(1.5 * median(colour_norm(attenuate_luminance(errors, background.mean, share))), 0.7)
 
 
-def _not_halo(distance: Floats, piece_px: float) -> NDArray[np.bool_]:
+def _not_halo(distance: Float32Array, piece_px: float) -> NDArray[np.bool_]:
     """Mask out the blurred foot of each strong edge, and the halo that fades away beyond it."""
     levels = cv2.convertScaleAbs(distance)
 
@@ -91,7 +91,7 @@ def _eroded(mask: NDArray[np.bool_], depth_px: float) -> Mask:
     return np.asarray(cv2.erode(mask.view(np.uint8), square), np.uint8)
 
 
-def _watershed_input(image: Image, surface: Floats, share: float) -> Image:
+def _watershed_input(image: Image, surface: Float32Array, share: float) -> Image:
     """The image for the watershed, with its brightness attenuated to `share`."""
     roots = np.sqrt(255 * np.arange(256.0))  # Dark print against a dark surface is a small step, but a large ratio.
     image, surface = np.asarray(cv2.LUT(image, roots.astype(np.uint8)), np.uint8), np.sqrt(255 * surface)

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jigcell.geometry.curves import Points, as_curve
-from jigcell.vision.raster import Image, as_grey, enlarged, shrink
+from jigcell.vision.raster import Image, as_grey, rescaled, shrink
 
 FAMILIES = (
     cv2.aruco.DICT_4X4_1000,
@@ -32,7 +32,7 @@ def find_markers(image: Image) -> NDArray[np.float64]:
     # A small copy hides creases and tape, and a larger one shows small markers.
     for factor in sorted({coarsest, (coarsest + 1) // 2}, reverse=True):
         for found in _detect_markers(shrink(grey, factor)):
-            marker = _refine_corners(grey, enlarged(found, factor), factor)
+            marker = _refine_corners(grey, rescaled(found, factor), factor)
             if not any(covers(other, marker) for other in markers):
                 markers.append(marker)
         if len(markers) >= 4:

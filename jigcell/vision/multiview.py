@@ -38,11 +38,11 @@ def most_central(
 
 def merge_views(photos: Sequence[Photo], cameras_mm: Curve) -> list[Photo]:
     """Keep each piece's most central whole view. The camera's scale, roll and mirroring are found from the pieces."""
-    photos = [photo.without([s for s in photo.sightings if s.clipped], Reason.CUT_OFF) for photo in photos]
-    views = [detection for photo in photos for detection in photo.sightings]
+    photos = [photo.without([s for s in photo.detections if s.clipped], Reason.CUT_OFF) for photo in photos]
+    views = [detection for photo in photos for detection in photo.detections]
     if len(views) < 2:
         return photos
-    owner = np.repeat(np.arange(len(photos)), [len(photo.sightings) for photo in photos])
+    owner = np.repeat(np.arange(len(photos)), [len(photo.detections) for photo in photos])
     axes = np.array([complex(*photo.size_px) / 2 for photo in photos])
     centres = as_curve(np.array([centroid(view.outline_px) for view in views]))
     size = float(np.median([np.sqrt(signed_area(view.outline_px)) for view in views]))
@@ -53,7 +53,7 @@ def merge_views(photos: Sequence[Photo], cameras_mm: Curve) -> list[Photo]:
         return photos
     chosen = most_central(as_points(centres + cameras_px[owner]), np.abs(centres), owner, SAME_PIECE_DISTANCE * size)
     kept = {views[index] for index in chosen}
-    return [photo.without([s for s in photo.sightings if s not in kept], Reason.SEEN_BETTER) for photo in photos]
+    return [photo.without([s for s in photo.detections if s not in kept], Reason.SEEN_BETTER) for photo in photos]
 
 
 def _similar_views(shapes: Curve) -> NDArray[np.intp]:

@@ -9,14 +9,14 @@ import numpy as np
 
 from jigcell.geometry.curves import Points
 from jigcell.vision.background import find_background
-from jigcell.vision.crowding import holds_more_than
+from jigcell.vision.blobs import holds_more_than
 from jigcell.vision.edges import POINTS_PER_SIZE, edge_colours, remove_spurs, ring_of, snap_to_edge, with_spacing
 from jigcell.vision.foreground import foreground
-from jigcell.vision.raster import Floats, Image, Mask, enlarged, shrink
+from jigcell.vision.raster import Float32Array, Image, Mask, rescaled, shrink
 
 # A size is the square root of an area. These are assumed, and checked by benchmarks/photos.py.
 _WORKING_PIECE_PX = 70  # Larger pieces are traced in a reduced copy, and only their edges are measured at full size.
-SMALLEST_PX = 20  # Nothing of a smaller size is outlined.
+MIN_SIZE_PX = 20  # Nothing of a smaller size is outlined.
 _DUST_SHARE = 0.25  # Nor is anything under this share of a piece's size.
 
 
@@ -26,11 +26,11 @@ class Outline:
     """Sub-pixel, with pixel centres at integers and positive signed area."""
     frame_contact_px: float
     """The length of outline that runs along the picture's border."""
-    colours: Floats | None
+    colours: Float32Array | None
     """CIELAB just inside each point; None for a silhouette."""
     gaps_px: tuple[Points, ...] = ()
     """Rings round the background that shows inside the outline, as between pieces that touch twice."""
-    surface: Floats | None = None
+    surface: Float32Array | None = None
     """The background's colour here, as the picture has it."""
 
     @property
@@ -47,9 +47,9 @@ def find_outlines(image: Image, limit: float = math.inf) -> list[Outline]:
 
     Raises `TooManyOutlines` if there are more than `limit`, before the slow work of measuring their edges.
     """
-    if min(image.shape[:2]) < SMALLEST_PX:
+    if min(image.shape[:2]) < MIN_SIZE_PX:
         return []
-    if holds_more_than(image, limit, SMALLEST_PX):
+    if holds_more_than(image, limit, MIN_SIZE_PX):
         raise TooManyOutlines
     mask = _as_mask(image)
     found = _outlines_in_photo(image, limit) if mask is None else _outlines_in_mask(mask, limit)
@@ -69,7 +69,7 @@ def _as_mask(image: Image) -> Mask | None:
 
 def _outlines_in_mask(mask: Mask, limit: float) -> Iterator[Outline]:
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    large = [contour for contour in contours if cv2.contourArea(contour) >= SMALLEST_PX**2]
+    large = [contour for contour in contours if cv2.contourArea(contour) >= MIN_SIZE_PX**2]
     if len(large) > limit:
         raise TooManyOutlines
     for contour in large:
@@ -83,17 +83,17 @@ def _outlines_in_photo(image: Image, limit: float) -> Iterator[Outline]:
     piece_px = background.piece_px or min(image.shape[:2]) / 6
     factor = max(1, int(piece_px / _WORKING_PIECE_PX))
     mask = foreground(shrink(image, factor), background, piece_px / factor)
-    min_px = max(SMALLEST_PX, _DUST_SHARE * (background.piece_px or 0)) / factor
+    min_px = max(MIN_SIZE_PX, _DUST_SHARE * (background.piece_px or 0)) / factor
     blobs = list(_blobs(mask, min_px, background.seen))
     if len(blobs) > limit:
         raise TooManyOutlines
     for contour, gaps in blobs:
-        ring = enlarged(ring_of(contour), factor)
+        ring = rescaled(ring_of(contour), factor)
         contact_px = factor * _frame_contact(contour, mask)
         surface = background.colour_at(ring.mean(axis=0) / image.shape[1::-1])
         if contact_px < piece_px:  # An object that is mostly cut off cannot be matched, so a rough edge will do.
             ring = snap_to_edge(image, remove_spurs(ring, piece_px), surface, piece_px)
-        gap_rings = tuple(enlarged(ring_of(gap), factor) for gap in gaps)
+        gap_rings = tuple(rescaled(ring_of(gap), factor) for gap in gaps)
         yield Outline(ring, contact_px, edge_colours(image, ring), gap_rings, surface)
 
 

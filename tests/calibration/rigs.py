@@ -59,10 +59,10 @@ class World:
         return np.abs(misses)
 
 
-def world(kind="grbl", print_scale=1.0, **flaws):
+def world(kind="grbl", print_scale=1.0, **rig_errors):
     rig = rig_of(kind) if isinstance(kind, str) else kind
-    drawn = replace(draw_rig_errors(np.random.default_rng(SEED), rig.arm.protocol), **flaws)
-    sim = build_simulation(_cuts(), SEED, rig=rig, flaws=drawn)
+    drawn = replace(draw_rig_errors(np.random.default_rng(SEED), rig.arm.protocol), **rig_errors)
+    sim = build_simulation(_cuts(), SEED, rig=rig, rig_errors=drawn)
     return World(sim, open_arm(rig, sim.port, sim.clock), simulated_operator(sim, SEED, print_scale))
 
 

@@ -38,14 +38,14 @@ def test_the_rig_file_alone_misses_by_millimetres():
 @pytest.mark.parametrize("kind", ["grbl", "fixed"])
 def test_each_hidden_rig_error_is_measured(kind):
     outcome, _, place = calibrated(kind)
-    found, flaws = outcome.calibration, place.sim.table.flaws
-    assert found.axis_scale == pytest.approx(flaws.axis_scale, abs=3e-4)
-    assert found.squareness_deg == pytest.approx(flaws.squareness_deg, abs=0.03)
-    assert found.lens.radial[0] == pytest.approx(flaws.lens_radial[0], abs=0.015)
-    assert abs(complex(*found.lens.tilt_deg) - flaws.camera_tilt_deg) < 0.2
-    assert abs(complex(*found.runout_mm) - flaws.runout_mm) < 0.08
-    assert found.backlash_mm == pytest.approx(flaws.backlash_mm, abs=0.04)
-    assert found.backlash_deg == pytest.approx(flaws.backlash_deg, abs=0.06)
+    found, rig_errors = outcome.calibration, place.sim.table.rig_errors
+    assert found.axis_scale == pytest.approx(rig_errors.axis_scale, abs=3e-4)
+    assert found.squareness_deg == pytest.approx(rig_errors.squareness_deg, abs=0.03)
+    assert found.lens.radial[0] == pytest.approx(rig_errors.lens_radial[0], abs=0.015)
+    assert abs(complex(*found.lens.tilt_deg) - rig_errors.camera_tilt_deg) < 0.2
+    assert abs(complex(*found.runout_mm) - rig_errors.runout_mm) < 0.08
+    assert found.backlash_mm == pytest.approx(rig_errors.backlash_mm, abs=0.04)
+    assert found.backlash_deg == pytest.approx(rig_errors.backlash_deg, abs=0.06)
     assert found.thickness_mm == pytest.approx(place.sim.table.physics.thickness_mm, abs=0.04)
 
 
@@ -58,7 +58,7 @@ def test_the_height_map_holds_after_another_homing(kind, within_mm):
 def test_with_no_sensor_the_operator_jogs_to_the_fiducials():
     outcome, drafts, place = calibrated("no-sensor")
     assert len(drafts[Step.TABLE].evidence.jogs) == 3
-    assert abs(complex(*outcome.calibration.runout_mm) - place.sim.table.flaws.runout_mm) < 0.25
+    assert abs(complex(*outcome.calibration.runout_mm) - place.sim.table.rig_errors.runout_mm) < 0.25
     assert not calibrated("marlin")[1][Step.TABLE].evidence.jogs
 
 
@@ -66,8 +66,8 @@ def test_a_jog_into_the_table_is_refused_without_a_move():
     place, asked = world("no-sensor"), []
 
     def clumsy(request):
-        asked.append(request.chore)
-        first_jog = request.chore is OperatorTask.JOG and asked.count(OperatorTask.JOG) == 1
+        asked.append(request.task)
+        first_jog = request.task is OperatorTask.JOG and asked.count(OperatorTask.JOG) == 1
         return TaskReply(nudge_mm=(0, 0, -25)) if first_jog else place.operator(request)
 
     place.calibrate(operator=clumsy, draft=calibrated("no-sensor")[1][Step.FIDUCIALS], steps=[Step.TABLE])
@@ -145,7 +145,7 @@ def test_a_small_print_serves_once_its_ruler_is_given():
     place = world(print_scale=0.96)
     rig = changed(place.sim.rig, calibrating={"ruler_mm": 144})
     found = place.calibrate(rig, steps=[Step.LENS, Step.AXES]).calibration
-    assert found.axis_scale == pytest.approx(place.sim.table.flaws.axis_scale, abs=3e-4)
+    assert found.axis_scale == pytest.approx(place.sim.table.rig_errors.axis_scale, abs=3e-4)
 
 
 def _creased(image):
@@ -190,7 +190,7 @@ def test_an_operator_task_left_undone_is_named(skipped, step, complaint):
     place, before = world(), RIG_STEPS[RIG_STEPS.index(step) - 1]
     with pytest.raises(CalibrationRefused, match=complaint):
         place.calibrate(
-            operator=lambda request: TaskReply() if request.chore is skipped else place.operator(request),
+            operator=lambda request: TaskReply() if request.task is skipped else place.operator(request),
             draft=calibrated()[1][before],
             steps=[step],
         )

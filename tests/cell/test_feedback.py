@@ -5,7 +5,7 @@ import pytest
 from jigcell.cell import read_journal
 from jigcell.cell.replay import replay
 from jigcell.config import InputError
-from jigcell.sim.faults import Fault
+from jigcell.sim.faults import FaultKind
 from tests.cells import assemble, at_record, look_alikes, world_of
 
 LEFT_AND_RIGHT, INNER = (1, 3), (2,)
@@ -80,7 +80,7 @@ def test_a_piece_that_cannot_be_picked_is_set_aside_and_the_rest_is_finished(tmp
     def listener(record):
         if record["kind"] == "chosen":
             glued[:] = glued or ([record["piece"]] if record["joins"] else [])
-            world.mechanism.due[:] = [Fault.MISSED_PICK] * (record["piece"] in glued)
+            world.mechanism.due[:] = [FaultKind.MISSED_PICK] * (record["piece"] in glued)
 
     run = assemble(world, tmp_path, listener=listener)
     assert (run.summary["status"], run.summary["placed"]) == ("incomplete", 8)

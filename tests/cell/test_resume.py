@@ -4,7 +4,7 @@ import os
 import numpy as np
 import pytest
 
-from jigcell.sim.faults import Fault
+from jigcell.sim.faults import FaultKind
 from jigcell.sim.scenario import Scenario
 from jigcell.sim.table import Print
 from tests.cells import assemble, at_record, world_of
@@ -74,14 +74,14 @@ def test_in_colour_the_table_beside_a_puzzle_is_not_taken_for_an_object(tmp_path
     world = world_of((2, 3))
     grey = world.camera.capture
     monkeypatch.setattr(world.camera, "capture", lambda: (grey()[..., None] * (0.6, 0.9, 1)).astype(np.uint8))
-    drop = at_record("chosen", 4, lambda _: world.mechanism.due.append(Fault.DROP))
+    drop = at_record("chosen", 4, lambda _: world.mechanism.due.append(FaultKind.DROP))
     assert assemble(world, tmp_path, listener=drop).whole
     run = assemble(world, tmp_path, resume=True)
     assert (run.summary["status"], run.records("obstacles")) == ("complete", [])
 
 
 def test_a_face_down_piece_is_named_and_placed_once_it_is_turned_over(tmp_path):
-    world = world_of((3, 4), muddle=Scenario(face_down=1, missing=1))
+    world = world_of((3, 4), scenario=Scenario(face_down=1, missing=1))
     first = assemble(world, tmp_path).summary
     assert (first["status"], first["pieces"], first["placed"]) == ("incomplete", 11, 10)
     assert first["to_do"][0].startswith("Turn over piece")

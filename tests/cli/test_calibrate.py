@@ -89,19 +89,19 @@ def test_the_lens_is_fitted_to_saved_photos_with_no_rig_attached(jigcell, rig_fi
     place.arm.home()
     place.arm.travel(ArmPoint(-440, -384))
     for number, at in enumerate([(-400, -384), (-430, -350), (-370, -410), (-380, -360), (0, 0)]):
-        place.operator(TaskRequest(chore=OperatorTask.LAY_TARGET, at_mm=at))
+        place.operator(TaskRequest(task=OperatorTask.LAY_TARGET, at_mm=at))
         cv2.imwrite(str(photos / f"IMG_{number}.JPG"), place.sim.camera.capture())
     (photos / "Thumbs.db").write_bytes(b"\0")
     command = ("calibrate", rig_file, "--step", "lens", "--photos", photos, "--out", tmp_path / "out")
     status, printed, errors = jigcell(*command)
     assert [f"IMG_{number}.JPG: the target was not found" in errors for number in range(5)] == [False] * 4 + [True]
-    lens, flaws = (
+    lens, rig_errors = (
         load_draft(tmp_path / "calibration.draft.json", rig_of("grbl")).calibration.lens,
-        place.sim.table.flaws,
+        place.sim.table.rig_errors,
     )
     assert (status, "found in 4 of 5 photos" in printed) == (0, True)
-    assert lens.radial[0] == pytest.approx(flaws.lens_radial[0], abs=0.015)
-    assert lens.px_per_mm == pytest.approx(7 * flaws.camera_scale, rel=0.01)
+    assert lens.radial[0] == pytest.approx(rig_errors.lens_radial[0], abs=0.015)
+    assert lens.px_per_mm == pytest.approx(7 * rig_errors.camera_scale, rel=0.01)
     Image.open(photos / "IMG_0.JPG").reduce(2).save(photos / "small.png")
     status, _, errors = jigcell(*command)
     assert (status, "small.png is 560 x 420 pixels" in errors) == (2, True)
@@ -126,7 +126,7 @@ def test_bad_usage_is_one_line(jigcell, rig_file, tmp_path, options, complaint):
 
 def test_jogs_are_read_as_people_type_them(monkeypatch, tmp_path, capsys):
     monkeypatch.setattr("sys.stdin", io.StringIO("X +1.5\r\ny\u22120,2 mm\nz 50\nz nan\n z-.5 \n\n"))
-    operator, jog = TerminalOperator(rig_of("grbl"), tmp_path), TaskRequest(chore=OperatorTask.JOG)
+    operator, jog = TerminalOperator(rig_of("grbl"), tmp_path), TaskRequest(task=OperatorTask.JOG)
     assert [operator(jog).nudge_mm for _ in range(4)] == [(1.5, 0, 0), (0, -0.2, 0), (0, 0, -0.5), None]
     assert capsys.readouterr().err.count("is not a move") == 2
     with pytest.raises(Stopped):
@@ -144,6 +144,6 @@ def test_an_emulator_that_answers_nonsense_or_has_gone_is_a_fault():
         operator = RemoteOperator(f"http://127.0.0.1:{server.server_port}/operator")
         threading.Thread(target=server.handle_request, daemon=True).start()
         with pytest.raises(RigFault, match="No operator answers"):
-            operator(TaskRequest(chore=OperatorTask.PREPARE))
+            operator(TaskRequest(task=OperatorTask.PREPARE))
     with pytest.raises(RigFault, match="Start jigcell emulate again"):
-        operator(TaskRequest(chore=OperatorTask.PREPARE))
+        operator(TaskRequest(task=OperatorTask.PREPARE))

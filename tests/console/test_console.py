@@ -10,7 +10,7 @@ import pytest
 
 from jigcell import resume
 from jigcell.cell import RunState, read_journal
-from jigcell.console.server import open_door
+from jigcell.console.server import open_listener
 from jigcell.manipulation import InsertionResult, RobotManipulator
 from jigcell.solver import Verdict
 from tests.cells import records_in
@@ -86,7 +86,7 @@ def test_an_operator_watches_pauses_steps_overrules_stops_and_resumes_to_the_end
 def doubtful(half_done, monkeypatch):
     """A piece whose tests stay undecidable until the operator confirms it."""
     run_state = RunState.of(read_journal(half_done))
-    doubtful, test = min(run_state.plan.place_of.keys() - run_state.plan.frame), RobotManipulator.test
+    doubtful, test = min(run_state.plan.slot_of.keys() - run_state.plan.frame), RobotManipulator.test
 
     def never_sure(manipulator, task, *rest):
         unsure = task.piece == doubtful and not task.operator_confirmed
@@ -133,7 +133,7 @@ def test_an_undecidable_join_is_settled_on_the_page(half_done, doubtful, page):
 
 def test_a_skipped_piece_is_left_out_until_it_is_tried_again(serve, half_done):
     run_state = RunState.of(read_journal(half_done))
-    left_out, retried = sorted(run_state.plan.place_of.keys() - run_state.plan.frame)
+    left_out, retried = sorted(run_state.plan.slot_of.keys() - run_state.plan.frame)
     served = paused_between_placements(serve, half_done)
     for answer, piece in (("skip", left_out), ("skip", retried), ("retry", retried)):
         assert served.post("order", answer=answer, piece=piece) == 204
@@ -195,7 +195,7 @@ def test_a_signal_ends_the_process_without_waiting_for_the_page(half_done, serve
 
 
 def test_a_port_in_use_is_refused_before_anything_is_written(jigcell, tmp_path):
-    with open_door("127.0.0.1", 0).listener as taken:
+    with open_listener("127.0.0.1", 0).listener as taken:
         status, _, errors = jigcell("simulate", "--console", "--port", taken.getsockname()[1], "--out", tmp_path / "a")
     assert (status, errors.count("\n")) == (2, 1)
     assert "already in use" in errors

@@ -10,7 +10,7 @@ import pytest
 from jigcell.console.guide import Guide
 from jigcell.console.robot_console import RobotConsole
 from jigcell.console.routes import make_app
-from jigcell.console.server import Access, open_door, serving
+from jigcell.console.server import Access, open_listener, serving
 from jigcell.drivers import open_arm
 from jigcell.sim.simulation import build_simulation, new_cuts
 from tests.console.served import request
@@ -21,7 +21,7 @@ TOKEN = "a-token-for-this-test"
 @contextmanager
 def console(token=None):
     world = build_simulation(new_cuts([(2, 2)], 1), 1)
-    shared, address = RobotConsole(open_arm(world.rig, world.port, world.clock)), open_door("127.0.0.1", 0)
+    shared, address = RobotConsole(open_arm(world.rig, world.port, world.clock)), open_listener("127.0.0.1", 0)
     address = replace(address, access=replace(address.access, token=token))
     with serving(shared, address):
         yield shared, address.url

@@ -6,29 +6,29 @@ import pytest
 from jigcell.drivers import RigFault
 from jigcell.manipulation import Fault as Noticed
 from jigcell.perception import CheckedCamera
-from jigcell.sim.faults import Fault
+from jigcell.sim.faults import FaultKind
 from jigcell.sim.scenario import Scenario
 from jigcell.sim.table import Print
 from tests.cells import assemble, at_record, world_of
 
 NOTICED_AS = {
-    Fault.MISSED_PICK: Noticed.MISSED_PICK,
-    Fault.SLIP: Noticed.SLIP,
-    Fault.DROP: Noticed.DROP,
-    Fault.STUCK: Noticed.STUCK,
-    Fault.DRAGGED: Noticed.NEIGHBOUR_MOVED,
-    Fault.KNOCKED: Noticed.NEIGHBOUR_MOVED,
-    Fault.FALSE_HEIGHT: Noticed.FALSE_HEIGHT,
-    Fault.LOST_STEPS: Noticed.LOST_STEPS,
-    Fault.STALE_FRAME: Noticed.BAD_FRAME,
-    Fault.BLACK_FRAME: Noticed.BAD_FRAME,
-    Fault.CORRUPT_REPLY: Noticed.RIG,
-    Fault.MISSING_REPLY: Noticed.RIG,
-    Fault.REBOOT: Noticed.RIG,
+    FaultKind.MISSED_PICK: Noticed.MISSED_PICK,
+    FaultKind.SLIP: Noticed.SLIP,
+    FaultKind.DROP: Noticed.DROP,
+    FaultKind.STUCK: Noticed.STUCK,
+    FaultKind.DRAGGED: Noticed.NEIGHBOUR_MOVED,
+    FaultKind.KNOCKED: Noticed.NEIGHBOUR_MOVED,
+    FaultKind.FALSE_HEIGHT: Noticed.FALSE_HEIGHT,
+    FaultKind.LOST_STEPS: Noticed.LOST_STEPS,
+    FaultKind.STALE_FRAME: Noticed.BAD_FRAME,
+    FaultKind.BLACK_FRAME: Noticed.BAD_FRAME,
+    FaultKind.CORRUPT_REPLY: Noticed.RIG,
+    FaultKind.MISSING_REPLY: Noticed.RIG,
+    FaultKind.REBOOT: Noticed.RIG,
 }
 
 
-@pytest.mark.parametrize("fault", Fault)
+@pytest.mark.parametrize("fault", FaultKind)
 def test_each_fault_is_noticed_for_what_it_is_and_recovered_from(fault, tmp_path):
     world = world_of((2, 3))
     run = assemble(world, tmp_path, listener=at_record("chosen", 4, lambda _: world.mechanism.due.append(fault)))
@@ -41,8 +41,8 @@ def test_each_fault_is_noticed_for_what_it_is_and_recovered_from(fault, tmp_path
 
 def test_a_piece_that_rides_is_not_believed_to_be_seated_on_one_false_height(tmp_path):
     world = world_of((2, 3))
-    faults = [Fault.SLIP, Fault.FALSE_HEIGHT]
-    world.mechanism.luck = np.random.default_rng(3)
+    faults = [FaultKind.SLIP, FaultKind.FALSE_HEIGHT]
+    world.mechanism.fault_rng = np.random.default_rng(3)
     run = assemble(world, tmp_path, listener=at_record("chosen", 4, lambda _: world.mechanism.due.extend(faults)))
     assert set(world.mechanism.injected) == set(faults)
     assert run.whole
@@ -61,7 +61,7 @@ def test_the_inspection_finds_a_piece_that_moved_after_its_last_neighbour_came(t
 
 
 def test_touching_pieces_are_pulled_apart(tmp_path):
-    run = assemble(world_of((3, 3), muddle=Scenario(touching=2)), tmp_path)
+    run = assemble(world_of((3, 3), scenario=Scenario(touching=2)), tmp_path)
     assert run.whole
     assert (run.summary["pieces"], run.summary["faults"]) == (9, {Noticed.TOUCHING: 2})
 

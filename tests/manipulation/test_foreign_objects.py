@@ -8,9 +8,9 @@ import shapely
 
 from jigcell.drivers import Stopped
 from jigcell.manipulation import Fault
-from jigcell.sim.foreign import ForeignObject
 from jigcell.sim.rig_errors import RigErrors
 from jigcell.sim.simulation import build_simulation, new_cuts
+from jigcell.sim.table import ForeignObject
 from tests.cells import assemble, at_record, world_of
 
 MAT, STEEL, SKIN, CARD = 42, 95, 150, 205
@@ -156,7 +156,7 @@ def test_what_moves_with_the_camera_is_not_an_object(tmp_path, monkeypatch):
 
 
 def test_a_fixed_camera_finds_an_object_before_the_next_pick(tmp_path):
-    world = build_simulation(new_cuts([(2, 2)], 1), 1, fixed_camera=True, flaws=RigErrors())
+    world = build_simulation(new_cuts([(2, 2)], 1), 1, fixed_camera=True, rig_errors=RigErrors())
     run = assemble(world, tmp_path, listener=laying(world, tool(STEEL), "verdict", 2))
     assert (world.mechanism.picks, world.mechanism.object_presses) == (2, 0)
     assert_stopped_and_resumable(run, 2)

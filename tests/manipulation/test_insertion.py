@@ -4,7 +4,7 @@ import pytest
 
 from jigcell.cell.pieces import match_inventory
 from jigcell.matching import match
-from jigcell.sim.faults import Fault
+from jigcell.sim.faults import FaultKind
 from jigcell.sim.rig_errors import RigErrors
 from tests.cells import assemble, at_record, look_alikes, world_of
 
@@ -18,7 +18,7 @@ def test_a_short_wrist_sets_a_piece_down_and_grips_it_again(tmp_path):
 
 
 def test_the_placing_offset_is_learnt(tmp_path):
-    run = assemble(world_of((4, 5), flaws=RigErrors(camera_offset_mm=0.2 + 0.25j)), tmp_path)
+    run = assemble(world_of((4, 5), rig_errors=RigErrors(camera_offset_mm=0.2 + 0.25j)), tmp_path)
     presses = [record["presses"] for record in run.records("verdict")]
     assert run.whole
     assert presses[-12:] == [1] * 12
@@ -37,7 +37,7 @@ def test_a_rig_without_a_probe_tells_wrong_joins_from_right_ones(sensing, tmp_pa
 def test_the_camera_alone_notices_a_missed_pick(tmp_path):
     world = world_of((2, 2), sections={"arm": {"sensing": "camera"}})
     run = assemble(
-        world, tmp_path, listener=at_record("chosen", 2, lambda _: world.mechanism.due.append(Fault.MISSED_PICK))
+        world, tmp_path, listener=at_record("chosen", 2, lambda _: world.mechanism.due.append(FaultKind.MISSED_PICK))
     )
     assert run.whole
     assert run.summary["faults"] == {"missed pick": 1}

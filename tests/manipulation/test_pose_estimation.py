@@ -46,7 +46,7 @@ def test_a_pose_is_measured_from_a_rough_guess_on_any_colours(recolour):
     table = Table(recolour)
     found = refine_pose(table.look(), table.shape, table.pose.moved(0.5 - 0.4j, 1.2), TOP_MM)
     assert found.seen
-    assert found.free > 0.9
+    assert found.exposed_fraction > 0.9
     assert found.pose.distance_to(table.pose)[0] < 0.04
     assert found.pose.distance_to(table.pose)[1] < 0.15
 

@@ -16,7 +16,9 @@ def with_probe():
 
 
 def with_vacuum_sensor():
-    return build_simulation(new_cuts([(2, 3)], 1), 1, rig=changed("marlin", camera=SMALL_CAMERA), flaws=RigErrors())
+    return build_simulation(
+        new_cuts([(2, 3)], 1), 1, rig=changed("marlin", camera=SMALL_CAMERA), rig_errors=RigErrors()
+    )
 
 
 def with_camera_only():
@@ -80,7 +82,7 @@ def test_a_piece_that_a_dying_pump_drops_on_the_puzzle_is_not_given_up(placed, t
 
 
 def test_a_dead_pump_is_named_when_pieces_cannot_be_pulled_apart(tmp_path):
-    world = world_of((2, 3), muddle=Scenario(touching=1))
+    world = world_of((2, 3), scenario=Scenario(touching=1))
     world.mechanism.suction = Suction.DEAD_PUMP
     run = assemble(world, tmp_path)
     assert run.records("matched") == []

@@ -8,10 +8,10 @@ from scipy.optimize import minimize_scalar
 from jigcell.config.errors import InputError
 from jigcell.geometry.curves import as_curve, as_points
 from jigcell.matching import IMPOSSIBLE, MAX_PIECES, NEUTRAL, TYPICAL, Metric, match, mate_scores
-from jigcell.matching.registration import EVEN, measure_seams
-from jigcell.matching.schwartz_sharir import SLIDES, embedding_mates, learn_embedding, nearest_mates, windows
+from jigcell.matching.mate_search import SLIDES, embedding_mates, learn_embedding, nearest_mates, windows
+from jigcell.matching.registration import NO_WHITENING, measure_seams
 from jigcell.matching.sides import distinct_pairs, sample_sides
-from jigcell.sim.curves import outward_normals
+from jigcell.sim.body import outward_normals
 from jigcell.solver import solve
 from jigcell.vision.corners import alternative_corners
 from jigcell.vision.piece import SideKind
@@ -69,7 +69,7 @@ def test_xor_width_is_the_area_between_two_sides_for_each_unit_of_length():
     box = new_box(2, 2, noise_mm=0, bias_mm=0)
     sides = sample_sides([known.piece for known in box], 0.15)
     a, b = np.transpose(true_joins(box, matched(box)))
-    seams = measure_seams(sides, a, b, EVEN)
+    seams = measure_seams(sides, a, b, NO_WHITENING)
     for join in range(4):
         mine = sides.points[a[join], 3:-3]
         theirs = seams.turn[join] * sides.points[b[join], 3:-3] + seams.shift[join]

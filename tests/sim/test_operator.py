@@ -18,8 +18,8 @@ def test_tasks_asked_for_in_json_are_done_and_undone():
     for task in ("prepare", "lay_target", "lay_piece"):
         assert json.loads(cell.operator.answer(json.dumps({"chore": task}).encode())) == {"nudge_mm": None}
     assert (len(table.bodies), len(table.prints)) == (1, 4)
-    cell.operator(TaskRequest(chore=OperatorTask.PREPARE))  # As after a controller that was killed halfway.
-    cell.operator(TaskRequest(chore=OperatorTask.FINISH))
+    cell.operator(TaskRequest(task=OperatorTask.PREPARE))  # As after a controller that was killed halfway.
+    cell.operator(TaskRequest(task=OperatorTask.FINISH))
     assert (len(table.bodies), len(table.prints)) == (9, 3)
     assert cell.sim.world_report()["pieces"] == before
     with pytest.raises(ValueError, match="chore"):

@@ -11,7 +11,7 @@ import pytest
 
 from jigcell.config import InputError
 from jigcell.drivers import ArmPoint, ArmPose, RigFault, open_arm, open_camera
-from jigcell.sim.faults import Fault
+from jigcell.sim.faults import FaultKind
 from jigcell.sim.serve import Server
 from tests.cells import world_of
 from tests.emulator import world_in
@@ -48,7 +48,7 @@ def ask_operator(rig, task):
 
 def test_faults_strike_except_during_calibration(tmp_path):
     world = world_of((2, 2))
-    with serving(world, tmp_path, fault_rate=1, fault_kinds=[Fault.MISSED_PICK]) as rig:
+    with serving(world, tmp_path, fault_rate=1, fault_kinds=[FaultKind.MISSED_PICK]) as rig:
         assert not pick_and_release(world)
         ask_operator(rig, "prepare")
         assert pick_and_release(world)
@@ -57,7 +57,7 @@ def test_faults_strike_except_during_calibration(tmp_path):
     assert world_in(tmp_path)["faults"] == {"missed pick": 2}
 
 
-@pytest.mark.parametrize("kind", [Fault.BLACK_FRAME, Fault.STALE_FRAME])
+@pytest.mark.parametrize("kind", [FaultKind.BLACK_FRAME, FaultKind.STALE_FRAME])
 def test_a_camera_fault_spoils_one_capture_from_the_stream(kind, tmp_path):
     world = world_of((2, 2))
     with serving(world, tmp_path, fault_rate=1, fault_kinds=[kind]) as rig, closing(open_camera(rig)) as camera:
@@ -65,15 +65,15 @@ def test_a_camera_fault_spoils_one_capture_from_the_stream(kind, tmp_path):
         pick_and_release(world)
         spoilt, after = camera.capture(), camera.capture()
         assert world_in(tmp_path)["faults"] == {kind: 1}
-    assert np.array_equal(spoilt, before if kind is Fault.STALE_FRAME else np.zeros_like(before))
+    assert np.array_equal(spoilt, before if kind is FaultKind.STALE_FRAME else np.zeros_like(before))
     assert not np.array_equal(after, spoilt)
 
 
 def test_a_wire_fault_reaches_the_driver(tmp_path):
     world = world_of((2, 2))
-    with serving(world, tmp_path, fault_rate=1, fault_kinds=[Fault.REBOOT]) as rig, closing(open_arm(rig)) as arm:
+    with serving(world, tmp_path, fault_rate=1, fault_kinds=[FaultKind.REBOOT]) as rig, closing(open_arm(rig)) as arm:
         arm.home()
-        world.mechanism.due.append(Fault.REBOOT)
+        world.mechanism.due.append(FaultKind.REBOOT)
 
         def shuttle():
             for step in range(200):

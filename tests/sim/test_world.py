@@ -12,7 +12,7 @@ from jigcell.config import InputError
 from jigcell.drivers import ArmPose
 from jigcell.geometry.curves import as_curve, as_points
 from jigcell.sim.cut import load_cut, save_cut
-from jigcell.sim.faults import Fault
+from jigcell.sim.faults import FaultKind
 from jigcell.sim.persistence import load_world, save_state, save_world
 from jigcell.sim.physics import Physics
 from jigcell.sim.scenario import Scenario
@@ -91,7 +91,7 @@ def test_a_seed_fixes_the_world():
     assert np.array_equal(one.camera.render(), same.camera.render())
 
 
-@pytest.mark.parametrize("kinds", [None, (Fault.SLIP, Fault.REBOOT)])
+@pytest.mark.parametrize("kinds", [None, (FaultKind.SLIP, FaultKind.REBOOT)])
 @pytest.mark.parametrize("as_begun", [False, True])
 def test_a_saved_world_remembers_which_kinds_of_fault_may_strike(kinds, as_begun, tmp_path):
     world = world_of((2, 2))
@@ -99,7 +99,7 @@ def test_a_saved_world_remembers_which_kinds_of_fault_may_strike(kinds, as_begun
     save_state(world, tmp_path)
     assert ("fault_kinds" in json.loads((tmp_path / "recipe.json").read_text())) == bool(kinds)
     loaded, seed, rate = load_world(tmp_path, as_begun=as_begun)
-    assert (loaded.mechanism.kinds, seed, rate) == (kinds or tuple(Fault), 1, 0.2)
+    assert (loaded.mechanism.kinds, seed, rate) == (kinds or tuple(FaultKind), 1, 0.2)
 
 
 def test_joins_are_counted_from_where_the_pieces_lie():

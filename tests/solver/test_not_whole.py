@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jigcell.matching import match
-from jigcell.sim.curves import outward_normals
+from jigcell.sim.body import outward_normals
 from jigcell.solver import SURE, JoinVerdict, Verdict, causes, likely_causes, solve
 from tests.boxes import matched, mirrored, new_box, reshaped, without
 
@@ -84,7 +84,7 @@ def test_joins_that_were_tried_and_fitted_are_not_doubted():
     untried = solve(matches)
     verdicts = [JoinVerdict(*join, Verdict.CORRECT) for join in untried.joins]
     assert not untried.complete
-    assert solve(matches, findings=verdicts, previous=untried.layouts).complete
+    assert solve(matches, verdicts=verdicts, previous=untried.layouts).complete
 
 
 def test_one_spoiled_outline_leaves_a_whole_puzzle_complete():

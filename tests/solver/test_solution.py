@@ -5,7 +5,7 @@ import pytest
 
 from jigcell.geometry.curves import as_curve
 from jigcell.matching import match
-from jigcell.sim.curves import outward_normals
+from jigcell.sim.body import outward_normals
 from jigcell.sim.cut import load_cut
 from jigcell.solver import JoinVerdict, Layout, Strategy, Verdict, fill_interior, optimize_poses, propose_frames, solve
 from tests.boxes import box_of, in_place, matched, matched_box, new_box, reshaped, true_joins, without
@@ -142,7 +142,7 @@ def test_absent_pieces_leave_holes_and_are_not_strays():
 def test_a_ban_on_a_true_join_is_reported_as_broken(index):
     box, matches = matched_box()
     ban = JoinVerdict(*true_joins(box, matches)[index], Verdict.INCORRECT)
-    solution = solve(matches, findings=[ban])
+    solution = solve(matches, verdicts=[ban])
     assert in_place(box, solution.layouts) == len(box)
     assert (solution.broken, solution.complete) == ((ban,), False)
 
@@ -153,7 +153,7 @@ def test_a_wrong_correct_verdict_is_obeyed_and_shows_in_the_cost(index):
     side, mate = true_joins(box, matches)[index]
     verdict = JoinVerdict(side, next(other for other in matches.table.mates[side] if other != mate), Verdict.CORRECT)
     plain = solve(matches)
-    solution = solve(matches, findings=[verdict], previous=plain.layouts)
+    solution = solve(matches, verdicts=[verdict], previous=plain.layouts)
     assert verdict.join in solution.joins
     assert solution.cost > plain.cost + 20
 
@@ -162,7 +162,7 @@ def test_conflicting_verdicts_are_reported_and_the_later_holds():
     box, matches = matched_box()
     side, mate = true_joins(box, matches)[0]
     verdicts = [JoinVerdict(side, other, Verdict.CORRECT) for other in (list(matches.table.mates[side])[-1], mate)]
-    assert solve(matches, findings=verdicts).broken == (verdicts[0],)
+    assert solve(matches, verdicts=verdicts).broken == (verdicts[0],)
 
 
 def test_verdicts_lead_from_a_wrong_layout_to_the_right_one():
@@ -172,7 +172,7 @@ def test_verdicts_lead_from_a_wrong_layout_to_the_right_one():
     assert not true.issuperset(solution.joins)
     for _ in range(15):
         verdicts += [JoinVerdict(*j, Verdict.CORRECT if j in true else Verdict.INCORRECT) for j in solution.joins]
-        solution = solve(matches, findings=verdicts, previous=solution.layouts)
+        solution = solve(matches, verdicts=verdicts, previous=solution.layouts)
     assert_solved(box, solution)
 
 

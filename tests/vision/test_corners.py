@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from jigcell.geometry.curves import as_curve, as_points, centroid, resample, signed_area
-from jigcell.sim.cut import load_cut
-from jigcell.sim.cutter import cut_puzzle
+from jigcell.sim.cut import cut_puzzle, load_cut
 from jigcell.vision.corners import NotAPiece, alternative_corners, split_into_sides, tab_score
 from jigcell.vision.piece import SideKind
 from tests.boxes import box_of

@@ -73,7 +73,7 @@ def test_pieces_too_small_for_the_thumbnail_are_counted_too(tmp_path, monkeypatc
 
 def test_a_mottled_surface_is_not_taken_for_a_crowd_of_pieces():
     grain = cv2.GaussianBlur(np.random.default_rng(1).normal(size=(1500, 1500)), (0, 0), 6)
-    assert not holds_more_than(np.uint8(255) * (grain > 0.03), 20, segment.SMALLEST_PX)
+    assert not holds_more_than(np.uint8(255) * (grain > 0.03), 20, segment.MIN_SIZE_PX)
 
 
 def test_the_real_gantry_survey_has_24_pieces(data):

@@ -29,9 +29,9 @@ def test_touching_pieces_are_split(detect, seed):
     for mover, towards in ((0, 1), (5, 6), (7, 6)):
         scene.push(order[mover], order[towards])
     photo = detect(scene.photo())
-    assert len(photo.sightings) == 12
-    assert sum(detection.split for detection in photo.sightings) == 5
-    errors = scene.errors_px([detection.outline_px for detection in photo.sightings])
+    assert len(photo.detections) == 12
+    assert sum(detection.split for detection in photo.detections) == 5
+    errors = scene.errors_px([detection.outline_px for detection in photo.detections])
     assert np.abs(errors).mean(axis=1).max() < 1
 
 
@@ -39,13 +39,13 @@ def test_a_pair_alone_in_its_photo_is_split(detect):
     scene = scatter()
     scene = scene.only(reading_order(scene)[:2])
     scene.push(0, 1)
-    assert [detection.split for detection in detect(scene.photo()).sightings] == [True, True]
+    assert [detection.split for detection in detect(scene.photo()).detections] == [True, True]
 
 
 def test_a_piece_alone_in_its_photo_is_never_split(detect):
     for ring in scatter(4, 6, seed=2).rings:
         photo = detect(Scene([ring - ring.mean() + 130 + 130j], [], (260, 260)).photo())
-        assert [detection.split for detection in photo.sightings] == [False]
+        assert [detection.split for detection in photo.detections] == [False]
 
 
 def test_a_heap_is_reported_and_not_taken_for_a_piece(detect):
@@ -55,32 +55,32 @@ def test_a_heap_is_reported_and_not_taken_for_a_piece(detect):
         ring = scene.rings[order[moved]]
         scene.rings[order[moved]] = ring - ring.mean() + scene.rings[order[5]].mean() + offset
     photo = detect(scene.photo())
-    assert (len(photo.sightings), reasons(photo)) == (8, [Reason.CLUMP])
+    assert (len(photo.detections), reasons(photo)) == (8, [Reason.CLUMP])
 
 
 def test_a_piece_much_larger_than_the_rest_is_kept(detect):
     scene = scatter(margin=2)
     scene.rings[0] = 1.6 * (scene.rings[0] - scene.rings[0].mean()) + 175 + 175j
     photo = detect(scene.photo())
-    assert (len(photo.sightings), reasons(photo)) == (12, [])
+    assert (len(photo.detections), reasons(photo)) == (12, [])
 
 
 def test_pieces_cut_off_by_the_frame_are_reported(detect):
     scene = scatter()
     photo = detect(scene.photo()[:, : round(scene.centres()[:, 0].max())])
-    assert (len(photo.sightings), reasons(photo)) == (9, [Reason.CUT_OFF] * 3)
+    assert (len(photo.detections), reasons(photo)) == (9, [Reason.CUT_OFF] * 3)
 
 
 def test_a_piece_that_only_grazes_the_frame_is_used(detect):
     scene = scatter()
     photo = detect(scene.photo()[:, : int(np.concatenate(scene.rings).real.max()) - 1])
-    assert (len(photo.sightings), sum(detection.clipped for detection in photo.sightings)) == (12, 1)
+    assert (len(photo.detections), sum(detection.clipped for detection in photo.detections)) == (12, 1)
 
 
 def test_a_mask_cropped_to_its_piece_is_whole(detect):
     mask = 255 * (scatter(2, 2, 300).only([0]).cover() > 0.5).astype(np.uint8)
     x, y, width, height = cv2.boundingRect(mask)
-    assert [detection.clipped for detection in detect(mask[y : y + height, x : x + width]).sightings] == [False]
+    assert [detection.clipped for detection in detect(mask[y : y + height, x : x + width]).detections] == [False]
 
 
 def test_clutter_is_rejected_with_reasons(detect):
@@ -90,7 +90,7 @@ def test_clutter_is_rejected_with_reasons(detect):
     cv2.line(image, (560, 100), (1000, 130), (40, 40, 220), 26)
     cv2.circle(image, (120, 500), 22, (200, 200, 200), -1)
     photo = detect(image)
-    assert len(photo.sightings) == 6
+    assert len(photo.detections) == 6
     assert reasons(photo) == [Reason.SHAPE] * 3 + [Reason.SMALL]
 
 
@@ -109,9 +109,9 @@ def test_markers_undo_a_cameras_tilt(detect, family, markers):
     assert photo.levelled
     assert reasons(photo) == [Reason.MARKER] * markers
     shown = Scene([as_curve(warped(as_points(ring), tilt)) for ring in scene.rings], [], scene.size)
-    assert shown.errors_px([detection.outline_px for detection in photo.sightings]).std() < 0.4
-    true_areas = np.array([signed_area(warped(s.outline_px, np.linalg.inv(tilt))) for s in photo.sightings])
-    as_shown = [signed_area(detection.outline_px) for detection in photo.sightings] / true_areas
-    levelled = [signed_area(detection.piece.outline) for detection in photo.sightings] / true_areas
+    assert shown.errors_px([detection.outline_px for detection in photo.detections]).std() < 0.4
+    true_areas = np.array([signed_area(warped(s.outline_px, np.linalg.inv(tilt))) for s in photo.detections])
+    as_shown = [signed_area(detection.outline_px) for detection in photo.detections] / true_areas
+    levelled = [signed_area(detection.piece.outline) for detection in photo.detections] / true_areas
     assert np.ptp(as_shown) / as_shown.mean() > 0.2
     assert np.ptp(levelled) / levelled.mean() < 0.02

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from jigcell.config import InputError, Rig
 from jigcell.config.calibration import OperatorTask, TaskRequest
 from jigcell.config.files import write_json
-from jigcell.sim.faults import Fault, FaultyCamera, inject_wire_faults
+from jigcell.sim.faults import FaultKind, FaultyCamera, inject_wire_faults
 from jigcell.sim.serve.web import CAMERA_PATH, OPERATOR_PATH, WebServer
 from jigcell.sim.serve.wires import TcpWire, TerminalWire
 from jigcell.sim.simulation import Simulation
@@ -43,7 +43,7 @@ class Server:
         tcp: bool = False,
         port: int | None = None,
         fault_rate: float = 0.0,
-        fault_kinds: Sequence[Fault] | None = None,
+        fault_kinds: Sequence[FaultKind] | None = None,
     ) -> None:
         if not 0 <= fault_rate <= 1:
             raise InputError(f"--faults {fault_rate:g} is out of range. Give a probability from 0 to 1.")
@@ -144,7 +144,7 @@ class Server:
             self._version += 1
             self._simulation.start_counting()
             with suppress(ValidationError):  # A caller's own operator may take other requests.
-                self._switch_faults(TaskRequest.model_validate_json(request).chore)
+                self._switch_faults(TaskRequest.model_validate_json(request).task)
             self._write_world()
         return reply
 

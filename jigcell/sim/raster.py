@@ -1,3 +1,0 @@
-"""Moved to `jigcell.sim.camera`."""
-
-from jigcell.sim.camera import coverage  # noqa: F401

@@ -1,1 +1,0 @@
-from jigcell.vision.blobs import holds_more_than as holds_more_than
