@@ -15,6 +15,8 @@ _ROUNDING = 0.01  # Kept clear of the workspace's limits, in millimetres or degr
 _MIN_MOVE = 1e-3  # A shorter move counts as none.
 _FINE_STEP_MM = 0.1  # The resolution of a height that is probed by the cup's seal.
 _COARSE_STEP_SHARE = 0.2  # The first search for a seal steps down by this share of the spring's travel.
+_MAX_OPEN_SEAL = 0.25  # On `SafeArm.seal`'s scale: further from 0 than this, the cup is not known to be open.
+_MIN_PUMP_EFFECT = 0.01  # On that scale: a working pump changes the open cup's reading by more.
 
 _DIRECTIONS = [cmath.rect(1, math.tau * n / 16) for n in range(16)]
 _NOWHERE = (math.nan, math.nan, math.nan)
@@ -126,15 +128,22 @@ def probe_table(rig: Rig, arm: SafeArm, expected_z_mm: float, uncertainty_mm: fl
 
 
 def _until_sealed(arm: SafeArm, top_mm: float, floor_mm: float, step_mm: float) -> tuple[float, float] | None:
-    """The last height with the cup open, and the first with it sealed. A smooth sticker seals it; a mat may not."""
+    """The last height with the cup open, and the first with it sealed. A smooth sticker seals it; a mat may not.
+
+    The sensor alone keeps the nozzle out of the table, so it must first prove that it and the pump work.
+    """
     heights = np.linspace(top_mm, floor_mm, math.ceil((top_mm - floor_mm) / step_mm - 1e-6) + 1).tolist()
     found = None
     arm.jog_z(top_mm)
+    pump_off = arm.seal()
     arm.grip()
-    for above_mm, z_mm in itertools.pairwise(heights):
-        arm.jog_z(z_mm)
-        if arm.holding():
-            found = above_mm, z_mm
-            break
+    seal = arm.seal()
+    if pump_off is not None and seal is not None and abs(seal - pump_off) > _MIN_PUMP_EFFECT:
+        for above_mm, z_mm in itertools.pairwise(heights):
+            if seal is None or abs(seal) > _MAX_OPEN_SEAL:
+                break
+            arm.jog_z(z_mm)
+            if (seal := arm.seal()) is not None and seal > _MAX_OPEN_SEAL:
+                found = above_mm, z_mm
     arm.release()
     return found

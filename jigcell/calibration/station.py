@@ -183,8 +183,8 @@ def measure_z_shift(station: Station, touch: Touch, usual_mm: float = 0.0) -> fl
     if z_mm is None or abs(z_mm - touch.z_mm - usual_mm) > _MAX_Z_SHIFT_MM:
         raise RigFault(
             f"The nozzle did not feel the fiducial at x {touch.arm_mm[0]:.0f}, y {touch.arm_mm[1]:.0f} within "
-            f"{_MAX_Z_SHIFT_MM} mm of its known height. Check the cup and its sensor; if the nozzle or the table was "
-            "changed, run jigcell calibrate."
+            f"{_MAX_Z_SHIFT_MM} mm of its known height. Check the cup, its sensor and the pump; if the nozzle or the "
+            "table was changed, run jigcell calibrate."
         )
     return z_mm - touch.z_mm
 

@@ -171,13 +171,17 @@ class SafeArm:
         with self._guarded():
             return self._driver.vacuum_reading()
 
-    def holding(self) -> bool | None:
-        """Whether a piece seals the cup. None without a sensor, or when its reading fails or is halfway."""
+    def seal(self) -> float | None:
+        """The vacuum reading on a scale from 0, the rig file's open cup, to 1, its sealed one."""
         sensor, reading = self._rig.vacuum.sensor, self.vacuum_reading()
         if sensor is None or reading is None:
             return None
-        sealed = (reading - sensor.open_reading) / (sensor.sealed_reading - sensor.open_reading)
-        return None if 0.4 < sealed < 0.6 else sealed > 0.5
+        return (reading - sensor.open_reading) / (sensor.sealed_reading - sensor.open_reading)
+
+    def holding(self) -> bool | None:
+        """Whether a piece seals the cup. None without a sensor, or when its reading fails or is halfway."""
+        seal = self.seal()
+        return None if seal is None or 0.4 < seal < 0.6 else seal > 0.5
 
     def checkpoint(self) -> None:
         """A safe point: waits here, at safe height, while paused. Raises `Stopped` after a stop."""

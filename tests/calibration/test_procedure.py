@@ -7,12 +7,13 @@ import pytest
 
 from jigcell.app.world import true_errors
 from jigcell.calibration import Calibration, CalibrationRefused, Station
+from jigcell.calibration.positioner import probe_table
 from jigcell.calibration.procedure import RIG_STEPS
 from jigcell.config import InputError
 from jigcell.config.calibration import OperatorTask, Step, TaskReply
 from jigcell.sim.head import Head
 from tests.calibration.rigs import SEED, Filtered, calibrated, homed, rig_of, world
-from tests.drivers.bench import changed
+from tests.drivers.bench import bench, changed
 
 KINDS = ["grbl", "grbl-servo", "fixed", "marlin", "no-sensor", "dobot"]
 
@@ -219,6 +220,20 @@ def test_a_table_that_is_higher_than_typed_is_met_gently_and_refused(kind):
         place.calibrate(typed, draft=draft, steps=[Step.FIDUCIALS, Step.TABLE])
     assert float(re.search(r"at z (\S+),", str(refused.value))[1]) == pytest.approx(true_mm, abs=2)
     assert place.sim.mechanism.collisions == 0
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"address": 100}, {"open_reading": -3e6, "sealed_reading": -9e6}, "dead pump"], ids=str
+)
+def test_the_nozzle_does_not_descend_on_a_vacuum_reading_that_cannot_show_contact(wrong):
+    rig = changed("marlin")
+    sensor = rig.vacuum.sensor.model_dump() | ({} if wrong == "dead pump" else wrong)
+    commands = {"on_commands": ["M106 P3"]} if wrong == "dead pump" else {}
+    b = bench(rig, built_as=rig, vacuum={"sensor": sensor, **commands})
+    b.arm.travel(b.piece)
+    b.tap.sent.clear()
+    assert probe_table(b.rig, b.arm, b.top_mm - 6, 2) is None
+    assert b.tap.moves == []
 
 
 def test_too_much_backlash_is_refused():
