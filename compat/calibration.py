@@ -1,0 +1,31 @@
+"""The first release's `calibration`. See compat/README.md."""
+
+from _jigcell_aliases import add_old_members
+from jigcell.calibration import (
+    Calibration,
+    CalibrationRefused,
+    CameraMoved,
+    PixelPoints,
+    Station,
+    TablePoint,
+    TablePoints,
+    View,
+    load_calibration,
+    save_calibration,
+)
+from jigcell.calibration.model import Lens
+
+add_old_members(Lens, slopes="unproject", pixels="project")
+
+__all__ = [
+    "Calibration",
+    "CalibrationRefused",
+    "CameraMoved",
+    "PixelPoints",
+    "Station",
+    "TablePoint",
+    "TablePoints",
+    "View",
+    "load_calibration",
+    "save_calibration",
+]

@@ -1,0 +1,1 @@
+"""The first release's `controller`. See compat/README.md."""

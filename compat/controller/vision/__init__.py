@@ -1,0 +1,1 @@
+"""The first release's `controller.vision`. See compat/README.md."""

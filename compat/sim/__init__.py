@@ -1,0 +1,1 @@
+"""The first release's `sim`. See compat/README.md."""
