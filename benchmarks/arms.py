@@ -12,13 +12,13 @@ from pathlib import Path
 import serial
 
 from jigcell.drivers import ArmPoint, Stopped, open_arm
-from jigcell.drivers.dobot.frames import WRITE, Command, Frame
-from jigcell.drivers.pose import move_time_s
+from jigcell.drivers.dobot.packets import WRITE, Command, Packet
+from jigcell.drivers.interfaces import move_time_s
 from jigcell.sim.serve import Server
 from jigcell.sim.simulation import Simulation, build_simulation, new_cuts
 
 STOPS, MOVES = 20, 500
-HALT = {"grbl": b"!", "marlin": b"\nM410\n", "dobot": Frame(Command.FORCE_STOP, WRITE).encoded()}
+HALT = {"grbl": b"!", "marlin": b"\nM410\n", "dobot": Packet(Command.FORCE_STOP, WRITE).encoded()}
 
 
 def simulation(protocol: str) -> Simulation:

@@ -11,8 +11,10 @@ import time
 from dataclasses import dataclass
 
 from jigcell.app.world import calibrate_simulation, true_errors
-from jigcell.calibration import Calibration, CalibrationRefused, CameraMoved, Station, TablePoint
+from jigcell.calibration import Calibration, CalibrationRefused, Station
+from jigcell.calibration.model import TablePoint
 from jigcell.calibration.session import spread_points
+from jigcell.calibration.station import CameraMoved
 from jigcell.config import load_profile
 from jigcell.drivers import SafeArm, open_arm
 from jigcell.sim.simulation import Simulation, build_simulation, new_cuts

@@ -16,9 +16,11 @@ import numpy as np
 
 from benchmarks.photos import data
 from jigcell.geometry.curves import Curve, as_curve, resample_curve
-from jigcell.matching import Matches, Metric, match
+from jigcell.matching import Matches, match
+from jigcell.options import Metric, Strategy
 from jigcell.sim.cut import load_cut
-from jigcell.solver import JoinVerdict, Slot, Solution, Strategy, Verdict, solve
+from jigcell.solver import Slot, Solution, Verdict, solve
+from jigcell.solver.costs import JoinVerdict
 from jigcell.vision.dataset import find_pieces
 from jigcell.vision.piece import SideKind
 from tests.boxes import KnownPiece, box_of, in_place, matched, new_box

@@ -53,9 +53,9 @@ __all__ = [
     "SeamMeasurement",
     "SidesMatched",
     "SimulationResult",
-    "Slot",
     "SolveResult",
     "SolvedPiece",
+    "SolvedSlot",
     "StageProgress",
     "StateEntered",
     "StepAnswered",
@@ -88,8 +88,8 @@ if TYPE_CHECKING:
         PuzzleSize,
         RejectedObject,
         RepeatedPhoto,
-        Slot,
         SolvedPiece,
+        SolvedSlot,
         SolveResult,
     )
     from jigcell.app.results import CalibrationResult, RunResult, SimulationResult, Summary, SweepResult, WorldReport

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -116,17 +116,15 @@ class ResultFilter:
     """Tells the results of any command from a user's photos. It reads each folder's manifests once."""
 
     def __init__(self) -> None:
-        self._folders: dict[tuple[Path, str], OutputFolder] = {}
+        self._folder = cache(OutputFolder)
 
     def is_result(self, path: Path) -> bool:
         path = path.absolute()
         for folder, name in ((path.parent, path.name), (path.parent.parent, f"{path.parent.name}/{path.name}")):
             for outputs in (SOLVE, SIMULATE, RUN, GUIDE, CALIBRATE):
-                if any(matches(pattern, name) for pattern in outputs.patterns):
-                    if (folder, outputs.command) not in self._folders:
-                        self._folders[folder, outputs.command] = OutputFolder(folder, outputs)
-                    if self._folders[folder, outputs.command].owns(name):
-                        return True
+                named_like_one = any(matches(pattern, name) for pattern in outputs.patterns)
+                if named_like_one and self._folder(folder, outputs).owns(name):
+                    return True
         return False
 
 

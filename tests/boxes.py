@@ -12,9 +12,9 @@ from jigcell.geometry.curves import as_curve, as_points
 from jigcell.matching import match
 from jigcell.sim.body import outward_normals, with_outline_noise
 from jigcell.sim.cut import cut_puzzle
-from jigcell.solver import Placement, Slot, joins_of
-from jigcell.vision.corners import split_into_sides
-from jigcell.vision.piece import Piece
+from jigcell.solver import Placement, Slot
+from jigcell.solver.layout import joins_of
+from jigcell.vision.piece import Piece, split_into_sides
 
 GRAIN_MM = 0.02
 """The pixel noise on top of the smooth outline noise. Without it, neighbours would share every tiny detail."""

@@ -15,7 +15,7 @@ from jigcell.geometry.curves import as_curve, as_points
 from jigcell.sim.body import outward_normals
 from jigcell.sim.cut import Cut, CutPiece
 from jigcell.sim.faults import FaultyCamera, FaultyPort
-from jigcell.sim.rig_errors import RigErrors
+from jigcell.sim.physics import RigErrors
 from jigcell.sim.simulation import Simulation, build_simulation, new_cuts
 from tests.drivers.bench import changed
 

@@ -7,9 +7,10 @@ from typing import Any, Protocol
 from _jigcell_aliases import add_old_members, with_old_parameters
 from controller.motion import Hands, Record, as_event
 from jigcell import cell
-from jigcell.cell import Cancelled as ChangedMind
-from jigcell.cell import OperatorCommand as Order
-from jigcell.cell import Question, State
+from jigcell.cell import State
+from jigcell.cell.operator import Cancelled as ChangedMind
+from jigcell.cell.operator import OperatorCommand as Order
+from jigcell.cell.operator import Question
 from jigcell.cell.plan import Plan
 from jigcell.cell.run_state import damaged
 from jigcell.config.table import CellSettings

@@ -4,22 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from jigcell import matching
 from jigcell.geometry.curves import Points, as_curve, as_points
 from jigcell.matching import COST_CAP as MISFIT
-from jigcell.matching import (
-    IMPOSSIBLE,
-    MAX_PIECES,
-    NEUTRAL,
-    TYPICAL,
-    Matches,
-    Metric,
-    ScoreTable,
-    join_motions,
-    match,
-    mate_scores,
-    turned,
-)
+from jigcell.matching import NEUTRAL, TYPICAL, Matches, match, mate_scores, registration
+from jigcell.matching.registration import join_motions
+from jigcell.matching.sides import turned
+from jigcell.matching.table import IMPOSSIBLE, ScoreTable
+from jigcell.options import Metric
+from jigcell.vision.piece import MAX_PIECES
 
 
 @dataclass(frozen=True)
@@ -41,7 +33,7 @@ class Fit(Motion):
 def fit_against(
     piece_sides: Sequence[Points], neighbour_sides: Sequence[Points], bias: float = 0.0, whitener: Any = None
 ) -> Fit:
-    fit = matching.fit_against(piece_sides, neighbour_sides, bias, whitener)
+    fit = registration.fit_against(piece_sides, neighbour_sides, bias, whitener)
     return Fit(fit.pose.turn, fit.pose.position, fit.rms)
 
 

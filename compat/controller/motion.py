@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from _jigcell_aliases import add_old_fields, add_old_members, add_old_parameters, with_old_parameters
 from jigcell.calibration import Station
 from jigcell.config.table import Area
+from jigcell.drivers.cameras import CheckedCamera
 from jigcell.events import Event, Join, PieceFound, event_from_json
 from jigcell.geometry import Pose
 from jigcell.manipulation import Fault, RobotManipulator, seating_search
@@ -13,7 +14,6 @@ from jigcell.manipulation import InsertionResult as Outcome
 from jigcell.manipulation import PlacementTask as Job
 from jigcell.manipulation.seating_search import reliable_joins as guiding
 from jigcell.matching import Matches
-from jigcell.perception import CheckedCamera
 from jigcell.perception import PieceInventory as Stock
 from jigcell.perception import PieceModel as Shape
 

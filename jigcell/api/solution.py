@@ -27,7 +27,7 @@ class SolvedPiece:
 
 
 @dataclass(frozen=True)
-class Slot:
+class SolvedSlot:
     puzzle: int
     row: int
     col: int
@@ -59,8 +59,8 @@ class SolveResult:
     puzzles: list[PuzzleSize]
     timings_s: dict[str, float]
     pieces: list[SolvedPiece] = field(repr=False)
-    holes: list[Slot]
-    doubtful: list[Slot]
+    holes: list[SolvedSlot]
+    doubtful: list[SolvedSlot]
     strays: list[int]
     rejected: list[RejectedObject]
     repeated_photos: list[RepeatedPhoto]

@@ -19,12 +19,12 @@ from jigcell.console.assets import read_portrait
 from jigcell.console.report import write_report
 from jigcell.console.robot_console import RobotConsole, RunBindings
 from jigcell.drivers import Camera, Clock, RigFault, SafeArm, Stopped
+from jigcell.drivers.cameras import CheckedCamera
 from jigcell.events import Event, FaultNoticed, Recorder, RunStarted, StateEntered, start_of
 from jigcell.geometry.curves import as_points
 from jigcell.manipulation import Fault, RobotManipulator
 from jigcell.manipulation.verdict_rule import default_verdict_rule
 from jigcell.matching import Matches
-from jigcell.perception import CheckedCamera
 from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait_outline
 from jigcell.vision.drawing import Tile, draw_assembly, encoded
 from jigcell.vision.raster import Image

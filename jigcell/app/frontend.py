@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jigcell.calibration.session import OperatorCallback as CalibrationOperator
-from jigcell.cell.operator import NullOperator, Operator
+from jigcell.cell.operator import Operator
 from jigcell.config import Rig
 from jigcell.drivers import SafeArm
 from jigcell.drivers.registry import DriverFactory
@@ -45,7 +45,7 @@ class Frontend:
 
     def operator(self) -> Operator:
         """Who answers the cell's questions when no console page is open."""
-        return NullOperator()
+        return Operator()
 
     def calibration_operator(self, rig: Rig, folder: Path) -> CalibrationOperator | None:
         """Who does calibration's manual tasks. `folder` holds the printable target."""

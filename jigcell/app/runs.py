@@ -15,7 +15,7 @@ from jigcell.cell.pieces import match_inventory
 from jigcell.config import InputError, load_rig
 from jigcell.console.report import REPORT, write_report
 from jigcell.drivers import open_arm, open_camera
-from jigcell.drivers.clock import SystemClock
+from jigcell.drivers.link import SystemClock
 from jigcell.events import RunStarted, start_of
 from jigcell.outputs import RUN, outputs_of_run
 from jigcell.ownership import OutputFolder, output_folder, writing_to

@@ -13,7 +13,7 @@ from PIL import ImageDraw, ImageFont
 
 from jigcell.config.calibration import RULER_MM
 from jigcell.geometry.curves import Curve, as_curve, as_points
-from jigcell.vision.raster import Image, sample
+from jigcell.vision.raster import Image, as_grey, sample
 
 PAPERS_MM = {"a4": (210.0, 297.0), "letter": (215.9, 279.4)}
 PX_PER_MM = 30  # 762 dots an inch: finer than an office printer's 600, so that only the printer's own grid shows.
@@ -49,7 +49,7 @@ class CharucoTarget:
         pixels: Curve = np.empty(0, np.complex128)
         if min(image.shape[:2]) < 16:
             return pixels, pixels
-        grey = _as_grey(image)
+        grey = as_grey(image)
         shrink = max(1, int(px_per_mm * self.square_mm * _MARKER_SHARE / _MARKER_BITS / _BIT_PX))
         for factor, mirror in itertools.product((shrink, shrink // 2 or 0.5), (False, True)):
             ids, pixels = max((ids, pixels), self._read(grey, factor, mirror), key=lambda found: len(found[0]))
@@ -98,10 +98,6 @@ FIDUCIAL = CharucoTarget((3, 3), 8.0, 200)
 HEAD_MARK = CharucoTarget((3, 3), 8.0, 210)
 
 
-def _as_grey(image: Image) -> Image:
-    return image if image.ndim == 2 else np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), np.uint8)
-
-
 def blur_mm(image: Image, places: Curve, pixels: Curve) -> float:
     """The sigma of the Gaussian blur that the target's edges show, taken in the worse of its two directions."""
     across = np.linspace(-1, 1, 13)
@@ -112,7 +108,7 @@ def blur_mm(image: Image, places: Curve, pixels: Curve) -> float:
         if len(first):
             normal = 1j * (pixels[second] - pixels[first]) / TARGET.square_mm * half_mm
             middles = (pixels[first] + pixels[second]) / 2
-            edges = sample(_as_grey(image), as_points(middles[:, None] + normal[:, None] * across))
+            edges = sample(as_grey(image), as_points(middles[:, None] + normal[:, None] * across))
             steepest = np.abs(np.diff(edges)).max(axis=1) / (half_mm * (across[1] - across[0]))
             blurs.append(float(np.median(np.ptp(edges, axis=1) / (steepest + 1e-6))) / np.sqrt(2 * np.pi))
     return max(blurs)

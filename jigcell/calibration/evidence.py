@@ -38,7 +38,7 @@ class PlacementObservation:
 
 
 @dataclass(frozen=True)
-class Jog:
+class ManualTouch:
     """A touch that the operator made by jogging the cup down on the middle of a fiducial."""
 
     touch: Touch
@@ -56,7 +56,7 @@ class Evidence:
     """Whether a contact switch measured the height map. If so, the fit leaves the map alone."""
     touches: tuple[Touch, ...] = ()
     """On a rig without a switch, the heights of the fiducials."""
-    jogs: tuple[Jog, ...] = ()
+    jogs: tuple[ManualTouch, ...] = ()
     rests: tuple[PlacementObservation, ...] = ()
     """The test piece's placements in order. Each time it was gripped again just where it had been released."""
 

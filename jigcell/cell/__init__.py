@@ -2,20 +2,8 @@
 
 from jigcell.cell.journal import Journal, read_journal
 from jigcell.cell.machine import Cell
-from jigcell.cell.operator import Cancelled, Operator, OperatorCommand, Question
 from jigcell.cell.run_state import RunState
 from jigcell.cell.states import State
 from jigcell.cell.summary import summarise
 
-__all__ = [
-    "Cancelled",
-    "Cell",
-    "Journal",
-    "Operator",
-    "OperatorCommand",
-    "Question",
-    "RunState",
-    "State",
-    "read_journal",
-    "summarise",
-]
+__all__ = ["Cell", "Journal", "RunState", "State", "read_journal", "summarise"]

@@ -12,7 +12,8 @@ from jigcell.cell.plan import Plan
 from jigcell.cell.run_state import RunState, Trial
 from jigcell.events import Join
 from jigcell.matching import Matches
-from jigcell.solver import JoinVerdict, Solution, Verdict, solve
+from jigcell.solver import Solution, Verdict, solve
+from jigcell.solver.costs import JoinVerdict
 
 # Penalties are in nats, like the solver's costs. These values are assumed, and tested only in the simulator.
 _SURPRISE = 5.0

@@ -9,7 +9,7 @@ from typing import Any
 
 from jigcell import events
 from jigcell.cell.journal import Journal
-from jigcell.cell.operator import Cancelled, NullOperator, Operator, OperatorCommand, Question
+from jigcell.cell.operator import Cancelled, Operator, OperatorCommand, Question
 from jigcell.cell.pieces import FACE_DOWN, face_down_suspects, match_inventory
 from jigcell.cell.planner import Planner
 from jigcell.cell.run_state import SKIPPED, RunState
@@ -50,7 +50,7 @@ class Cell:
         self.stopped_by = ""
         self._manipulator, self._matcher = manipulator, matcher
         self._record, self._run_state, self._settings = journal.write, run_state, settings
-        self._operator, self._progress = operator or NullOperator(), progress
+        self._operator, self._progress = operator or Operator(), progress
         self._machine = StateMachine()
         self._planner: Planner | None = None
         self._result = InsertionResult(Verdict.UNDECIDABLE, "")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal
 
 Answer = Literal["correct", "incorrect", "retry", "skip"]
 
@@ -29,19 +29,13 @@ class Cancelled(Exception):
     """Raised in guided assembly when the person undoes an answer or skips the piece. The cell chooses again."""
 
 
-class Operator(Protocol):
+class Operator:
+    """This base class is for a cell that runs unattended."""
+
     def ask(self, question: Question) -> Answer | None:
         """Return None to leave the question open. The piece is then set aside, and the cell goes on."""
-
-    def pending_commands(self) -> Iterable[OperatorCommand]:
-        """The commands given since the last call. This must not block."""
-
-
-class NullOperator:
-    """Implements `Operator` for a cell that runs unattended."""
-
-    def ask(self, question: Question) -> Answer | None:
         return None
 
     def pending_commands(self) -> Iterable[OperatorCommand]:
+        """The commands given since the last call. This must not block."""
         return ()

@@ -8,7 +8,7 @@ from jigcell.config import InputError
 from jigcell.matching import TYPICAL, Matcher, Matches, match, mate_scores
 from jigcell.perception import PieceInventory
 from jigcell.solver import solve
-from jigcell.vision.corners import NotAPiece, split_into_sides
+from jigcell.vision.piece import NotAPiece, split_into_sides
 
 FACE_DOWN = "it lies face down"
 

@@ -7,7 +7,8 @@ from itertools import product
 
 from jigcell.events import Join, PlanRevised
 from jigcell.geometry import Pose
-from jigcell.solver import SURE, Layout, Placement, Slot
+from jigcell.solver import Layout, Placement, Slot
+from jigcell.solver.confidence import SURE
 
 _STEPS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 """The change in row and column for each direction."""

@@ -3,10 +3,6 @@
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-import numpy as np
-from scipy.sparse import dok_array
-from scipy.sparse.csgraph import connected_components
-
 from jigcell.cell.belief_revision import Beliefs, revise_beliefs
 from jigcell.cell.packing import pack, upright_poses
 from jigcell.cell.plan import Plan
@@ -18,6 +14,7 @@ from jigcell.geometry import Pose
 from jigcell.manipulation import PlacementTask
 from jigcell.matching import Matches
 from jigcell.solver import Layout, Solution, Verdict
+from jigcell.solver.weak import connected_components
 
 _MAX_MISFIT_MM = 0.1
 """Above this `misfit_mm`, a failed piece's neighbours are lifted one failure sooner. Assumed."""
@@ -122,12 +119,9 @@ def _to_lift(run_state: RunState, plan: Plan, withdrawn: Sequence[Join]) -> set[
 
 def _disconnected(plan: Plan, kept: set[int]) -> set[int]:
     """The pieces outside each puzzle's largest connected component. They were positioned against a lifted piece."""
-    graph = dok_array((max(kept, default=0) + 1,) * 2)
-    for join in (join for piece in kept for join in plan.joins_of[piece] if join[1] // 4 in kept):
-        graph[join[0] // 4, join[1] // 4] = 1
-    labels = connected_components(graph.tocsr(), directed=False)[1]
-    sizes = np.bincount(labels)
-    # Of each puzzle's components, the largest comes last. A tie goes to the one with the lowest piece.
-    in_order = sorted(kept, key=lambda piece: (sizes[labels[piece]], -piece))
-    largest = {plan.slot_of[piece].puzzle: labels[piece] for piece in in_order}
-    return {piece for piece in kept if labels[piece] not in largest.values()}
+    links = ((a // 4, b // 4) for piece in kept for a, b in plan.joins_of[piece] if b // 4 in kept)
+    largest: dict[int, set[int]] = {}
+    # The sort is stable, so a tie goes to the component with the lowest piece.
+    for component in sorted(connected_components(kept, links), key=len, reverse=True):
+        largest.setdefault(plan.slot_of[min(component)].puzzle, component)
+    return kept.difference(*largest.values())

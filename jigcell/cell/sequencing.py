@@ -1,4 +1,4 @@
-"""Chooses the next piece to slot: frame pieces first, then the most confident, then the shortest travel."""
+"""Chooses the next piece to place: frame pieces first, then the most confident, then the shortest travel."""
 
 import math
 from collections.abc import Iterator

@@ -8,24 +8,17 @@ from jigcell.cell.run_state import RunState
 from jigcell.solver import Slot, Verdict
 
 
-def status(run_state: RunState, stopped: bool) -> str:
-    """A run is complete only if its puzzles are whole, no piece is left over, and the inspection passed."""
-    if stopped:
-        return "stopped"
-    inventory, plan = run_state.inventory, run_state.plan
-    whole = bool(plan.layouts) and not plan.holes and inventory.placed == plan.slot_of.keys() == inventory.poses.keys()
-    return "complete" if whole and run_state.inspected else "incomplete"
-
-
 def summarise(run_state: RunState, stopped_by: str, machine_time_s: float) -> dict[str, Any]:
     """The content of `summary.json`."""
-    inventory = run_state.inventory
-    outcome = status(run_state, bool(stopped_by))
+    inventory, plan = run_state.inventory, run_state.plan
+    # A run is complete only if its puzzles are whole, no piece is left over, and the inspection passed.
+    whole = bool(plan.layouts) and not plan.holes and inventory.placed == plan.slot_of.keys() == inventory.poses.keys()
+    outcome = "stopped" if stopped_by else "complete" if whole and run_state.inspected else "incomplete"
     return {
         "status": outcome,
         "pieces": len(inventory.shapes) - len(inventory.lost),
         "placed": len(inventory.placed),
-        "puzzles": [{"rows": layout.rows, "cols": layout.cols} for layout in run_state.plan.layouts],
+        "puzzles": [{"rows": layout.rows, "cols": layout.cols} for layout in plan.layouts],
         "frame_rounds": run_state.frame_rounds,
         "verdicts": {verdict.value: run_state.verdicts[verdict] for verdict in Verdict},
         "withdrawn": run_state.withdrawn,

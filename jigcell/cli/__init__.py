@@ -4,8 +4,6 @@ import os
 from collections.abc import Sequence
 from typing import NoReturn
 
-__all__ = ["main"]
-
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
     """Run one command and exit with its status."""

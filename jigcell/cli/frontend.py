@@ -4,7 +4,7 @@ import re
 import select
 import sys
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
@@ -13,8 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from jigcell.app.frontend import Frontend
-from jigcell.cell import OperatorCommand, Question
-from jigcell.cell.operator import Answer
+from jigcell.cell.operator import Answer, Operator, Question
 from jigcell.cli.signals import obey_signals, stop_on_signals
 from jigcell.cli.terminal import complain, printable, say
 from jigcell.config import InputError, Rig
@@ -87,8 +86,8 @@ class CalibrationTerminal(Terminal):
         self._stage = stage
 
 
-class TerminalQuestions:
-    """Implements `Operator`. With no terminal, or nobody at it, questions are deferred."""
+class TerminalQuestions(Operator):
+    """With no terminal, or nobody at it, questions are deferred."""
 
     def __init__(self) -> None:
         self._attended = sys.stdin is not None and sys.stdin.isatty()
@@ -103,9 +102,6 @@ class TerminalQuestions:
                 if line.strip() and word.startswith(line.strip().lower()):
                     return answer
         return None
-
-    def pending_commands(self) -> Iterable[OperatorCommand]:
-        return ()
 
 
 class TerminalOperator:

@@ -41,7 +41,8 @@ def doctor(
     Connecting resets a Grbl, which switches its vacuum off.
     """
     from jigcell.app.commissioning import check_arm, check_calibration, check_camera, check_layout
-    from jigcell.drivers.devices import camera_devices, serial_ports
+    from jigcell.drivers.cameras import camera_devices
+    from jigcell.drivers.serial_port import serial_ports
 
     settings = load_rig(rig) if rig else None
     for title, devices in (("Serial ports", serial_ports()), ("Cameras", camera_devices())):

@@ -7,14 +7,13 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from jigcell.config.arm import ArmSettings, NozzleSettings
+from jigcell.config.arm import ArmSettings, NozzleSettings, VacuumSettings
 from jigcell.config.calibration import CalibratingSettings
 from jigcell.config.camera import CameraSettings
 from jigcell.config.commands import code_of, consent_for, hazard_of, is_known_safe
 from jigcell.config.files import FORMAT
 from jigcell.config.section import Conflict, Section
 from jigcell.config.table import CellSettings, PieceSettings, TableSettings
-from jigcell.config.vacuum import VacuumSettings
 
 _COMMAND_KEYS = ("arm.start_commands", "vacuum.on_commands", "vacuum.off_commands")
 _SENSORS = {"grbl": (), "marlin": ("lumenpnp", "m3426"), "dobot": ("analog",)}

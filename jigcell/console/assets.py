@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from jigcell.matching import COST_CAP, Matches
-from jigcell.solver import frame_matrix
+from jigcell.solver.frames import frame_matrix
 from jigcell.vision.drawing import CARD, encoded
 from jigcell.vision.raster import Image
 

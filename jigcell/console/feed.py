@@ -6,31 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from jigcell import events
 from jigcell.cell import RunState, State
 from jigcell.config import InputError
 from jigcell.console.summary import counted, sizes
-from jigcell.events import (
-    AnswerUndone,
-    Event,
-    FaultNoticed,
-    Inspected,
-    Jogged,
-    Join,
-    ObstaclesSeen,
-    Paused,
-    PieceEvent,
-    PieceFound,
-    PieceLost,
-    PieceSetAside,
-    PlanRevised,
-    RunResumed,
-    RunStarted,
-    SidesMatched,
-    StateEntered,
-    VerdictEvent,
-    VerdictGiven,
-    VerdictOverruled,
-)
+from jigcell.events import Event, Join
 from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait_half_px
 from jigcell.solver import Layout, Verdict
 
@@ -39,9 +19,15 @@ PageUpdate = dict[str, Any]
 PAUSED = "paused"
 _OUTLINE_STRIDE = 2
 """A page gets every second point of an outline. Assumed to be enough for drawing."""
-_GLOBAL_EVENTS = (PlanRevised, SidesMatched, RunResumed, VerdictOverruled, AnswerUndone)
+_GLOBAL_EVENTS = (
+    events.PlanRevised,
+    events.SidesMatched,
+    events.RunResumed,
+    events.VerdictOverruled,
+    events.AnswerUndone,
+)
 """The kinds of event that can change any piece or join."""
-_WHILE_PAUSED = (Jogged, VerdictOverruled, PieceSetAside, FaultNoticed)
+_WHILE_PAUSED = (events.Jogged, events.VerdictOverruled, events.PieceSetAside, events.FaultNoticed)
 _PLACING = [state for state in State if state not in (State.HOMING, State.PHOTOGRAPHING, State.MATCHING, State.STOPPED)]
 _PACE_WINDOW = 40
 """The time left is estimated from this many of the latest placements. Assumed."""
@@ -60,9 +46,9 @@ class EventFeed:
         self._plan = self.run_state.plan
         self._placed_at_s: deque[float] = deque(maxlen=_PACE_WINDOW)
 
-    def catch_up(self, events: Sequence[Event], limit: int | None = None) -> bool:
+    def catch_up(self, history: Sequence[Event], limit: int | None = None) -> bool:
         """Apply the new events, or at most `limit` of them. Returns whether none is left."""
-        for event in events[self._applied : limit and self._applied + limit]:
+        for event in history[self._applied : limit and self._applied + limit]:
             self._applied += 1
             self.run_state.restore(self._applied, event)
             try:
@@ -72,7 +58,7 @@ class EventFeed:
                 raise InputError(f"Record {self._applied} of the journal is damaged. Restore the file.") from None
             if changes:
                 self.updates.append({"t": event.t, "kind": event.kind, **changes})
-        return self._applied >= len(events)
+        return self._applied >= len(history)
 
     @property
     def left_s(self) -> float | None:
@@ -86,17 +72,17 @@ class EventFeed:
     def _keep_time(self, event: Event) -> None:
         self.spent_s[self._activity] += event.t - self._now_s
         self._now_s = event.t
-        if isinstance(event, StateEntered):
+        if isinstance(event, events.StateEntered):
             self._state = event.state
-        at_rest = isinstance(event, Paused) or (self._activity == PAUSED and isinstance(event, _WHILE_PAUSED))
+        at_rest = isinstance(event, events.Paused) or (self._activity == PAUSED and isinstance(event, _WHILE_PAUSED))
         self._activity = PAUSED if at_rest else self._state
-        if isinstance(event, VerdictGiven) and event.verdict == Verdict.CORRECT:
+        if isinstance(event, events.VerdictGiven) and event.verdict == Verdict.CORRECT:
             self._placed_at_s.append(sum(self.spent_s[state] for state in _PLACING))
 
     def _changes(self, event: Event) -> PageUpdate:
         run_state, is_global = self.run_state, isinstance(event, _GLOBAL_EVENTS)
-        named = [event.piece] if isinstance(event, PieceEvent) else []
-        judged = self._judged_joins() if isinstance(event, VerdictGiven) else {}
+        named = [event.piece] if isinstance(event, events.PieceEvent) else []
+        judged = self._judged_joins() if isinstance(event, events.VerdictGiven) else {}
         changes = {
             **self._details(event),
             "text": _log_line(event, run_state),
@@ -111,29 +97,29 @@ class EventFeed:
     def _details(self, event: Event) -> PageUpdate:
         run_state = self.run_state
         match event:
-            case RunStarted():
+            case events.RunStarted():
                 table = event.model_dump(include={"area", "supply", "mirrored"})
                 return {"table": {"assembly": table.pop("area"), **table}}
-            case PieceFound():
+            case events.PieceFound():
                 shape = run_state.inventory.shapes[-1]
                 steps = np.diff(np.rint(100 * shape.points[::_OUTLINE_STRIDE]), axis=0, prepend=0).astype(int)
                 half_mm = (portrait_half_px(shape) + 0.5) / PORTRAIT_PX_PER_MM
                 return {"shape": {"piece": event.piece, "steps": steps.ravel().tolist(), "half_mm": half_mm}}
-            case SidesMatched():
+            case events.SidesMatched():
                 return {
                     "corners": (np.array(run_state.corners) // _OUTLINE_STRIDE).tolist(),
                     "noise_mm": event.noise_mm,
                 }
-            case ObstaclesSeen():
+            case events.ObstaclesSeen():
                 return {"obstacles": event.outlines_mm}
-            case VerdictEvent():
+            case events.VerdictEvent():
                 measured = event.model_dump(include={"reason", "presses", "gap_mm", "seam_mm"}, exclude_none=True)
                 return {"trial": {**vars(run_state.trials[-1]), "t": event.t, "reason": "", **measured}}
-            case PlanRevised():
+            case events.PlanRevised():
                 return {"frame": event.frame}
-            case FaultNoticed():
+            case events.FaultNoticed():
                 return {"fault": [event.fault, event.noticed, event.remedy]}
-            case AnswerUndone():
+            case events.AnswerUndone():
                 return {"trials": len(run_state.trials)}
         return {}
 
@@ -210,30 +196,30 @@ def _puzzles(run_state: RunState) -> list[PageUpdate]:
 def _log_line(event: Event, run_state: RunState) -> str:
     """The log's line for an event that has just been applied to `run_state`; empty if it has none."""
     match event:
-        case SidesMatched():
+        case events.SidesMatched():
             return f"Matched the sides of {counted(len(event.corners), 'piece')}."
-        case PlanRevised():
+        case events.PlanRevised():
             return _proposal(event, run_state.frame_rounds)
-        case VerdictEvent():
+        case events.VerdictEvent():
             return _verdict(event)
-        case FaultNoticed():
+        case events.FaultNoticed():
             return f"{event.fault.capitalize()}: {event.noticed.rstrip('.')}; {event.remedy}."
-        case PieceSetAside():
+        case events.PieceSetAside():
             return f"Piece {event.piece} is set aside: {event.reason}."
-        case PieceLost():
+        case events.PieceLost():
             return f"Piece {event.piece} is lost."
-        case Inspected():
+        case events.Inspected():
             return "Every placed piece is in place." if event.in_place else "Placed pieces have moved."
-        case StateEntered(state=State.STOPPED):
+        case events.StateEntered(state=State.STOPPED):
             return event.reason
-        case RunResumed():
+        case events.RunResumed():
             return "The run was resumed."
-        case AnswerUndone():
+        case events.AnswerUndone():
             return "The last answer was undone."
     return ""
 
 
-def _proposal(plan: PlanRevised, frame_rounds: int) -> str:
+def _proposal(plan: events.PlanRevised, frame_rounds: int) -> str:
     parts = [f"Frame round {frame_rounds}: {sizes(plan.puzzles) or 'no puzzle'}" if plan.frame else "New plan"]
     if plan.withdrawn:
         parts.append(f"verdicts on {counted(len(plan.withdrawn), 'join')} withdrawn")
@@ -242,9 +228,10 @@ def _proposal(plan: PlanRevised, frame_rounds: int) -> str:
     return f"{'; '.join(parts)}."
 
 
-def _verdict(event: VerdictEvent) -> str:
+def _verdict(event: events.VerdictEvent) -> str:
     piece, others = event.piece, [str(theirs // 4) for _, theirs in event.joins]
-    if isinstance(event, VerdictOverruled) and not others:
+    if isinstance(event, events.VerdictOverruled) and not others:
         return f"Piece {piece} is to be tried again."
     where = f"Piece {piece} beside {', '.join(others)}" if others else f"Piece {piece} first"
-    return f"{where}: {event.verdict}; {event.reason if isinstance(event, VerdictGiven) else 'the operator says so'}."
+    why = event.reason if isinstance(event, events.VerdictGiven) else "the operator says so"
+    return f"{where}: {event.verdict}; {why}."

@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
-from jigcell.cell import Cancelled, Journal, OperatorCommand, Question, RunState
-from jigcell.cell.operator import Answer
+from jigcell import events
+from jigcell.cell import Journal, RunState
+from jigcell.cell.operator import Answer, Cancelled, Operator, Question
 from jigcell.cell.packing import upright_poses
 from jigcell.cell.plan import Plan
 from jigcell.cell.run_state import SKIPPED, canonical_join
@@ -14,15 +15,6 @@ from jigcell.console.import_photos import tray_pose
 from jigcell.console.shared_state import POLL_S, Declined, SharedState
 from jigcell.console.summary import STATE_LABELS, guided_to_do, places_in_photos
 from jigcell.drivers import Stopped
-from jigcell.events import (
-    AnswerUndone,
-    PieceFound,
-    PieceLocated,
-    PieceMoving,
-    PieceSetAside,
-    StepAnswered,
-    VerdictOverruled,
-)
 from jigcell.geometry import Pose, degrees
 from jigcell.manipulation import InsertionResult, PlacementTask
 from jigcell.matching import Matches
@@ -90,12 +82,12 @@ class Guide(SharedState):
         return self._replies.pop(number)
 
 
-class HumanManipulator:
-    """Implements `Manipulator` and `Operator`."""
+class HumanManipulator(Operator):
+    """Implements `Manipulator`. The same person is the operator."""
 
     area = None
 
-    def __init__(self, guide: Guide, journal: Journal, run_state: RunState, found: Iterable[PieceFound]) -> None:
+    def __init__(self, guide: Guide, journal: Journal, run_state: RunState, found: Iterable[events.PieceFound]) -> None:
         """`found` lists the pieces that are not yet in the journal."""
         self._guide, self._journal, self._run_state, self._found = guide, journal, run_state, found
         self._record = journal.write
@@ -115,7 +107,7 @@ class HumanManipulator:
             self._record(event)
         inventory = self._run_state.inventory
         for piece in list(inventory.unlocated):  # The power failed between two records.
-            self._record(PieceLocated(piece=piece, pose=tray_pose(piece, len(inventory.shapes))))
+            self._record(events.PieceLocated(piece=piece, pose=tray_pose(piece, len(inventory.shapes))))
 
     def can_hold(self, piece: int) -> bool:
         return True
@@ -133,10 +125,10 @@ class HumanManipulator:
         }
         reply = self._show_step(step, ["fits", "does_not_fit", "unsure", "skip"] if task.joins else ["done", "skip"])
         if reply == "skip":
-            self._record(PieceSetAside(piece=task.piece, reason=SKIPPED))
+            self._record(events.PieceSetAside(piece=task.piece, reason=SKIPPED))
             raise Cancelled
         if _RESULTS[reply].verdict == Verdict.CORRECT:
-            self._record(PieceLocated(piece=task.piece, pose=pose))
+            self._record(events.PieceLocated(piece=task.piece, pose=pose))
         return _RESULTS[reply]
 
     def lift(self, piece: int) -> None:
@@ -151,15 +143,15 @@ class HumanManipulator:
             ["done"],
         )
         pose = tray_pose(piece, len(inventory.shapes))
-        self._record(PieceMoving(piece=piece, to=(pose,)))
-        self._record(PieceLocated(piece=piece, pose=pose))
+        self._record(events.PieceMoving(piece=piece, to=(pose,)))
+        self._record(events.PieceLocated(piece=piece, pose=pose))
 
     def inspect(self, progress: ScanProgress) -> bool:
         skipped = sorted(self._run_state.inventory.set_aside)
         step = {"kind": "finish", "to_do": guided_to_do(self._run_state, self._journal.events)}
         if self._show_step(step, ["done", "retry"] if skipped else ["done"]) == "retry":
             for piece in skipped:
-                self._record(VerdictOverruled(piece=piece, joins=(), verdict=Verdict.UNDECIDABLE))
+                self._record(events.VerdictOverruled(piece=piece, joins=(), verdict=Verdict.UNDECIDABLE))
             raise Cancelled
         return True
 
@@ -167,15 +159,12 @@ class HumanManipulator:
         """Offer an undecided piece again, until the person decides or skips it."""
         return "retry"
 
-    def pending_commands(self) -> Iterable[OperatorCommand]:
-        return ()
-
     def _show_step(self, step: dict[str, Any], replies: Sequence[StepReply]) -> StepReply:
         reply = self._guide.show_step({**step, "replies": [*replies, *(["undo"] if self._run_state.answers else [])]})
         if reply == "undo":
-            self._record(AnswerUndone())
+            self._record(events.AnswerUndone())
             raise Cancelled
-        self._record(StepAnswered(reply=reply))
+        self._record(events.StepAnswered(reply=reply))
         return reply
 
     def _place_in_photo(self, piece: int) -> dict[str, Any]:
@@ -198,5 +187,5 @@ class HumanManipulator:
             self._plan_poses = plan, poses
             for piece in sorted(inventory.placed):
                 if poses[piece].distance_to(inventory.poses[piece])[0] > _REDRAW_MM:
-                    self._record(PieceLocated(piece=piece, pose=poses[piece]))
+                    self._record(events.PieceLocated(piece=piece, pose=poses[piece]))
         return self._plan_poses[1]

@@ -7,26 +7,19 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from jigcell.cell import Operator, OperatorCommand, Question, RunState, State
-from jigcell.cell.operator import Answer
+from jigcell.cell import RunState, State
+from jigcell.cell.operator import Answer, Operator, OperatorCommand, Question
 from jigcell.console.shared_state import POLL_S, Declined, SharedState
 from jigcell.console.summary import STATE_LABELS
 from jigcell.drivers import ArmPoint, Refused, RigFault, SafeArm, Stopped
+from jigcell.drivers.cameras import CheckedCamera
 from jigcell.events import Event, Jogged, Paused, Recorder, Unpaused
-from jigcell.perception import CheckedCamera
 from jigcell.vision.raster import Image
 
 # All assumed.
 ANSWER_WITHIN_S = 300.0  # How long a question waits on an open page.
 _MAX_QUEUED = 8  # The most commands that may wait, and the most orders.
 _CAPTURE_EVERY_S = 0.5  # How often the camera takes a picture during a pause.
-
-
-@dataclass(frozen=True)
-class Jog:
-    axis: Literal["x", "y", "turn"]
-    by: float
-    """Millimetres, or degrees."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +33,8 @@ class RunBindings:
     """The operator who is asked when no page is open."""
 
 
-class RobotConsole(SharedState):
-    """Implements `Operator`. Commands control the arm, and orders change verdicts or skip pieces."""
+class RobotConsole(SharedState, Operator):
+    """Commands control the arm, and orders change verdicts or skip pieces."""
 
     page = "console.html"
 
@@ -50,7 +43,7 @@ class RobotConsole(SharedState):
         self.stop_pressed = False
         self._arm = arm
         self._run: RunBindings | None = None
-        self._commands: deque[Jog | Literal["resume", "step"]] = deque()
+        self._commands: deque[Jogged | Literal["resume", "step"]] = deque()
         self._pending_commands: deque[OperatorCommand] = deque()
         self._question: Question | None = None
         self._answer: Answer | None = None
@@ -85,7 +78,7 @@ class RobotConsole(SharedState):
         self._require("paused")
         self._queue("step")
 
-    def jog(self, jog: Jog) -> None:
+    def jog(self, jog: Jogged) -> None:
         self._require("paused")
         if self._run is None:
             raise Declined("The arm cannot be jogged during calibration.")
@@ -148,11 +141,11 @@ class RobotConsole(SharedState):
             raise Declined(f"That cannot be done while the run is {mode}.")
         return mode
 
-    def _queue(self, command: Jog | Literal["resume", "step"]) -> None:
+    def _queue(self, command: Jogged | Literal["resume", "step"]) -> None:
         if len(self._commands) >= _MAX_QUEUED:
             raise Declined("Earlier commands are still waiting for the arm.")
         self._notice = ""
-        self._resuming = not isinstance(command, Jog)
+        self._resuming = not isinstance(command, Jogged)
         self._commands.append(command)
 
     # Called on the thread that owns the arm.
@@ -228,7 +221,7 @@ class RobotConsole(SharedState):
         except IndexError:
             self._refresh_camera()
             return
-        if isinstance(command, Jog):
+        if isinstance(command, Jogged):
             self._move(command)
             return
         self._pause_recorded = False
@@ -239,8 +232,8 @@ class RobotConsole(SharedState):
             self._arm.resume()
         self._record(Unpaused())
 
-    def _move(self, jog: Jog) -> None:
-        self._record(Jogged(axis=jog.axis, by=jog.by))
+    def _move(self, jog: Jogged) -> None:
+        self._record(jog)
         x_mm, y_mm = jog.by * (jog.axis == "x"), jog.by * (jog.axis == "y")
         try:
             pose = self._arm.pose

@@ -10,13 +10,13 @@ from fastapi import Body, FastAPI, HTTPException, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
 
-from jigcell.cell import OperatorCommand
-from jigcell.cell.operator import Answer
+from jigcell.cell.operator import Answer, OperatorCommand
 from jigcell.console.assets import STATIC, atlas, matrix_scores, render_page
 from jigcell.console.guide import Guide, StepReply
 from jigcell.console.report import REPORT
-from jigcell.console.robot_console import Jog, RobotConsole
+from jigcell.console.robot_console import RobotConsole
 from jigcell.console.shared_state import Declined, SharedState
+from jigcell.events import Jogged
 from jigcell.vision.drawing import encoded
 from jigcell.vision.raster import shrink
 
@@ -98,7 +98,7 @@ def _add_controls(app: FastAPI, console: RobotConsole) -> None:
         axis: Annotated[Literal["x", "y", "turn"], Body()],
         by: Annotated[float, Body(ge=-MAX_JOG, le=MAX_JOG, strict=True)],
     ) -> None:
-        console.jog(Jog(axis, by))
+        console.jog(Jogged(axis=axis, by=by))
 
     @command("/api/order")
     async def order(

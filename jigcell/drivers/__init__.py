@@ -2,9 +2,8 @@
 
 from jigcell.drivers.cameras import open_camera
 from jigcell.drivers.errors import NeedsOperator, NoContact, Refused, RigFault, Stopped
-from jigcell.drivers.interfaces import Arm, Camera, Check, Clock, Port
+from jigcell.drivers.interfaces import Arm, ArmPoint, ArmPose, Camera, Check, Clock, Port
 from jigcell.drivers.link import Link
-from jigcell.drivers.pose import ArmPoint, ArmPose
 from jigcell.drivers.registry import open_arm
 from jigcell.drivers.safety import SafeArm
 

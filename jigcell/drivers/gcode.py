@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from jigcell.config.arm import ArmSettings
 from jigcell.drivers.errors import NeedsOperator, RigFault
-from jigcell.drivers.interfaces import Check
-from jigcell.drivers.pose import ArmPose
+from jigcell.drivers.interfaces import ArmPose, Check
 
 NUMBER = r"-?\d{1,9}(?:\.\d{1,9})?"
 """A number as firmware prints it: never an exponent or NaN."""

@@ -1,17 +1,62 @@
 """The transport that all drivers share: every wait has a deadline, and ends at once on a stop."""
 
+import hashlib
+import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from jigcell.drivers.errors import NeedsOperator, Stopped
 from jigcell.drivers.interfaces import Clock, Port
-from jigcell.drivers.notes import Notes
 
 STOP_POLL_S = 0.02
 """The longest that a port blocks in one read, and so the longest that a stop goes unnoticed."""
 _MAX_LINE = 1024
 """Well over any firmware's longest reply. It bounds the memory that line noise can take."""
+
+
+class Notes:
+    """Small notes about a machine that must outlast both this program and a restart of the firmware.
+
+    With a folder, each note is a file in it; without one, they last as long as this object.
+    """
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self._folder = folder
+        self._in_memory: dict[str, str] = {}
+
+    def read(self, key: str) -> str | None:
+        if self._folder is None:
+            return self._in_memory.get(key)
+        with _note_file(self._folder, key) as path, suppress(FileNotFoundError, NotADirectoryError):
+            return path.read_text(errors="replace")
+        return None
+
+    def write(self, key: str, text: str) -> None:
+        if self._folder is None:
+            self._in_memory[key] = text
+            return
+        with _note_file(self._folder, key) as path:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+
+    def remove(self, key: str) -> None:
+        if self._folder is None:
+            self._in_memory.pop(key, None)
+        elif self.read(key) is not None:
+            with _note_file(self._folder, key) as path:
+                path.unlink(missing_ok=True)
+
+
+@contextmanager
+def _note_file(folder: Path, key: str) -> Iterator[Path]:
+    try:
+        yield folder / hashlib.sha256(key.encode()).hexdigest()[:16]
+    except OSError as error:
+        raise NeedsOperator(
+            f"Cannot keep a note about the machine in {folder}: {error.strerror}. Make it writable."
+        ) from None
 
 
 class Link:
@@ -72,6 +117,16 @@ class Link:
             yield
         finally:
             self._urgent = False
+
+
+class SystemClock:
+    """Implements `Clock` with real time."""
+
+    def now_s(self) -> float:
+        return time.monotonic()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
 
 
 class NoPort:

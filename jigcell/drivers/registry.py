@@ -8,11 +8,9 @@ from platformdirs import user_state_path
 from jigcell.config import InputError, Rig
 from jigcell.config.arm import DRIVERS_GROUP, PYTHON_PROTOCOL
 from jigcell.config.commands import consent_for
-from jigcell.drivers.clock import SystemClock
 from jigcell.drivers.errors import RigFault
 from jigcell.drivers.interfaces import Arm, Clock, Port
-from jigcell.drivers.link import Link, NoPort
-from jigcell.drivers.notes import Notes
+from jigcell.drivers.link import Link, NoPort, Notes, SystemClock
 from jigcell.drivers.safety import SafeArm
 from jigcell.drivers.serial_port import SerialPort
 
@@ -45,11 +43,11 @@ def open_arm(
     return SafeArm(rig, arm, link)
 
 
-def _find(protocol: str) -> Callable[[Rig, Link], Arm]:
+def _find(protocol: str) -> DriverFactory:
     path = _SHIPPED.get(protocol)
     entry = EntryPoint(protocol, path, DRIVERS_GROUP) if path else entry_points(group=DRIVERS_GROUP)[protocol]
     try:
-        driver: Callable[[Rig, Link], Arm] = entry.load()
+        driver: DriverFactory = entry.load()
     except (ImportError, AttributeError) as error:
         raise InputError(f"The driver for {protocol!r} does not load ({error}). Install its package again.") from None
     return driver

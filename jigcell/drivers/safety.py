@@ -7,9 +7,8 @@ from contextlib import contextmanager, suppress
 from jigcell.config import Rig
 from jigcell.drivers import workspace
 from jigcell.drivers.errors import Held, NeedsOperator, NoContact, Refused, RigFault
-from jigcell.drivers.interfaces import Arm, Check, ReportsPosition, RestoresSettings
+from jigcell.drivers.interfaces import Arm, ArmPoint, ArmPose, Check, ReportsPosition, RestoresSettings
 from jigcell.drivers.link import Link
-from jigcell.drivers.pose import ArmPoint, ArmPose
 
 _ARRIVED_MM, _ARRIVED_DEG = 0.15, 1.0
 """How far the reported position may be from the target. It allows for firmware that reports whole motor steps."""

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 import filelock
 import serial
+from serial.tools import list_ports
 
 from jigcell.drivers.errors import RigFault
 from jigcell.drivers.link import STOP_POLL_S
@@ -20,6 +21,7 @@ _WRITE_TIMEOUT_S = 1.0
 _MAX_READ_BYTES = 4096
 """So that a firmware that never falls silent cannot hold one read for ever."""
 _IN_USE = "another program has it. Close that one first"
+_KNOWN_USB = {(0x0483, 0x5740): "perhaps a LumenPnP, or another STM32 board"}
 
 
 class SerialPort:
@@ -80,6 +82,18 @@ class SerialPort:
     def _lost(self, error: OSError) -> RigFault:
         self.close()
         return RigFault(f"The port {self._name} was lost ({error}). Check the cable and the power.")
+
+
+def serial_ports() -> list[str]:
+    """Each port's name, and what it says that it is."""
+    lines = []
+    for port in sorted(list_ports.comports()):
+        facts = port.description, port.hwid, _KNOWN_USB.get((port.vid or 0, port.pid or 0))
+        if about := ", ".join(fact for fact in facts if fact and fact != "n/a"):
+            lines.append(f"{port.device} ({about})")
+        else:
+            lines.append(port.device)
+    return lines
 
 
 def _lock_path(url: str) -> Path:

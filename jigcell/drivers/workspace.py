@@ -5,7 +5,7 @@ import math
 
 from jigcell.config.arm import Workspace
 from jigcell.drivers.errors import Refused
-from jigcell.drivers.pose import ArmPoint, ArmPose
+from jigcell.drivers.interfaces import ArmPoint, ArmPose
 
 _ROUNDING = 1e-6
 _CHORD = 0.5

@@ -8,18 +8,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import shapely
+from shapely.ops import nearest_points
+
 from jigcell.calibration import Station
 from jigcell.calibration.model import table_point
 from jigcell.config import Rig
 from jigcell.drivers import NoContact, RigFault
 from jigcell.events import PieceLocated, PieceMoving, Recorder
 from jigcell.geometry import Pose, degrees, rotation
+from jigcell.geometry.curves import Points, centroid
 from jigcell.manipulation.faults import ForeignObjectFound, PlacementFault
 from jigcell.manipulation.foreign_objects import ObjectGuard
 from jigcell.perception.detection import convincing
 from jigcell.perception.inventory import PieceInventory
 from jigcell.perception.localizer import PieceLocalizer
-from jigcell.vision.grip import grip_point
 from jigcell.vision.raster import Image
 
 ImageSink = Callable[[str, Image], None]
@@ -36,6 +39,9 @@ _TURN_RESERVE_DEG = 6.0
 """This much of each end of the wrist's range is reserved for the seating search."""
 _MAX_REGRIPS, _MAX_SPOTS_INSPECTED = 4, 6
 """How often a piece is regripped to turn it, and how many spots the camera may reject before the next area is tried."""
+
+_GRIP_MARGINS = (1.5, 1.3, 1.15)
+"""Clearances to try, in cup radii: a generous one first, then less for a narrow piece. Assumed."""
 
 
 class Nozzle:
@@ -125,6 +131,21 @@ class Grasp(NamedTuple):
         """The nozzle angle that gives the piece that pose's angle."""
         planned = self.taken_from.turn * rotation(self.rotation_deg)
         return self.taken_deg + self.rotation_deg + degrees(pose.turn / planned)
+
+
+def grip_point(outline: Points, cup_radius: float) -> tuple[float, float] | None:
+    """The point nearest the centroid where the cup lies wholly on the piece with a margin, or None if there is none."""
+    piece = shapely.Polygon(outline)
+    centre = shapely.Point(centroid(outline))
+    if piece.contains(centre) and piece.exterior.distance(centre) >= _GRIP_MARGINS[0] * cup_radius:
+        return centre.x, centre.y
+    body = piece.simplify(0.01 * cup_radius).buffer(0)
+    for margin in _GRIP_MARGINS:
+        room = body.buffer(-margin * cup_radius)
+        if not room.is_empty:
+            nearest = nearest_points(room, centre)[0]
+            return nearest.x, nearest.y
+    return None
 
 
 @dataclass

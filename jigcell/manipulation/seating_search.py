@@ -17,7 +17,8 @@ from jigcell.config.table import CellSettings
 from jigcell.events import Join
 from jigcell.geometry import Pose, degrees
 from jigcell.geometry.curves import Curve, as_curve, as_points
-from jigcell.matching import COST_CAP, Fit, Matches, fit_against
+from jigcell.matching import COST_CAP, Matches
+from jigcell.matching.registration import Fit, fit_against
 from jigcell.perception.inventory import PieceInventory
 from jigcell.perception.pose_refinement import PoseEstimate
 from jigcell.solver import Placement, optimize_poses

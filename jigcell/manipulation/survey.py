@@ -17,7 +17,7 @@ from jigcell.manipulation.recovery import FaultRecovery
 from jigcell.perception.blobs import Blob, blobs_in, deduplicate
 from jigcell.perception.localizer import ScanProgress, bounds, outside_mm
 from jigcell.perception.mosaic import Mosaic
-from jigcell.vision.corners import corner_cost, split_into_sides
+from jigcell.vision.piece import corner_cost, split_into_sides
 from jigcell.vision.touching import split_touching
 
 # These values are assumed, and tested only in the simulator.

@@ -12,8 +12,7 @@ from jigcell.matching.mate_search import nearest_mates
 from jigcell.matching.registration import NO_WHITENING, measure_seams
 from jigcell.matching.sides import Floats, Ids, Sides, sample_sides, turned
 from jigcell.matching.table import NEUTRAL, TYPICAL
-from jigcell.vision.corners import MAX_FLAT_AMPLITUDE, alternative_corners
-from jigcell.vision.piece import Piece
+from jigcell.vision.piece import MAX_FLAT_AMPLITUDE, Piece, alternative_corners
 
 _MAX_QUERIES = 3000
 """Tabs used for the first estimate. Assumed to be ample for a median."""

@@ -17,8 +17,7 @@ from jigcell.matching.registration import Float32Array
 from jigcell.matching.sides import Floats, Ids, Sides, sample_sides, turned
 from jigcell.matching.table import COST_CAP, IMPOSSIBLE, ScoreTable, as_costs, score_table
 from jigcell.options import Metric
-from jigcell.vision.corners import side_kinds
-from jigcell.vision.piece import MAX_PIECES, Piece, SideKind
+from jigcell.vision.piece import MAX_PIECES, Piece, SideKind, side_kinds
 
 # Mates measured for each side, and budgets of pairs for a pass. Chosen by trial on the benchmarks of docs/solver.md.
 MIN_MATES = 12

@@ -1,15 +1,17 @@
-"""Registers pairs of sides by point-to-line ICP, batched in float32, and measures the gaps along each seam."""
+"""Registers sides by point-to-line ICP: pairs in float32 batches to measure their seams, or one piece to place it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jigcell.geometry.curves import Curve
-from jigcell.geometry.icp import Reals, jacobian, pseudo_inverse
+from jigcell.geometry import Pose, icp
+from jigcell.geometry.curves import Curve, Points, as_curve, resample_curve, side_normals, unit
 from jigcell.matching.mate_search import SLIDES, windows
 from jigcell.matching.parallel import in_blocks
 from jigcell.matching.sides import SAMPLES, Floats, Ids, Sides
+from jigcell.vision.piece import tab_score
 
 # These are assumed, and checked by benchmarks/solving.py and benchmarks/photos.py.
 SAMPLE_INDICES = np.arange(4, SAMPLES - 4, 3)
@@ -21,6 +23,10 @@ _DAMPING = np.array([0.02, 0.02, 1e-20, 1e-20, 1e-20])  # Stops a nearly straigh
 Float32Array = NDArray[np.float32]
 NO_WHITENING = np.eye(len(SAMPLE_INDICES), dtype=np.float32)
 """The whitening matrix for errors that are independent: the identity."""
+
+# For `fit_against`. These are assumed, and checked by tests/matching/test_fit.py.
+_FIT_ROUNDS, _FIT_UNWHITENED_ROUNDS = 6, 2
+_FIT_DAMPING = 0.04  # Stops a nearly straight side from sliding freely.
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +68,7 @@ def measure_seams(sides: Sides, a: Ids, b: Ids, whitener: Float32Array) -> Seams
 def join_motions(sides: Sides, a: Ids, b: Ids, whitener: Float32Array) -> tuple[Curve, Curve, Floats]:
     """The turn and shift that lay each side b on its side a, and the join's information matrix for x, y and turn."""
     seams = measure_seams(sides, a, b, whitener)
-    jacobians = jacobian(sides.points[a][:, SAMPLE_INDICES], sides.normals[a][:, SAMPLE_INDICES])
+    jacobians = icp.jacobian(sides.points[a][:, SAMPLE_INDICES], sides.normals[a][:, SAMPLE_INDICES])
     whitened = whitener @ jacobians[..., :3].astype(np.float64)
     information = np.asarray(whitened.transpose(0, 2, 1) @ whitened, np.float64)
     return seams.turn.astype(np.complex128), seams.shift.astype(np.complex128), information
@@ -76,7 +82,7 @@ def _measure(sides: Sides, a: Ids, b: Ids, whitener: Float32Array) -> Seams:
     # The Jacobian depends only on the first side, so it is inverted once for all of that side's pairs.
     firsts, row = np.unique(a, return_inverse=True)
     u, normals = sides.points[firsts][:, SAMPLE_INDICES], sides.normals[firsts][:, SAMPLE_INDICES]
-    jacobians = jacobian(u, normals)
+    jacobians = icp.jacobian(u, normals)
     solve_all, solve_rigid = _inverses(jacobians)[row], _inverses(jacobians[..., :3])[row]
     solve_white = (_inverses(whitener @ jacobians[..., :3]) @ whitener)[row]
     u, normals, jacobians = u[row], normals[row], jacobians[row]
@@ -110,8 +116,8 @@ def _rms(rows: Float32Array) -> Float32Array:
     return np.asarray(np.sqrt(np.einsum("ps,ps->p", rows, rows) / rows.shape[1]))
 
 
-def _inverses(jacobians: Reals) -> Float32Array:
-    return np.asarray(pseudo_inverse(jacobians, _DAMPING[: jacobians.shape[-1]], relative_damping=1e-4)[0])
+def _inverses(jacobians: icp.Reals) -> Float32Array:
+    return np.asarray(icp.pseudo_inverse(jacobians, _DAMPING[: jacobians.shape[-1]], relative_damping=1e-4)[0])
 
 
 def _initial_motion(sides: Sides, a: Ids, b: Ids) -> tuple[NDArray[np.complex64], NDArray[np.complex64], Float32Array]:
@@ -140,3 +146,55 @@ def _colour_differences(sides: Sides, a: Ids, index: Ids) -> tuple[Float32Array,
     floor = 3.0 * len(SAMPLE_INDICES)
     variation = np.abs(mine).sum(axis=(1, 2)) + np.abs(theirs).sum(axis=(1, 2))
     return step, (np.abs(mine - theirs).sum(axis=(1, 2)) + floor) / (0.7 * variation + floor)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Where a piece must go to meet neighbours that are already on the table."""
+
+    pose: Pose
+    rms: float
+    """The RMS of the gaps that are left along the joins."""
+
+
+def fit_against(
+    piece_sides: Sequence[Points],
+    neighbour_sides: Sequence[Points],
+    bias: float = 0.0,
+    whitener: Float32Array | None = None,
+) -> Fit:
+    """The rigid motion that lays each of a piece's sides on the neighbour's side given with it, by point-to-line ICP.
+
+    Each side runs the way that its own piece's outline does. With the `whitener` of the pieces' `Matches`, the fit
+    discounts the smooth errors that their outlines are known to have.
+    """
+    mine = np.array([_without_bias(side, bias) for side in piece_sides])
+    theirs = np.array([_without_bias(side, bias) for side in neighbour_sides])
+    centre = theirs.mean()
+    theirs -= centre
+    turn = complex(np.exp(1j * np.angle(np.vdot(mine - mine.mean(), theirs[:, ::-1]))))
+    pose = Pose(complex(-turn * mine.mean()), turn)
+    tab_is_mine = (tab_score(mine) > tab_score(theirs))[:, None]
+    damping = _FIT_DAMPING * np.array([1, 1, np.abs(theirs).mean() ** 2])
+    for round_ in range(_FIT_ROUNDS):
+        moved = pose(mine)
+        at, normals, gaps = _gaps(np.where(tab_is_mine, moved, theirs), np.where(tab_is_mine, theirs, moved))
+        columns, errors = icp.jacobian(at, np.where(tab_is_mine, normals, -normals))[..., :3], gaps
+        if whitener is not None and round_ >= _FIT_UNWHITENED_ROUNDS:
+            columns, errors = whitener @ columns, gaps @ whitener
+        pose = icp.step(pose, columns.reshape(-1, 3), errors.ravel(), damping, pivot=-pose.position / pose.turn).pose
+    return Fit(pose.moved(complex(centre)), float(np.sqrt(np.mean(gaps**2))))
+
+
+def _without_bias(side: Points, bias: float) -> Curve:
+    """The side moved inwards by `bias`, the amount by which outlines are traced outside the cut."""
+    curve = resample_curve(as_curve(side), SAMPLES)
+    return resample_curve(curve - bias * side_normals(curve), SAMPLES)
+
+
+def _gaps(tabs: Curve, blanks: Curve) -> tuple[Curve, Curve, Floats]:
+    """At the tabs' `SAMPLE_INDICES`: the point, the mean normal, and the gap to the blank's nearest point."""
+    at, normals = tabs[:, SAMPLE_INDICES], side_normals(tabs)[:, SAMPLE_INDICES]
+    nearest = np.abs(blanks[:, None] - at[..., None]).argmin(axis=2)
+    normals = unit(normals - np.take_along_axis(side_normals(blanks), nearest, axis=1))
+    return at, normals, ((np.take_along_axis(blanks, nearest, axis=1) - at) * normals.conj()).real

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from jigcell.geometry.curves import Curve, arc_lengths, as_curve, side_normals, unit
-from jigcell.vision.corners import peak_to_peak, tab_score
-from jigcell.vision.piece import Piece
+from jigcell.vision.piece import Piece, peak_to_peak, tab_score
 
 Ids = NDArray[np.intp]
 Floats = NDArray[np.float64]

@@ -13,8 +13,8 @@ from jigcell.geometry.curves import Points, as_curve, as_points, centroid, signe
 from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait, portrait_outline
 from jigcell.perception.piece_model import Face, PieceModel
 from jigcell.perception.pose_refinement import appearance
-from jigcell.vision.corners import NotAPiece, split_into_sides
 from jigcell.vision.multiview import most_central
+from jigcell.vision.piece import NotAPiece, split_into_sides
 from jigcell.vision.raster import Image
 from jigcell.vision.segment import find_outlines
 

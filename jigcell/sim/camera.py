@@ -14,7 +14,7 @@ from shapely.geometry.polygon import orient
 from jigcell.config.camera import CameraSettings
 from jigcell.geometry.curves import Curve, as_curve
 from jigcell.sim.head import Head
-from jigcell.sim.rig_errors import RigErrors
+from jigcell.sim.physics import RigErrors
 from jigcell.sim.table import ForeignObject, Print
 
 Canvas = NDArray[np.float32]

@@ -8,11 +8,11 @@ import numpy as np
 import shapely
 
 from jigcell.config import Rig
-from jigcell.drivers.pose import ArmPose
+from jigcell.drivers.interfaces import ArmPose
 from jigcell.geometry import Pose, rotation
 from jigcell.geometry.curves import as_points
 from jigcell.sim.body import Body
-from jigcell.sim.rig_errors import random_in_disc
+from jigcell.sim.physics import random_in_disc
 from jigcell.sim.table import Print, Table
 
 # All assumed.

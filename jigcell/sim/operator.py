@@ -13,7 +13,7 @@ from jigcell.config.calibration import OperatorTask, TaskReply, TaskRequest
 from jigcell.geometry import Pose, degrees, rotation
 from jigcell.sim.body import Body
 from jigcell.sim.head import Head
-from jigcell.sim.rig_errors import random_in_disc
+from jigcell.sim.physics import random_in_disc
 from jigcell.sim.table import Print
 
 _STREAM = 100

@@ -15,8 +15,7 @@ from jigcell.sim.camera import SimulatedCamera
 from jigcell.sim.cut import Cut, cut_puzzle
 from jigcell.sim.faults import FaultyHead
 from jigcell.sim.firmware import EmulatedPort, emulate
-from jigcell.sim.physics import Physics
-from jigcell.sim.rig_errors import RigErrors, draw_rig_errors
+from jigcell.sim.physics import Physics, RigErrors, draw_rig_errors
 from jigcell.sim.scenario import Scenario, scatter, sized_gantry
 from jigcell.sim.table import Table
 

@@ -12,8 +12,7 @@ from jigcell.config.table import Area
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, as_points
 from jigcell.sim.body import Body
-from jigcell.sim.physics import Physics
-from jigcell.sim.rig_errors import RigErrors
+from jigcell.sim.physics import Physics, RigErrors
 from jigcell.sim.seating import seat
 
 

@@ -8,7 +8,8 @@ from copy import copy
 from dataclasses import dataclass
 from enum import StrEnum
 
-from jigcell.matching import COST_CAP, IMPOSSIBLE, NEUTRAL, ScoreTable
+from jigcell.matching import COST_CAP, NEUTRAL
+from jigcell.matching.table import IMPOSSIBLE, ScoreTable
 from jigcell.solver.grid import HOLE, STEPS, WALL, Facing, Grid, side_towards, slots_by_piece
 
 ALMOST_INFINITY = 1e6

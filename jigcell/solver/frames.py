@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from jigcell.matching import Matches, turned
+from jigcell.matching import Matches
+from jigcell.matching.sides import turned
 from jigcell.solver.beam import KBEST, beam_fill
 from jigcell.solver.costs import ALMOST_INFINITY, Costs, JoinVerdict, Verdict
 from jigcell.solver.frame_tsp import rectangle_tours

@@ -6,7 +6,7 @@ which gives both the piece (`top_id >> 2`) and its orientation. A slot that is n
 
 from collections.abc import Sequence
 
-from jigcell.solver.layout import Frame, Layout, Placement, Slot
+from jigcell.solver.layout import Layout, Placement, Slot
 
 Grid = dict[int, int]
 
@@ -50,7 +50,7 @@ def holes_of(grid: Grid) -> list[int]:
     return sorted(slot for slot, top_id in grid.items() if top_id == HOLE)
 
 
-def as_grid(layouts: Sequence[Layout | Frame]) -> Grid:
+def as_grid(layouts: Sequence[Layout]) -> Grid:
     grid: Grid = {}
     for puzzle, layout in enumerate(layouts):
         for row in range(-1, layout.rows + 1):

@@ -37,14 +37,8 @@ class Layout:
         return Layout(self.cols, self.rows, tuple(sorted(placements, key=lambda p: (p.row, p.col))))
 
 
-@dataclass(frozen=True)
-class Frame:
-    """The border pieces of one puzzle."""
-
-    rows: int
-    cols: int
-    placements: tuple[Placement, ...]
-    """Clockwise from row 0, col 0."""
+class Frame(Layout):
+    """The border pieces of one puzzle. Its placements run clockwise from row 0, col 0."""
 
 
 def joins_of(placements: Iterable[Placement]) -> list[tuple[int, int]]:

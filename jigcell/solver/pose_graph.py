@@ -8,7 +8,8 @@ from scipy.sparse.linalg import splu
 
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, unit
-from jigcell.matching import COST_CAP, NEUTRAL, Matches, join_motions
+from jigcell.matching import COST_CAP, NEUTRAL, Matches
+from jigcell.matching.registration import join_motions
 from jigcell.matching.sides import Ids
 from jigcell.solver.layout import Layout, Placement, joins_of
 

@@ -9,13 +9,13 @@ from typing import Any, Literal
 
 from jigcell.config import Rig
 from jigcell.drivers import ArmPoint, Clock, Port, SafeArm, open_arm
-from jigcell.drivers.dobot.frames import Command, FrameSplitter
+from jigcell.drivers.dobot.packets import Command, PacketSplitter
 from jigcell.drivers.link import NoPort
 from jigcell.drivers.registry import DriverFactory
 from jigcell.sim.faults import FaultyHead
 from jigcell.sim.firmware import Board
 from jigcell.sim.firmware.motors import Mechanism
-from jigcell.sim.rig_errors import RigErrors
+from jigcell.sim.physics import RigErrors
 from jigcell.sim.simulation import Simulation, build_simulation, new_cuts
 
 SdkDriver = Callable[[Mechanism, Clock], DriverFactory]
@@ -84,7 +84,7 @@ class Tap:
     @property
     def moves(self) -> list[Any]:
         """Every command sent that starts a move, in G-code or as a Dobot's frame."""
-        frames = [frame for data in self.sent for frame in FrameSplitter().feed(data)]
+        frames = [frame for data in self.sent for frame in PacketSplitter().feed(data)]
         queued = [frame for frame in frames if frame.command in (Command.HOME, Command.MOVE)]
         return queued or re.findall(r"\$H|G28|G(?:1|38\.3) [^*\n]+", self.text)
 

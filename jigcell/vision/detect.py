@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 from jigcell.config.errors import InputError
 from jigcell.geometry.curves import Points, centroid, resample, signed_area
 from jigcell.vision.blobs import ONE_PIECE_ELONGATION, elongation, typical_size
-from jigcell.vision.corners import NotAPiece, corner_cost, split_into_sides
 from jigcell.vision.drawing import encoded
 from jigcell.vision.edges import edge_colours, edge_contrast, snap_to_edge
 from jigcell.vision.files import read_photo
 from jigcell.vision.markers import MIN_MARKERS, covers, find_markers, rectifying_homography, warped
-from jigcell.vision.piece import MAX_PIECES, Piece, SideKind
+from jigcell.vision.piece import MAX_PIECES, NotAPiece, Piece, SideKind, corner_cost, split_into_sides
 from jigcell.vision.raster import Image
 from jigcell.vision.segment import Outline, TooManyOutlines, find_outlines
 from jigcell.vision.touching import AREA_RANGE, has_notch, is_single, split_touching

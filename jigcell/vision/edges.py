@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jigcell.geometry.curves import Points, arc_lengths, as_curve, outward_normals, resample, signed_area
+from jigcell.vision.background import attenuate_luminance, distance_from_shadow
 from jigcell.vision.blobs import ONE_PIECE_ELONGATION, elongation
 from jigcell.vision.raster import Float32Array, Image, colour_norm, crop_around, median, sample
-from jigcell.vision.shadows import attenuate_luminance, distance_from_shadow
 
 # A piece's size is the square root of its area. These are assumed, and checked by benchmarks/photos.py.
 _MAX_POINTS = 8000  # In one outline.

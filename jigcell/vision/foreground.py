@@ -4,9 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from jigcell.vision.background import Background
+from jigcell.vision.background import Background, attenuate_luminance, attenuation_matrix, could_be_shadow
 from jigcell.vision.raster import Float32Array, Image, Mask, as_bgr, colour_norm, disc, median
-from jigcell.vision.shadows import attenuate_luminance, attenuation_matrix, could_be_shadow
 
 # Chosen by trial on the photo sets of docs/photos.md and on rendered photos.
 NOISE_MARGIN = 5.0
@@ -100,9 +99,9 @@ def _watershed_input(image: Image, surface: Float32Array, share: float) -> Image
     return np.asarray(cv2.transform(image, np.column_stack([attenuation_matrix(surface, share), [80] * 3])), np.uint8)
 
 
-def _watershed(peak_to_peak: Image, sure: Mask, bare: Mask) -> Mask:
+def _watershed(image: Image, sure: Mask, bare: Mask) -> Mask:
     # The watershed overwrites a border of one pixel, and its own line belongs to neither side.
     seeds = cv2.copyMakeBorder(np.maximum(2 * sure, bare), 1, 1, 1, 1, cv2.BORDER_REPLICATE).astype(np.int32)
-    cv2.watershed(cv2.copyMakeBorder(peak_to_peak, 1, 1, 1, 1, cv2.BORDER_REPLICATE), seeds)
+    cv2.watershed(cv2.copyMakeBorder(image, 1, 1, 1, 1, cv2.BORDER_REPLICATE), seeds)
     mask = (seeds[1:-1, 1:-1] == 2).view(np.uint8)
     return np.asarray(cv2.morphologyEx(mask, cv2.MORPH_OPEN, disc(1)), np.uint8)

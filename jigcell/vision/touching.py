@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jigcell.geometry.curves import Curve, Points, arc_lengths, as_curve, as_points, resample_curve, signed_area, unit
-from jigcell.vision.corners import NotAPiece, corner_cost, split_into_sides
-from jigcell.vision.piece import Piece
+from jigcell.vision.piece import NotAPiece, Piece, corner_cost, split_into_sides
 
 # Chosen by trial on touching-48 (see docs/photos.md) and on rendered photos.
 POINTS_PER_SIZE = 120

@@ -6,11 +6,12 @@ from functools import cache
 import numpy as np
 
 from jigcell.app.world import simulated_operator
-from jigcell.calibration import Station, TablePoint
+from jigcell.calibration import Station
+from jigcell.calibration.model import TablePoint
 from jigcell.calibration.procedure import calibrate
 from jigcell.drivers import SafeArm, open_arm
 from jigcell.sim.operator import SimulatedOperator
-from jigcell.sim.rig_errors import draw_rig_errors
+from jigcell.sim.physics import draw_rig_errors
 from jigcell.sim.simulation import Simulation, build_simulation, new_cuts
 from tests.drivers.bench import changed
 

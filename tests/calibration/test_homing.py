@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from jigcell.calibration import CameraMoved, TablePoint
+from jigcell.calibration.model import TablePoint
+from jigcell.calibration.station import CameraMoved
 from jigcell.drivers import RigFault
 from tests.calibration.rigs import homed
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from jigcell.calibration import PixelPoints, TablePoint
+from jigcell.calibration.model import PixelPoints, TablePoint
 from jigcell.drivers import Refused, RigFault
 from tests.calibration.rigs import Filtered, calibrated, homed, world
 

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from jigcell.cell import Question
+from jigcell.cell.operator import Question
 from jigcell.cli.frontend import TerminalQuestions
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from jigcell.config.arm import Ring
 from jigcell.drivers import ArmPoint, NeedsOperator, Refused, RigFault
-from jigcell.drivers.dobot.frames import Frame, FrameSplitter, alarm_text
+from jigcell.drivers.dobot.packets import Packet, PacketSplitter, alarm_text
 from tests.drivers.bench import bench, changed
 
 MOVE_REPLY = rb"(?s)\xaa\xaa\x0a\x54.*"
@@ -18,14 +18,14 @@ def on_ring(radius_mm, bearing_deg):
 
 
 def test_a_frame_is_laid_out_as_documented():
-    move = Frame(84, 3, struct.pack("<B4f", 2, 200, 0, 20, 0))
+    move = Packet(84, 3, struct.pack("<B4f", 2, 200, 0, 20, 0))
     assert move.encoded().hex() == "aaaa13540302" + "00004843" + "00000000" + "0000a041" + "00000000" + "3b"
 
 
 def test_a_header_in_the_data_a_zero_checksum_and_routing_bits_are_taken():
-    data = Frame(10, 0, b"\xaa\xaa\xa2").encoded() + Frame(10, 0x31).encoded()
+    data = Packet(10, 0, b"\xaa\xaa\xa2").encoded() + Packet(10, 0x31).encoded()
     assert data[8] == 0
-    assert FrameSplitter().feed(b"\x00" + data) == [Frame(10, 0, b"\xaa\xaa\xa2"), Frame(10, 1)]
+    assert PacketSplitter().feed(b"\x00" + data) == [Packet(10, 0, b"\xaa\xaa\xa2"), Packet(10, 1)]
 
 
 def test_alarm_n_is_bit_n():
@@ -105,7 +105,7 @@ def test_a_move_is_never_tried_again(reply):
 
 def test_a_queue_that_does_not_run_is_noticed():
     b = bench("dobot")
-    b.board.receive(Frame(242, 1).encoded())
+    b.board.receive(Packet(242, 1).encoded())
     with pytest.raises(RigFault, match="has not made it"):
         b.arm.travel(b.spot)
 
@@ -116,7 +116,7 @@ def test_an_index_that_is_reached_early_is_not_taken_for_arrival():
     def eager(data):
         if data[3] == 84:
             issued[:] = [data[5:13]]
-        return Frame(246, 0, issued[0]).encoded() if data[3] == 246 and issued else data
+        return Packet(246, 0, issued[0]).encoded() if data[3] == 246 and issued else data
 
     issued, b.tap.incoming = [], eager
     b.arm.travel(on_ring(250, 20))

@@ -1,9 +1,9 @@
 import pytest
 
 from jigcell.drivers import ArmPoint, Link, NeedsOperator, RigFault, SafeArm, Stopped
+from jigcell.drivers.link import Notes
 from jigcell.drivers.marlin.driver import Marlin
 from jigcell.drivers.marlin.replies import numbered
-from jigcell.drivers.notes import Notes
 from tests.drivers.bench import bench, changed, texts
 
 

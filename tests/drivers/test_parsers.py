@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jigcell.drivers.dobot.frames import Frame, FrameSplitter
+from jigcell.drivers.dobot.packets import Packet, PacketSplitter
 from jigcell.drivers.grbl import replies as grbl
 from jigcell.drivers.link import LineSplitter
 from jigcell.drivers.marlin import replies as marlin
@@ -28,7 +28,7 @@ LINES = [
 ]
 cuts = st.lists(st.integers(0, 400), max_size=12)
 frames = st.builds(
-    Frame, st.integers(0, 255), st.sampled_from([0, 1, 3]), st.binary(max_size=40) | st.just(b"\xaa" * 5)
+    Packet, st.integers(0, 255), st.sampled_from([0, 1, 3]), st.binary(max_size=40) | st.just(b"\xaa" * 5)
 )
 
 
@@ -75,14 +75,14 @@ def test_a_position_is_the_target_not_the_step_counts():
 
 @given(st.lists(frames), cuts)
 def test_frames_are_the_same_however_they_are_cut(sent, at):
-    assert fed(FrameSplitter(), b"".join(frame.encoded() for frame in sent), at) == sent
+    assert fed(PacketSplitter(), b"".join(frame.encoded() for frame in sent), at) == sent
 
 
 @given(frames, st.integers(3, 100), st.integers(1, 255))
 def test_a_frame_with_a_damaged_byte_is_dropped_and_the_stream_recovers(frame, at, flip):
-    data, good = bytearray(frame.encoded()), Frame(10, 0, b"good")
+    data, good = bytearray(frame.encoded()), Packet(10, 0, b"good")
     data[3 + at % (len(data) - 3)] ^= flip
-    found = FrameSplitter().feed(bytes(data) + good.encoded() * 30)
+    found = PacketSplitter().feed(bytes(data) + good.encoded() * 30)
     assert found[-1] == good
     assert frame not in found
 
@@ -90,4 +90,4 @@ def test_a_frame_with_a_damaged_byte_is_dropped_and_the_stream_recovers(frame, a
 @given(st.binary(max_size=400), cuts)
 def test_noise_gives_the_same_frames_however_it_is_cut(noise, at):
     data = noise.replace(b"\x01", b"\xaa\xaa")
-    assert fed(FrameSplitter(), data, at) == FrameSplitter().feed(data)
+    assert fed(PacketSplitter(), data, at) == PacketSplitter().feed(data)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from jigcell.drivers import RigFault
+from jigcell.drivers.cameras import CheckedCamera
 from jigcell.manipulation import Fault as Noticed
-from jigcell.perception import CheckedCamera
 from jigcell.sim.faults import FaultKind
 from jigcell.sim.scenario import Scenario
 from jigcell.sim.table import Print

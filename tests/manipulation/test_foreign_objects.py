@@ -8,7 +8,7 @@ import shapely
 
 from jigcell.drivers import Stopped
 from jigcell.manipulation import Fault
-from jigcell.sim.rig_errors import RigErrors
+from jigcell.sim.physics import RigErrors
 from jigcell.sim.simulation import build_simulation, new_cuts
 from jigcell.sim.table import ForeignObject
 from tests.cells import assemble, at_record, world_of

@@ -5,7 +5,7 @@ import pytest
 from jigcell.cell.pieces import match_inventory
 from jigcell.matching import match
 from jigcell.sim.faults import FaultKind
-from jigcell.sim.rig_errors import RigErrors
+from jigcell.sim.physics import RigErrors
 from tests.cells import assemble, at_record, look_alikes, world_of
 
 

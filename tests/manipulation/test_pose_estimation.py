@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from jigcell.calibration import Calibration, Station, TablePoint
+from jigcell.calibration import Calibration, Station
+from jigcell.calibration.model import TablePoint
 from jigcell.drivers import open_arm
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import as_curve, as_points, resample

@@ -4,7 +4,7 @@ import pytest
 
 from jigcell.manipulation import Fault
 from jigcell.sim.head import Suction
-from jigcell.sim.rig_errors import RigErrors
+from jigcell.sim.physics import RigErrors
 from jigcell.sim.scenario import Scenario
 from jigcell.sim.simulation import build_simulation, new_cuts
 from tests.cells import SMALL_CAMERA, assemble, at_record, world_of

@@ -1,7 +1,7 @@
 import numpy as np
 
 from jigcell.geometry.curves import as_curve, as_points
-from jigcell.matching import fit_against
+from jigcell.matching.registration import fit_against
 from tests.boxes import matched, new_box, true_joins
 
 

@@ -7,14 +7,15 @@ from scipy.optimize import minimize_scalar
 
 from jigcell.config.errors import InputError
 from jigcell.geometry.curves import as_curve, as_points
-from jigcell.matching import IMPOSSIBLE, MAX_PIECES, NEUTRAL, TYPICAL, Metric, match, mate_scores
+from jigcell.matching import NEUTRAL, TYPICAL, match, mate_scores
 from jigcell.matching.mate_search import SLIDES, embedding_mates, learn_embedding, nearest_mates, windows
 from jigcell.matching.registration import NO_WHITENING, measure_seams
 from jigcell.matching.sides import distinct_pairs, sample_sides
+from jigcell.matching.table import IMPOSSIBLE
+from jigcell.options import Metric
 from jigcell.sim.body import outward_normals
 from jigcell.solver import solve
-from jigcell.vision.corners import alternative_corners
-from jigcell.vision.piece import SideKind
+from jigcell.vision.piece import MAX_PIECES, SideKind, alternative_corners
 from tests.boxes import in_place, matched, matched_box, new_box, reshaped, true_joins
 
 

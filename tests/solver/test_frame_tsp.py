@@ -3,7 +3,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from jigcell.solver import ALMOST_INFINITY
+from jigcell.solver.costs import ALMOST_INFINITY
 from jigcell.solver.frame_tsp import rectangle_tours
 
 

@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
-from jigcell.solver import ALMOST_INFINITY, JoinVerdict, Verdict, fill_interior, frame_matrix, joins_of, propose_frames
+from jigcell.solver import Verdict
+from jigcell.solver.costs import ALMOST_INFINITY, JoinVerdict
+from jigcell.solver.frames import fill_interior, frame_matrix, propose_frames
+from jigcell.solver.layout import joins_of
 from tests.boxes import in_place, matched, matched_box, new_box, true_joins, without
 
 ROW, COLUMN = 3, 8

@@ -5,7 +5,9 @@ import pytest
 
 from jigcell.matching import match
 from jigcell.sim.body import outward_normals
-from jigcell.solver import SURE, JoinVerdict, Verdict, causes, likely_causes, solve
+from jigcell.solver import Verdict, causes, likely_causes, solve
+from jigcell.solver.confidence import SURE
+from jigcell.solver.costs import JoinVerdict
 from tests.boxes import matched, mirrored, new_box, reshaped, without
 
 

@@ -5,9 +5,12 @@ import pytest
 
 from jigcell.geometry.curves import as_curve
 from jigcell.matching import match
+from jigcell.options import Strategy
 from jigcell.sim.body import outward_normals
 from jigcell.sim.cut import load_cut
-from jigcell.solver import JoinVerdict, Layout, Strategy, Verdict, fill_interior, optimize_poses, propose_frames, solve
+from jigcell.solver import Layout, Verdict, optimize_poses, solve
+from jigcell.solver.costs import JoinVerdict
+from jigcell.solver.frames import fill_interior, propose_frames
 from tests.boxes import box_of, in_place, matched, matched_box, new_box, reshaped, true_joins, without
 
 

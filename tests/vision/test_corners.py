@@ -3,8 +3,7 @@ import pytest
 
 from jigcell.geometry.curves import as_curve, as_points, centroid, resample, signed_area
 from jigcell.sim.cut import cut_puzzle, load_cut
-from jigcell.vision.corners import NotAPiece, alternative_corners, split_into_sides, tab_score
-from jigcell.vision.piece import SideKind
+from jigcell.vision.piece import NotAPiece, SideKind, alternative_corners, split_into_sides, tab_score
 from tests.boxes import box_of
 
 CUT = cut_puzzle(4, 5, np.random.default_rng(0))

@@ -3,7 +3,7 @@ import pytest
 import shapely
 
 from jigcell.geometry.curves import as_points
-from jigcell.vision.grip import grip_point
+from jigcell.manipulation.pick_and_place import grip_point
 from tests.scenes import scatter
 
 HORSESHOE = np.array([(0, 0), (30, 0), (30, 30), (20, 30), (20, 10), (10, 10), (10, 30), (0, 30)], float)

@@ -1,5 +1,5 @@
 """The first release's `controller.vision.corners`. See compat/README.md."""
 
-from jigcell.vision.corners import split_into_sides as describe
+from jigcell.vision.piece import split_into_sides as describe
 
 __all__ = ["describe"]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jigcell.calibration.boards import FIDUCIAL, HEAD_MARK
-from jigcell.calibration.evidence import CalibrationRefused, Jog
+from jigcell.calibration.evidence import CalibrationRefused, ManualTouch
 from jigcell.calibration.fitting import MAX_OUTLIER_SHARE, OUTLIER_SIGMAS, robust_sigma
 from jigcell.calibration.model import TERM_PRIOR_SD_MM, Floats, References, Sticker, Surface, Touch, pair, table_point
 from jigcell.calibration.positioner import has_switch, probe_table
@@ -179,7 +179,7 @@ def _heights_from_fiducials(session: CalibrationSession) -> None:
     session.refit(replace(session.evidence, probed=False, touches=touches, jogs=jogs))
 
 
-def _jog_to(session: CalibrationSession, fiducial: Sticker) -> Jog | None:
+def _jog_to(session: CalibrationSession, fiducial: Sticker) -> ManualTouch | None:
     station = session.station
     arm = station.arm_for(table_point(complex(session.calibration.sticker_on_table(fiducial).mean())), 0.0)
     if not station.positioner.reaches(arm, 5.0):
@@ -198,4 +198,4 @@ def _jog_to(session: CalibrationSession, fiducial: Sticker) -> Jog | None:
         station.arm.jog_z(z_mm)
     station.arm.rise()
     _require_table_near_rig_file(session.rig, z_mm)
-    return Jog(Touch(pair(arm), z_mm - station.positioner.z_shift_mm), station.arm.pose.turn_deg, fiducial)
+    return ManualTouch(Touch(pair(arm), z_mm - station.positioner.z_shift_mm), station.arm.pose.turn_deg, fiducial)

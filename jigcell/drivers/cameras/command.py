@@ -11,7 +11,7 @@ import numpy as np
 
 from jigcell.config.camera import CameraSettings
 from jigcell.drivers.errors import RigFault
-from jigcell.drivers.interfaces import Frame
+from jigcell.drivers.interfaces import Image
 
 
 class CommandCamera:
@@ -22,7 +22,7 @@ class CommandCamera:
         if shutil.which(self._name) is None:
             raise RigFault(f"The camera's program {self._name} was not found. Install it, or correct camera.command.")
 
-    def capture(self) -> Frame:
+    def capture(self) -> Image:
         time.sleep(self._settings.settle_s)
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             photo = Path(folder, "photo.jpg")

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from jigcell.config.camera import CameraSettings
 from jigcell.drivers.errors import RigFault
-from jigcell.drivers.interfaces import Frame
+from jigcell.drivers.interfaces import Image
 
 T = TypeVar("T")
 
@@ -46,7 +46,7 @@ class VideoCamera:
         silence_opencv_logs()
         self._with_timeout(self._check_stream if self._is_stream else self._open_device)
 
-    def capture(self) -> Frame:
+    def capture(self) -> Image:
         return self._with_timeout(self._from_stream if self._is_stream else self._from_device)
 
     def close(self) -> None:
@@ -98,12 +98,12 @@ class VideoCamera:
             if getattr(self._settings, name) is not None:
                 self._warn(f"A stream ignores camera.{name}. Lock it in the program that sends the stream.")
 
-    def _from_stream(self) -> Frame:
+    def _from_stream(self) -> Image:
         """A connection made after the move cannot have buffered anything from before it."""
         time.sleep(self._settings.settle_s)
         stream = self._open_stream()
 
-        def read() -> Frame:
+        def read() -> Image:
             nonlocal stream
             try:
                 return self._read(stream)
@@ -152,7 +152,7 @@ class VideoCamera:
         self._extend_deadline()
         self._setting_up = True
 
-    def _from_device(self) -> Frame:
+    def _from_device(self) -> Image:
         device = self._device or self._open_device()
         try:
             self._drain(device, self._settings.settle_s)
@@ -173,13 +173,13 @@ class VideoCamera:
             if asked_s >= until_s and count >= _BUFFERED[0 if waited else 1]:
                 return
 
-    def _read(self, capture: cv2.VideoCapture) -> Frame:
+    def _read(self, capture: cv2.VideoCapture) -> Image:
         got, frame = capture.read()
         if not got:
             raise self._no_picture()
         return np.asarray(frame, np.uint8)
 
-    def _settled(self, read: Callable[[], Frame]) -> Frame:
+    def _settled(self, read: Callable[[], Image]) -> Image:
         """The first frame that shows the same as the one before it."""
         until_s, before = time.monotonic() + self._settings.timeout_s / 2, _shrunk(read())
         while True:
@@ -218,7 +218,7 @@ def silence_opencv_logs() -> None:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
 
-def _shrunk(frame: Frame) -> NDArray[np.float32]:
+def _shrunk(frame: Image) -> NDArray[np.float32]:
     grey = cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) if frame.ndim == 3 else frame
     return np.asarray(cv2.resize(grey, None, fx=1 / _SHRINK, fy=1 / _SHRINK, interpolation=cv2.INTER_AREA), np.float32)
 

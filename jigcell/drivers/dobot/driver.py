@@ -7,11 +7,10 @@ from contextlib import suppress
 
 from jigcell.config import Rig
 from jigcell.config.arm import ArmSettings
-from jigcell.drivers.dobot.frames import QUEUE, READ, WRITE, Command, Frame, FrameSplitter, alarm_text
+from jigcell.drivers.dobot.packets import QUEUE, READ, WRITE, Command, Packet, PacketSplitter, alarm_text
 from jigcell.drivers.errors import NeedsOperator, RigFault
-from jigcell.drivers.interfaces import Check
+from jigcell.drivers.interfaces import ArmPoint, ArmPose, Check, move_time_s
 from jigcell.drivers.link import Link
-from jigcell.drivers.pose import ArmPoint, ArmPose, move_time_s
 from jigcell.drivers.workspace import reaches, turn_range_deg
 
 _STRAIGHT_LINE = 2
@@ -19,7 +18,7 @@ _STRAIGHT_LINE = 2
 _ANALOG_INPUT, _INPUT_PULLED_UP, _INPUT_PULLED_DOWN = 4, 5, 6
 """Pin functions. A plain digital input (3) would float while the switch is open."""
 _POLL_S = (0.002, 0.05)
-"""The shortest and longest time between polls of the queue: about one frame on the wire, and a tolerable delay."""
+"""The shortest and longest time between polls of the queue: about one packet on the wire, and a tolerable delay."""
 _HEALTH_CHECK_S = 0.5
 """How often the alarms and the pose are read during a move."""
 _SAME_POSE = 0.02
@@ -45,7 +44,7 @@ class Dobot:
         self._session.read(Command.POSE, 16)
         self._session.write(Command.FORCE_STOP)  # An earlier program may have left it moving.
         self._session.write(Command.CLEAR_QUEUE)
-        version = self._session.try_send(Frame(Command.VERSION, READ), 3)
+        version = self._session.try_send(Packet(Command.VERSION, READ), 3)
         return f"Dobot {'.'.join(map(str, version[:3]))}" if version else "Dobot, of no stated version"
 
     def review(self) -> Iterator[Check]:
@@ -182,7 +181,7 @@ class Dobot:
         return ArmPose(*values)
 
     def _set_pin(self, pin: int, function: int) -> None:
-        self._session.try_send(Frame(Command.PIN_FUNCTION, WRITE, bytes([pin, function])))
+        self._session.try_send(Packet(Command.PIN_FUNCTION, WRITE, bytes([pin, function])))
 
 
 _TRIES = 4
@@ -190,31 +189,31 @@ _TRIES = 4
 
 
 class DobotSession:
-    """One request at a time. Frames have no sequence number, so a queued command is never sent again."""
+    """One request at a time. Packets have no sequence number, so a queued command is never sent again."""
 
     def __init__(self, link: Link, settings: ArmSettings) -> None:
         self._link, self._timeout_s = link, settings.reply_timeout_s
 
     def read(self, command: Command, size: int, params: bytes = b"") -> bytes:
         """The first `size` bytes of the answer."""
-        return self._request_with_retries(Frame(command, READ, params), size)[:size]
+        return self._request_with_retries(Packet(command, READ, params), size)[:size]
 
     def write(self, command: Command, params: bytes = b"") -> None:
         """Only for commands that can safely run twice."""
-        self._request_with_retries(Frame(command, WRITE, params), 0)
+        self._request_with_retries(Packet(command, WRITE, params), 0)
 
-    def try_send(self, request: Frame, size: int = 0) -> bytes | None:
+    def try_send(self, request: Packet, size: int = 0) -> bytes | None:
         """Try a command that some models ignore."""
         return self._request(request, size, self._timeout_s / _TRIES)
 
     def queue(self, command: Command, params: bytes) -> int:
         """Returns its index in the queue."""
-        answer = self._request(Frame(command, QUEUE, params), 8, self._timeout_s)
+        answer = self._request(Packet(command, QUEUE, params), 8, self._timeout_s)
         if answer is None:
             raise RigFault("The Dobot's answer to a move was missing or garbled. Check the cable and the power.")
         return int(struct.unpack_from("<Q", answer)[0])
 
-    def _request_with_retries(self, request: Frame, size: int) -> bytes:
+    def _request_with_retries(self, request: Packet, size: int) -> bytes:
         for _ in range(_TRIES):
             if (answer := self.try_send(request, size)) is not None:
                 return answer
@@ -222,12 +221,13 @@ class DobotSession:
             f"The Dobot ignores command {request.command}. Check its power and cable, arm.port and arm.protocol."
         )
 
-    def _request(self, request: Frame, size: int, timeout_s: float) -> bytes | None:
+    def _request(self, request: Packet, size: int, timeout_s: float) -> bytes | None:
         self._link.read(0)  # Whatever is here answers something older.
         self._link.write(request.encoded())
-        splitter, deadline_s = FrameSplitter(), self._link.after(timeout_s)
+        splitter, deadline_s = PacketSplitter(), self._link.after(timeout_s)
         while not self._link.passed(deadline_s):
-            for frame in splitter.feed(self._link.read(deadline_s)):
-                if (frame.command, frame.control) == (request.command, request.control) and len(frame.params) >= size:
-                    return frame.params
+            for packet in splitter.feed(self._link.read(deadline_s)):
+                is_answer = (packet.command, packet.control) == (request.command, request.control)
+                if is_answer and len(packet.params) >= size:
+                    return packet.params
         return None

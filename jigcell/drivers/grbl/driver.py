@@ -11,9 +11,8 @@ from jigcell.drivers.grbl.replies import Message, Probe, Setting, Status, parse
 from jigcell.drivers.grbl.review import review_configuration, review_servo, review_startup_log, top_probing_speed_mm_s
 from jigcell.drivers.grbl.session import GrblSession
 from jigcell.drivers.grbl.settings import from_fluidnc, from_numbered
-from jigcell.drivers.interfaces import Check
+from jigcell.drivers.interfaces import ArmPose, Check, move_time_s
 from jigcell.drivers.link import Link
-from jigcell.drivers.pose import ArmPose, move_time_s
 
 _INCHES = 13
 _REPORTS_PER_OFFSET = 32

@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Literal
 
 from jigcell.config import Rig
+from jigcell.config.arm import VacuumSensor
 from jigcell.config.commands import is_known_safe
-from jigcell.config.vacuum import VacuumSensor
 from jigcell.drivers.errors import NeedsOperator, RigFault
 from jigcell.drivers.gcode import NUMBER, axis_words, feed_word, slow_boot
-from jigcell.drivers.interfaces import Check
+from jigcell.drivers.interfaces import ArmPose, Check, move_time_s
 from jigcell.drivers.link import Link
 from jigcell.drivers.marlin.replies import (
     converter_value,
@@ -23,7 +23,6 @@ from jigcell.drivers.marlin.replies import (
     step_counts,
 )
 from jigcell.drivers.marlin.session import MarlinSession, UnknownCommand
-from jigcell.drivers.pose import ArmPose, move_time_s
 
 _PUMP_AND_VALVE_ON, _PUMP_AND_VALVE_OFF = ("M106", "M106 P1 S255"), ("M107", "M107 P1")
 _SHORT_MM = 1.0

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from jigcell.config.vacuum import VacuumSensor
+from jigcell.config.arm import VacuumSensor
 from jigcell.drivers import Clock, RigFault
 from jigcell.sim.firmware.motors import Mechanism, Motors
 

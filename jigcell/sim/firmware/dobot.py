@@ -6,9 +6,8 @@ from collections import deque
 from dataclasses import dataclass
 from functools import partial
 
-from jigcell.config.arm import Switch
-from jigcell.config.vacuum import VacuumSensor
-from jigcell.drivers.dobot.frames import QUEUE, READ, Command, Frame, FrameSplitter
+from jigcell.config.arm import Switch, VacuumSensor
+from jigcell.drivers.dobot.packets import QUEUE, READ, Command, Packet, PacketSplitter
 from jigcell.sim.firmware.board import Board, vacuum_reading
 from jigcell.sim.firmware.motors import Counts, Mechanism, interpolate
 
@@ -21,7 +20,7 @@ _PULLED_TO = {5: 1, 6: 0}  # The level of an open input, by the pin's function: 
 # All assumed.
 _HOMING_S = 15.0
 _SAMPLES = 50  # How many points of a move are checked against the reach.
-_PARTIAL_FRAME_S = 0.1  # A frame that stops halfway for this long is dropped.
+_PARTIAL_PACKET_S = 0.1  # A packet that stops halfway for this long is dropped.
 
 
 @dataclass(frozen=True)
@@ -42,16 +41,16 @@ class DobotBoard(Board):
         self._boot()
 
     def receive(self, data: bytes) -> None:
-        if self.now_s > self._received_s + _PARTIAL_FRAME_S:
-            self._splitter = FrameSplitter()
+        if self.now_s > self._received_s + _PARTIAL_PACKET_S:
+            self._splitter = PacketSplitter()
         self._received_s = self.now_s
-        for frame in self._splitter.feed(data):
+        for packet in self._splitter.feed(data):
             try:
-                answer = self._answer(frame)
+                answer = self._answer(packet)
             except (struct.error, IndexError):
                 continue
             if answer is not None:
-                self._emit(Frame(frame.command, frame.control, answer).encoded())
+                self._emit(Packet(packet.command, packet.control, answer).encoded())
             self._work()
 
     def raise_alarm(self, code: int) -> None:
@@ -61,8 +60,8 @@ class DobotBoard(Board):
         """The two arm joints have sensors. The base has none, so its present bearing is taken as zero."""
         x, y, z, _ = self.motors.counts
         self.motors.forget(struct.unpack("<4f", struct.pack("<4f", math.hypot(x, y), 0, z, 0)))
-        self._splitter, self._received_s = FrameSplitter(), self.now_s
-        self._queue: deque[tuple[int, Frame]] = deque()
+        self._splitter, self._received_s = PacketSplitter(), self.now_s
+        self._queue: deque[tuple[int, Packet]] = deque()
         self._issued, self._alarms = 1, 0
         self._index = self._under_way = _NONE_YET
         self._speeds: Counts = (100.0, 100.0, 100.0, 100.0)
@@ -70,38 +69,38 @@ class DobotBoard(Board):
         self._pin_functions: dict[int, int] = {}
         self._levels: dict[int, int] = {}
 
-    def _answer(self, frame: Frame) -> bytes | None:
+    def _answer(self, packet: Packet) -> bytes | None:
         """The reply's parameters, or None for an unknown command, which gets no reply."""
-        if frame.control == READ:
-            return self._read(frame)
-        if frame.control != QUEUE:
-            return b"" if self._write(frame) else None
-        if frame.command not in {Command.HOME, Command.SUCTION, Command.MOVE} | _SETTINGS:
+        if packet.control == READ:
+            return self._read(packet)
+        if packet.control != QUEUE:
+            return b"" if self._write(packet) else None
+        if packet.command not in {Command.HOME, Command.SUCTION, Command.MOVE} | _SETTINGS:
             return None
-        if frame.command == Command.MOVE:
-            struct.unpack("<B4f", frame.params)
+        if packet.command == Command.MOVE:
+            struct.unpack("<B4f", packet.params)
         self._issued += 1
-        self._queue.append((self._issued, frame))
+        self._queue.append((self._issued, packet))
         return struct.pack("<Q", self._issued)
 
-    def _read(self, frame: Frame) -> bytes | None:
+    def _read(self, packet: Packet) -> bytes | None:
         sensor = self._machine.sensor
-        if frame.command == Command.POSE:
+        if packet.command == Command.POSE:
             x, y, z, turn = self.motors.live(self.now_s)
             base = math.degrees(math.atan2(y, x))
             return struct.pack("<8f", x, y, z, turn, base, 0, 0, turn - base)  # The two arm joints are not modelled.
-        if frame.command == Command.DIGITAL_INPUT:
-            return bytes([frame.params[0], self._level(frame.params[0])])
-        if frame.command == Command.ANALOG_INPUT:
+        if packet.command == Command.DIGITAL_INPUT:
+            return bytes([packet.params[0], self._level(packet.params[0])])
+        if packet.command == Command.ANALOG_INPUT:
             reading = vacuum_reading(sensor, self._suction == b"\1\1", self.mechanism)
-            pin = frame.params[0]
+            pin = packet.params[0]
             return struct.pack("<BH", pin, max(reading, 0) if sensor and pin == sensor.channel else 0)
         return {
             Command.ALARMS: self._alarms.to_bytes(16, "little"),
             Command.SUCTION: self._suction,
             Command.QUEUE_INDEX: struct.pack("<Q", _BUSY if self._waiting else self._index),
             _QUEUE_SPACE: struct.pack("<Q", 500 - len(self._queue)),
-        }.get(frame.command)
+        }.get(packet.command)
 
     def _level(self, pin: int) -> int:
         """A floating pin is assumed to keep the level that it last had."""
@@ -112,19 +111,19 @@ class DobotBoard(Board):
             self._levels[pin] = _PULLED_TO.get(self._pin_functions.get(pin, 0), self._levels.get(pin, 0))
         return self._levels[pin]
 
-    def _write(self, frame: Frame) -> bool:
-        match frame.command:
+    def _write(self, packet: Packet) -> bool:
+        match packet.command:
             case Command.ALARMS:
                 self._alarms = 0
             case Command.HOME_POSE:
-                self._home = struct.unpack("<4f", frame.params)
+                self._home = struct.unpack("<4f", packet.params)
             case Command.SUCTION:
-                self._suction = frame.params
-                self.mechanism.set_vacuum(frame.params == b"\1\1")
+                self._suction = packet.params
+                self.mechanism.set_vacuum(packet.params == b"\1\1")
             case Command.SPEEDS:
-                self._speeds = tuple(max(0.1, value) for value in struct.unpack("<4f", frame.params))
+                self._speeds = tuple(max(0.1, value) for value in struct.unpack("<4f", packet.params))
             case Command.PIN_FUNCTION:
-                self._pin_functions[frame.params[0]] = frame.params[1]
+                self._pin_functions[packet.params[0]] = packet.params[1]
             case Command.START_QUEUE:
                 self._running = True
             case Command.FORCE_STOP:
@@ -138,13 +137,13 @@ class DobotBoard(Board):
 
     def _work(self) -> None:
         while self._running and self._queue and not self._waiting:
-            self._under_way, frame = self._queue.popleft()
-            if frame.command == Command.HOME:
+            self._under_way, packet = self._queue.popleft()
+            if packet.command == Command.HOME:
                 self._when_still(self._finish_homing, _HOMING_S)
-            elif frame.command == Command.MOVE:
-                self._move(struct.unpack("<B4f", frame.params)[1:])
+            elif packet.command == Command.MOVE:
+                self._move(struct.unpack("<B4f", packet.params)[1:])
             else:
-                self._write(frame)
+                self._write(packet)
                 self._finish(None)
 
     def _finish_homing(self) -> None:

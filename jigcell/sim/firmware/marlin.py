@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from operator import xor
 
-from jigcell.config.vacuum import VacuumSensor
+from jigcell.config.arm import VacuumSensor
 from jigcell.sim.firmware.board import Board, vacuum_reading
 from jigcell.sim.firmware.motors import Counts, Mechanism
 

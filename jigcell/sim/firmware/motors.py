@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from jigcell.drivers.pose import ArmPose, move_time_s
+from jigcell.drivers.interfaces import ArmPose, move_time_s
 
 Counts = tuple[float, ...]
 """x, y, z and the turn, as the firmware believes them."""

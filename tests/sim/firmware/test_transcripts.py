@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from jigcell.drivers import ArmPose
-from jigcell.drivers.dobot.frames import FrameSplitter
+from jigcell.drivers.dobot.packets import PacketSplitter
 from jigcell.drivers.grbl import replies as grbl
 from jigcell.drivers.marlin import replies as marlin
 from jigcell.sim.firmware.dobot import DobotBoard, DobotMachine
@@ -167,7 +167,7 @@ def test_dobot(data):
         if wanted[3:4] == b"\x0a":
             # Where a move was cut short depends on the arm's reach, and on the moment.
             short = abs(struct.unpack_from("<f", wanted, 9)[0]) % 100 > 1
-            poses = [struct.unpack("<8f", FrameSplitter().feed(each)[0].params) for each in (got, wanted)]
+            poses = [struct.unpack("<8f", PacketSplitter().feed(each)[0].params) for each in (got, wanted)]
             for value in (0, 1, 2, 3, 4, 7):
                 assert poses[0][value] == pytest.approx(poses[1][value], abs=8 if short else 0.01), step
         else:

@@ -1,4 +1,4 @@
-"""The Magician's binary frames, and its alarms. No I/O."""
+"""The Magician's binary packets, and its alarms. No I/O."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -38,7 +38,7 @@ _ALARMS = [
 
 
 @dataclass(frozen=True)
-class Frame:
+class Packet:
     command: int
     control: int
     params: bytes = b""
@@ -48,25 +48,25 @@ class Frame:
         return _HEADER + bytes([len(body)]) + body + bytes([-sum(body) % 256])
 
 
-class FrameSplitter:
-    """Whole, sound frames from bytes that arrive in any pieces. It reads by length, as a header can occur in data."""
+class PacketSplitter:
+    """Whole, sound packets from bytes that arrive in any pieces. It reads by length, as a header can occur in data."""
 
     def __init__(self) -> None:
         self._buffer = b""
 
-    def feed(self, data: bytes) -> list[Frame]:
-        buffer, frames = self._buffer + data, []
+    def feed(self, data: bytes) -> list[Packet]:
+        buffer, packets = self._buffer + data, []
         while (at := buffer.find(_HEADER)) >= 0:
             buffer = buffer[at:]
             if len(buffer) < 3 or len(buffer) < (size := buffer[2] + 4):
                 break
             if size >= 6 and sum(buffer[3:size]) % 256 == 0:
-                frames.append(Frame(buffer[3], buffer[4] & QUEUE, buffer[5 : size - 1]))
+                packets.append(Packet(buffer[3], buffer[4] & QUEUE, buffer[5 : size - 1]))
                 buffer = buffer[size:]
             else:
                 buffer = buffer[1:]
         self._buffer = buffer if at >= 0 else buffer[-1:]
-        return frames
+        return packets
 
 
 def alarm_text(bits: bytes) -> str:
