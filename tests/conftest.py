@@ -35,3 +35,13 @@ def jigcell(capsys):
         return ended.value.code, printed.out, printed.err
 
     return run
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, because the tests on emulated rigs spend most of their time waiting."""
+    return (os.cpu_count() or 1) + 1
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests start first, so that none of them is left running alone at the end."""
+    items.sort(key=lambda item: item.path.name != "test_emulated_assembly.py")

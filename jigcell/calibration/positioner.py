@@ -23,7 +23,7 @@ _NOWHERE = (math.nan, math.nan, math.nan)
 
 
 class Positioner:
-    """Takes the homing's shift off each position, and ends each move with every axis driven upwards."""
+    """Corrects for homing error, and takes up backlash by ending each move in every axis's positive direction."""
 
     def __init__(self, arm: SafeArm, backlash_mm: tuple[float, float], backlash_deg: float, *, jointed: bool) -> None:
         """A `jointed` arm's motors do not follow x and y, and its paths bend, so it always takes the same run-up."""
@@ -37,7 +37,7 @@ class Positioner:
         self.allow_for(backlash_mm, backlash_deg)
 
     def allow_for(self, backlash_mm: tuple[float, float], backlash_deg: float) -> None:
-        """Set each axis's run-up: the upward stretch that ends a move. With no backlash at all there is none."""
+        """Set each axis's run-up: the stretch in the positive direction that ends a move. Without backlash it is 0."""
         play = (*backlash_mm, backlash_deg)
         self._run_up = [(1.5 * each + extra) * any(play) for each, extra in zip(play, _EXTRA_RUN_UP, strict=True)]
 
@@ -121,7 +121,9 @@ def probe_table(rig: Rig, arm: SafeArm, expected_z_mm: float, uncertainty_mm: fl
         floor_mm = max(expected_z_mm - min(uncertainty_mm, spring_mm / 2), rig.arm.workspace.z_mm[0])
         if coarse := _until_sealed(arm, rig.arm.safe_z_mm, floor_mm, _COARSE_STEP_SHARE * spring_mm):
             open_mm, sealed_mm = coarse
-            fine = _until_sealed(arm, open_mm, max(sealed_mm - _FINE_STEP_MM, floor_mm), _FINE_STEP_MM)
+            margin_mm = 2 * _FINE_STEP_MM  # The cup does not seal at quite the same height twice.
+            top_mm = min(open_mm + margin_mm, rig.arm.safe_z_mm)
+            fine = _until_sealed(arm, top_mm, max(sealed_mm - margin_mm, floor_mm), _FINE_STEP_MM)
             z_mm = sum(fine) / 2 if fine else None
     arm.rise()
     return z_mm

@@ -30,9 +30,9 @@ _REMEDIES = {
 }
 
 
-def load_rig(path: Path) -> Rig:
+def load_rig(path: str | Path) -> Rig:
     """Raises `InputError` with the line, the key and a suggestion."""
-    return _validated(read_text(path, "rig file"), str(path))
+    return _validated(read_text(Path(path), "rig file"), str(path))
 
 
 def save_rig(rig: Rig, path: Path) -> None:

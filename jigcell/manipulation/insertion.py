@@ -20,6 +20,10 @@ from jigcell.solver import Verdict
 
 _HEIGHT_TOLERANCE, _BLOCKED_HEIGHT = 0.12, 2.5
 """A piece is seated within this tolerance of height 1, and rests on more than its neighbours above 2.5. Assumed."""
+_RIDING_HEIGHT, _MAX_FLAT_RISE = 1.5, 0.75
+"""A piece rides if it is touched above the first, and looks flat if it rises by less than the second. Assumed."""
+_MAX_SLIDE = 4
+"""A piece found more capture ranges than this from where it was pressed has slipped or fallen. Assumed."""
 _NEIGHBOURS_MOVED = "its neighbours were not where they had been"
 _REASONS = {
     Verdict.CORRECT: "it seated",
@@ -124,7 +128,7 @@ class InsertionTest:
             raise PlacementFault("the cup had lost its seal")
         ctx.nozzle.release()
         view, found = ctx.localizer.locate_released(task.piece, pose)
-        arrived = found.seen and self._search.slide(pose, found.pose) <= 4
+        arrived = found.seen and self._search.slide(pose, found.pose) <= _MAX_SLIDE
         # Without a switch, even a riding piece is released. It then hides part of its neighbours, so skip their check.
         rides = height is None and arrived and not self._flat_by_camera(task, found)
         if not rides and not self._recovery.verify_neighbours(task.piece, pose, view):
@@ -171,11 +175,11 @@ class InsertionTest:
 
     def _flat_by_touch(self, task: PlacementTask, grasp: Grasp, found: PoseEstimate) -> bool:
         """Confirm a seated reading with the empty cup, unless the solver is sure and the piece also looks flat."""
-        if task.sure and found.rise_mm + 2 * found.rise_sd_mm < 0.75 * self._ctx.localizer.height_mm():
+        if task.sure and found.rise_mm + 2 * found.rise_sd_mm < _MAX_FLAT_RISE * self._ctx.localizer.height_mm():
             return True
         height = self._ctx.nozzle.press(found.pose(grasp.grip), self._ctx.nozzle.turn_deg, 1, 2)
         self._ctx.nozzle.rise()
-        if height is not None and height > 1.5:
+        if height is not None and height > _RIDING_HEIGHT:
             self._recovery.report(Fault.FALSE_HEIGHT, "a piece that had read as seated rode up", "picked it up again")
             return False
         return True

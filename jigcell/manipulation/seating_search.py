@@ -34,6 +34,8 @@ _LONG_SLIDE, _UNUSUAL_SLIDE = 0.75, 4.0
 """Re-seat a piece that slid more than this share of the capture range, or this multiple of the median slide."""
 _MAX_RESEATS, _RESEAT_OVERSHOOT = 3, 0.3
 """A re-seat goes on in the direction of the last slide, by this share of it."""
+_MIN_EXPOSED = 0.15
+"""A piece with less of its outline beside bare table is enclosed, and is not re-seated."""
 _OFFSET_PRIOR_WEIGHT, _OFFSET_FORGETTING = 0.1, 0.6
 """The placing offset's fit: the weight of the prior that it is zero, and the forgetting factor per measurement."""
 _MIN_CHORD, _MAX_SLIP_DEG = 0.7, 0.7
@@ -96,7 +98,7 @@ class SeatingSearch:
         self._slides.append(self.slide(target, found.pose))
         forced = self.offset.recently_searched
         for _ in range(_MAX_RESEATS if task.joins else 0):
-            enclosed = found.exposed_fraction < 0.15
+            enclosed = found.exposed_fraction < _MIN_EXPOSED
             if enclosed or (not forced and self.slide(target, found.pose) < limit):
                 break
             overshoot = 0.0 if forced else _RESEAT_OVERSHOOT

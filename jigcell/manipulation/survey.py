@@ -42,7 +42,7 @@ _CONVEX, _NOTCHED = 0.98, 0.95
 def survey_table(ctx: ManipulationContext, recovery: FaultRecovery, progress: ScanProgress) -> None:
     for _ in range(_MAX_SURVEYS):
         blobs = _photograph_table(ctx, progress)
-        if _Singulator(ctx, recovery, blobs).run():
+        if _BlobAssociator(ctx, recovery, blobs).run():
             break
     recovery.find_unlocated()
 
@@ -113,7 +113,7 @@ def _photograph_table(ctx: ManipulationContext, progress: ScanProgress) -> list[
     return deduplicate(by_view)
 
 
-class _Singulator:
+class _BlobAssociator:
     """Associates a survey's blobs with known pieces, adds new pieces, pulls clumps apart and records obstacles."""
 
     def __init__(self, ctx: ManipulationContext, recovery: FaultRecovery, blobs: Sequence[Blob]) -> None:

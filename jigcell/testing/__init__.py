@@ -4,7 +4,8 @@ import pytest
 
 pytest.register_assert_rewrite("jigcell.testing.conformance")
 
+from jigcell.drivers import Clock  # noqa: E402
 from jigcell.sim.firmware.motors import Mechanism  # noqa: E402
 from jigcell.testing.conformance import DriverConformance, SerialDriverConformance  # noqa: E402
 
-__all__ = ["DriverConformance", "Mechanism", "SerialDriverConformance"]
+__all__ = ["Clock", "DriverConformance", "Mechanism", "SerialDriverConformance"]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
@@ -28,6 +28,13 @@ def with_settings(rig: Rig, **sections: dict[str, Any]) -> Rig:
     """The rig with some keys of some sections replaced."""
     content = rig.model_dump()
     return Rig.model_validate(content | {name: content[name] | keys for name, keys in sections.items()})
+
+
+def moves_in(sent: Sequence[bytes]) -> list[Any]:
+    """Every command sent that starts a move, in G-code or as a Dobot's frame."""
+    frames = [frame for data in sent for frame in PacketSplitter().feed(data)]
+    queued = [frame for frame in frames if frame.command in (Command.HOME, Command.MOVE)]
+    return queued or re.findall(r"\$H|G28|G(?:1|38\.3) [^*\n]+", b"".join(sent).decode("latin-1"))
 
 
 class Tap:
@@ -83,10 +90,7 @@ class Tap:
 
     @property
     def moves(self) -> list[Any]:
-        """Every command sent that starts a move, in G-code or as a Dobot's frame."""
-        frames = [frame for data in self.sent for frame in PacketSplitter().feed(data)]
-        queued = [frame for frame in frames if frame.command in (Command.HOME, Command.MOVE)]
-        return queued or re.findall(r"\$H|G28|G(?:1|38\.3) [^*\n]+", self.text)
+        return moves_in(self.sent)
 
 
 @dataclass

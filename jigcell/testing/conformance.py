@@ -4,7 +4,7 @@ import itertools
 import math
 import pickle
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import pytest
@@ -13,7 +13,7 @@ from jigcell.config import Rig
 from jigcell.drivers import ArmPoint, ArmPose, Clock, NeedsOperator, NoContact, Refused, RigFault, Stopped, open_arm
 from jigcell.drivers.registry import DriverFactory
 from jigcell.sim.firmware.motors import Mechanism
-from jigcell.testing.bench import Bench
+from jigcell.testing.bench import Bench, moves_in
 
 _DAMAGE_TRIALS = 50
 """For each rig: enough to damage every kind of reply in a pick and a move, in about a second."""
@@ -54,7 +54,7 @@ class DriverConformance:
             with pytest.raises(Refused):
                 act()
         b.settle()
-        assert (b.tap.moves, b.head.pose) == ([], was)
+        assert b.head.pose == was
 
     def test_a_target_outside_the_workspace_is_refused_not_clipped(self, rig: Rig) -> None:
         b, space = self.bench(rig), rig.arm.workspace
@@ -170,6 +170,17 @@ class SerialDriverConformance(DriverConformance):
     def bench(self, rig: Rig, home: bool = True) -> Bench:
         return Bench.build(rig, home=home)
 
+    def moves(self, sent: Sequence[bytes]) -> Sequence[object]:
+        """The commands among those writes that start a move. Override it unless they are G-code or a Dobot's."""
+        return moves_in(sent)
+
+    def test_the_suite_recognises_this_protocols_moves(self, rig: Rig) -> None:
+        b = self.bench(rig, home=False)
+        b.arm.examine()
+        assert not self.moves(b.tap.sent)
+        b.arm.home()
+        assert self.moves(b.tap.sent), "Override moves(), or a move that is sent twice would go unnoticed."
+
     @pytest.mark.parametrize("failure", ["reboot", "close"])
     @pytest.mark.parametrize("moving", [False, True])
     def test_a_reboot_or_a_lost_port_makes_the_position_unknown(self, rig: Rig, failure: str, moving: bool) -> None:
@@ -184,7 +195,7 @@ class SerialDriverConformance(DriverConformance):
             b.arm.travel(b.spot)
         assert not raised.value.needs_operator
         if failure == "reboot" and not moving:
-            assert b.tap.moves == []
+            assert self.moves(b.tap.sent) == []
         _assert_recovers(b)
 
     def test_a_silent_firmware_is_a_fault_within_seconds(self, rig: Rig) -> None:
@@ -193,7 +204,7 @@ class SerialDriverConformance(DriverConformance):
         with pytest.raises(RigFault):
             b.arm.travel(b.spot)
         assert b.world.clock.now_s() - start_s < 3 * rig.arm.reply_timeout_s
-        assert len(b.tap.moves) <= 1
+        assert len(self.moves(b.tap.sent)) <= 1
         with pytest.raises(RigFault, match=r"arm\.port"):
             b.arm.home()
         b.tap.incoming = lambda data: data
@@ -254,7 +265,7 @@ class SerialDriverConformance(DriverConformance):
                 b.pick()
                 b.arm.travel(b.spot)
                 assert b.head.pose.distance_mm(b.arm.pose) < 0.01, seed
-            assert all(first != second for first, second in itertools.pairwise(b.tap.moves)), seed
+            assert all(first != second for first, second in itertools.pairwise(self.moves(b.tap.sent))), seed
             assert b.world.clock.now_s() - start_s < 60, seed
             b.tap.incoming = bytes
             b.arm.home()

@@ -14,10 +14,11 @@ from jigcell.vision.piece import NotAPiece, Piece, corner_cost, split_into_sides
 
 # Chosen by trial on touching-48 (see docs/photos.md) and on rendered photos.
 POINTS_PER_SIZE = 120
-ARM = 5
+NOTCH_SPAN = 5
 """How many points from a notch the outline's direction is measured on each side."""
 MAX_CLUMP_PIECES = 12
 MAX_CONTACT = 0.9
+"""The longest contact that may be cut, in piece sizes."""
 AREA_RANGE = (0.5, 1.6)
 """The limits of one piece's area, as multiples of the typical area."""
 MAX_BODY_AREA = 1.35
@@ -72,7 +73,7 @@ def has_notch(outline: Points) -> bool:
 
 def _ring(points: Points) -> _Ring:
     closed = as_curve(np.vstack([points, points[:1]]))
-    curve = resample_curve(closed, max(4 * ARM, round(arc_lengths(closed)[-1] * POINTS_PER_SIZE)) + 1)[:-1]
+    curve = resample_curve(closed, max(4 * NOTCH_SPAN, round(arc_lengths(closed)[-1] * POINTS_PER_SIZE)) + 1)[:-1]
     return curve, np.zeros(len(curve), bool)
 
 
@@ -107,10 +108,10 @@ def _best_split(ring: _Ring, tries: Iterator[int], max_cost: float) -> _Split:
 def _notches(ring: _Ring) -> tuple[NDArray[np.intp], NDArray[np.float64], Curve]:
     """Where the ring turns inwards most, by how many radians, and the direction in which each notch points."""
     curve = ring[0]
-    ahead, behind = unit(np.roll(curve, -ARM) - curve), unit(curve - np.roll(curve, ARM))
+    ahead, behind = unit(np.roll(curve, -NOTCH_SPAN) - curve), unit(curve - np.roll(curve, NOTCH_SPAN))
     turn = -np.angle(ahead * behind.conj() * 1j) + np.pi / 2  # The quarter turn keeps a closed-up notch positive.
-    around = turn.take(np.arange(len(curve))[:, None] + np.arange(-ARM, ARM + 1), mode="wrap")
-    at = np.flatnonzero((around.argmax(axis=1) == ARM) & (turn > 0.3))
+    around = turn.take(np.arange(len(curve))[:, None] + np.arange(-NOTCH_SPAN, NOTCH_SPAN + 1), mode="wrap")
+    at = np.flatnonzero((around.argmax(axis=1) == NOTCH_SPAN) & (turn > 0.3))
     return at, np.minimum(turn[at], 2.2), unit(behind - ahead)[at]
 
 
@@ -188,7 +189,9 @@ def _bridge_cuts(ring: _Ring) -> Curve:
     first_kept = int(lost.argmin())
     curve, lost = np.roll(curve, -first_kept), np.roll(lost, -first_kept)
     for before, last in np.flatnonzero(lost != np.roll(lost, -1)).reshape(-1, 2):
-        far_start, start, end, far_end = curve.take([before - ARM, before, last + 1, last + 1 + ARM], mode="wrap")
+        far_start, start, end, far_end = curve.take(
+            [before - NOTCH_SPAN, before, last + 1, last + 1 + NOTCH_SPAN], mode="wrap"
+        )
         handle = min(0.4 * abs(end - start), 0.06)  # A long contact is a straight one.
         leaving, arriving = unit(np.array([start - far_start, far_end - end])) * handle
         t = np.linspace(0, 1, last - before + 2)[1:-1]

@@ -32,7 +32,7 @@ def test_a_saved_rig_loads_as_it_was(name, tmp_path):
 
 
 def test_a_file_of_format_1_with_only_the_required_keys_loads():
-    rig = load_rig(Path(__file__).with_name("rig-format-1.yaml"))
+    rig = load_rig(str(Path(__file__).with_name("rig-format-1.yaml")))
     assert (rig.arm.port, rig.arm.workspace.z_mm, rig.table.assembly.size_mm) == ("COM3", (-40, -1), (200, 140))
 
 

@@ -4,8 +4,8 @@ from functools import partial
 
 import pytest
 
-from jigcell.config import InputError
-from jigcell.drivers import ArmPose, open_arm
+from jigcell import ArmPose, InputError
+from jigcell.drivers import open_arm
 from jigcell.testing import DriverConformance
 from tests.drivers.bench import changed
 
