@@ -15,7 +15,8 @@ from jigcell.solver import Verdict
 Join = tuple[int, int]
 """The id of a side of the piece being placed, and that of its neighbour's side."""
 
-_MAX_TIME_S = 1e12
+MAX_TIME_S = 1e12
+"""Far beyond any real run. A larger time means that the record is damaged."""
 
 
 def _read_pose(value: Pose | list[float]) -> Pose:
@@ -35,7 +36,7 @@ class Event(BaseModel):
 
     kind: str
     """Its name in the journal."""
-    t: Annotated[float, Field(gt=-_MAX_TIME_S, lt=_MAX_TIME_S)] = 0.0
+    t: Annotated[float, Field(gt=-MAX_TIME_S, lt=MAX_TIME_S)] = 0.0
     """Machine time in seconds since the run began. The journal sets it."""
 
     def to_json(self) -> dict[str, Any]:

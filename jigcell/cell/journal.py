@@ -13,13 +13,13 @@ from jigcell.cell.run_state import damaged
 from jigcell.config import InputError
 from jigcell.config.files import FORMAT
 from jigcell.drivers import Stopped
-from jigcell.events import Event, PieceFound, Recorder, StateEntered, event_from_json
+from jigcell.events import MAX_TIME_S, Event, PieceFound, Recorder, StateEntered, event_from_json
 from jigcell.ownership import HIDDEN_PREFIX
 
 JOURNAL = "journal.jsonl"
 LOCK = f"{HIDDEN_PREFIX}lock"
-MAX_MB, _MAX_TIME_S = 1_000, 1e12
-"""Limits on a journal's size and its times, set far beyond those of any real run."""
+MAX_MB = 1_000
+"""The limit on a journal's size, far beyond that of any real run."""
 _UNSYNCED = (StateEntered, PieceFound)
 """No move depends on these events alone, so they reach the disk with the next event of another kind."""
 
@@ -128,7 +128,7 @@ def _record(line: bytes) -> dict[str, Any] | None:
         return None
     if not isinstance(record, dict) or not isinstance(record.get("kind"), str):
         return None
-    return record if isinstance(record.get("t"), int | float) and abs(record["t"]) < _MAX_TIME_S else None
+    return record if isinstance(record.get("t"), int | float) and abs(record["t"]) < MAX_TIME_S else None
 
 
 def _acquire(lock: FileLock, folder: Path) -> None:

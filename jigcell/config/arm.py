@@ -43,6 +43,11 @@ class Workspace(Section):
     """With a ring this is the wrist's range, which turns with the base."""
     ring: Ring | None = None
 
+    @property
+    def spans(self) -> dict[str, tuple[float, float]]:
+        """The range of x, y, z and the turn, by its key in the rig file."""
+        return {"x_mm": self.x_mm, "y_mm": self.y_mm, "z_mm": self.z_mm, "turn_deg": self.turn_deg}
+
 
 class Axes(Section):
     """The firmware's letter for each axis."""
@@ -105,6 +110,11 @@ class ArmSettings(Section):
     """The longest that homing, or any one move, may take."""
     options: dict[str, str | int | float] = Field(default_factory=dict)
     """For drivers from other packages."""
+
+    @property
+    def driven_letters(self) -> str:
+        """The axes that the firmware drives. A servo's turn is not one of them."""
+        return self.axes.letters[: 3 if self.servo_s else 4]
 
     @field_validator("port")
     @classmethod

@@ -13,11 +13,11 @@ from jigcell.matching.candidates import Candidates, find_candidates, non_flat_si
 from jigcell.matching.corrections import flat_log_odds, initial_correction, refine_correction, revised_corners
 from jigcell.matching.mate_search import nearest_mates
 from jigcell.matching.metrics import CUES, Scorer, initial_scorer
-from jigcell.matching.registration import Float32Array
 from jigcell.matching.sides import Floats, Ids, Sides, sample_sides, turned
 from jigcell.matching.table import COST_CAP, IMPOSSIBLE, ScoreTable, as_costs, score_table
 from jigcell.options import Metric
 from jigcell.vision.piece import MAX_PIECES, Piece, SideKind, side_kinds
+from jigcell.vision.raster import Float32Array
 
 # Mates measured for each side, and budgets of pairs for a pass. Chosen by trial on the benchmarks of docs/solver.md.
 MIN_MATES = 12

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from scipy.fft import dct
 from scipy.optimize import minimize
 
-from jigcell.matching.registration import SAMPLE_INDICES, Float32Array, Seams, measure_seams
+from jigcell.matching.registration import SAMPLE_INDICES, Seams, measure_seams
 from jigcell.matching.sides import Floats, Ids, Sides
 from jigcell.options import Metric
+from jigcell.vision.raster import Float32Array
 
 # The prior weights and the constants below were chosen by trial on the benchmarks of docs/solver.md.
 CUES: dict[str, dict[Metric, float]] = {

@@ -12,6 +12,7 @@ from jigcell.matching.mate_search import SLIDES, windows
 from jigcell.matching.parallel import in_blocks
 from jigcell.matching.sides import SAMPLES, Floats, Ids, Sides
 from jigcell.vision.piece import tab_score
+from jigcell.vision.raster import Float32Array
 
 # These are assumed, and checked by benchmarks/solving.py and benchmarks/photos.py.
 SAMPLE_INDICES = np.arange(4, SAMPLES - 4, 3)
@@ -20,7 +21,6 @@ _ROUNDS = 3
 _BLOCK_PAIRS = 2048  # Pairs registered at once by one thread.
 _DAMPING = np.array([0.02, 0.02, 1e-20, 1e-20, 1e-20])  # Stops a nearly straight side from sliding freely.
 
-Float32Array = NDArray[np.float32]
 NO_WHITENING = np.eye(len(SAMPLE_INDICES), dtype=np.float32)
 """The whitening matrix for errors that are independent: the identity."""
 

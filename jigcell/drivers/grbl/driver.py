@@ -25,7 +25,7 @@ class Grbl:
     def __init__(self, rig: Rig, link: Link) -> None:
         self._rig, self._arm, self._link = rig, rig.arm, link
         self._session = GrblSession(link, rig.arm)
-        self._driven = rig.arm.axes.letters[: 3 if rig.arm.servo_s else 4]
+        self._driven = rig.arm.driven_letters
         self._letters = self._options = ""
         self._top_probing_speed_mm_s = 0.0
         self._settings: dict[int, float] = {}

@@ -22,8 +22,7 @@ def review_configuration(rig: Rig, firmware: Configuration) -> Iterator[Check]:
     yield from _review_homing(rig, firmware)
     yield from _review_travel(rig, firmware)
     yield from _review_speeds(rig, firmware)
-    driven = rig.arm.axes.letters[: 3 if rig.arm.servo_s else 4]
-    if not all(firmware.axes[letter].stays_energised for letter in driven):
+    if not all(firmware.axes[letter].stays_energised for letter in rig.arm.driven_letters):
         text = "The firmware lets the motors go after each move, so the nozzle's spring can push an axis out of place."
         yield Check("problem", f"{text} {firmware.remedies['motors']}.")
 
@@ -68,13 +67,11 @@ def _review_homing(rig: Rig, firmware: Configuration) -> Iterator[Check]:
 
 def _review_travel(rig: Rig, firmware: Configuration) -> Iterator[Check]:
     arm = rig.arm
-    keys = dict(zip(arm.axes.letters, ("x_mm", "y_mm", "z_mm", "turn_deg"), strict=True))
     if not all(firmware.axes[letter].soft_limits for letter in arm.axes.letters[:3]):
         text = "Soft limits are off, so only the rig file guards the travel."
         yield Check("warning", f"{text} {firmware.remedies['soft_limits']}.")
-    for letter in arm.axes.letters[: 3 if arm.servo_s else 4]:
-        axis, key = firmware.axes[letter], keys[letter]
-        low, high = getattr(arm.workspace, key)
+    for letter, (key, (low, high)) in zip(arm.driven_letters, arm.workspace.spans.items(), strict=False):
+        axis = firmware.axes[letter]
         least, most = axis.range_mm or (low, high)
         if least - _PULL_OFF_MM <= low and high <= most + _PULL_OFF_MM:
             continue

@@ -1,6 +1,7 @@
 """One line at a time to a Grbl, so that nothing is ever queued behind a line that it rejects.
 
 A reset clears every hold, so one is sent only after a status report has shown that no person is holding the machine.
+The exceptions are a board that is homing or in an alarm, and one that stays silent after its port is opened.
 """
 
 from collections.abc import Iterable, Iterator
@@ -38,6 +39,7 @@ _QUIET_S = 0.1
 _RESET_TRIES = 4
 """Grbl ignores a reset for half a second after a critical alarm. This many tries outlast that."""
 _UNSUPPORTED = 20
+"""Grbl's error code for a command that it does not have."""
 
 
 class GrblSession:
@@ -155,8 +157,9 @@ class GrblSession:
             self._reset()
 
     def _reset(self) -> bool:
-        """Whether the banner followed. Until it comes, FluidNC still reports a hold, which would seem a person's."""
-        tries, self._homing, self._alarmed = _RESET_TRIES if self._alarmed else 1, False, False
+        """Reset, and return whether the banner came. Until then, FluidNC goes on reporting the hold before it."""
+        tries = _RESET_TRIES if self._alarmed else 1
+        self._homing = self._alarmed = False
         self.moving_until_s = 0.0
         for _ in range(tries):
             self._link.write(_RESET)

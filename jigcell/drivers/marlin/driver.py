@@ -164,8 +164,7 @@ class Marlin:
 
     def _detour(self, start: ArmPose, target: ArmPose, detour_mm: float, detour_deg: float) -> ArmPose:
         """Behind the start, so that the backlash stays taken up; but above it in z, and inside the workspace."""
-        space = self._arm.workspace
-        spans = space.x_mm, space.y_mm, space.z_mm, space.turn_deg
+        spans = self._arm.workspace.spans.values()
         values = list(target.values)
         for axis, (was, to, (low, high)) in enumerate(zip(start.values, target.values, spans, strict=True)):
             if to != was:
@@ -221,9 +220,8 @@ class Marlin:
         limits, enforced = soft_limits(answer), soft_limits_on(answer)
         if not enforced:
             yield Check("warning", "Soft endstops are off, so only the rig file guards the travel. Send M211 S1.")
-        for letter, key in zip(self._letters, ("x_mm", "y_mm", "z_mm", "turn_deg"), strict=True):
-            low, high = span = getattr(self._arm.workspace, key)
-            least, most = limits.get(letter, span)
+        for letter, (key, (low, high)) in zip(self._letters, self._arm.workspace.spans.items(), strict=True):
+            least, most = limits.get(letter, (low, high))
             if low >= least and high <= most:
                 continue
             remedy = f"Make arm.workspace.{key} fit."

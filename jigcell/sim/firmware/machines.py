@@ -22,7 +22,7 @@ def grbl_board(rig: Rig, mechanism: Mechanism) -> Board:
     arm, space = rig.arm, rig.arm.workspace
     spans = space.x_mm, space.y_mm, space.z_mm
     speeds = _speeds(rig)
-    letters = arm.axes.letters[: 3 if arm.servo_s else 4]
+    letters = arm.driven_letters
     # Grbl's $ settings: motors always on, machine positions in mm, soft limits and homing on, laser mode off.
     settings: dict[int, float] = {1: 255, 10: 1, 13: 0, 20: 1, 22: 1, 23: 0, 32: 0}
     settings |= {25: 30 * arm.speed_mm_s, 30: max(arm.servo_s or [1000])}
@@ -51,7 +51,7 @@ def grbl_board(rig: Rig, mechanism: Mechanism) -> Board:
 def _fluidnc_config(rig: Rig) -> dict[str, float | bool]:
     arm, space = rig.arm, rig.arm.workspace
     config: dict[str, float | bool] = {"stepping/idle_ms": 255, "stepping/segments": 12, "report_inches": False}
-    spans = space.x_mm, space.y_mm, space.z_mm, space.turn_deg
+    spans = space.spans.values()
     for axis, (letter, speed, (low, high)) in enumerate(zip(arm.axes.letters, _speeds(rig), spans, strict=True)):
         values: dict[str, float | bool] = {
             "max_rate_mm_per_min": 60 * speed,
