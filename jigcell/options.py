@@ -1,5 +1,6 @@
 """The choices that matching and solving offer, kept apart so that `--help` need not load NumPy."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 
 
@@ -21,3 +22,16 @@ class Strategy(StrEnum):
     """A baseline: greedily, row by row from a corner."""
     INWARD = "inward"
     """A baseline: greedily, inwards from the corners."""
+
+
+@dataclass(frozen=True)
+class BoxHints:
+    """What the box says about the puzzle. The solver treats both as hints, which the pieces can overrule."""
+
+    size: tuple[int, int] | None = None
+    """Rows and columns, in either order."""
+    pieces: int | None = None
+    """The count, which a box often rounds: "500" may be 513."""
+
+
+NO_HINTS = BoxHints()

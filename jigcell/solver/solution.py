@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jigcell.matching import Matches
-from jigcell.options import Strategy
+from jigcell.options import NO_HINTS, BoxHints, Strategy
 from jigcell.solver.confidence import SURE, confidences
 from jigcell.solver.costs import PLACEMENT_GAIN, Costs, JoinVerdict, Verdict
 from jigcell.solver.fit_check import FitCheck, check_fit
@@ -41,6 +41,8 @@ class Solution:
     """The verdicts that the layouts contradict: incorrect joins that they use, and correct ones that they lack."""
     fit: FitCheck = field(default_factory=FitCheck)
     """How well the pieces fit when laid out. The confidence already takes it into account."""
+    islands: tuple[Layout, ...] = ()
+    """Groups of strays that surely join each other but have no sure place, each in its own bounding rectangle."""
 
     @property
     def complete(self) -> bool:
@@ -53,6 +55,7 @@ def solve(
     verdicts: Iterable[JoinVerdict] = (),
     previous: Sequence[Layout] = (),
     absent: Iterable[int] = (),
+    hints: BoxHints = NO_HINTS,
 ) -> Solution:
     """Find the best layouts. The search starts from the `previous` ones, and keeps their order and orientation.
 
