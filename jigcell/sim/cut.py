@@ -25,7 +25,7 @@ TAB_FAMILIES = 4
 
 # A tab's neck width, head width, neck height, head height, lean, offset along the side and shoulder dip, in pitches.
 # These and their standard deviations are assumed, to resemble die-cut puzzles.
-_TAB = np.array([0.165, 0.295, 0.075, 0.29, 0.0, 0.0, 0.02])
+USUAL_TAB = np.array([0.165, 0.295, 0.075, 0.29, 0.0, 0.0, 0.02])
 _BETWEEN_FAMILIES = np.array([0.012, 0.018, 0.008, 0.014, 0.012, 0.025, 0.012])
 _WITHIN_FAMILY = np.array([0.005, 0.007, 0.005, 0.007, 0.008, 0.018, 0.008])
 _CORNER_JITTER = 0.022
@@ -120,13 +120,15 @@ def _problem(piece: CutPiece, left: CutPiece | None, above: CutPiece | None) -> 
     return None
 
 
-def cut_puzzle(rows: int, cols: int, rng: np.random.Generator, pitch_mm: float = 25.0) -> Cut:
+def cut_puzzle(
+    rows: int, cols: int, rng: np.random.Generator, pitch_mm: float = 25.0, tab: NDArray[np.float64] = USUAL_TAB
+) -> Cut:
     """Cut a puzzle as a steel-rule die does: with wavy blades and a few tab shapes. Corners are `pitch_mm` apart."""
     aspect = rng.uniform(1.0, 1.08)
     grid = np.arange(cols + 1) * aspect + 1j * np.arange(rows + 1)[:, None] / aspect
     grid[:, 1:-1] += _CORNER_JITTER * _clipped_normal(rng, rows + 1, cols - 1)
     grid[1:-1] += 1j * _CORNER_JITTER * _clipped_normal(rng, rows - 1, cols + 1)
-    families = _TAB + _BETWEEN_FAMILIES * _clipped_normal(rng, TAB_FAMILIES, len(_TAB))
+    families = tab + _BETWEEN_FAMILIES * _clipped_normal(rng, TAB_FAMILIES, len(USUAL_TAB))
     across = [_blade(grid[r], r, r in (0, rows), families, rng) for r in range(rows + 1)]
     down = [_blade(grid[:, c], c, c in (0, cols), families, rng) for c in range(cols + 1)]
     step = POINTS_PER_SIDE - 1
@@ -154,7 +156,7 @@ def _blade(
             continue
         # Tabs mostly alternate, which makes the classic piece with two opposite tabs the commonest.
         sign = (-1) ** (k + index + (abs(chord.real) > abs(chord.imag)) + (rng.random() < 0.2))
-        tab = families[rng.integers(len(families))] + _WITHIN_FAMILY * _clipped_normal(rng, len(_TAB))
+        tab = families[rng.integers(len(families))] + _WITHIN_FAMILY * _clipped_normal(rng, len(USUAL_TAB))
         curve = _side(abs(chord), tab, sign * slopes[k], sign * slopes[k + 1])
         sides.append(start + chord / abs(chord) * (curve if sign > 0 else curve.conj()))
     return sides

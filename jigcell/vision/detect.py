@@ -91,6 +91,8 @@ class Photo:
     preview_scale: float
     levelled: bool = False
     """Whether the camera's tilt was removed by markers."""
+    surface_lab: tuple[float, float, float] | None = None
+    """The background's mean colour, in CIELAB. None for a mask."""
 
     def without(self, unwanted: list[Detection], reason: Reason) -> "Photo":
         kept = [detection for detection in self.detections if detection not in unwanted]

@@ -46,6 +46,8 @@ class Piece:
     kinds: SideKinds
     colours: NDArray[np.float32] | None = None
     """CIELAB (L from 0 to 100) just inside each outline point."""
+    reliability: NDArray[np.float32] | None = None
+    """For each outline point, from 0 where the edge was guessed to 1 where it was plain to see."""
 
     def side_indices(self, side: int) -> NDArray[np.intp]:
         """The outline indices of a side, both corners included."""
