@@ -22,6 +22,7 @@ __all__ = [
     "InputError",
     "Inspected",
     "Jogged",
+    "LidUse",
     "LikelyCause",
     "Link",
     "Matcher",
@@ -84,6 +85,7 @@ if TYPE_CHECKING:
     from jigcell.api.callbacks import Notice, StageProgress
     from jigcell.api.functions import calibrate, resume, run, simulate, solve_photos
     from jigcell.api.solution import (
+        LidUse,
         LikelyCause,
         PuzzleSize,
         RejectedObject,

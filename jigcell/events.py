@@ -84,6 +84,11 @@ class RunStarted(CellStarted):
     """Whether the camera sees the table mirrored."""
     pieces: int | None = None
     """How many pieces a guided run's photos show."""
+    lid: str | None = None
+    """The name of the lid's photo. The run's folder has a copy."""
+    box_size: tuple[int, int] | None = None
+    box_pieces: int | None = None
+    """The hints `--size` and `--pieces`."""
 
 
 class RunResumed(CellStarted):
@@ -196,6 +201,8 @@ class SidesMatched(Event):
     corners: list[tuple[int, int, int, int]]
     """For each piece, four indices into its outline."""
     noise_mm: float
+    lid: list[tuple[int, int, int, int, float]] = []
+    """The likely places on the lid, if one is used: piece, row, column, top side and probability."""
 
 
 class PlanRevised(Event):

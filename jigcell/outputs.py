@@ -19,6 +19,7 @@ _ASSEMBLY_BACKGROUND_RGB = (42, 46, 52)
 TARGETS = ("target-a4.pdf", "target-letter.pdf")
 RUN_RESULTS = ("summary.json", "report.html", "assembled.png")
 CAMERA_PICTURES = ("before.png", "after.png", "pieces/<n>.jpg")
+LID_COPY = "pieces/lid.jpg"
 _WORLD_FILES = ("world/rig.yaml", "world/recipe.json", "world/state.json", "world/cut-<n>.json")
 VERIFICATION = ("verification.json", "residuals.png")
 
@@ -56,7 +57,7 @@ def _recognise_run(command: str, folder: Path) -> set[str]:
         "assembled.png": _is_assembly(folder / "assembled.png"),
         "world.json": _is_world_report(folder),
     }
-    return {*names, *CAMERA_PICTURES, "photos/<n>.jpg", *_passing(tests)}
+    return {*names, *CAMERA_PICTURES, LID_COPY, "photos/<n>.jpg", *_passing(tests)}
 
 
 def _recognise_emulate(folder: Path) -> set[str]:
@@ -92,10 +93,12 @@ def _recognise_calibrate(folder: Path) -> set[str]:
 
 
 SOLVE = Outputs("solve", ("solution.json", "assembled.png", "annotated/<name>-annotated<name>.jpg"), _recognise_solve)
-RUN = Outputs("run", (*RUN_RESULTS, *CAMERA_PICTURES), partial(_recognise_run, "run"))
-GUIDE = Outputs("guide", (*RUN_RESULTS, "pieces/<n>.jpg", "photos/<n>.jpg"), partial(_recognise_run, "guide"))
+RUN = Outputs("run", (*RUN_RESULTS, *CAMERA_PICTURES, LID_COPY), partial(_recognise_run, "run"))
+GUIDE = Outputs("guide", (*RUN_RESULTS, "pieces/<n>.jpg", "photos/<n>.jpg", LID_COPY), partial(_recognise_run, "guide"))
 SIMULATE = Outputs(
-    "simulate", (*RUN.patterns, "calibration.json", "world.json", *_WORLD_FILES), partial(_recognise_run, "simulate")
+    "simulate",
+    (*RUN_RESULTS, *CAMERA_PICTURES, "calibration.json", "world.json", *_WORLD_FILES),
+    partial(_recognise_run, "simulate"),
 )
 EMULATE = Outputs("emulate", ("rig.yaml", "world.json", "port"), _recognise_emulate)
 CALIBRATE = Outputs(

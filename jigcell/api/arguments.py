@@ -9,7 +9,8 @@ from typing import Annotated, Any, Self, TypeGuard
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, NonNegativeInt, ValidationError
 
-from jigcell.app.options import DEFAULT_NOISE_MM, Firmware, Mount, TrialOptions, ViewOptions, WorldOptions
+from jigcell.app.box import Box, read_box
+from jigcell.app.options import DEFAULT_NOISE_MM, BoxOptions, Firmware, Mount, TrialOptions, ViewOptions, WorldOptions
 from jigcell.app.sweep import MAX_SEEDS, parse_seeds
 from jigcell.config import InputError
 from jigcell.config.calibration import Step
@@ -66,6 +67,8 @@ class Arguments(BaseModel):
     junit: _OptionalPath = None
     positions: _OptionalPath = None
     photos: _OptionalPath = None
+    lid: _OptionalPath = None
+    pieces: int | None = Field(None, description="the box's count, as a whole number")
 
     size: Annotated[list[str], BeforeValidator(_as_sizes)] | None = Field(
         None, description='rows and columns, as (4, 6) or "4x6", or a list of such sizes'
@@ -122,6 +125,11 @@ class Arguments(BaseModel):
     def trial(self) -> TrialOptions:
         baselines = not self.no_feedback, not self.no_withdrawal, not self.no_calibration
         return TrialOptions(self.faults, self.fault_kinds, self.touching, self.face_down, self.missing, *baselines)
+
+    def box(self) -> Box:
+        if self.size is not None and len(self.size) != 1:
+            raise InputError(f'size={self.size!r:.60} cannot be used. Give one size, as (4, 6) or "4x6".')
+        return read_box(BoxOptions(self.lid, self.size[0] if self.size else None, self.pieces))
 
     def view(self) -> ViewOptions:
         return ViewOptions(self.console, self.host, self.port, self.speed)

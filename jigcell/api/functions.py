@@ -110,17 +110,22 @@ def solve_photos(
     metric: str = "auto",
     strategy: str = "beam",
     positions: AnyPath | None = None,
+    lid: AnyPath | None = None,
+    size: Size | None = None,
+    pieces: int | None = None,
     on_event: OnEvent | None = None,
     matcher: Matcher | None = None,
 ) -> SolveResult:
     """Solve a puzzle from photos or scans of its pieces, or folders of them. Nothing is written without `out`."""
     given = Arguments.checked(locals())
     with calling_back(given, with_progress=True) as frontend:
+        box = given.box()
         if given.out is None:
-            solved = solve(read_photos(given.paths, given.positions, frontend), given.metric, given.strategy, frontend)
+            photos = read_photos(given.paths, given.positions, frontend, box)
+            solved = solve(photos, given.metric, given.strategy, frontend)
         else:
             folder = output_folder(given.out, "solve", frontend.say)
-            solved = solve_into(folder, given.paths, given.positions, given.metric, given.strategy, frontend)
+            solved = solve_into(folder, given.paths, given.positions, given.metric, given.strategy, frontend, box)
     return TypeAdapter(SolveResult).validate_python({**solved.to_json(), "folder": given.out})
 
 
@@ -153,6 +158,9 @@ def run(
     rig: AnyPath,
     *,
     out: AnyPath | None = None,
+    lid: AnyPath | None = None,
+    size: Size | None = None,
+    pieces: int | None = None,
     console: bool = False,
     host: str | None = None,
     port: int | None = None,
@@ -166,7 +174,7 @@ def run(
     if given.rig is None:
         raise InputError("rig=None cannot be used. Give the path of a rig file.")
     with calling_back(given, with_progress=False) as frontend:
-        return runs.run(given.rig, given.out, given.view(), frontend)
+        return runs.run(given.rig, given.out, given.view(), frontend, given.box())
 
 
 def resume(

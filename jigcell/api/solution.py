@@ -54,6 +54,14 @@ class LikelyCause:
 
 
 @dataclass(frozen=True)
+class LidUse:
+    image: str
+    used: bool
+    located: int
+    """How many pieces have a sure place on the lid."""
+
+
+@dataclass(frozen=True)
 class SolveResult:
     status: Literal["complete", "incomplete"]
     puzzles: list[PuzzleSize]
@@ -68,3 +76,4 @@ class SolveResult:
     skipped: list[str] = field(default_factory=list)
     folder: Path | None = None
     """Where the results were written. None without `out=`."""
+    lid: LidUse | None = None

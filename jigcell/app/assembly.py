@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from jigcell.app.box import Box, locate_inventory
 from jigcell.app.frontend import Frontend
 from jigcell.app.options import ViewOptions
 from jigcell.app.results import RunResult, Summary
@@ -25,6 +26,7 @@ from jigcell.geometry.curves import as_points
 from jigcell.manipulation import Fault, RobotManipulator
 from jigcell.manipulation.verdict_rule import default_verdict_rule
 from jigcell.matching import Matches
+from jigcell.outputs import LID_COPY
 from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait_outline
 from jigcell.vision.drawing import Tile, draw_assembly, encoded
 from jigcell.vision.raster import Image
@@ -126,15 +128,14 @@ def run_cell(
             FaultNoticed(fault=Fault.BAD_FRAME, noticed=seen, remedy="took another")
         )
         bindings, progress = RunBindings(run_state, journal.write, camera, operator), progress_for(frontend, console)
-        matches = None
+        matcher, matches = frontend.extensions.matcher, None
+        lid = partial(locate_inventory, folder, start or start_of(journal.events), frontend)
         while True:
             station = Station(rig, arm, camera, hardware.calibration)
             manipulator = RobotManipulator(
                 station, run_state.inventory, journal.write, partial(save_picture, folder), rule
             )
-            cell = Cell(
-                manipulator, journal, run_state, rig.cell, console or operator, progress, frontend.extensions.matcher
-            )
+            cell = Cell(manipulator, journal, run_state, rig.cell, console or operator, progress, matcher, lid)
             if console:
                 console.follow(folder, journal.events, cell)
             try:
@@ -203,6 +204,12 @@ def save_picture(folder: Path, name: str, image: Image) -> None:
         path.write_bytes(encoded(image, path.suffix))
     except OSError as error:
         raise Stopped(f"Cannot write {path}: {error.strerror}. Make room on the disk.") from None
+
+
+def save_lid(folder: Path, box: Box) -> None:
+    """Keep a copy of the lid, so that a resume does not need the user's file."""
+    if box.lid:
+        save_picture(folder, LID_COPY, box.lid.image)
 
 
 def _write_assembled(folder: Path, run_state: RunState, mirrored: bool) -> None:

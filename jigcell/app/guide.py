@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from jigcell.app.assembly import listening, require_unused, save_picture, write_results
+from jigcell.app.assembly import listening, require_unused, save_lid, save_picture, write_results
+from jigcell.app.box import NO_BOX, Box, locate_inventory
 from jigcell.app.frontend import Frontend
 from jigcell.app.options import ViewOptions
 from jigcell.app.results import RunResult
@@ -31,27 +32,33 @@ _SETTINGS = CellSettings(retries=0)
 
 
 def guide(
-    paths: Sequence[Path], positions: Path | None, out: Path | None, view: ViewOptions, frontend: Frontend
+    paths: Sequence[Path],
+    positions: Path | None,
+    out: Path | None,
+    view: ViewOptions,
+    frontend: Frontend,
+    box: Box = NO_BOX,
 ) -> RunResult:
     with listening(view) as address:
         folder = output_folder(out, "guide", frontend.say)
         require_unused(folder)
         OutputFolder(folder, GUIDE).check(GUIDE.patterns)  # Check first, because the photos may take minutes to read.
-        photos = read_photos(paths, positions, frontend)
-        detections = photos.detections
+        photos = read_photos(paths, positions, frontend, box)
+        detections, box = photos.detections, photos.box
         if not detections.pieces:
             raise no_pieces("jigcell solve shows what is seen")
         for warning in warnings_before_assembly(photos):
             frontend.warn(warning)
-        with OutputFolder(folder, GUIDE).writing(inputs=[*detections.files, positions]):
+        with OutputFolder(folder, GUIDE).writing(inputs=[*detections.files, positions, *box.input_files]):
             frontend.progress(f"Cutting out {len(detections.pieces)} pieces")
             try:
                 found = list(found_events(detections, partial(save_picture, folder)))
+                save_lid(folder, box)
             except Stopped as error:
                 raise InputError(str(error)) from None
             # Photos have y down, as a mirrored table does.
             start = RunStarted(command="guide", feedback=True, withdrawal=True, mirrored=True, pieces=len(found))
-            return _serve(folder, start, found, address, frontend)
+            return _serve(folder, box.recorded_in(start), found, address, frontend)
 
 
 def resume_guide(folder: Path, view: ViewOptions, frontend: Frontend) -> RunResult:
@@ -85,7 +92,8 @@ def _serve(
             raise InputError(f"The run in {folder} was cut off before it had its pieces. Run jigcell guide again.")
         journal.listeners += [run_state.apply, frontend.event]
         person = HumanManipulator(page, journal, run_state, found)
-        cell = Cell(person, journal, run_state, _SETTINGS, person)
+        lid = partial(locate_inventory, folder, start or start_of(journal.events), frontend)
+        cell = Cell(person, journal, run_state, _SETTINGS, person, lid=lid)
         page.follow(folder, journal.events, cell)
         with serving(page, address), frontend.stopping_with(page.stop):
             frontend.say(f"The guide is at {address.url}")

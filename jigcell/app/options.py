@@ -1,5 +1,6 @@
 """The options that several commands share. `--help` loads this module, so it imports nothing heavy."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -77,6 +78,22 @@ class ViewOptions:
     def __post_init__(self) -> None:
         if self.speed is not None:
             check_speed(self.speed)
+
+
+@dataclass(frozen=True)
+class BoxOptions:
+    """What the user gives from the puzzle's box."""
+
+    lid: Path | None = None
+    size: str | None = None
+    pieces: int | None = None
+
+
+def rows_and_cols(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*([0-9]{1,6})\s*[xX\u00d7]\s*([0-9]{1,6})\s*", text)
+    if not found or min(int(found[1]), int(found[2])) < 2:
+        raise InputError(f"--size {text} is not a puzzle's size. Give rows x columns, each 2 or more, such as 8x13.")
+    return int(found[1]), int(found[2])
 
 
 def check_speed(speed: float) -> None:

@@ -4,7 +4,8 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from jigcell.app.assembly import Hardware, closing_arm, listening, require_unused, run_cell, serving_console
+from jigcell.app.assembly import Hardware, closing_arm, listening, require_unused, run_cell, save_lid, serving_console
+from jigcell.app.box import NO_BOX, Box
 from jigcell.app.frontend import Extensions, Frontend
 from jigcell.app.options import ViewOptions
 from jigcell.app.results import RunResult
@@ -17,13 +18,14 @@ from jigcell.console.report import REPORT, write_report
 from jigcell.drivers import open_arm, open_camera
 from jigcell.drivers.link import SystemClock
 from jigcell.events import RunStarted, start_of
+from jigcell.lid import with_lid
 from jigcell.outputs import RUN, outputs_of_run
 from jigcell.ownership import OutputFolder, output_folder, writing_to
 
 
-def run(rig_file: Path, out: Path | None, view: ViewOptions, frontend: Frontend) -> RunResult:
+def run(rig_file: Path, out: Path | None, view: ViewOptions, frontend: Frontend, box: Box = NO_BOX) -> RunResult:
     start = RunStarted(command="run", feedback=True, withdrawal=True, rig=str(rig_file.resolve()))
-    return _run_rig(rig_file, out, start, view, frontend)
+    return _run_rig(rig_file, out, box.recorded_in(start), view, frontend, box)
 
 
 def resume(folder: Path, rig_file: Path | None, view: ViewOptions, frontend: Frontend) -> RunResult:
@@ -46,14 +48,14 @@ def resume(folder: Path, rig_file: Path | None, view: ViewOptions, frontend: Fro
 def rewrite_report(folder: Path) -> Path:
     events = read_journal(folder)
     run_state = RunState.of(events)
-    matches = match_inventory(run_state.inventory) if run_state.corners else None
+    matches = with_lid(match_inventory(run_state.inventory), run_state.lid_places) if run_state.corners else None
     results = OutputFolder(folder, outputs_of_run(start_of(events).command))
     with results.writing([REPORT]), writing_to(folder, "Check the folder."):
         return write_report(folder, events, matches)
 
 
 def _run_rig(
-    rig_file: Path, out: Path | None, start: RunStarted | None, view: ViewOptions, frontend: Frontend
+    rig_file: Path, out: Path | None, start: RunStarted | None, view: ViewOptions, frontend: Frontend, box: Box = NO_BOX
 ) -> RunResult:
     """With no `start`, resume the run in `out`."""
     rig = load_rig(rig_file)
@@ -61,7 +63,7 @@ def _run_rig(
     if out and start:
         require_unused(out)
     if out:  # Check before connecting, because connecting resets some controllers.
-        OutputFolder(out, RUN).check(RUN.patterns)
+        OutputFolder(out, RUN).check(RUN.patterns, box.input_files)
     with (
         listening(view) as address,
         closing_arm(open_arm(rig, driver=frontend.extensions.driver)) as arm,
@@ -70,4 +72,5 @@ def _run_rig(
         folder = output_folder(out, "run", frontend.say)
         hardware = Hardware(rig, arm, camera, SystemClock(), calibration)
         with OutputFolder(folder, RUN).writing(), serving_console(arm, address, frontend) as console:
+            save_lid(folder, box)
             return run_cell(folder, hardware, start, frontend, console=console)

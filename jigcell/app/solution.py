@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from jigcell.app.box import Lid
 from jigcell.config.files import write_atomically
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, as_curve, centroid, signed_area
+from jigcell.lid import Place, lid_layouts
 from jigcell.outputs import annotated_names
 from jigcell.ownership import OutputFolder
 from jigcell.solver import Slot, Solution, causes
@@ -37,6 +39,9 @@ class Solved:
     causes: Sequence[Cause]
     skipped: Sequence[str]
     timings_s: Mapping[str, float]
+    lid: Lid | None = None
+    lid_places: Sequence[Place] = ()
+    """Empty if the lid was ignored."""
 
     def explanations(self) -> list[dict[str, str]]:
         return [_explain(cause, self.detections, len(self.solution.layouts)) for cause in self.causes]
@@ -77,6 +82,9 @@ class Solved:
         }
         if self.causes:
             content["causes"] = self.explanations()
+        if self.lid:
+            located = sum(len(layout.placements) for layout in lid_layouts(self.lid_places))
+            content["lid"] = {"image": self.lid.path.name, "used": bool(self.lid_places), "located": located}
         if self.skipped:
             content["skipped"] = self.skipped
         return content

@@ -13,14 +13,17 @@ import numpy as np
 from scipy.linalg import lu_factor
 
 from jigcell import matching, solver
+from jigcell.app.box import NO_BOX, Box, locate_pieces, other_than_lid
 from jigcell.app.frontend import Frontend
 from jigcell.app.solution import Solved, annotated_paths, write_annotated, write_assembled
 from jigcell.config.errors import InputError
 from jigcell.config.files import write_json
+from jigcell.lid import Place, lid_layouts, piece_images, with_lid
 from jigcell.options import Metric, Strategy
 from jigcell.outputs import SOLVE
 from jigcell.ownership import HIDDEN_PREFIX, OutputFolder, writing_to
 from jigcell.vision.dataset import Detections, find_pieces
+from jigcell.vision.files import list_photos
 
 _MAX_BLAS_THREADS = 8
 """As many threads as matching uses."""
@@ -34,9 +37,10 @@ class PhotosRead:
     skipped: list[str]
     """The warnings that name the files and pages that were not read."""
     wall_s: float
+    box: Box = NO_BOX
 
 
-def read_photos(paths: Sequence[Path], positions: Path | None, frontend: Frontend) -> PhotosRead:
+def read_photos(paths: Sequence[Path], positions: Path | None, frontend: Frontend, box: Box = NO_BOX) -> PhotosRead:
     skipped: list[str] = []
 
     def warn(line: str) -> None:
@@ -45,8 +49,9 @@ def read_photos(paths: Sequence[Path], positions: Path | None, frontend: Fronten
 
     _reserve_blas_buffers()
     started_s = time.perf_counter()
-    detections = find_pieces(paths, positions, partial(frontend.progress, "Reading photos"), warn)
-    return PhotosRead(detections, skipped, time.perf_counter() - started_s)
+    files = other_than_lid(list_photos(paths, warn), box.lid) if box.lid else paths
+    detections = find_pieces(files, positions, partial(frontend.progress, "Reading photos"), warn)
+    return PhotosRead(detections, skipped, time.perf_counter() - started_s, box)
 
 
 def no_pieces(hint: str) -> InputError:
@@ -64,17 +69,27 @@ def solve(photos: PhotosRead, metric: Metric, strategy: Strategy, frontend: Fron
     frontend.progress(f"Matching {len(detections.pieces)} pieces")
     matches = matching.match([each.piece for each in detections.pieces], metric, photos=detections.photo_numbers)
     matches = matcher(matches) if matcher else matches
+    lid, places = photos.box.lid, list[Place]()
+    if lid:
+        places = locate_pieces(lid.path.name, lid.image, matches, piece_images(detections), frontend)
+    matches = with_lid(matches, places)
     matched_s = time.perf_counter()
     frontend.progress("Solving")
-    solution = solver.solve(matches, strategy)
+    solution = solver.solve(matches, strategy, previous=lid_layouts(places), hints=photos.box.hints)
     poses = [solver.optimize_poses(matches, layout) for layout in solution.layouts]
     timings_s = {"vision": photos.wall_s, "matching": matched_s - started_s, "solving": time.perf_counter() - matched_s}
     causes = solver.likely_causes(matches, solution, detections.photo_numbers)
-    return Solved(detections, matches.pieces, solution, poses, causes, photos.skipped, timings_s)
+    return Solved(detections, matches.pieces, solution, poses, causes, photos.skipped, timings_s, lid, places)
 
 
 def solve_into(
-    folder: Path, paths: Sequence[Path], positions: Path | None, metric: Metric, strategy: Strategy, frontend: Frontend
+    folder: Path,
+    paths: Sequence[Path],
+    positions: Path | None,
+    metric: Metric,
+    strategy: Strategy,
+    frontend: Frontend,
+    box: Box = NO_BOX,
 ) -> Solved:
     """Solve, and write the results. Earlier results are replaced only when all the new ones are ready."""
     results = OutputFolder(folder, SOLVE)
@@ -82,9 +97,9 @@ def solve_into(
         results.check(["solution.json", "assembled.png"])
         results.check_subfolders(SOLVE.patterns)
         with TemporaryDirectory(prefix=HIDDEN_PREFIX, dir=folder) as temporary, ThreadPoolExecutor(1) as background:
-            staging, photos = Path(temporary), read_photos(paths, positions, frontend)
+            staging, photos = Path(temporary), read_photos(paths, positions, frontend, box)
             detections = photos.detections
-            inputs = [*detections.files, *filter(None, [positions])]
+            inputs = [*detections.files, *filter(None, [positions]), *box.input_files]
             copies = [staging / name for name in annotated_paths(detections, results)]
             annotating = background.submit(write_annotated, copies, detections)  # Solving leaves a core idle.
             if not detections.pieces:

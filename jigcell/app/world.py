@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from jigcell.app.options import DEFAULT_SIZE, Mount, TrialOptions, WorldOptions
+from jigcell.app.options import DEFAULT_SIZE, Mount, TrialOptions, WorldOptions, rows_and_cols
 from jigcell.calibration import Calibration, CalibrationRefused, Station
 from jigcell.calibration.boards import FIDUCIAL, HEAD_MARK, TARGET
 from jigcell.calibration.procedure import calibrate
@@ -37,7 +37,7 @@ _REACH_MARGIN_MM = 8.0
 def make_world(options: WorldOptions, scenario: Scenario | None = None) -> Simulation:
     if not 0 <= options.outline_noise <= MAX_NOISE_MM:
         raise InputError(f"--outline-noise {options.outline_noise:g} is out of range. Give 0 to {MAX_NOISE_MM:g} mm.")
-    sizes = [_rows_and_cols(text) for text in options.size or ([] if options.cut else [DEFAULT_SIZE])]
+    sizes = [rows_and_cols(text) for text in options.size or ([] if options.cut else [DEFAULT_SIZE])]
     rig = load_rig(options.rig) if options.rig else None
     if rig and sum(math.prod(area.size_mm) for area in rig.table.supply) > MAX_SUPPLY_M2 * 1e6:
         raise InputError(f"table.supply in {options.rig} covers over {MAX_SUPPLY_M2} square metres. Check its unit.")
@@ -57,13 +57,6 @@ def make_world(options: WorldOptions, scenario: Scenario | None = None) -> Simul
     if options.camera and world.rig.camera.mount != options.camera:
         raise InputError(f"This machine's camera is {world.rig.camera.mount}. Leave out --camera.")
     return world
-
-
-def _rows_and_cols(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"\s*([0-9]{1,6})\s*[xX\u00d7]\s*([0-9]{1,6})\s*", text)
-    if not found or min(int(found[1]), int(found[2])) < 2:
-        raise InputError(f"--size {text} is not a puzzle's size. Give rows x columns, each 2 or more, such as 8x13.")
-    return int(found[1]), int(found[2])
 
 
 def fault_kinds_of(trial: TrialOptions) -> tuple[FaultKind, ...]:

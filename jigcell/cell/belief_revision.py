@@ -5,14 +5,16 @@ penalties for the verdicts that it contradicts. Those verdicts are withdrawn.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from jigcell.cell.plan import Plan
 from jigcell.cell.run_state import RunState, Trial
 from jigcell.events import Join
+from jigcell.lid import lid_layouts
 from jigcell.matching import Matches
-from jigcell.solver import Solution, Verdict, solve
+from jigcell.options import BoxHints
+from jigcell.solver import Layout, Solution, Verdict, solve
 from jigcell.solver.costs import JoinVerdict
 
 # Penalties are in nats, like the solver's costs. These values are assumed, and tested only in the simulator.
@@ -36,6 +38,9 @@ class Beliefs:
     pending_failure: Trial | None
     absent: frozenset[int]
     withdrawal: bool
+    hints: BoxHints
+    start: Sequence[Layout]
+    """The layouts that the search starts from: the plan's, or at first the lid's."""
 
     @classmethod
     def of(cls, state: RunState, expected: Trial | None = None) -> "Beliefs":
@@ -44,7 +49,8 @@ class Beliefs:
         verdicts = {join: trial for join, trial in state.active_verdicts.items() if join not in joins}
         verdicts |= dict.fromkeys(joins, expected) if expected else {}
         pending = expected or state.pending_failure
-        return cls(state.plan, verdicts, state.failures + Counter(joins), pending, state.absent, state.withdrawal)
+        failures, start = state.failures + Counter(joins), state.plan.layouts or lid_layouts(state.lid_places)
+        return cls(state.plan, verdicts, failures, pending, state.absent, state.withdrawal, state.hints, start)
 
 
 def revise_beliefs(beliefs: Beliefs, matches: Matches) -> tuple[Solution, list[Join]]:
@@ -53,7 +59,7 @@ def revise_beliefs(beliefs: Beliefs, matches: Matches) -> tuple[Solution, list[J
 
     def solve_without(ignored: Collection[Join]) -> Solution:
         kept = [JoinVerdict(*join, trial.verdict) for join, trial in verdicts.items() if join not in ignored]
-        return solve(matches, verdicts=kept, previous=beliefs.plan.layouts, absent=beliefs.absent)
+        return solve(matches, verdicts=kept, previous=beliefs.start, absent=beliefs.absent, hints=beliefs.hints)
 
     best = solve_without(())
     if not beliefs.withdrawal:

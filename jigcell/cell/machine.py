@@ -1,7 +1,7 @@
 """The cell's main loop. Each state has one handler, whose trigger selects the next state from the table in `states`."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -18,8 +18,10 @@ from jigcell.cell.states import FINAL, State, StateMachine, Trigger
 from jigcell.config import InputError
 from jigcell.config.table import CellSettings
 from jigcell.drivers import NoContact, RigFault, Stopped
+from jigcell.lid import Place, with_lid
 from jigcell.manipulation import Fault, InsertionResult, Manipulator, NeedsAttention, PlacementTask
 from jigcell.matching import Matcher, Matches
+from jigcell.perception import PieceInventory
 from jigcell.solver import Verdict
 
 # These limits make every run end. They are assumed, and tested only in the simulator.
@@ -43,12 +45,16 @@ class Cell:
         operator: Operator | None = None,
         progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
         matcher: Matcher | None = None,
+        lid: Callable[[PieceInventory, Matches], Sequence[Place]] = lambda inventory, matches: (),
     ) -> None:
-        """`run_state.apply` must be one of the journal's listeners. `progress` gets a total of 0 if it is unknown."""
+        """`run_state.apply` must be one of the journal's listeners. `progress` gets a total of 0 if it is unknown.
+
+        `lid` finds the pieces' places on the box's lid, if there is one.
+        """
         self.matches: Matches | None = None
         self.task: PlacementTask | None = None
         self.stopped_by = ""
-        self._manipulator, self._matcher = manipulator, matcher
+        self._manipulator, self._matcher, self._lid = manipulator, matcher, lid
         self._record, self._run_state, self._settings = journal.write, run_state, settings
         self._operator, self._progress = operator or Operator(), progress
         self._machine = StateMachine()
@@ -152,13 +158,16 @@ class Cell:
     def _match(self) -> Trigger:
         inventory = self._run_state.inventory
         self._progress(f"Matching {len(inventory.shapes)} pieces", 0, 0)
-        self.matches = matches = match_inventory(inventory, self._matcher)
+        matches = match_inventory(inventory, self._matcher)
+        places = self._lid(inventory, matches)
+        self.matches = matches = with_lid(matches, places)
         self._planner = Planner(matches, self._manipulator.area)
-        self._record(events.SidesMatched(corners=[p.corners for p in matches.pieces], noise_mm=round(matches.noise, 4)))
+        matched = events.SidesMatched(corners=[p.corners for p in matches.pieces], noise_mm=round(matches.noise, 4))
+        self._record(matched.model_copy(update={"lid": list(places)} if places else {}))
         for piece in range(len(inventory.shapes)):
             if not self._manipulator.can_hold(piece):
                 self._set_aside(piece, "the cup cannot reach or hold it")
-        self._face_down = face_down_suspects(matches, self._run_state.absent)
+        self._face_down = face_down_suspects(matches, self._run_state.absent, self._run_state.hints)
         for piece, has_no_slot in self._face_down.items():
             if has_no_slot and piece not in inventory.placed:
                 self._set_aside(piece, FACE_DOWN)

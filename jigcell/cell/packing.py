@@ -31,13 +31,18 @@ def upright_poses(matches: Matches, layout: Layout) -> tuple[dict[int, Pose], co
     return poses, 2 * complex(np.abs(outlines.real).max(), np.abs(outlines.imag).max())
 
 
-def pack(sizes_mm: Sequence[complex], area: Area | None) -> list[Pose] | None:
-    """A site for each puzzle, in rows along either axis, with the most room to spare; None if they do not fit."""
+def pack(sizes_mm: Sequence[complex], area: Area | None, upright: bool = False) -> list[Pose] | None:
+    """A site for each puzzle, in rows along either axis, with the most room to spare; None if they do not fit.
+
+    With `upright`, no puzzle is turned unless they would not fit otherwise.
+    """
     if area is None:
         return [Pose(1.2 * sum(size.real for size in sizes_mm[:n]) + size.real / 2) for n, size in enumerate(sizes_mm)]
     count, best, best_spare_mm = len(sizes_mm), None, 2 * MARGIN_MM
     choices = product((False, True), repeat=count) if count <= _MAX_EXHAUSTIVE else [[False] * count, [True] * count]
     for turned, along_y, per_line in product(choices, (False, True), range(count, 0, -1)):
+        if upright and any(turned) and best and all(site.turn == 1 for site in best):
+            break
         sizes = [_swapped(size, turn != along_y) for size, turn in zip(sizes_mm, turned, strict=True)]
         lines = [sizes[start : start + per_line] for start in range(0, count, per_line)]
         centres, spare_mm = _spread(lines, _swapped(complex(*area.size_mm), along_y))

@@ -6,6 +6,7 @@ import numpy as np
 
 from jigcell.config import InputError
 from jigcell.matching import TYPICAL, Matcher, Matches, match, mate_scores
+from jigcell.options import NO_HINTS, BoxHints
 from jigcell.perception import PieceInventory
 from jigcell.solver import solve
 from jigcell.vision.piece import NotAPiece, split_into_sides
@@ -24,9 +25,9 @@ def match_inventory(inventory: PieceInventory, matcher: Matcher | None = None) -
     return matches
 
 
-def face_down_suspects(matches: Matches, absent: frozenset[int]) -> dict[int, bool]:
+def face_down_suspects(matches: Matches, absent: frozenset[int], hints: BoxHints = NO_HINTS) -> dict[int, bool]:
     """The pieces that fit badly where their mirror images would fit well, each with whether it has no slot."""
-    solution = solve(matches, absent=absent)
+    solution = solve(matches, absent=absent, hints=hints)
     good = Counter(side // 4 for join, cost in solution.joins.items() if cost < _MAX_GOOD_COST for side in join)
     suspects = (piece for piece in range(len(matches.pieces)) if good[piece] < 2 and piece not in absent)
     return {piece: piece in solution.strays for piece in suspects if _mirror_fits_better(matches, piece)}

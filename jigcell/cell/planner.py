@@ -41,7 +41,7 @@ class Planner:
         self._cancel_presolve()
         solution, withdrawn = presolved or revise_beliefs(beliefs, self.matches)
         layouts = [_align_to_table(layout, number, run_state) for number, layout in enumerate(solution.layouts)]
-        sites = self._sites(layouts, old, refuse=not run_state.trials, doubtful=bool(solution.doubtful))
+        sites = self._sites(layouts, run_state, doubtful=bool(solution.doubtful))
         layouts = layouts[: len(sites)]
         pieces = [placement.piece for layout in layouts for placement in layout.placements]
         confidence = {piece: round(float(solution.confidence[piece]), 2) for piece in pieces}
@@ -57,12 +57,13 @@ class Planner:
             self._presolved[1].cancel()
         self._presolved = None
 
-    def _sites(self, layouts: Sequence[Layout], old: Plan, refuse: bool, doubtful: bool) -> list[Pose]:
-        """Where to build each layout. If not all fit, the last are dropped, unless that is a reason to `refuse`."""
+    def _sites(self, layouts: Sequence[Layout], run_state: RunState, doubtful: bool) -> list[Pose]:
+        """Where to build each layout. If not all fit, the last are dropped, or at the start it is an error."""
+        old, refuse = run_state.plan, not run_state.trials
         if _sizes(layouts) == _sizes(old.layouts[: len(layouts)]):
             return list(old.sites[: len(layouts)])
         sizes_mm = [upright_poses(self.matches, layout)[1] for layout in layouts]
-        while (sites := pack(sizes_mm, self._area)) is None:
+        while (sites := pack(sizes_mm, self._area, upright=bool(run_state.lid_places))) is None:
             if refuse and self._area and (len(sizes_mm) == 1 or not doubtful):
                 raise InputError(_too_large(sizes_mm, self._area, doubtful))
             sizes_mm.pop()

@@ -11,6 +11,7 @@ from jigcell.cell.run_state import RunState
 from jigcell.cell.sequencing import next_task
 from jigcell.config.table import CellSettings
 from jigcell.events import CellStarted, Event, PieceChosen, PlanRevised, SidesMatched
+from jigcell.lid import Place, with_lid
 from jigcell.matching import Matches
 
 
@@ -33,7 +34,7 @@ def replay(events: Sequence[Event]) -> Iterator[Decision]:
             case CellStarted():
                 settings, area = event.settings, event.area
             case SidesMatched():
-                matches = match_inventory(run_state.inventory)
+                matches = with_lid(match_inventory(run_state.inventory), [Place(*place) for place in event.lid])
                 recomputed = {"corners": [piece.corners for piece in matches.pieces]}
             case PlanRevised() if matches:
                 recomputed = Planner(matches, area).revise(run_state).model_dump(exclude_unset=True)

@@ -8,6 +8,8 @@ from jigcell import events
 from jigcell.cell.plan import Plan
 from jigcell.config import InputError
 from jigcell.events import Join
+from jigcell.lid import Place
+from jigcell.options import NO_HINTS, BoxHints
 from jigcell.perception import PieceInventory
 from jigcell.solver import Verdict
 
@@ -59,6 +61,8 @@ class RunState:
         self.faults: Counter[str] = Counter()
         self.frame_rounds = self.withdrawn = 0
         self.corners: list[tuple[int, int, int, int]] = []
+        self.hints = NO_HINTS
+        self.lid_places: list[Place] = []
         self.last_position = 0j
         self.inspected = False
         """Whether the puzzle has passed its inspection, with nothing moved since."""
@@ -112,6 +116,8 @@ class RunState:
         named = [event.piece] if isinstance(event, events.PieceEvent) else []
         if isinstance(event, events.PieceChosen | events.VerdictEvent):
             named += [side // 4 for join in event.joins for side in join]
+        if isinstance(event, events.SidesMatched):
+            named += [place.piece for place in self.lid_places]
         if isinstance(event, events.PlanRevised):
             named += self.plan.slot_of
         no_pose = isinstance(event, events.VerdictGiven) and event.piece in inventory.placed - inventory.poses.keys()
@@ -128,10 +134,12 @@ class RunState:
         match event:
             case events.RunStarted():
                 self.feedback, self.withdrawal = event.feedback, event.withdrawal
+                self.hints = BoxHints(event.box_size, event.box_pieces)
             case events.RunResumed():
                 self._resume()
             case events.SidesMatched():
                 self._match(event.corners)
+                self.lid_places = [Place(*place) for place in event.lid]
             case events.PlanRevised():
                 self._revise_plan(event)
             case events.VerdictEvent():

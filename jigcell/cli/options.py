@@ -20,6 +20,14 @@ Positions = Annotated[
     Option(metavar="FILE.csv", help="Merge a moving camera's overlapping photos. Columns: image,x_mm,y_mm."),
 ]
 
+_box = partial(Option, rich_help_panel="From the box (all optional)")
+Lid = Annotated[
+    Path | None,
+    _box(metavar="FILE", help="A photo of the box's picture. The result is turned the same way.", readable=False),
+]
+BoxSize = Annotated[str | None, _box(metavar="ROWSxCOLS", help="The puzzle's size in pieces, in either order.")]
+BoxPieces = Annotated[int | None, _box(metavar="N", help="The box's count, which may be rounded.")]
+
 _world = partial(Option, rich_help_panel="The simulated world")
 Size = Annotated[
     list[str] | None,

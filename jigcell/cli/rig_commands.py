@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from jigcell.app.options import Firmware, ViewOptions, WorldOptions
+from jigcell.app.options import BoxOptions, Firmware, ViewOptions, WorldOptions
 from jigcell.cli import options
 from jigcell.cli.terminal import exit_with, say
 from jigcell.config import PROFILES, InputError, load_rig
@@ -116,6 +116,9 @@ def calibrate(
 def run(
     rig: options.RigArgument,
     out: options.Out = None,
+    lid: options.Lid = None,
+    size: options.BoxSize = None,
+    pieces: options.BoxPieces = None,
     console: options.Console = False,
     host: options.Host = None,
     port: options.Port = None,
@@ -126,9 +129,11 @@ def run(
     Writes report.html, summary.json, the journal, and pictures.
     """
     from jigcell.app import runs
+    from jigcell.app.box import read_box
     from jigcell.cli.summaries import run_and_exit
 
-    run_and_exit(lambda terminal: runs.run(rig, out, ViewOptions(console, host, port), terminal))
+    box = read_box(BoxOptions(lid, size, pieces))
+    run_and_exit(lambda terminal: runs.run(rig, out, ViewOptions(console, host, port), terminal, box))
 
 
 def resume(

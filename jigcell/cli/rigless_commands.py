@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from jigcell.app.options import DEFAULT_NOISE_MM, Firmware, TrialOptions, ViewOptions, WorldOptions
+from jigcell.app.options import DEFAULT_NOISE_MM, BoxOptions, Firmware, TrialOptions, ViewOptions, WorldOptions
 from jigcell.cli import options
 from jigcell.cli.terminal import exit_with, say
 from jigcell.options import Metric, Strategy
@@ -71,20 +71,25 @@ def solve(
         Strategy, Option(help="How the layout is searched for; rows and inward are greedy baselines.")
     ] = Strategy.BEAM,
     positions: options.Positions = None,
+    lid: options.Lid = None,
+    size: options.BoxSize = None,
+    pieces: options.BoxPieces = None,
 ) -> None:
     """Solve a puzzle from photos of its pieces, laid apart on a plain background.
 
     Writes solution.json, assembled.png and an annotated copy of each photo.
     Exits 1 if pieces are missing or left over, or any place is in doubt.
     """
+    from jigcell.app.box import read_box
     from jigcell.app.solve import solve_into
     from jigcell.cli.frontend import Terminal
     from jigcell.cli.summaries import solve_summary
     from jigcell.ownership import output_folder
 
+    box = read_box(BoxOptions(lid, size, pieces))
     folder = output_folder(out, "solve", say)
     with Terminal() as terminal:
-        solved = solve_into(folder, paths, positions, metric, strategy, terminal)
+        solved = solve_into(folder, paths, positions, metric, strategy, terminal, box)
     for line in solve_summary(solved, folder):
         say(line)
     exit_with("complete" if solved.solution.complete else "incomplete")
@@ -94,6 +99,9 @@ def guide(
     photos: options.Photos,
     out: options.Out = None,
     positions: options.Positions = None,
+    lid: options.Lid = None,
+    size: options.BoxSize = None,
+    pieces: options.BoxPieces = None,
     host: options.Host = None,
     port: options.Port = None,
 ) -> None:
@@ -102,10 +110,12 @@ def guide(
     Photograph the pieces laid apart on a plain background, and leave them lying there.
     Every answer is saved, and jigcell resume goes on another day.
     """
+    from jigcell.app.box import read_box
     from jigcell.app.guide import guide
     from jigcell.cli.summaries import run_and_exit
 
-    run_and_exit(lambda terminal: guide(photos, positions, out, ViewOptions(True, host, port), terminal))
+    box = read_box(BoxOptions(lid, size, pieces))
+    run_and_exit(lambda terminal: guide(photos, positions, out, ViewOptions(True, host, port), terminal, box))
 
 
 def emulate(
