@@ -56,12 +56,6 @@ def read_box(options: BoxOptions) -> Box:
     return Box(Lid(options.lid, read_lid(options.lid)) if options.lid else None, BoxHints(size, count))
 
 
-def other_than_lid(files: Sequence[Path], lid: Lid) -> list[Path]:
-    if others := [file for file in files if not file.samefile(lid.path)]:
-        return others
-    raise InputError(f"{lid.path} is the lid, and there is no other photo. Give the photos of the pieces too.")
-
-
 def locate_pieces(
     name: str, lid: Image, matches: Matches, images: Iterable[PieceImage | None], frontend: Frontend
 ) -> list[Place]:

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,9 +13,10 @@ import numpy as np
 from scipy.linalg import lu_factor
 
 from jigcell import matching, solver
-from jigcell.app.box import NO_BOX, Box, locate_pieces, other_than_lid
+from jigcell.app.box import NO_BOX, Box, locate_pieces
 from jigcell.app.frontend import Frontend
 from jigcell.app.solution import Solved, annotated_paths, write_annotated, write_assembled
+from jigcell.app.stray_lid import other_than_lid, without_lids
 from jigcell.config.errors import InputError
 from jigcell.config.files import write_json
 from jigcell.lid import Place, lid_layouts, piece_images, with_lid
@@ -51,7 +52,8 @@ def read_photos(paths: Sequence[Path], positions: Path | None, frontend: Fronten
     started_s = time.perf_counter()
     files = other_than_lid(list_photos(paths, warn), box.lid) if box.lid else paths
     detections = find_pieces(files, positions, partial(frontend.progress, "Reading photos"), warn)
-    return PhotosRead(detections, skipped, time.perf_counter() - started_s, box)
+    detections, lid = without_lids(detections, box.lid, warn)
+    return PhotosRead(detections, skipped, time.perf_counter() - started_s, replace(box, lid=lid))
 
 
 def no_pieces(hint: str) -> InputError:

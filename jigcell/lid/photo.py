@@ -10,7 +10,8 @@ from jigcell.config.errors import InputError
 from jigcell.lid.faces import PieceImage
 from jigcell.vision.annotate import preview
 from jigcell.vision.dataset import Detections
-from jigcell.vision.files import KINDS, read_photo
+from jigcell.vision.detect import Photo
+from jigcell.vision.files import KINDS, list_pages, read_photo
 from jigcell.vision.raster import Image, rescaled
 
 MIN_LID_PX = 100
@@ -26,8 +27,10 @@ def read_lid(path: Path) -> Image:
         raise InputError(f"--lid {path} is a folder. Give one photo of the box's picture, as {KINDS}.")
     if not path.exists():
         raise InputError(f"--lid {path} does not exist. Check the path.")
+    if len(list_pages([path])) > 1:
+        raise InputError(f"--lid {path} has several pages. Give a file with only the box's picture.")
     image = read_photo(path)
-    if not is_usable_size(image):
+    if not _is_usable_size(image):
         raise InputError(
             f"--lid {path} is {image.shape[1]} x {image.shape[0]} pixels. Give a photo of the box's picture that is "
             f"at least {MIN_LID_PX} pixels each way, and at most {_MAX_ELONGATION} times as long as it is wide."
@@ -35,7 +38,16 @@ def read_lid(path: Path) -> Image:
     return reduced(image, _WORKING_PX)
 
 
-def is_usable_size(image: Image) -> bool:
+def lid_in(photo: Photo, path: Path) -> Image | None:
+    """A photo that was searched for pieces, as a lid. `path` is its file."""
+    try:
+        return read_lid(path)
+    except InputError:  # It is one page of several, or too small.
+        picture = preview(photo)
+        return reduced(picture, _WORKING_PX) if picture is not None and _is_usable_size(picture) else None
+
+
+def _is_usable_size(image: Image) -> bool:
     return bool(min(image.shape[:2]) >= max(MIN_LID_PX, max(image.shape[:2]) / _MAX_ELONGATION))
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 
-from jigcell.geometry.curves import Curve, Points, as_curve, as_points
+from jigcell.geometry.curves import Curve, Points, as_points
 from jigcell.lid.faces import CORNER_DIRECTIONS, Faces, centred, energy, square_grid
+from jigcell.lid.lighting import relit
 from jigcell.lid.registration import Registration
 from jigcell.matching.sides import Floats, Ids
 from jigcell.vision.raster import Float32Array, sample
@@ -22,6 +23,12 @@ _PATTERN_FREEDOM, _COLOUR_FREEDOM = 14.0, 4.0
 """Degrees of freedom: of the residual between two patterns, and of the Student's t of a mean colour's error."""
 _OFF_LID_NATS = 7.0
 """A piece that fits no slot within this many nats of a typical true fit is probably not on the lid."""
+_RIVAL_RANK, _RIVAL_NATS = 3, 4.5
+"""It is on the lid all the same if its best slot beats its third best by this much, as happens under glare."""
+_PLAIN_TEMPERING, _PLAIN_VARIANCE = 0.6, 12.0
+"""A face with less variance has up to this share of its nats taken off, since it differs from others mostly by light."""
+_AMBIGUOUS_DISCOUNT = 0.3
+"""A piece with no clear place has this share of its probability taken off the lid, so that it forbids no join."""
 _EMPTY_SLOT = 0.02
 """The odds that a slot which resembles a piece has none of the pieces in it."""
 _WRONG_BORDER_NATS = 5.0
@@ -37,11 +44,6 @@ class Places:
     """col + i * row"""
     probability: Float32Array
     """(4 * piece + its top side, slot). What a piece's sum lacks of 1 is the probability that it is not on the lid."""
-
-    def sure(self) -> tuple[Ids, Ids]:
-        """The id of the top side, and the index of the slot, of each piece whose place is fairly sure."""
-        tops, slots = np.nonzero(self.probability > _SURE)
-        return tops, slots
 
 
 def locate(lid: Float32Array, faces: Faces, grid: Registration, flat: NDArray[np.bool_]) -> Places:
@@ -59,11 +61,12 @@ def locate(lid: Float32Array, faces: Faces, grid: Registration, flat: NDArray[np
     for _ in range(2):
         lit = view.relit(templates, tops, slots[at])
         nats = _log_likelihoods(templates, view, lit, slots, tops, at)
-        places = Places(slots, _balanced(nats + _border_nats(slots, tops, slots[at], flat)))
-        if len(places.sure()[0]) < len(grid.piece) / 2:
+        probability = _balanced(nats, _border_nats(slots, tops, slots[at], flat))
+        sure_tops, sure_at = np.nonzero(probability > _SURE)
+        if len(sure_tops) < len(grid.piece) / 2:
             break
-        tops, at = places.sure()
-    return places
+        tops, at = sure_tops, sure_at
+    return Places(slots, probability)
 
 
 class _Templates:
@@ -106,33 +109,14 @@ class _RectifiedLid:
         return as_points((slots[:, None] - self._origin + in_slots) * _PX_PER_SLOT)
 
     def relit(self, templates: _Templates, tops: Ids, slots: Curve) -> Float32Array:
-        """The picture in the pieces' light, by robust regression on the pieces that are known to lie in these slots."""
+        """The picture in the pieces' light, given pieces that are known to lie in these slots."""
         weights, pattern = templates.weights[tops], templates.pattern[tops]
         correlations = []
         for shift in _SHIFTS:
             seen = centred(sample(self.image, self.pixels(slots, shift)), weights)[0]
             correlations.append(np.einsum("npc,npc,np->n", seen, pattern, weights) / np.sqrt(energy(seen, weights) + 1))
         pixels = self.pixels(slots, _SHIFTS[np.argmax(correlations, axis=0)])
-        on_face, middle, spread = weights > weights.max(axis=1, keepdims=True) / 2, slots.mean(), 2 * slots.std() + 1
-        where = (as_curve(pixels[on_face]) / _PX_PER_SLOT + self._origin - middle) / spread
-        terms = _light_terms(sample(self.image, pixels)[on_face], where).astype(np.float64)
-        wanted, trust = templates.colours[tops][on_face], np.ones(len(terms))
-        for _ in range(4):
-            weighted = terms.T * trust
-            ridge = 1e-4 * trust.sum() * np.eye(terms.shape[1])
-            transform = np.linalg.solve(weighted @ terms + ridge, weighted @ wanted)
-            squares = ((terms @ transform - wanted) ** 2).sum(axis=1)
-            trust = 1 / (1 + squares / (2 * np.median(squares) + 1e-6))
-        return np.asarray(_light_terms(self.image, (self._where - middle) / spread) @ transform, np.float32)
-
-
-def _light_terms(lab: Float32Array, where: Curve) -> Float32Array:
-    """The regressors of a colour transform that varies smoothly over the lid."""
-    light, a, b = np.moveaxis(lab, -1, 0) / 50
-    x, y = where.real.clip(-1.2, 1.2), where.imag.clip(-1.2, 1.2)
-    shading = [each * gain for each in (x, y, x * x, x * y, y * y) for gain in (0.3, light)]
-    colour = [np.ones_like(x), light, a, b, light * light, light * a, light * b, a * a / 2, a * b / 2, b * b / 2]
-    return np.stack(colour + shading, axis=-1, dtype=np.float32)
+        return relit(self.image, self._where, sample(self.image, pixels), templates.colours[tops], weights, slots)
 
 
 def _log_likelihoods(
@@ -163,6 +147,7 @@ def _log_likelihoods(
         errors = templates.weights @ seen[..., channel].T - templates.mean[:, channel, None]
         distances += errors**2 / _expected_residual(templates.variance, tops, errors[tops, at] ** 2)[:, None] / 2.2
     nats -= (_COLOUR_FREEDOM + 3) / 2 * np.log((_COLOUR_FREEDOM + distances) / (_COLOUR_FREEDOM + 2.4))
+    nats *= 1 - _PLAIN_TEMPERING / (1 + templates.variance[:, None] / _PLAIN_VARIANCE)
     nats[templates.unseen] = -np.inf
     return np.asarray(nats, np.float32)
 
@@ -195,14 +180,18 @@ def _border_nats(slots: Curve, tops: Ids, known: Curve, flat: NDArray[np.bool_])
     return nats
 
 
-def _balanced(nats: Float32Array) -> Float32Array:
+def _balanced(nats: Float32Array, border_nats: Float32Array) -> Float32Array:
     """Probabilities under which each slot holds at most one piece, by Sinkhorn's method with slack on both sides."""
-    odds = np.exp(nats).reshape(-1, 4, nats.shape[1])
-    by_slot, off_lid = odds.sum(axis=1), np.exp(-_OFF_LID_NATS)
+    by_piece = np.maximum(nats.reshape(len(nats) // 4, -1), -60)
+    rival = np.partition(by_piece, -_RIVAL_RANK, axis=1)[:, -_RIVAL_RANK].astype(np.float64)
+    off_lid = np.exp(np.minimum(rival + _RIVAL_NATS, -_OFF_LID_NATS))
+    odds = np.exp(nats + border_nats).reshape(-1, 4, nats.shape[1])
+    by_slot = odds.sum(axis=1)
     slot_scales: Floats = np.ones(nats.shape[1])
     for _ in range(_BALANCING_ROUNDS):
         piece_scales = 1 / (by_slot @ slot_scales + off_lid)
         slot_scales = np.minimum(1 / (piece_scales @ by_slot + _EMPTY_SLOT), 1)
     piece_scales = 1 / (by_slot @ slot_scales + off_lid)
     odds *= piece_scales[:, None, None] * slot_scales
+    odds *= 1 - _AMBIGUOUS_DISCOUNT * (1 - odds.max(axis=(1, 2), keepdims=True))
     return odds.reshape(nats.shape)
