@@ -1,6 +1,7 @@
 """Turns the pieces' places on the lid into evidence about joins, and checks that evidence against their shapes."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ MAX_LID_PIECES = 3_000
 _MIN_PROBABILITY, _SURE = 0.004, 0.8
 _WEIGHT = 1.5
 """Scales the lid's nats to the matcher's, which are overconfident."""
+_SURE_JOIN_NATS = 7.0
+"""Taken off a join that the lid is sure of, so that it is a good join even if an outline is spoiled."""
 _ERROR_RATE = 0.01
 """How often the lid is taken to be wrong about a join. This bounds what it can hold against one."""
 _MIN_CANDIDATE_RATIO = 3.0
@@ -77,9 +80,10 @@ def with_lid(matches: Matches, places: Sequence[Place]) -> Matches:
         pairs = np.vstack([pairs, np.column_stack([a, b])])
         costs = np.append(costs, as_costs(matches.scores(matches.sides, a, b)) + table.inside[a] + table.inside[b])
     on_lid = np.bincount([p.piece for p in places], [p.probability for p in places], count // 4).clip(0, 1)
-    ratios = count * joined[pairs[:, 0], pairs[:, 1]] + 1 - on_lid[pairs // 4].prod(axis=1)
-    revised = costs - _WEIGHT * np.log((1 - _ERROR_RATE) * ratios + _ERROR_RATE)
-    return matches.with_costs(pairs, revised.clip(0.01, np.maximum(costs, COST_CAP)))
+    probabilities = joined[pairs[:, 0], pairs[:, 1]]
+    ratios = count * probabilities + 1 - on_lid[pairs // 4].prod(axis=1)
+    revised = costs - _WEIGHT * np.log((1 - _ERROR_RATE) * ratios + _ERROR_RATE) - _SURE_JOIN_NATS * probabilities**2
+    return replace(matches.with_costs(pairs, revised.clip(0.01, np.maximum(costs, COST_CAP))), before_lid=table)
 
 
 def lid_layouts(places: Sequence[Place]) -> list[Layout]:

@@ -52,10 +52,13 @@ class Faces:
 
     def sampled(self, points: Curve, blur: float) -> tuple[Float32Array, Float32Array]:
         """Each face's colours at those points after a Gaussian blur, and a weight that is 0 off the face."""
-        kernel = np.exp(-0.5 * (np.abs(points[:, None] - _pixel_centres(1).ravel()) / blur) ** 2).astype(np.float32)
+        sigmas = np.abs(points[:, None] - square_grid(1 / _PX_PER_PIECE, _FACE_PX / _PX_PER_PIECE / 2).ravel()) / blur
+        # Far tails would be denormal numbers, which are very slow to multiply.
+        kernel = np.exp(-0.5 * np.minimum(sigmas, 6).astype(np.float32) ** 2)
         kernel /= 2 * np.pi * (blur * _PX_PER_PIECE) ** 2
         cover = self.coverage @ kernel.T
-        return kernel @ self.colours / np.maximum(cover, 1e-6)[..., None], np.clip(2 * cover - 0.8, 0, 1)
+        colours = np.tensordot(self.colours, kernel, (1, 1)).transpose(0, 2, 1)
+        return colours / np.maximum(cover, 1e-6)[..., None], np.clip(2 * cover - 0.8, 0, 1)
 
 
 def cut_faces(matches: Matches, images: Iterable[PieceImage | None]) -> Faces:
@@ -98,10 +101,6 @@ def centred(colours: Float32Array, weights: Float32Array) -> tuple[Float32Array,
 def energy(colours: Float32Array, weights: Float32Array) -> Float32Array:
     """The weighted sum of the squares of samples (..., points, 3)."""
     return np.asarray(np.einsum("...pc,...pc,...p->...", colours, colours, weights))
-
-
-def _pixel_centres(oversampling: int) -> Curve:
-    return square_grid(1 / (_PX_PER_PIECE * oversampling), _FACE_PX / _PX_PER_PIECE / 2)
 
 
 def _cut_face(seen: PieceImage, outline: Curve) -> tuple[Float32Array, Float32Array]:

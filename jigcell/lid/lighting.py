@@ -33,8 +33,8 @@ def relit(
         trust = (weights / (1 + squares / (4 * np.median(squares[weights > 0]) + 1e-6))).ravel()
     step = max(1, round(0.5 / (grid[0, 1] - grid[0, 0]).real))
     nearness = np.exp(-0.5 * (np.abs(grid[step // 2 :: step, step // 2 :: step, None] - slots) / _LOCAL_SLOTS) ** 2)
-    gain, offset = _local_correction(fitted, wanted - fitted, trust.reshape(weights.shape), nearness)
-    gain, offset = (cv2.resize(each, image.shape[1::-1]) for each in (gain, offset))
+    correction = _local_correction(fitted, wanted - fitted, trust.reshape(weights.shape), nearness)
+    gain, offset = (cv2.resize(each, image.shape[1::-1]) for each in correction)
     return np.asarray((_colour_terms(image) @ transform.astype(np.float32)) * gain + offset, np.float32)
 
 

@@ -26,7 +26,7 @@ _OFF_LID_NATS = 7.0
 _RIVAL_RANK, _RIVAL_NATS = 3, 4.5
 """It is on the lid all the same if its best slot beats its third best by this much, as happens under glare."""
 _PLAIN_TEMPERING, _PLAIN_VARIANCE = 0.6, 12.0
-"""A face with less variance has up to this share of its nats taken off, since it differs from others mostly by light."""
+"""A face with less variance has up to this share of its nats taken off, since light then decides its fit."""
 _AMBIGUOUS_DISCOUNT = 0.3
 """A piece with no clear place has this share of its probability taken off the lid, so that it forbids no join."""
 _EMPTY_SLOT = 0.02
@@ -194,4 +194,4 @@ def _balanced(nats: Float32Array, border_nats: Float32Array) -> Float32Array:
     piece_scales = 1 / (by_slot @ slot_scales + off_lid)
     odds *= piece_scales[:, None, None] * slot_scales
     odds *= 1 - _AMBIGUOUS_DISCOUNT * (1 - odds.max(axis=(1, 2), keepdims=True))
-    return odds.reshape(nats.shape)
+    return np.asarray(odds.reshape(nats.shape), np.float32)

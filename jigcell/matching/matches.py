@@ -41,6 +41,8 @@ class Matches:
     scorer: Scorer
     sides: Sides
     table: ScoreTable
+    before_lid: ScoreTable | None = None
+    """The table without a lid's evidence, if it has any. The fit check reads this, so a lid cannot excuse a misfit."""
 
     @property
     def weights(self) -> dict[str, float]:

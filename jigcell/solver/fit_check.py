@@ -157,7 +157,7 @@ def _line_misfits(
     matches: Matches, seams: _LayoutSeams, untried: NDArray[np.bool_], puzzle: int
 ) -> Iterator[tuple[GridLine, NDArray[np.bool_], float]]:
     """Each grid line, its seams and its misfit. Where a row is missing, every seam on the line is slightly poor."""
-    costs = np.minimum(matches.table.cost(seams.a, seams.b), COST_CAP)
+    costs = np.minimum((matches.before_lid or matches.table).cost(seams.a, seams.b), COST_CAP)
     for between_rows, after in sorted(set(zip(seams.between_rows.tolist(), seams.after.tolist(), strict=True))):
         on_line = (seams.between_rows == between_rows) & (seams.after == after)
         judged = on_line & untried
