@@ -27,3 +27,9 @@ def test_a_puzzle_is_turned_when_only_that_fits():
     assert [site.turn for site in pack([200 + 380j], AREA)] == [1j]
     assert pack([260 + 380j], AREA) is None
     assert len(pack([180 + 110j] * 4, AREA)) == 4
+
+
+def test_a_puzzle_that_should_stay_upright_is_turned_only_if_it_must_be():
+    assert [site.turn for site in pack([100 + 230j], AREA)] == [1j]
+    assert [site.turn for site in pack([100 + 230j], AREA, upright=True)] == [1]
+    assert [site.turn for site in pack([200 + 380j], AREA, upright=True)] == [1j]
