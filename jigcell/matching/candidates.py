@@ -5,6 +5,7 @@ A sure join is almost certainly true. The matcher trains its scorer and its embe
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from jigcell.matching.mate_search import MIN_EMBEDDING_JOINS, embedding_mates, l
 from jigcell.matching.metrics import Scorer, train_scorer
 from jigcell.matching.registration import Seams, concatenate_seams, measure_seams
 from jigcell.matching.sides import Floats, Ids, Sides, distinct_pairs, turned
-from jigcell.matching.table import best_mates
+from jigcell.matching.table import ScoreTable, best_mates
 from jigcell.options import Metric
 
 # Chosen by trial on the benchmarks of docs/solver.md.
@@ -73,7 +74,9 @@ class Candidates:
     seams: Seams
     scorer: Scorer
     sure: Ids
-    """The indices of the pairs that `loop_consistent_joins` picked."""
+    """The indices of the pairs that `loop_consistent_joins` picked, or that are `known`."""
+    known: Ids | None = None
+    """For each side, its mate by a join that was given as true, or -1."""
 
     @cached_property
     def scores(self) -> Floats:
@@ -81,6 +84,9 @@ class Candidates:
 
     def retrained(self, metric: Metric = Metric.AUTO) -> "Candidates":
         sure = loop_consistent_joins(self.a, self.b, self.scores, len(self.sides))
+        if self.known is not None:
+            unclaimed = (self.known[self.a[sure]] < 0) & (self.known[self.b[sure]] < 0)
+            sure = np.union1d(sure[unclaimed], np.flatnonzero(self.known[self.a] == self.b))
         if not len(sure):
             return self
         train_set = sure[:: 1 + len(sure) // _MAX_TRAINING_PAIRS]
@@ -113,7 +119,7 @@ class Candidates:
         """Keep the sure pairs and each side's best few, and measure them again on the corrected `sides`."""
         best = np.union1d(self.sure, best_mates(self.a, self.b, self.scores, len(sides), _MATES_REMEASURED)[1])
         a, b = distinct_pairs(sides, self.a[best[best >= 0]], self.b[best[best >= 0]])
-        return _measured(sides, a, b, self.scorer)
+        return replace(_measured(sides, a, b, self.scorer), known=self.known)
 
     def unmatched_sides(self) -> Ids:
         """The sides that are not flat and have no sure mate."""
@@ -128,6 +134,15 @@ def find_candidates(sides: Sides, scorer: Scorer, count: int) -> Candidates:
     """Pair each tab with its `count` nearest mates. Every join has a tab, so the blanks need no search of their own."""
     joining = non_flat_sides(sides)
     return _measured(sides, *nearest_mates(sides, joining[sides.polarity[joining] >= 0], joining, count), scorer)
+
+
+def candidates_given(sides: Sides, scorer: Scorer, joins: Ids, table: ScoreTable, count: int) -> Candidates:
+    """These (n, 2) true joins, and each side's `count` best mates in the table."""
+    pairs = [(side, mate) for side, mates in enumerate(table.mates) for mate in islice(mates, count)]
+    known = np.full(len(sides), -1)
+    known[joins] = joins[:, ::-1]
+    a, b = np.vstack([joins, np.array(pairs, np.intp).reshape(-1, 2)]).T
+    return replace(_measured(sides, *distinct_pairs(sides, a, b), scorer), known=known)
 
 
 def _measured(sides: Sides, a: Ids, b: Ids, scorer: Scorer) -> Candidates:

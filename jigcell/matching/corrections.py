@@ -8,6 +8,7 @@ from scipy.sparse import csr_array, diags_array, eye_array
 from scipy.sparse.linalg import cg
 
 from jigcell.matching.candidates import SURELY_FLAT_AMPLITUDE, Candidates, mutual_best, non_flat_sides
+from jigcell.matching.colour import COLOUR_CUES
 from jigcell.matching.mate_search import nearest_mates
 from jigcell.matching.registration import NO_WHITENING, measure_seams
 from jigcell.matching.sides import Floats, Ids, Sides, sample_sides, turned
@@ -36,18 +37,19 @@ class Correction:
     """The factor for each piece's outline."""
 
 
-def initial_correction(pieces: Sequence[Piece], photos: Ids) -> Correction:
+def initial_correction(pieces: Sequence[Piece], photos: Ids, printed: bool) -> Correction:
     """Estimate the correction from mutual best matches, found with scale and a uniform gap left free."""
-    sides = sample_sides(pieces)
+    sides = sample_sides(pieces, printed=printed)
     lengths = sides.lengths
     shrink = (1 / lengths[:, None]).astype(np.float32)
-    unit_sides = replace(sides, points=sides.points * shrink, lengths=np.ones(len(sides)), colours=None)
+    unit_sides = replace(sides, points=sides.points * shrink, lengths=np.ones(len(sides)))
     shaped = sides.amplitudes > MAX_FLAT_AMPLITUDE
     tabs, blanks = np.flatnonzero(shaped & (sides.tab_scores > 0)), np.flatnonzero(shaped & (sides.tab_scores < 0))
     queries = tabs[:: 1 + len(tabs) // max(_MAX_QUERIES, 20 * int(photos.max()))]
     a, b = nearest_mates(unit_sides, queries, blanks, 6)
     seams = measure_seams(unit_sides, a, b, NO_WHITENING)
-    best = mutual_best(a, b, np.log(seams.residual_rms + 1e-9, dtype=np.float64), len(sides))
+    scores = np.log(seams.residual_rms + 1e-9, dtype=np.float64) + seams.colour[:, COLOUR_CUES.index("colour gradient")]
+    best = mutual_best(a, b, scores, len(sides))
     best = best[: (3 * len(best) + 3) // 4]
     a, b, seams = a[best], b[best], seams[best]
     log_scales = _log_scales(photos, a, b, np.log(lengths[a] / lengths[b]) + seams.log_scale)

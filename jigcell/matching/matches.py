@@ -9,10 +9,18 @@ from threadpoolctl import threadpool_limits
 
 from jigcell.config.errors import InputError
 from jigcell.geometry.curves import unit
-from jigcell.matching.candidates import Candidates, find_candidates, non_flat_sides
-from jigcell.matching.corrections import flat_log_odds, initial_correction, refine_correction, revised_corners
+from jigcell.matching.candidates import Candidates, candidates_given, find_candidates, non_flat_sides
+from jigcell.matching.colour import has_print
+from jigcell.matching.corrections import (
+    Correction,
+    flat_log_odds,
+    initial_correction,
+    refine_correction,
+    revised_corners,
+)
 from jigcell.matching.mate_search import nearest_mates
 from jigcell.matching.metrics import CUES, Scorer, initial_scorer
+from jigcell.matching.photo_errors import without_photo_errors
 from jigcell.matching.sides import Floats, Ids, Sides, sample_sides, turned
 from jigcell.matching.table import COST_CAP, IMPOSSIBLE, ScoreTable, as_costs, score_table
 from jigcell.options import Metric
@@ -31,7 +39,7 @@ _BROKEN_BORDER_NATS = 6.0
 @dataclass(frozen=True, eq=False)
 class Matches:
     pieces: tuple[Piece, ...]
-    """The pieces as given, except that their corners and side kinds may have been revised."""
+    """The pieces as given, with their corners and side kinds revised, and without their photos' errors."""
     bias: float
     """How far outlines lie outside the true cut."""
     noise: float
@@ -103,10 +111,27 @@ def match(pieces: Sequence[Piece], metric: Metric = Metric.AUTO, photos: Sequenc
     """Score the joins between these pieces. Given each piece's photo, the photos may differ in scale."""
     if not 0 < len(pieces) <= MAX_PIECES:
         raise InputError(f"Cannot match {len(pieces):,} pieces: give between 1 and {MAX_PIECES:,} at a time.")
-    photo = np.zeros(len(pieces), np.intp) if photos is None else np.unique(photos, return_inverse=True)[1]
     # The work already runs on several threads, and BLAS's threads would only compete with them.
     with threadpool_limits(1, "blas"):
-        return _match(pieces, Metric(metric), photo)
+        return _match(pieces, Metric(metric), _numbered(photos, len(pieces)))
+
+
+def relearn(
+    matches: Matches, joins: ArrayLike, metric: Metric = Metric.AUTO, photos: Sequence[int] | None = None
+) -> Matches:
+    """Match again, given some (n, 2) joins that are almost certainly true, such as those of a partial solution.
+
+    They train the scorer and measure the photos' errors. The other sides, being fewer, are searched more thoroughly.
+    """
+    known = np.asarray(joins, np.intp).reshape(-1, 2)
+    with threadpool_limits(1, "blas"):
+        found = candidates_given(matches.sides, matches.scorer, known, matches.table, MIN_MATES // 2).retrained()
+        correction, numbers = Correction(matches.bias, matches.scales), _numbered(photos, len(matches.pieces))
+        return _second_pass(matches.pieces, correction, numbers, Metric(metric), found)
+
+
+def _numbered(photos: Sequence[int] | None, count: int) -> Ids:
+    return np.zeros(count, np.intp) if photos is None else np.unique(photos, return_inverse=True)[1]
 
 
 def mate_scores(matches: Matches, piece: Piece, ignoring: Iterable[int] = ()) -> Floats:
@@ -130,16 +155,28 @@ def mate_scores(matches: Matches, piece: Piece, ignoring: Iterable[int] = ()) ->
 
 def _match(pieces: Sequence[Piece], metric: Metric, photos: Ids) -> Matches:
     # The first pass finds enough sure joins to correct the corners, the bias and the scales.
-    correction = initial_correction(pieces, photos)
-    sides = sample_sides(pieces, correction.bias, correction.scales)
-    found = find_candidates(sides, initial_scorer(float(np.median(sides.lengths))), MIN_MATES)
+    printed = has_print(pieces)
+    correction = initial_correction(pieces, photos, printed)
+    sides = sample_sides(pieces, correction.bias, correction.scales, printed)
+    found = find_candidates(sides, initial_scorer(float(np.median(sides.lengths)), printed), MIN_MATES)
     found = found.retrained().retrained()
     pieces = revised_corners(pieces, found, correction)
     correction = refine_correction(correction, sides, found.a[found.sure], found.b[found.sure], photos)
+    sides = sample_sides(pieces, correction.bias, correction.scales, printed)
+    return _second_pass(pieces, correction, photos, metric, found.remeasured(sides).retrained())
 
-    # The second pass searches more widely, and lastly among the sides of the frame's joins.
-    sides = sample_sides(pieces, correction.bias, correction.scales)
-    found = _extend_search(found.remeasured(sides).retrained())
+
+def _second_pass(
+    pieces: Sequence[Piece], correction: Correction, photos: Ids, metric: Metric, found: Candidates
+) -> Matches:
+    """Remove the photos' errors, search more widely, and lastly search among the sides of the frame's joins."""
+    sides = found.sides
+    if sides.reliability is not None and len(found.sure):
+        joins = np.column_stack([found.a, found.b])[found.sure]
+        pieces = without_photo_errors(pieces, sides, correction.scales, photos, joins)
+        sides = sample_sides(pieces, correction.bias, correction.scales, printed=sides.colours is not None)
+        found = found.remeasured(sides).retrained()
+    found = _extend_search(found)
     flatness = flat_log_odds(found)
     flat = flatness > 0
     before_flat, after_flat = (np.flatnonzero(flat[turned(np.arange(len(flat)), step)] & ~flat) for step in (1, -1))

@@ -2,6 +2,7 @@
 
 For centred complex samples u and v, the least sum of squared distances over all rigid motions is
 sum |u|^2 + sum |v|^2 - 2 |sum u conj(v)|. So Schwartz-Sharir on all pairs is one matrix product for each slide.
+On printed pieces it is multiplied by the squared difference in colour, which is one more.
 
 Large puzzles also use the embedding, which is faster and finds more true mates. Each side becomes a short vector,
 whitened so that features on which true mates disagree, such as where a corner was found, count for little.
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jigcell.geometry.curves import unit
+from jigcell.matching.colour import LIGHTNESS_WEIGHT
 from jigcell.matching.parallel import in_blocks
 from jigcell.matching.sides import SAMPLES, Floats, Ids, Sides, distinct_pairs
 
@@ -29,6 +31,8 @@ MIN_EMBEDDING_JOINS = 250
 _FEATURE_SAMPLES = np.arange(4, SAMPLES - 3, 5)
 _COLOUR_BINS = 8
 _DIMENSIONS = 28
+_SHAPE_FLOOR, _COLOUR_FLOOR = 0.02, 1.5
+"""Differences that are noise: as a share of the spread of a side's points, and in CIELAB."""
 
 Embedding = tuple[NDArray[np.float32], NDArray[np.float32]]
 """Two (sides, dimensions) arrays: every side read as a tab, and as a blank."""
@@ -53,13 +57,29 @@ def nearest_mates(sides: Sides, queries: Ids, targets: Ids, count: int) -> tuple
 
 def _nearest(sides: Sides, queries: Ids, targets: Ids, count: int) -> Ids:
     u, slid = windows(sides, queries), [windows(sides, targets, slide, backwards=True) for slide in SLIDES]
-    # A query's own sum of squares is the same against every target, so it is left out.
     mates = [(2 * v.conj().T, (np.abs(v) ** 2).sum(axis=1)) for v in slid]
+    own_squares = (1 + _SHAPE_FLOOR**2) * (np.abs(u) ** 2).sum(axis=1, keepdims=True)
+    colours = None if sides.colours is None else _colour_factors(sides.colours[queries], sides.colours[targets, ::-1])
 
     def distances(block: slice) -> NDArray[np.float32]:
-        return np.asarray(reduce(np.minimum, (squares - np.abs(u[block] @ doubled) for doubled, squares in mates)))
+        # A query's own sum of squares is the same against every target, so by shape alone it is left out.
+        shape = reduce(np.minimum, (squares - np.abs(u[block] @ doubled) for doubled, squares in mates))
+        return np.asarray(shape if colours is None else (shape + own_squares[block]) * (colours[0][block] @ colours[1]))
 
     return smallest_per_row(distances, queries, targets, count)
+
+
+def _colour_factors(mine: NDArray[np.float32], theirs: NDArray[np.float32]) -> Embedding:
+    """Two matrices whose product is the mean squared difference in colour of every pair, plus that of noise."""
+    u, v = (_binned(colours, 2 * _COLOUR_BINS) * LIGHTNESS_WEIGHT for colours in (mine, theirs))
+    # The mean colour counts half, because the light may differ between photos.
+    u, v = ((each - each.mean(axis=1, keepdims=True) / 2).reshape(len(each), 6 * _COLOUR_BINS) for each in (u, v))
+    left = np.column_stack([-2 * u, (u * u).sum(axis=1) + u.shape[1] * _COLOUR_FLOOR**2, np.ones(len(u), np.float32)])
+    return left / u.shape[1], np.vstack([v.T, np.ones(len(v), np.float32), (v * v).sum(axis=1)])
+
+
+def _binned(colours: NDArray[np.float32], bins: int) -> NDArray[np.float32]:
+    return np.asarray(colours[:, 1:].reshape(len(colours), bins, (SAMPLES - 1) // bins, 3).mean(axis=2))
 
 
 def smallest_per_row(rows: Callable[[slice], NDArray[np.float32]], queries: Ids, targets: Ids, count: int) -> Ids:
@@ -117,6 +137,5 @@ def _features(sides: Sides, sign: int) -> Floats:
     points *= unit((samples @ (_FEATURE_SAMPLES - _FEATURE_SAMPLES.mean())).conj())[:, None]
     features = [points.real, points.imag]
     if sides.colours is not None:
-        bins = sides.colours[:, ::sign][:, 1:].reshape(len(sides), _COLOUR_BINS, -1, 3)
-        features.append(bins.mean(axis=2, dtype=np.float64).reshape(len(sides), -1))
+        features.append(_binned(sides.colours[:, ::sign], _COLOUR_BINS).reshape(len(sides), -1).astype(np.float64))
     return np.hstack(features)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.fft import dct
 from scipy.optimize import minimize
 
+from jigcell.matching.colour import COLOUR_CUES
 from jigcell.matching.registration import SAMPLE_INDICES, Seams, measure_seams
 from jigcell.matching.sides import Floats, Ids, Sides
 from jigcell.options import Metric
@@ -23,7 +24,9 @@ CUES: dict[str, dict[Metric, float]] = {
     "detail": {Metric.AUTO: 8.0},  # The gap, without the smooth errors that true joins also show
     "overhang": {Metric.AUTO: 2.0},  # How far the corners miss each other
     "colour step": {Metric.AUTO: 1.5, Metric.COLOUR: 2.0},
-    "colour pattern": {Metric.AUTO: 5.0, Metric.COLOUR: 8.0},
+    "colour gradient": {Metric.AUTO: 6.0, Metric.COLOUR: 8.0},  # colour.py describes these
+    "colour inside": {Metric.AUTO: 3.0, Metric.COLOUR: 3.0},
+    "colour detail": {Metric.AUTO: 3.5, Metric.COLOUR: 4.0},
 }
 """Each cue's prior weight under the metrics that use it. Cues named "colour ..." are dropped on blank pieces."""
 _IS_COLOUR = np.array([name.startswith("colour") for name in CUES])
@@ -52,10 +55,9 @@ class Scorer:
         terms = {
             "distance": np.log(seams.rms + self.noise_floor),
             "xor": np.log(seams.mean_xor_width + self.noise_floor),
-            "detail": np.log(np.abs(seams.gaps @ self.whitener).mean(axis=1) + self.noise_floor),
+            "detail": np.log(np.abs(seams.weights * (seams.gaps @ self.whitener)).mean(axis=1) + self.noise_floor),
             "overhang": overhangs[:, 0] + overhangs[:, 1],
-            "colour step": np.log1p(seams.colour_step),
-            "colour pattern": np.log(seams.colour_pattern + 0.01),
+            **dict(zip(COLOUR_CUES, seams.colour.T, strict=True)),
         }
         return np.stack([terms[name] for name in CUES], axis=1, dtype=np.float64)
 
@@ -67,9 +69,9 @@ class Scorer:
         return self(measure_seams(sides, a, b, self.whitener))
 
 
-def initial_scorer(side_length: float) -> Scorer:
-    """The scorer before any training. It uses shape alone, and assumes smooth outline errors."""
-    weights = _prior_weights(Metric.AUTO) * ~_IS_COLOUR
+def initial_scorer(side_length: float, printed: bool) -> Scorer:
+    """The scorer before any training. It assumes smooth outline errors."""
+    weights = _prior_weights(Metric.AUTO, printed)
     whitener = _whitener(np.empty((0, len(SAMPLE_INDICES)), np.float32))
     return Scorer(weights, whitener, 0.0, 0.008 * side_length, _NOISE_FLOOR * side_length)
 
@@ -82,20 +84,19 @@ def train_scorer(scorer: Scorer, true: Seams, rivals: Seams, valid: NDArray[np.b
 
     true_terms = scorer.terms(true)
     margins = scorer.terms(rivals).reshape(*valid.shape, -1) - true_terms[:, None]
-    weights = _prior_weights(metric)
-    # Colour is used only if sure joins beat their rivals in it far more often than chance. On blank pieces they do not.
-    colour_margins = margins[valid][:, _IS_COLOUR] @ _prior_weights(Metric.COLOUR)[_IS_COLOUR]
-    if not (len(colour_margins) and np.mean(colour_margins > 0.5) > 0.7):
-        weights = _prior_weights(Metric.SHAPE if metric is Metric.COLOUR else metric) * ~_IS_COLOUR
-    weights = _fit_weights(weights, margins, valid)
+    weights = _fit_weights(_prior_weights(metric, printed=bool(true.colour.any())), margins, valid)
     # Sure joins are almost separable from their rivals, so the fit fixes only the weights' ratios. Set their scale.
     variance = (1.48 * np.median(np.abs(true_terms @ weights - np.median(true_terms @ weights)))) ** 2
     weights *= _TRUE_SPREAD / np.sqrt((len(valid) * variance + 20 * _TRUE_SPREAD**2) / (len(valid) + 20))
     return replace(scorer, weights=weights, offset=float(np.median(true_terms @ weights)))
 
 
-def _prior_weights(metric: Metric) -> Floats:
-    return np.array([weights.get(metric, 0.0) for weights in CUES.values()])
+def _prior_weights(metric: Metric, printed: bool) -> Floats:
+    if metric is Metric.COLOUR and not printed:
+        metric = Metric.SHAPE
+    weights = np.array([weights.get(metric, 0.0) for weights in CUES.values()]) * (printed | ~_IS_COLOUR)
+    # A photo of print has a less exact edge, whose fine detail is mostly noise.
+    return np.asarray(weights * np.where(printed & (np.array(list(CUES)) == "detail"), 0.4, 1))
 
 
 def _fit_weights(prior: Floats, margins: Floats, valid: NDArray[np.bool_]) -> Floats:

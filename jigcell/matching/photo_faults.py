@@ -105,6 +105,8 @@ def _with_mirror_images(sides: Sides) -> Sides:
         centres=sides.centres.conj(),
         ends=sides.ends[:, ::-1].conj(),
         colours=None if sides.colours is None else sides.colours[:, ::-1],
+        print_features=None if sides.print_features is None else sides.print_features[:, ::-1],
+        reliability=None if sides.reliability is None else sides.reliability[:, ::-1],
     )
     return sides.concatenate(mirror_images)
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from jigcell.geometry import Pose, icp
 from jigcell.geometry.curves import Curve, Points, as_curve, resample_curve, side_normals, unit
+from jigcell.matching.colour import COLOUR_CUES, colour_cues
 from jigcell.matching.mate_search import SLIDES, windows
 from jigcell.matching.parallel import in_blocks
 from jigcell.matching.sides import SAMPLES, Floats, Ids, Sides
@@ -20,6 +21,7 @@ SAMPLE_INDICES = np.arange(4, SAMPLES - 4, 3)
 _ROUNDS = 3
 _BLOCK_PAIRS = 2048  # Pairs registered at once by one thread.
 _DAMPING = np.array([0.02, 0.02, 1e-20, 1e-20, 1e-20])  # Stops a nearly straight side from sliding freely.
+_USUAL_VARIANCE = 3.0  # The sum of two inverse reliabilities, up to which a gap counts in full.
 
 NO_WHITENING = np.eye(len(SAMPLE_INDICES), dtype=np.float32)
 """The whitening matrix for errors that are independent: the identity."""
@@ -41,7 +43,7 @@ class Seams:
     rms: Float32Array
     """The RMS gap after the unwhitened rigid fit, which minimises it."""
     mean_xor_width: Float32Array
-    """The area of those gaps and overlaps together, for each unit of the seam's length."""
+    """The area of those gaps and overlaps together, for each unit of the seam's length, by `weights`."""
     residual_rms: Float32Array
     """The RMS gap when an even gap and a difference in scale are fitted too."""
     even_gap: Float32Array
@@ -49,10 +51,10 @@ class Seams:
     """By how much the second side would have to grow."""
     overhangs: Float32Array
     """(pairs, 2): how far the second side's corners reach past the first's."""
-    colour_step: Float32Array
-    """The mean difference in colour across the seam, in which lightness counts for little."""
-    colour_pattern: Float32Array
-    """The difference in colour that is left without that mean, as a share of the two sides' own variation."""
+    weights: Float32Array
+    """(pairs, samples): what each gap counts for. It is below 1 where either outline is unreliable."""
+    colour: Float32Array
+    """(pairs, COLOUR_CUES), which are 0 for blank pieces."""
 
     def __getitem__(self, rows: Ids | slice) -> "Seams":
         return Seams(*(getattr(self, field.name)[rows] for field in fields(self)))
@@ -106,10 +108,10 @@ def _measure(sides: Sides, a: Ids, b: Ids, whitener: Float32Array) -> Seams:
     ends = sides.ends[b, ::-1] * turn + shift - sides.ends[a]
     overhangs = (ends * normals[:, [0, -1]].conj()).imag * np.array([-1, 1], np.float32)
     residual_rms = _rms(gaps - np.einsum("psk,pk->ps", jacobians, unknowns))
-    colours = _colour_differences(sides, a, index)
+    weights, colour = _gap_weights(sides, a, index), _colour_cues(sides, a, index)
     unwhitened = gaps - np.einsum("psk,pk->ps", jacobians[..., :3], np.einsum("pks,ps->pk", solve_rigid, gaps))
-    sizes = _rms(unwhitened), np.abs(unwhitened).mean(axis=1), residual_rms
-    return Seams(turn[:, 0], shift[:, 0], gaps, *sizes, unknowns[:, 3], -unknowns[:, 4], overhangs, *colours)
+    sizes = _rms(unwhitened), np.abs(weights * unwhitened).mean(axis=1), residual_rms
+    return Seams(turn[:, 0], shift[:, 0], gaps, *sizes, unknowns[:, 3], -unknowns[:, 4], overhangs, weights, colour)
 
 
 def _rms(rows: Float32Array) -> Float32Array:
@@ -132,20 +134,20 @@ def _initial_motion(sides: Sides, a: Ids, b: Ids) -> tuple[NDArray[np.complex64]
     return turn, shift, at.astype(np.float32)
 
 
-def _colour_differences(sides: Sides, a: Ids, index: Ids) -> tuple[Float32Array, Float32Array]:
-    if sides.colours is None:
-        return np.zeros(len(a), np.float32), np.zeros(len(a), np.float32)
-    samples = sides.colours.reshape(-1, 3)
-    mine, theirs = samples.take(a[:, None] * SAMPLES + SAMPLE_INDICES, 0), samples.take(index, 0)
-    even = np.full((1, len(SAMPLE_INDICES)), 1 / len(SAMPLE_INDICES), np.float32)
-    my_mean, their_mean = even @ mine, even @ theirs
-    mine -= my_mean
-    theirs -= their_mean
-    step = np.linalg.norm((my_mean - their_mean)[:, 0] * np.array([0.4, 1, 1], np.float32), axis=1)
-    # A floor for camera noise, assumed at one CIELAB unit a channel, makes any two plain sides score about 1.
-    floor = 3.0 * len(SAMPLE_INDICES)
-    variation = np.abs(mine).sum(axis=(1, 2)) + np.abs(theirs).sum(axis=(1, 2))
-    return step, (np.abs(mine - theirs).sum(axis=(1, 2)) + floor) / (0.7 * variation + floor)
+def _colour_cues(sides: Sides, a: Ids, index: Ids) -> Float32Array:
+    if sides.print_features is None:
+        return np.zeros((len(a), len(COLOUR_CUES)), np.float32)
+    samples = sides.print_features.reshape(len(sides) * SAMPLES, -1)
+    return colour_cues(samples.take(a[:, None] * SAMPLES + SAMPLE_INDICES, 0), samples.take(index, 0))
+
+
+def _gap_weights(sides: Sides, a: Ids, index: Ids) -> Float32Array:
+    if sides.reliability is None:
+        return np.ones((len(a), 1), np.float32)
+    variances = 1 / sides.reliability.take(a[:, None] * SAMPLES + SAMPLE_INDICES) + 1 / sides.reliability.take(index)
+    weights = np.minimum(np.sqrt(_USUAL_VARIANCE / variances), 1)
+    # Only half of the allowance is kept overall, or a guessed side would match everything.
+    return np.asarray(weights / np.sqrt(weights.mean(axis=1, keepdims=True)), np.float32)
 
 
 @dataclass(frozen=True)

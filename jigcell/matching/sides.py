@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from jigcell.geometry.curves import Curve, arc_lengths, as_curve, side_normals, unit
+from jigcell.matching.colour import print_features
 from jigcell.vision.piece import Piece, peak_to_peak, tab_score
 
 Ids = NDArray[np.intp]
@@ -40,7 +41,10 @@ class Sides:
     """Each side's `peak_to_peak`."""
     tab_scores: Floats
     colours: NDArray[np.float32] | None
-    """(sides, SAMPLES, 3)"""
+    """(sides, SAMPLES, 3), or None for blank pieces."""
+    print_features: NDArray[np.float32] | None
+    reliability: NDArray[np.float32] | None
+    """(sides, SAMPLES)"""
 
     def __len__(self) -> int:
         return len(self.points)
@@ -51,7 +55,7 @@ class Sides:
         return np.asarray(np.sign(self.tab_scores) * (np.abs(self.tab_scores) > _MIN_TAB_SCORE_RAD), np.int8)
 
     def concatenate(self, other: "Sides") -> "Sides":
-        """These sides, then the other ones. Colours are kept only if both have them."""
+        """These sides, then the other ones. An optional array is kept only if both have it."""
         parts = ((getattr(self, field.name), getattr(other, field.name)) for field in fields(self))
         joined: list[Any] = [None if any(part is None for part in both) else np.concatenate(both) for both in parts]
         return Sides(*joined)
@@ -74,15 +78,15 @@ def distinct_pairs(sides: Sides, a: Ids, b: Ids) -> tuple[Ids, Ids]:
     return np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(sides))
 
 
-def sample_sides(pieces: Sequence[Piece], bias: float = 0.0, scales: Floats | None = None) -> Sides:
+def sample_sides(
+    pieces: Sequence[Piece], bias: float = 0.0, scales: Floats | None = None, printed: bool = True
+) -> Sides:
     """Resample the pieces' sides. Each outline is first multiplied by its scale and moved inwards by `bias`."""
-    curves = np.empty((len(pieces), 4, SAMPLES), np.complex128)
-    coloured = len(pieces) > 0 and all(piece.colours is not None for piece in pieces)
-    colours = np.empty((len(pieces), 4, SAMPLES, 3), np.float32) if coloured else None
+    curves, nearest = np.empty((len(pieces), 4, SAMPLES), np.complex128), np.empty((len(pieces), 4, SAMPLES), np.intp)
     for index, piece in enumerate(pieces):
-        curves[index], nearest = _resample_sides(piece, bias, 1.0 if scales is None else scales[index])
-        if colours is not None and piece.colours is not None:
-            colours[index] = gaussian_filter1d(piece.colours, 1.5, axis=0, mode="wrap").take(nearest, 0, mode="wrap")
+        curves[index], nearest[index] = _resample_sides(piece, bias, 1.0 if scales is None else scales[index])
+    colours = _along_sides([piece.colours for piece in pieces], nearest) if printed else None
+    inner = _along_sides([piece.inner_colours for piece in pieces], nearest) if printed else None
     points = curves.reshape(-1, SAMPLES)
     corners = _sharp_corners(curves)
     centres = points.mean(axis=1)
@@ -97,8 +101,18 @@ def sample_sides(pieces: Sequence[Piece], bias: float = 0.0, scales: Floats | No
         np.abs(np.diff(compact)).sum(axis=1, dtype=np.float64),
         peak_to_peak(points),
         tab_score(points),
-        None if colours is None else colours.reshape(-1, SAMPLES, 3),
+        colours,
+        None if colours is None else print_features(colours, colours if inner is None else inner),
+        _along_sides([piece.reliability for piece in pieces], nearest),
     )
+
+
+def _along_sides(values: list[NDArray[np.float32] | None], nearest: Ids) -> NDArray[np.float32] | None:
+    """Each piece's values at its sides' samples, or None unless all pieces have them."""
+    if not values or any(each is None for each in values):
+        return None
+    rings = (gaussian_filter1d(each, 1.0, axis=0, mode="wrap") for each in values if each is not None)
+    return np.concatenate([ring.take(at, 0, mode="wrap") for ring, at in zip(rings, nearest, strict=True)])
 
 
 def _resample_sides(piece: Piece, bias: float, scale: float) -> tuple[Curve, Ids]:

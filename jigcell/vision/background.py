@@ -157,7 +157,7 @@ def _fit_light(
     bare, allowed = (shrink(mask * np.uint8(255), factor) == 255 for mask in (region, possible))
     kept = bare
     for reach in (2.0, 0.5):
-        error = small - _push_pull(small, kept, reach * piece_px)
+        error = small - push_pull(small, kept, reach * piece_px)
         tolerance = 3 * median(colour_norm(error)[bare]) + 2
         kept = bare & (colour_norm(error) <= tolerance)
     mean = small[kept].mean(axis=0)
@@ -168,7 +168,7 @@ def _fit_light(
     # Grow the region into dim corners, broad shadows and pockets between pieces, where the gradient explains the error.
     slack = np.minimum(shrink(roughness, factor), MAX_LIGHT_GRADIENT) * np.float32(0.2 * piece_px * factor) * bare
     for _ in range(GROWTH_ROUNDS):
-        colour = _push_pull(small, kept, 0.12 * piece_px)
+        colour = push_pull(small, kept, 0.12 * piece_px)
         error = small - colour
         joining = allowed & ~kept & (colour_norm(error) <= tolerance + 1 + slack)
         joining &= colour_norm(attenuate_luminance(error, mean, 0)) <= hue_tolerance
@@ -178,7 +178,7 @@ def _fit_light(
     return colour, kept.view(np.uint8)
 
 
-def _push_pull(values: Float32Array, known: NDArray[np.bool_], reach_px: float) -> Float32Array:
+def push_pull(values: Float32Array, known: NDArray[np.bool_], reach_px: float) -> Float32Array:
     """Push-pull interpolation: a local mean of the known values, over a wider area where none are near."""
     weights = known.astype(np.float32)
     if values.ndim == 3:

@@ -8,17 +8,19 @@ from pathlib import Path
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from jigcell.config.errors import InputError
 from jigcell.geometry.curves import Points, centroid, resample, signed_area
 from jigcell.vision.blobs import ONE_PIECE_ELONGATION, elongation, typical_size
 from jigcell.vision.drawing import encoded
-from jigcell.vision.edges import edge_colours, edge_contrast, snap_to_edge
+from jigcell.vision.edges import INNER_DEPTHS, OUTER_DEPTHS, edge_colours, edge_contrast, snap_to_edge
 from jigcell.vision.files import read_photo
 from jigcell.vision.markers import MIN_MARKERS, covers, find_markers, rectifying_homography, warped
+from jigcell.vision.outlining import outline_photo
 from jigcell.vision.piece import MAX_PIECES, NotAPiece, Piece, SideKind, corner_cost, split_into_sides
-from jigcell.vision.raster import Image
-from jigcell.vision.segment import Outline, TooManyOutlines, find_outlines
+from jigcell.vision.raster import Float32Array, Image
+from jigcell.vision.segment import Outline, TooManyOutlines
 from jigcell.vision.touching import AREA_RANGE, has_notch, is_single, split_touching
 
 # A piece's size is the square root of its area. Chosen by trial on the photo sets of docs/photos.md.
@@ -28,6 +30,8 @@ MIN_CONTRAST = 0.1
 """An outline with less than this share of the others' contrast is a stain or a patch of light."""
 MAX_LARGE_CORNER_COST = 4.5
 """An oversized shape with a higher `corner_cost` is a heap of pieces."""
+MAX_PART_CORNER_COST = 6.0
+"""A seam that leaves a part with a higher `corner_cost` is a line in the print."""
 MAX_CLIPPED = 0.45
 """A piece is still used if the image's border clips at most this length, in piece sizes. That is a tab's tip."""
 PREVIEW_PIECE_PX = 200
@@ -103,13 +107,13 @@ def detect_pieces(path: Path, name: str, page: int | None = None) -> Photo:
     """Read a photo and sort everything in it into pieces and rejects."""
     image = read_photo(path, page)
     try:
-        outlines = find_outlines(image, MAX_PIECES)
+        outlines, surface = outline_photo(image, MAX_PIECES)
     except TooManyOutlines:
         raise InputError(f"{name} holds over {MAX_PIECES:,} pieces, the limit. Solve one puzzle at a time.") from None
-    is_mask = bool(outlines) and outlines[0].colours is None
+    is_mask = bool(outlines) and surface is None
     markers = find_markers(image) if outlines and not is_mask else np.empty((0, 4, 2))
     homography = rectifying_homography(markers)
-    classifier = _Classifier(image, name, np.eye(3) if homography is None else homography)
+    classifier = _Classifier(image, is_mask, name, np.eye(3) if homography is None else homography)
     rejects = [Reject(marker, Reason.MARKER) for marker in markers] if len(markers) >= MIN_MARKERS else []
     outlines = [o for o in outlines if not any(covers(reject.outline_px, o.points_px) for reject in rejects)]
     lone_mask = is_mask and len(outlines) == 1
@@ -122,10 +126,12 @@ def detect_pieces(path: Path, name: str, page: int | None = None) -> Photo:
         rejects += [Reject(resample(o.points_px, 512, closed=True), Reason.FAINT) for o in compress(outlines, faint)]
         outlines = list(compress(outlines, ~faint))
 
+    divided = [classifier.divided(outline) for outline in outlines]
+    detections = [detection for parts in divided for detection in parts]
+    outlines = [outline for outline, parts in zip(outlines, divided, strict=True) if not parts]
     candidates = [classifier.as_piece(outline) for outline in outlines]
-    whole = [c.piece.outline for c in candidates if c and not c.clipped] or [o.points_px for o in outlines]
+    whole = [c.piece.outline for c in detections + candidates if c and not c.clipped] or [o.points_px for o in outlines]
     size = typical_size(whole) if whole else float(max(image.shape))
-    detections = []
     for outline, candidate in zip(outlines, candidates, strict=True):
         result = classifier.classify(outline, candidate, size, few=len(whole) < 3)
         if isinstance(result, Reason):
@@ -135,12 +141,16 @@ def detect_pieces(path: Path, name: str, page: int | None = None) -> Photo:
 
     scale = min(1.0, PREVIEW_PIECE_PX / size if detections else 1500 / max(image.shape), PREVIEW_PX / max(image.shape))
     preview = None if is_mask else encoded(_resized(image, scale), ".jpg")
-    return Photo(name, (image.shape[1], image.shape[0]), detections, rejects, preview, scale, homography is not None)
+    size_px, levelled = (image.shape[1], image.shape[0]), homography is not None
+    return Photo(
+        name, size_px, detections, rejects, preview, scale, levelled, None if surface is None else _lab(surface)
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class _Classifier:
     image: Image
+    is_mask: bool
     name: str
     homography: NDArray[np.float64]
     """The homography from the photo to a view from straight above."""
@@ -148,13 +158,27 @@ class _Classifier:
     def as_piece(self, outline: Outline) -> Detection | None:
         """The outline as one piece, if it has a piece's shape."""
         try:
-            piece = split_into_sides(warped(outline.points_px, self.homography), outline.colours)
+            piece = split_into_sides(warped(outline.points_px, self.homography))
         except NotAPiece:
             return None
         hull = cv2.contourArea(cv2.convexHull(piece.outline.astype(np.float32)))
         if signed_area(piece.outline) > 0.975 * hull or piece.kinds.count(SideKind.FLAT) == 4:
             return None
-        return Detection(piece, self._to_photo(piece.outline), self.name, outline.cut_off)
+        ring = self._to_photo(piece.outline)
+        if not self.is_mask:
+            outer, inner = (edge_colours(self.image, ring, depths) for depths in (OUTER_DEPTHS, INNER_DEPTHS))
+            piece = replace(piece, colours=outer, inner_colours=inner)
+        if outline.reliability is not None:
+            piece = replace(piece, reliability=outline.reliability[KDTree(outline.points_px).query(ring)[1]])
+        return Detection(piece, ring, self.name, outline.cut_off)
+
+    def divided(self, outline: Outline) -> list[Detection]:
+        """The pieces into which seams divide an outline, if there is a way in which all the parts are pieces."""
+        for parts in outline.divisions[::-1]:
+            pieces = [found for found in map(self.as_piece, parts) if found]
+            if len(pieces) == len(parts) and max(corner_cost(found.piece) for found in pieces) < MAX_PART_CORNER_COST:
+                return [replace(found, split=True) for found in pieces]
+        return []
 
     def classify(self, outline: Outline, single: Detection | None, size: float, few: bool) -> list[Detection] | Reason:
         """The pieces in an outline, or why there are none. `single` is its `as_piece`.
@@ -197,8 +221,11 @@ class _Classifier:
                 ring = snap_to_edge(self.image, ring, outline.surface, size)
             on_frame = ((ring < 1) | (ring > last)).any(axis=1)
             contact_px = float(np.linalg.norm(ring - np.roll(ring, 1, axis=0), axis=1)[on_frame].sum())
-            colours = None if outline.colours is None else edge_colours(self.image, ring)
-            detection = self.as_piece(Outline(ring, contact_px, colours))
+            reliability = None
+            if outline.reliability is not None:
+                off_px, nearest = KDTree(outline.points_px).query(ring)
+                reliability = outline.reliability[nearest] * np.where(off_px < 0.01 * size, 1, np.float32(0.1))
+            detection = self.as_piece(Outline(ring, contact_px, None, reliability=reliability))
             if not detection or contact_px > MAX_CLIPPED * size:
                 return []
             detections.append(replace(detection, split=True))
@@ -211,3 +238,9 @@ def _resized(image: Image, scale: float) -> Image:
     method = cv2.INTER_LINEAR if scale > 0.5 else cv2.INTER_AREA
     scale = max(scale, 1 / min(image.shape[:2]))
     return np.asarray(cv2.resize(image, None, fx=scale, fy=scale, interpolation=method), np.uint8)
+
+
+def _lab(colour: Float32Array) -> tuple[float, float, float]:
+    bgr = np.full((1, 1, 3), colour / 255, np.float32)
+    lightness, a, b = cv2.cvtColor(bgr, cv2.COLOR_BGR2Lab).ravel().tolist()
+    return lightness, a, b

@@ -48,6 +48,8 @@ class Piece:
     """CIELAB (L from 0 to 100) just inside each outline point."""
     reliability: NDArray[np.float32] | None = None
     """For each outline point, from 0 where the edge was guessed to 1 where it was plain to see."""
+    inner_colours: NDArray[np.float32] | None = None
+    """As `colours`, but further in. Together they show which way the picture runs at the edge."""
 
     def side_indices(self, side: int) -> NDArray[np.intp]:
         """The outline indices of a side, both corners included."""

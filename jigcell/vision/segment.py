@@ -1,14 +1,14 @@
 """From a picture to the outlines of whatever lies on its background."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from jigcell.geometry.curves import Points
-from jigcell.vision.background import find_background
+from jigcell.vision.background import Background, find_background
 from jigcell.vision.blobs import holds_more_than
 from jigcell.vision.edges import POINTS_PER_SIZE, edge_colours, remove_spurs, ring_of, snap_to_edge, with_spacing
 from jigcell.vision.foreground import foreground
@@ -17,7 +17,7 @@ from jigcell.vision.raster import Float32Array, Image, Mask, rescaled, shrink
 # A size is the square root of an area. These are assumed, and checked by benchmarks/photos.py.
 _WORKING_PIECE_PX = 70  # Larger pieces are traced in a reduced copy, and only their edges are measured at full size.
 MIN_SIZE_PX = 20  # Nothing of a smaller size is outlined.
-_DUST_SHARE = 0.25  # Nor is anything under this share of a piece's size.
+DUST_SHARE = 0.25  # Nor is anything under this share of a piece's size.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +32,10 @@ class Outline:
     """Rings round the background that shows inside the outline, as between pieces that touch twice."""
     surface: Float32Array | None = None
     """The background's colour here, as the picture has it."""
+    reliability: Float32Array | None = None
+    """As `Piece.reliability`."""
+    divisions: tuple[tuple["Outline", ...], ...] = ()
+    """Ways in which seams divide it into pieces that touch or are joined. The clearest seams come first."""
 
     @property
     def cut_off(self) -> bool:
@@ -47,13 +51,25 @@ def find_outlines(image: Image, limit: float = math.inf) -> list[Outline]:
 
     Raises `TooManyOutlines` if there are more than `limit`, before the slow work of measuring their edges.
     """
+    if (outlines := silhouettes(image, limit)) is not None:
+        return outlines
+    background = find_background(image)
+    piece_px = background.piece_px or min(image.shape[:2]) / 6
+    return [snapped(image, outline, piece_px) for outline in rough_outlines(image, background, piece_px, limit)]
+
+
+def silhouettes(image: Image, limit: float) -> list[Outline] | None:
+    """The outlines in a picture that is a mask already, or None if it is a photo. Raises as `find_outlines` does."""
     if min(image.shape[:2]) < MIN_SIZE_PX:
         return []
     if holds_more_than(image, limit, MIN_SIZE_PX):
         raise TooManyOutlines
     mask = _as_mask(image)
-    found = _outlines_in_photo(image, limit) if mask is None else _outlines_in_mask(mask, limit)
-    return sorted(found, key=lambda outline: tuple(outline.points_px.mean(axis=0)[::-1]))
+    return None if mask is None else top_to_bottom(_outlines_in_mask(mask, limit))
+
+
+def top_to_bottom(outlines: Iterable[Outline]) -> list[Outline]:
+    return sorted(outlines, key=lambda outline: tuple(outline.points_px.mean(axis=0)[::-1]))
 
 
 def _as_mask(image: Image) -> Mask | None:
@@ -75,26 +91,33 @@ def _outlines_in_mask(mask: Mask, limit: float) -> Iterator[Outline]:
     for contour in large:
         size_px = np.sqrt(cv2.contourArea(contour))
         ring = with_spacing(ring_of(contour, max(1.5, size_px / 300)), max(1.0, size_px / POINTS_PER_SIZE))
-        yield Outline(ring, _frame_contact(contour, mask), None)
+        yield Outline(ring, frame_contact(contour, mask), None)
 
 
-def _outlines_in_photo(image: Image, limit: float) -> Iterator[Outline]:
-    background = find_background(image)
-    piece_px = background.piece_px or min(image.shape[:2]) / 6
+def rough_outlines(image: Image, background: Background, piece_px: float, limit: float) -> list[Outline]:
+    """The outlines of all that differs from the background, to within a few pixels, and without colours."""
     factor = max(1, int(piece_px / _WORKING_PIECE_PX))
     mask = foreground(shrink(image, factor), background, piece_px / factor)
-    min_px = max(MIN_SIZE_PX, _DUST_SHARE * (background.piece_px or 0)) / factor
+    min_px = max(MIN_SIZE_PX, DUST_SHARE * (background.piece_px or 0)) / factor
     blobs = list(_blobs(mask, min_px, background.seen))
     if len(blobs) > limit:
         raise TooManyOutlines
+    outlines = []
     for contour, gaps in blobs:
         ring = rescaled(ring_of(contour), factor)
-        contact_px = factor * _frame_contact(contour, mask)
         surface = background.colour_at(ring.mean(axis=0) / image.shape[1::-1])
-        if contact_px < piece_px:  # An object that is mostly cut off cannot be matched, so a rough edge will do.
-            ring = snap_to_edge(image, remove_spurs(ring, piece_px), surface, piece_px)
         gap_rings = tuple(rescaled(ring_of(gap), factor) for gap in gaps)
-        yield Outline(ring, contact_px, edge_colours(image, ring), gap_rings, surface)
+        outlines.append(Outline(ring, factor * frame_contact(contour, mask), None, gap_rings, surface))
+    return top_to_bottom(outlines)
+
+
+def snapped(image: Image, rough: Outline, piece_px: float) -> Outline:
+    """A rough outline moved onto the steepest edge near it, with its colours."""
+    ring = rough.points_px
+    # An object that is mostly cut off cannot be matched, so a rough edge will do.
+    if rough.frame_contact_px < piece_px and rough.surface is not None:
+        ring = snap_to_edge(image, remove_spurs(ring, piece_px), rough.surface, piece_px)
+    return replace(rough, points_px=ring, colours=edge_colours(image, ring))
 
 
 def _blobs(mask: Mask, min_px: float, bare: Mask) -> Iterator[tuple[cv2.typing.MatLike, list[cv2.typing.MatLike]]]:
@@ -116,6 +139,6 @@ def _blobs(mask: Mask, min_px: float, bare: Mask) -> Iterator[tuple[cv2.typing.M
             yield contour, [contours[hole] for hole in holes]
 
 
-def _frame_contact(contour: cv2.typing.MatLike, mask: Mask) -> float:
+def frame_contact(contour: cv2.typing.MatLike, mask: Mask) -> float:
     x, y = contour.reshape(-1, 2).T
     return float(np.count_nonzero((x == 0) | (y == 0) | (x == mask.shape[1] - 1) | (y == mask.shape[0] - 1)))

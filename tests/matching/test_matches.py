@@ -104,7 +104,7 @@ def test_colour_settles_what_noisy_shapes_cannot():
 def test_colour_is_ignored_on_blank_pieces(metric):
     box = list(painted(matched_box()[0], lambda z: np.full((len(z), 3), [70.0, 2, 8])))
     matches = matched(box, metric)
-    assert matches.weights["colour step"] == matches.weights["colour pattern"] == 0
+    assert matches.weights["colour step"] == matches.weights["colour gradient"] == 0
     assert ranked_first(box, matches) > 0.9
 
 
