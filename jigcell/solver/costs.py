@@ -8,9 +8,12 @@ from copy import copy
 from dataclasses import dataclass
 from enum import StrEnum
 
+import numpy as np
+
 from jigcell.matching import COST_CAP, NEUTRAL
+from jigcell.matching.sides import Floats, Ids
 from jigcell.matching.table import IMPOSSIBLE, ScoreTable
-from jigcell.solver.grid import HOLE, STEPS, WALL, Facing, Grid, side_towards, slots_by_piece
+from jigcell.solver.grid import HOLE, STEPS, WALL, Facing, Grid, holes_of, side_towards, slots_by_piece
 
 ALMOST_INFINITY = 1e6
 """The cost of contradicting a verdict. It is finite, so that conflicting verdicts still leave a best layout."""
@@ -18,6 +21,8 @@ ALMOST_INFINITY = 1e6
 PLACEMENT_GAIN = 8.0
 """Nats that a layout gains by each piece that it uses, since a piece in the box probably belongs to the puzzle."""
 _EXACT_COUNT_NEUTRAL = 27.0
+_TRUE_RANGE = 8.0
+"""Nats above their median within which nearly all true joins score."""
 _MAX_OPTIONS = 10
 
 
@@ -62,6 +67,8 @@ class Costs:
         self.mates = list(table.mates)
         """For each side, its candidates and their scores, the cheapest first."""
         self.neutral = NEUTRAL
+        self.good_below = NEUTRAL
+        """A join with a higher score is poor."""
         self._polarity: list[int] = table.polarity.tolist()
         self._border: list[float] = table.border.tolist()
         self._inside: list[float] = table.inside.tolist()
@@ -90,6 +97,19 @@ class Costs:
         costs.neutral = _EXACT_COUNT_NEUTRAL
         return costs
 
+    def suited_to(self, grid: Grid) -> "Costs":
+        return self.with_exact_count_prior() if self.has_exact_count(grid) else self
+
+    def with_typical(self, score: float) -> "Costs":
+        """The costs for a puzzle whose true joins have this median score.
+
+        The matcher sets its scale by the clearest joins, so in poor photos many true ones score above NEUTRAL.
+        """
+        costs = copy(self)
+        costs.good_below = min(max(score + _TRUE_RANGE, NEUTRAL), _EXACT_COUNT_NEUTRAL)
+        costs.neutral = max(self.neutral, costs.good_below)
+        return costs
+
     def join(self, a: int, b: int) -> float:
         """The cost of side `a` against `b`, which is a side, HOLE or WALL."""
         if a in self.confirmed or b in self.confirmed:
@@ -103,6 +123,17 @@ class Costs:
             return ALMOST_INFINITY
         alike = self._polarity[a] * self._polarity[b] > 0
         return (IMPOSSIBLE if alike else COST_CAP) - self.neutral + self._inside[a] + self._inside[b]
+
+    def candidates(self) -> tuple[Ids, Ids, Floats]:
+        """Each candidate join that the verdicts allow, in both directions and in order, as its two sides and score."""
+        count, keys = 4 * self.piece_count, self.table.keys[:-1]
+        is_open = np.repeat([piece in self.present for piece in range(self.piece_count)], 4)
+        is_open[list(self.confirmed)] = False
+        banned = np.isin(keys, [a * count + b for a, b in self._banned])
+        kept = is_open[keys // count] & is_open[keys % count] & ~banned
+        keys = np.append(keys[kept], np.array([a * count + b for a, b in self.confirmed.items()], np.intp))
+        scores, order = np.append(self.table.values[:-1][kept], np.zeros(len(self.confirmed))), np.argsort(keys)
+        return keys[order] // count, keys[order] % count, scores[order]
 
     def placement_cost(self, top_id: int, around: Facing) -> float:
         """The cost of a piece, or a HOLE, in a slot that is faced by `around`."""
@@ -149,9 +180,13 @@ class Costs:
     def total(self, grid: Grid) -> float:
         return self.of_slots(grid, grid)
 
+    def rank(self, grid: Grid) -> float:
+        """Compares grids of any size. Holes are charged for, or a sprawl of chance joins could beat a true layout."""
+        return self.with_exact_count_prior().total(grid) + PLACEMENT_GAIN * len(holes_of(grid))
+
     def has_exact_count(self, grid: Grid) -> bool:
-        """Whether there is exactly one piece for each of the grid's slots."""
-        return sum(top_id != WALL for top_id in grid.values()) == len(self.present)
+        """Whether there is one piece for each of the grid's slots, to within 1%."""
+        return abs(sum(top_id != WALL for top_id in grid.values()) - len(self.present)) <= len(self.present) // 100
 
     def free_pieces(self, grid: Grid) -> set[int]:
         return set(self.present).difference(slots_by_piece(grid))

@@ -1,4 +1,4 @@
-"""Greedy strategies: best-first growth, which needs no frame, and the baselines `row_by_row` and `inward`."""
+"""Greedy strategies: best-first growth, and the baselines `row_by_row` and `inward`."""
 
 import heapq
 from collections import Counter, deque
@@ -7,9 +7,8 @@ from itertools import compress, count
 
 import numpy as np
 
-from jigcell.matching import NEUTRAL
-from jigcell.solver.costs import PLACEMENT_GAIN, Costs
-from jigcell.solver.grid import HOLE, STEPS, Grid, as_grid, facing, side_towards, slot_at, unpack
+from jigcell.solver.costs import Costs
+from jigcell.solver.grid import HOLE, STEPS, Grid, as_grid, facing, moved, side_towards, slot_at, unpack
 from jigcell.solver.layout import Layout, Placement
 
 
@@ -44,50 +43,28 @@ def grow(costs: Costs, grid: Grid, free: set[int], slots: Iterable[int], min_gai
     return order
 
 
-def seeds(costs: Costs) -> list[int]:
-    """The pieces in order of how far their sides' best mates are ahead of the second best."""
-
-    def margin(side: int) -> float:
-        best, second, *_ = (*costs.mates[side].values(), NEUTRAL, NEUTRAL)
-        return min(second, NEUTRAL) - min(best, NEUTRAL)
-
-    return sorted(sorted(costs.present), key=lambda piece: -sum(margin(4 * piece + side) for side in range(4)))
-
-
-def grow_patch(costs: Costs, seed: int, free: set[int]) -> Grid:
-    """Grow a patch without walls from the `seed` piece, for as long as free pieces join on to it."""
-    start = slot_at(0, 0, 0)
-    patch = {start: 4 * seed}
-    grow(costs, patch, free - {seed}, [start + step for step in STEPS], PLACEMENT_GAIN)
-    return patch
-
-
-def enclosed(costs: Costs, patch: Grid) -> tuple[Layout, int]:
-    """The layout in the rectangle that a patch's flat sides mark out, and how many of its four borders were seen.
-
-    Where no border was seen, the layout gets one more line of holes.
-    """
+def _enclosed(costs: Costs, patch: Grid) -> Layout:
+    """The layout in the rectangle that a patch's flat sides mark out. An unseen border gets one more line of holes."""
     placed = [(unpack(slot), top_id) for slot, top_id in sorted(patch.items())]
-    limits, seen = [], 0
+    limits = []
     for direction in range(4):
         extents = [(-at.row, at.col, at.row, -at.col)[direction] for at, _ in placed]
         flats = Counter(compress(extents, (costs.table.flat[side_towards(top_id, direction)] for _, top_id in placed)))
         # A border has more flat sides on it than there are pieces in the line beyond it.
         lines = Counter(extents)
         support, limit = max(((count - lines[extent + 1], extent) for extent, count in flats.items()), default=(0, 0))
-        seen += support > 0
         limits.append(limit if support > 0 else max(extents) + 1)
     up, right, down, left = limits
     rows, cols = max(up + down + 1, 1), max(left + right + 1, 1)
     placements = (Placement(top_id >> 2, at.row + up, at.col + left, top_id & 3) for at, top_id in placed)
-    return Layout(rows, cols, tuple(p for p in placements if 0 <= p.row < rows and 0 <= p.col < cols)), seen
+    return Layout(rows, cols, tuple(p for p in placements if 0 <= p.row < rows and 0 <= p.col < cols))
 
 
 def row_by_row(costs: Costs) -> Grid:
     """From a corner, each slot takes the best free piece with the right flat sides. Row 0 ends at the next corner."""
     free = set(costs.present)
     patches = [_rows_from(costs, corner, free) for corner in _corners(costs) if corner >> 2 in free]
-    return as_grid([enclosed(costs, patch)[0] for patch in patches])
+    return as_grid([_enclosed(costs, patch) for patch in patches])
 
 
 def _rows_from(costs: Costs, corner: int, free: set[int]) -> Grid:
@@ -137,24 +114,13 @@ def inward(costs: Costs) -> Grid:
             exposed.extend(side_towards(top_id, direction) for direction in range(4))
         else:
             other, there = home[top_id >> 2]
-            arriving = _moved(other, there, target, top_id)
+            arriving = moved(other, there, target, top_id)
             if not patch.keys().isdisjoint(arriving):
                 continue
             other.clear()
         patch.update(arriving)
         home.update({content >> 2: (patch, at) for at, content in arriving.items()})
-    return as_grid([enclosed(costs, patch)[0] for patch in patches if patch])
-
-
-def _moved(patch: Grid, source: int, target: int, top_id: int) -> Grid:
-    """The patch, turned and shifted so that the piece in `source` lies in `target` with `top_id` up."""
-    quarters, origin = (patch[source] - top_id) % 4, unpack(source)
-    right, down = STEPS[(1 + quarters) % 4], STEPS[(2 + quarters) % 4]
-    placed = ((unpack(slot), content) for slot, content in patch.items())
-    return {
-        target + (at.row - origin.row) * down + (at.col - origin.col) * right: side_towards(content, -quarters)
-        for at, content in placed
-    }
+    return as_grid([_enclosed(costs, patch) for patch in patches if patch])
 
 
 def _corners(costs: Costs) -> list[int]:

@@ -50,6 +50,25 @@ def holes_of(grid: Grid) -> list[int]:
     return sorted(slot for slot, top_id in grid.items() if top_id == HOLE)
 
 
+def moved(patch: Grid, source: int, target: int, top_id: int) -> Grid:
+    """The patch, turned and shifted so that the piece in `source` lies in `target` with `top_id` up."""
+    quarters, origin = (patch[source] - top_id) % 4, unpack(source)
+    right, down = STEPS[(1 + quarters) % 4], STEPS[(2 + quarters) % 4]
+    placed = ((unpack(slot), content) for slot, content in patch.items())
+    return {
+        target + (at.row - origin.row) * down + (at.col - origin.col) * right: side_towards(content, -quarters)
+        for at, content in placed
+    }
+
+
+def bounded(patch: Grid) -> Layout:
+    """A patch of pieces as a layout in its own bounding rectangle."""
+    placed = [(unpack(slot), top_id) for slot, top_id in sorted(patch.items())]
+    top, left = placed[0][0].row, min(at.col for at, _ in placed)
+    placements = tuple(Placement(top_id >> 2, at.row - top, at.col - left, top_id & 3) for at, top_id in placed)
+    return Layout(placements[-1].row + 1, max(p.col for p in placements) + 1, placements)
+
+
 def as_grid(layouts: Sequence[Layout]) -> Grid:
     grid: Grid = {}
     for puzzle, layout in enumerate(layouts):

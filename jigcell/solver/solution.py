@@ -1,6 +1,6 @@
 """The solver's entry point, `solve`, and its default strategy."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,19 +9,14 @@ from numpy.typing import NDArray
 from jigcell.matching import Matches
 from jigcell.options import NO_HINTS, BoxHints, Strategy
 from jigcell.solver.confidence import SURE, confidences
-from jigcell.solver.costs import PLACEMENT_GAIN, Costs, JoinVerdict, Verdict
+from jigcell.solver.costs import Costs, JoinVerdict, Verdict
 from jigcell.solver.fit_check import FitCheck, check_fit
-from jigcell.solver.frames import filled, frames_of
-from jigcell.solver.greedy import enclosed, grow_patch, inward, row_by_row, seeds
-from jigcell.solver.grid import HOLE, Grid, as_grid, as_layouts, holes_of, slots_by_piece, unpack
+from jigcell.solver.greedy import inward, row_by_row
+from jigcell.solver.grid import HOLE, as_grid, as_layouts, bounded, holes_of, slots_by_piece, unpack
+from jigcell.solver.guesses import parts_among, without_guesses
 from jigcell.solver.layout import Layout, Slot, joins_of
-from jigcell.solver.lns import large_neighbourhood_search, override_bans
-from jigcell.solver.weak import rigid_components
-
-# Chosen by trial on the benchmarks of docs/solver.md.
-_MAX_FAILED_SEEDS = 8
-_MAX_LOOSE_PIECES = 6
-"""LNS can move a loose component of up to this size. A larger one may need a fresh start."""
+from jigcell.solver.lns import override_bans
+from jigcell.solver.search import search
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +40,13 @@ class Solution:
     """Groups of strays that surely join each other but have no sure place, each in its own bounding rectangle."""
 
     @property
+    def sure_joins(self) -> NDArray[np.intp]:
+        """(n, 2) side ids: the joins between sure pieces, and those within islands."""
+        sure = [(a, b) for a, b in self.joins if min(self.confidence[a >> 2], self.confidence[b >> 2]) >= SURE]
+        sure += [join for island in self.islands for join in joins_of(island.placements)]
+        return np.array(sure, np.intp).reshape(-1, 2)
+
+    @property
     def complete(self) -> bool:
         return bool(self.layouts) and not (self.holes or self.strays or self.doubtful or self.broken)
 
@@ -56,21 +58,31 @@ def solve(
     previous: Sequence[Layout] = (),
     absent: Iterable[int] = (),
     hints: BoxHints = NO_HINTS,
+    keep_guesses: bool = True,
 ) -> Solution:
     """Find the best layouts. The search starts from the `previous` ones, and keeps their order and orientation.
 
     Pieces that are `absent` are left out, with the verdicts about them, and do not count as strays.
+
+    Where much of a layout is guesswork, its guesses are worth keeping only if an arm will test them. Without
+    `keep_guesses` they become strays, and so does a layout that is then mostly holes.
     """
     costs, plain = Costs(matches.table, verdicts, absent), Costs(matches.table)
     start = {slot: HOLE if top_id >> 2 in costs.absent else top_id for slot, top_id in as_grid(previous).items()}
     baseline = {Strategy.ROWS: row_by_row, Strategy.INWARD: inward}.get(Strategy(strategy))
-    grid = baseline(costs) if baseline else _default_strategy(costs, start)
+    grid, islands = (baseline(costs), []) if baseline else search(costs, start, hints)
     if any(v.verdict == Verdict.INCORRECT for v in costs.verdicts):
         grid = override_bans(costs, grid)
     layouts = _aligned(as_layouts(grid), previous)
-    grid = as_grid(layouts)
     fit = check_fit(matches, layouts, costs.confirmed)
-    confidence = confidences(costs, grid, fit.misfit)
+    confidence = confidences(costs, as_grid(layouts), fit.misfit)
+    if islands and not keep_guesses:
+        layouts, islands = without_guesses(layouts, islands, confidence)
+        if len(slots_by_piece(as_grid(layouts))) < len(slots_by_piece(grid)):
+            fit = check_fit(matches, layouts, costs.confirmed)
+            confidence = np.minimum(confidence, confidences(costs, as_grid(layouts), fit.misfit))
+    grid = as_grid(layouts)
+    strays = costs.free_pieces(grid)
     pairs = [join for layout in layouts for join in joins_of(layout.placements)]
     a, b = np.array(pairs, np.intp).reshape(-1, 2).T
     joins = dict(zip(pairs, matches.table.cost(a, b).tolist(), strict=True))
@@ -80,10 +92,11 @@ def solve(
         joins,
         confidence,
         tuple(map(unpack, holes_of(grid))),
-        tuple(sorted(costs.free_pieces(grid))),
+        tuple(sorted(strays)),
         tuple(sorted(unpack(slot) for piece, slot in slots_by_piece(grid).items() if confidence[piece] < SURE)),
         tuple(v for v in costs.verdicts if (v.join in joins) != (v.verdict == Verdict.CORRECT)),
         fit,
+        tuple(map(bounded, parts_among(islands, strays))),
     )
 
 
@@ -100,49 +113,3 @@ def _aligned(layouts: list[Layout], previous: Sequence[Layout]) -> list[Layout]:
             layout = layout.turned()
         aligned.append(layout)
     return aligned + [layout.turned() if layout.rows > layout.cols else layout for layout in remaining]
-
-
-def _default_strategy(costs: Costs, start: Grid) -> Grid:
-    """Improve up to three first guesses by LNS, and return the cheapest. Stop early at one that is sound."""
-    grids = []
-    for grid in _attempts(costs, start):
-        grids.append(large_neighbourhood_search(_costs_for(costs, grid), grid))
-        loose = max(map(len, rigid_components(costs, grids[-1])[1:]), default=0)
-        if not (costs.free_pieces(grids[-1]) or holes_of(grids[-1]) or loose > _MAX_LOOSE_PIECES):
-            break
-    # Holes are charged for, or chance joins spread over a large grid could beat a compact, true layout.
-    exact = costs.with_exact_count_prior()
-    return min(grids, key=lambda grid: exact.total(grid) + PLACEMENT_GAIN * len(holes_of(grid)))
-
-
-def _attempts(costs: Costs, start: Grid) -> Iterator[Grid]:
-    if start:
-        yield start
-    if frames := frames_of(costs):
-        yield filled(_costs_for(costs, as_grid(frames)), frames)
-    yield _without_frames(costs)
-
-
-def _costs_for(costs: Costs, grid: Grid) -> Costs:
-    return costs.with_exact_count_prior() if costs.has_exact_count(grid) else costs
-
-
-def _without_frames(costs: Costs) -> Grid:
-    """Grow each puzzle outwards from its surest piece, and read its borders from the flat sides."""
-    layouts: list[Layout] = []
-    free, tried = set(costs.present), set[int]()
-    failures = 0
-    for seed in seeds(costs):
-        if seed not in free or seed in tried:
-            continue
-        patch = grow_patch(costs, seed, free)
-        layout, borders = enclosed(costs, patch)
-        # Leftovers always form a few chance patches, so a further puzzle needs three borders and half its pieces.
-        count = len(layout.placements)
-        if count >= 3 and (not layouts or (borders >= 3 and 2 * count > layout.rows * layout.cols)):
-            grid = large_neighbourhood_search(costs, as_grid([*layouts, layout]))
-            layouts, free = as_layouts(grid), costs.free_pieces(grid)
-        elif (failures := failures + 1) == _MAX_FAILED_SEEDS:
-            break
-        tried.update(slots_by_piece(patch))
-    return as_grid(layouts)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from scipy.sparse import coo_array, csgraph
 
-from jigcell.matching import NEUTRAL
+from jigcell.matching import NEUTRAL, TYPICAL
 from jigcell.solver.costs import Costs
 from jigcell.solver.grid import STEPS, WALL, Grid, side_towards, slots_by_piece, unpack
 
@@ -18,14 +18,20 @@ def adjacent_sides(grid: Grid) -> Iterator[tuple[int, int, int, int]]:
     for slot, top_id in grid.items():
         for direction in (1, 2):
             other = slot + STEPS[direction]
-            if top_id >= 0 and grid[other] >= 0:
+            if top_id >= 0 and grid.get(other, WALL) >= 0:
                 yield slot, other, side_towards(top_id, direction), side_towards(grid[other], direction + 2)
+
+
+def median_score(costs: Costs, *grids: Grid) -> float:
+    """The median of the joins' scores, which verdicts do not change."""
+    a, b = np.array([sides for grid in grids for _, _, *sides in adjacent_sides(grid)], np.intp).reshape(-1, 2).T
+    return float(np.median(costs.table.cost(a, b))) if len(a) else TYPICAL
 
 
 def is_good(costs: Costs, a: int, b: int) -> bool:
     """Whether a join is better than none, and not far behind the best mate of either side."""
     best = min(next(iter(costs.mates[side].values()), NEUTRAL) for side in (a, b))
-    return costs.join(a, b) + costs.neutral < min(NEUTRAL, best + _MAX_REGRET)
+    return costs.join(a, b) + costs.neutral < min(costs.good_below, best + _MAX_REGRET)
 
 
 def poor_slots(costs: Costs, grid: Grid) -> set[int]:

@@ -1,0 +1,48 @@
+"""The default strategy: the previous layouts, the frame's tour, or islands, whichever gives the cheapest grid."""
+
+from jigcell.options import BoxHints
+from jigcell.solver.costs import Costs
+from jigcell.solver.frames import filled, frames_of
+from jigcell.solver.grid import Grid, as_grid, holes_of, slots_by_piece
+from jigcell.solver.islands import find_islands
+from jigcell.solver.lns import large_neighbourhood_search
+from jigcell.solver.recovery import from_islands
+from jigcell.solver.weak import median_score, rigid_components
+
+# Chosen by trial on the benchmarks of docs/solver.md.
+_MAX_LOOSE_PIECES = 6
+"""LNS can move a loose component of up to this size. A larger one may need a fresh start."""
+_MAX_REPAIR = 100
+"""A filled frame with more pieces outside its main component waits for LNS until the islands have been tried."""
+_MAX_BEHIND = 0.5
+"""Nats for each piece by which it may then be behind them, and still be worth improving."""
+
+
+def search(costs: Costs, start: Grid, hints: BoxHints) -> tuple[Grid, list[Grid]]:
+    """The cheapest of up to three attempts, stopping at one that is sound, and the islands if they were needed."""
+    grids, waiting = [], None
+    if start:
+        grids.append(_improved(costs, start))
+    if not (grids and _is_sound(costs, grids[-1])) and (frames := frames_of(costs)):
+        grid = filled(costs.suited_to(as_grid(frames)), frames)
+        if len(slots_by_piece(grid)) - len(rigid_components(costs, grid)[0]) > _MAX_REPAIR + len(grid) // 10:
+            waiting = grid
+        else:
+            grids.append(_improved(costs, grid))
+    if grids and _is_sound(costs, grids[-1]):
+        return min(grids, key=costs.rank), []
+    islands = find_islands(costs)
+    costs = costs.with_typical(median_score(costs, *islands))
+    grids.append(_improved(costs, from_islands(costs, islands, hints)))
+    if waiting and costs.rank(waiting) < costs.rank(grids[-1]) + _MAX_BEHIND * len(costs.present):
+        grids.append(_improved(costs, waiting))
+    return min([grid for grid in grids if grid], key=costs.rank, default={}), islands
+
+
+def _is_sound(costs: Costs, grid: Grid) -> bool:
+    loose = max(map(len, rigid_components(costs, grid)[1:]), default=0)
+    return not (costs.free_pieces(grid) or holes_of(grid) or loose > _MAX_LOOSE_PIECES)
+
+
+def _improved(costs: Costs, grid: Grid) -> Grid:
+    return large_neighbourhood_search(costs.suited_to(grid), grid)
