@@ -35,7 +35,7 @@ _WRONG_BORDER_NATS = 5.0
 _MIN_BORDER_VOTES = 2
 _BALANCING_ROUNDS = 40
 _SURE = 0.8
-_BLOCK = 1024
+_BLOCK = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +58,9 @@ def locate(lid: Float32Array, faces: Faces, grid: Registration, flat: NDArray[np
     view = _RectifiedLid(lid, grid, slots, points, complex(width, height))
     tops, at = 4 * grid.piece + grid.top, np.abs(grid.slot[:, None] - slots).argmin(axis=1)
     # The first round learns the light from detailed pieces only. The second adds plain ones, such as sky.
-    for _ in range(2):
+    for shifts in (_SHIFTS[np.abs(_SHIFTS) < 0.1], _SHIFTS):
         lit = view.relit(templates, tops, slots[at])
-        nats = _log_likelihoods(templates, view, lit, slots, tops, at)
+        nats = _log_likelihoods(templates, view, lit, slots, shifts, tops, at)
         probability = _balanced(nats, _border_nats(slots, tops, slots[at], flat))
         sure_tops, sure_at = np.nonzero(probability > _SURE)
         if len(sure_tops) < len(grid.piece) / 2:
@@ -120,13 +120,13 @@ class _RectifiedLid:
 
 
 def _log_likelihoods(
-    templates: _Templates, view: _RectifiedLid, lit: Float32Array, slots: Curve, tops: Ids, at: Ids
+    templates: _Templates, view: _RectifiedLid, lit: Float32Array, slots: Curve, shifts: Curve, tops: Ids, at: Ids
 ) -> Float32Array:
     """For each template and slot, in nats above a typical true fit. The fits (`tops`, `at`) show what is typical."""
     residual = np.full((len(templates.mean), len(slots)), np.inf, np.float32)
     weighted = (-2 * templates.pattern * templates.weights[..., None]).reshape(len(residual), -1)
     both = np.hstack([weighted, templates.weights])
-    for shift in _SHIFTS:
+    for shift in shifts:
         seen = sample(lit, view.pixels(slots, shift))
         seen -= seen.mean(axis=1, keepdims=True)
         terms = np.hstack([seen.reshape(len(slots), -1), (seen**2).sum(axis=2)]).T
