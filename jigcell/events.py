@@ -27,6 +27,7 @@ def _read_pose(value: Pose | list[float]) -> Pose:
 
 
 _StoredPose = Annotated[Pose, PlainValidator(_read_pose), PlainSerializer(Pose.to_json)]
+_LidIndex = Annotated[int, Field(ge=-1000, le=1000)]
 
 
 class Event(BaseModel):
@@ -201,7 +202,7 @@ class SidesMatched(Event):
     corners: list[tuple[int, int, int, int]]
     """For each piece, four indices into its outline."""
     noise_mm: float
-    lid: list[tuple[int, int, int, int, float]] = []
+    lid: list[tuple[int, _LidIndex, _LidIndex, Literal[0, 1, 2, 3], Annotated[float, Field(gt=0, le=1)]]] = []
     """The likely places on the lid, if one is used: piece, row, column, top side and probability."""
 
 
