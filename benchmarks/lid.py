@@ -102,7 +102,7 @@ def solving(seeds: Sequence[int]) -> None:
 def wrong(seeds: Sequence[int]) -> None:
     used: Counter[str] = Counter()
     for seed in seeds:
-        for rows, cols in ((3, 4), (5, 7), (9, 12)):
+        for rows, cols in ((2, 3), (3, 4), (5, 7), (9, 12)):
             case, rng = Case.generated(seed, rows=rows, cols=cols), np.random.default_rng([seed, 1])
             picture = case.puzzle.picture
             for name, shown in {
@@ -112,7 +112,7 @@ def wrong(seeds: Sequence[int]) -> None:
                 "A blank wall": np.full_like(picture, 200),
             }.items():
                 used[name] += bool(case.places(photograph_lid(shown, LidView(roll_deg=4, tilt_deg=10), rng)))
-    table(["Lid", "Used"], ([name, f"{count} of {3 * len(seeds)}"] for name, count in used.items()))
+    table(["Lid", "Used"], ([name, f"{count} of {4 * len(seeds)}"] for name, count in used.items()))
 
 
 def real(seeds: Sequence[int]) -> None:

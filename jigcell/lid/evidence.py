@@ -31,6 +31,7 @@ _ERROR_RATE = 0.01
 _MIN_CANDIDATE_RATIO = 3.0
 """A pair that is not on the matcher's shortlist is added if the lid makes it this many times as likely."""
 _MIN_AGREEMENT_NATS = 12.0
+"""A puzzle with fewer pieces than this has too few joins to give it, and needs one nat for each piece."""
 _MIN_CHROMA = 2.0
 """A picture whose a and b vary less than this, in CIELAB units, is grey."""
 
@@ -62,7 +63,7 @@ def places_on_lid(lid: Image, matches: Matches, images: Iterable[PieceImage | No
             tops.tolist(), found.slots[slots].tolist(), found.probability[tops, slots].tolist(), strict=True
         )
     ]
-    return places if _agreement_nats(matches, places) > _MIN_AGREEMENT_NATS else []
+    return places if _agreement_nats(matches, places) > min(_MIN_AGREEMENT_NATS, len(faces)) else []
 
 
 def with_lid(matches: Matches, places: Sequence[Place]) -> Matches:
