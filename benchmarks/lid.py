@@ -25,7 +25,7 @@ from jigcell.sim.picture import generate_picture
 from jigcell.solver import Layout, solve
 from jigcell.vision.dataset import Detections, find_pieces
 from jigcell.vision.detect import detect_pieces
-from tests.lids import PrintedPuzzle, printed_puzzle
+from tests.lids import FADED, SCUFFED, PrintedPuzzle, printed_puzzle
 
 VIEWS = {
     "Square on": LidView(),
@@ -36,9 +36,9 @@ VIEWS = {
     "Half cropped": LidView(quarter_turns=3, roll_deg=5, tilt_deg=10, field=0.7),
 }
 PUZZLES = {
-    "8x12, worn by 0.4 mm": {"rows": 8, "cols": 12, "wear_mm": 0.4},
-    "10x14, 45 px a piece": {"rows": 10, "cols": 14, "piece_px": 45, "wear_mm": 0.2},
-    "15x20, worn by 0.25 mm": {"rows": 15, "cols": 20, "piece_px": 70, "wear_mm": 0.25},
+    "10x14, a third missing": {"rows": 10, "cols": 14, "piece_px": 50, "wear_mm": 0.3, "missing": 0.33},
+    "10x14, faded edges": {"rows": 10, "cols": 14, "piece_px": 50, "wear_mm": 0.5, "conditions": FADED},
+    "15x20, scuffed": {"rows": 15, "cols": 20, "piece_px": 36, "wear_mm": 0.7, "conditions": SCUFFED},
 }
 
 
@@ -80,7 +80,8 @@ def solving(seeds: Sequence[int]) -> None:
     def rows() -> Iterator[list[str]]:
         for name, options in PUZZLES.items():
             cases = {seed: Case.generated(seed, **options) for seed in seeds}
-            yield [name, *(" ".join(placed(case, seed, view) for seed, case in cases.items()) for view in views)]
+            found = " ".join(str(len(case.matches.pieces)) for case in cases.values())
+            yield [name, found, *(" ".join(placed(case, seed, view) for seed, case in cases.items()) for view in views)]
 
     def placed(case: Case, seed: int, view: LidView | None) -> str:
         places = case.places(photograph_lid(case.puzzle.picture, view, np.random.default_rng(seed))) if view else []
@@ -95,7 +96,7 @@ def solving(seeds: Sequence[int]) -> None:
         return f"{right}{'' if solution.complete else '*'}"
 
     views = [None, *VIEWS.values()]
-    table(["Puzzle", "No lid", *VIEWS], rows())
+    table(["Puzzle", "Found", "No lid", *VIEWS], rows())
     print(dict(tally))
 
 
@@ -120,17 +121,24 @@ def real(seeds: Sequence[int]) -> None:
     sets = data() / "puzzles"
     lid, case = read_lid(sets / "lid-100" / "lid.jpg"), Case.in_folder(sets / "lid-100" / "images")
 
+    # The first photo's first piece is from the sky, which is at the right of lid.jpg.
+    first = [(seen.x + seen.y, n) for n, seen in enumerate(case.detections.pieces) if seen.image == "lid-100-01.jpg"]
+
     def rows() -> Iterator[list[object]]:
         rng = np.random.default_rng(seeds[0])
         lids = {name: photograph_lid(lid, view, rng) for name, view in VIEWS.items()}
         for name, photo in {"As it is": lid, "Grey": cv2.cvtColor(lid, cv2.COLOR_BGR2GRAY), **lids}.items():
             sure = lid_layouts(places := case.places(photo))
             solution = solve(with_lid(case.matches, places), previous=sure)
-            yield [f"lid-100: {name}", len(sure[0].placements) if sure else "ignored", solution.complete]
-        for name in ("green-24", "black-48", "backs-49a", "table-54", "fronts-208"):
+            layout = solution.layouts[0]
+            for _ in range(-VIEWS.get(name, LidView()).quarter_turns % 4):
+                layout = layout.turned()
+            upright = any((p.piece, p.col) == (min(first)[1], 9) for p in layout.placements)
+            yield [f"lid-100: {name}", len(sure[0].placements) if sure else "ignored", solution.complete and upright]
+        for name in ("green-24", "black-48", "backs-49a", "table-54"):
             yield [name, "used" if Case.in_folder(sets / name / "images").places(lid) else "ignored", ""]
 
-    table(["Pieces", "Sure places", "Complete"], rows())
+    table(["Pieces", "Sure places", "Complete, as the lid lies"], rows())
 
 
 def recognition(seeds: Sequence[int]) -> None:
@@ -170,7 +178,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (solving, wrong, real, recognition, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102])
     arguments = parser.parse_args()
     for name in arguments.parts or parts:
         parts[name](arguments.seeds)

@@ -9,8 +9,11 @@ import numpy as np
 from jigcell.geometry.curves import as_curve, as_points
 from jigcell.sim.body import with_outline_noise
 from jigcell.sim.cut import cut_puzzle
-from jigcell.sim.photo import photograph
+from jigcell.sim.photo import USUAL_CONDITIONS, Conditions, photograph
 from jigcell.sim.picture import generate_picture
+
+SCUFFED, FADED = Conditions(rim=0.8, bevel=0.07, glint=0.8), Conditions(rim=1.0, bevel=0.2)
+"""The print is worn white along the edges, a little or a lot, so it says less about which pieces join."""
 
 
 @dataclass(frozen=True)
@@ -42,19 +45,23 @@ class PrintedPuzzle:
         return max(shifts.values(), default=0)
 
 
-def printed_puzzle(folder, rows, cols, seed, piece_px=80, wear_mm=0.0, sky_share=0.15, leave_out=()):
-    """`wear_mm` is the RMS error of each 25 mm piece's own outline. `leave_out` has (row, col) slots."""
+def printed_puzzle(
+    folder, rows, cols, seed, piece_px=80, wear_mm=0.0, sky_share=0.15, conditions=USUAL_CONDITIONS, missing=0.0
+):
+    """`wear_mm` is the RMS error of each 25 mm piece's own outline. `missing` is a share of the pieces."""
     rng = np.random.default_rng(seed)
     cut = cut_puzzle(rows, cols, rng)
     picture = generate_picture(rng, rows * piece_px, cols * piece_px, piece_px, sky_share)
     pieces = [
         replace(piece, outline_mm=as_points(with_outline_noise(as_curve(piece.outline_mm), wear_mm, rng)))
         for piece in cut.pieces
-        if (piece.row, piece.col) not in leave_out
+        if rng.random() >= missing
     ]
     folder.mkdir(parents=True, exist_ok=True)
     slots = {}
-    for number, photo in enumerate(photograph(replace(cut, pieces=tuple(pieces)), picture, rng, piece_px)):
+    for number, photo in enumerate(
+        photograph(replace(cut, pieces=tuple(pieces)), picture, rng, piece_px, 48, conditions)
+    ):
         cv2.imwrite(str(folder / f"{number}.jpg"), photo.image)
         shown = zip(photo.rings_px, photo.pieces, strict=True)
         slots[f"{number}.jpg"] = [(ring.mean(), pieces[index].row, pieces[index].col) for ring, index in shown]

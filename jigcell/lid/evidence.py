@@ -123,7 +123,8 @@ def _join_probabilities(places: Sequence[Place], side_count: int) -> csr_array:
 def _agreement_nats(matches: Matches, places: Sequence[Place]) -> float:
     """The log odds that the lid's sure neighbours are true mates, by how the matcher ranks them, rather than chance.
 
-    A true mate's rank is taken to follow Zipf's law, and a chance neighbour's to be uniform.
+    A chance neighbour's rank is uniform. Of true mates, 60% are taken to rank by Zipf's law, 30% to be merely tab
+    against blank, and 10% to be seen too badly even for that.
     """
     count = len(matches.sides)
     joined = _join_probabilities(places, count).tocoo()
@@ -137,4 +138,5 @@ def _agreement_nats(matches: Matches, places: Sequence[Place]) -> float:
         ]
     )
     possible = _may_join(matches, a, b) & ~matches.table.flat[a] & ~matches.table.flat[b]
-    return float(np.log(0.1 + 0.9 * possible * count / (ranks * (np.log(rivals) + 0.6))).sum() / 2)
+    by_rank = count / (ranks * (np.log(rivals) + 0.6))
+    return float(np.log(0.1 + possible * (0.3 * count / rivals + 0.6 * by_rank)).sum() / 2)

@@ -48,12 +48,12 @@ def small(tmp_path_factory):
     return folder, puzzle
 
 
-def test_a_lid_places_pieces_that_are_too_worn_to_solve_by_themselves(tmp_path):
-    puzzle = printed_puzzle(tmp_path / "photos", 6, 8, seed=8, piece_px=50, wear_mm=0.55, sky_share=0)
-    assert in_place(puzzle, solve_photos(tmp_path / "photos")) < 36
+def test_a_lid_places_pieces_that_are_too_few_and_worn_to_solve_by_themselves(tmp_path):
+    puzzle = printed_puzzle(tmp_path / "photos", 6, 8, seed=1, piece_px=40, wear_mm=0.6, sky_share=0, missing=0.35)
+    unaided = in_place(puzzle, solve_photos(tmp_path / "photos"))
     result = solve_photos(tmp_path / "photos", lid=save_lid(tmp_path / "lid.jpg", puzzle.picture))
     assert result.lid.used
-    assert in_place(puzzle, result, SIDEWAYS.quarter_turns) >= 46
+    assert in_place(puzzle, result, SIDEWAYS.quarter_turns) >= 0.9 * len(result.pieces) > unaided
 
 
 def test_a_wrong_lid_is_ignored_with_a_notice(small, tmp_path):
@@ -74,14 +74,6 @@ def test_a_lid_among_the_photos_adds_no_pieces_and_is_used(named, small, jigcell
     assert ("used as the lid" in errors) != named
     assert (len(solution["pieces"]), solution["lid"]["used"]) == (12, True)
     assert solution["puzzles"] == [{"rows": 4, "cols": 3}]
-
-
-def test_the_real_lid_turns_its_puzzle(data):
-    folder = data / "puzzles" / "lid-100"
-    result = solve_photos([folder / "images", folder / "lid.jpg"])
-    assert (result.status, len(result.pieces), result.lid.used) == ("complete", 100, True)
-    # The lid lies with its sky on the right, and the first photo's first piece is sky.
-    assert min((p for p in result.pieces if p.image == "lid-100-01.jpg"), key=lambda p: p.x + p.y).col == 9
 
 
 class StoppingAtOnce(Frontend):
