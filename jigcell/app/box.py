@@ -10,7 +10,7 @@ from jigcell.config.errors import InputError
 from jigcell.console.assets import read_portrait
 from jigcell.events import RunStarted
 from jigcell.geometry.curves import as_points
-from jigcell.lid import MAX_LID_PIECES, PieceImage, Place, places_on_lid, read_lid
+from jigcell.lid import MAX_LID_PIECES, PieceImage, Place, count_sure, places_on_lid, read_lid
 from jigcell.matching import Matches
 from jigcell.options import NO_HINTS, BoxHints
 from jigcell.outputs import LID_COPY
@@ -65,7 +65,9 @@ def locate_pieces(
         return []
     frontend.progress("Comparing with the lid")
     places = places_on_lid(lid, matches, images)
-    if not places:
+    if places:
+        frontend.say(f"Found {count_sure(places)} of {len(matches.pieces)} pieces on the lid {name}.")
+    else:
         frontend.warn(f"Ignored the lid {name}: the pieces were not found in it. Check that it shows their picture.")
     return places
 

@@ -97,6 +97,10 @@ def lid_layouts(places: Sequence[Place]) -> list[Layout]:
     return [Layout(bottom - top + 1, right - left + 1, tuple(placements))]
 
 
+def count_sure(places: Sequence[Place]) -> int:
+    return sum(place.probability > _SURE for place in places)
+
+
 def _is_grey(faces: Faces) -> bool:
     return bool(np.abs(faces.colours[..., 1:]).sum() < 0.1 * _MIN_CHROMA * faces.coverage.sum())
 
