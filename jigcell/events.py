@@ -149,6 +149,8 @@ class PieceFound(PieceEvent):
     contrast: float
     faint: tuple[int, ...]
     face: StoredFace | None = None
+    inner_colours: list[int] | None = None
+    reliability_percent: list[int] | None = None
     seen: PlaceInPhoto | None = None
 
 

@@ -1,7 +1,10 @@
 """Trains the network that outlines a piece's printed face, on rendered scenes only, and saves it as ONNX.
 
 pip install -e '.[train]'
-python -m training.outline_network jigcell/vision/outline.onnx
+python -m training.outline_network first.onnx --steps 18000
+python -m training.outline_network jigcell/vision/outline.onnx --start first.pt --steps 7000 --seed 1 --joined 0.4
+
+Those commands made the weights in the package, in about 95 minutes on one core.
 """
 
 import argparse
@@ -23,6 +26,7 @@ WIDTHS = (24, 40, 64, 80)
 CROP_PX, BATCH = 144, 6
 FIRST_SCENES, STEPS_PER_SCENE, SCENES_PER_PICTURE = 150, 5, 10
 MUON_RATE, ADAM_RATE = 0.012, 0.003
+RESTART_PACE = 0.4
 REPORT_STEPS = 500
 
 
@@ -94,6 +98,7 @@ def muon_step(kernels: list[nn.Parameter], momenta: list[torch.Tensor], rate: fl
 
 
 def save(network: UNet, path: Path) -> None:
+    torch.save(network.state_dict(), path.with_suffix(".pt"))
     example = torch.zeros(1, 6, CROP_PX, CROP_PX)
     sizes = {2: "height", 3: "width"}
     torch.onnx.export(
@@ -108,10 +113,12 @@ def save(network: UNet, path: Path) -> None:
     )
 
 
-def train(path: Path, steps: int, seed: int) -> None:
+def train(path: Path, start: Path | None, steps: int, seed: int, joined_share: float) -> None:
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     network = UNet().to(memory_format=torch.channels_last)
+    if start:
+        network.load_state_dict(torch.load(start))
     kernels = [each for each in network.parameters() if each.ndim == 4][:-1]
     momenta = [torch.zeros_like(kernel) for kernel in kernels]
     adam = torch.optim.Adam([each for each in network.parameters() if all(each is not kernel for kernel in kernels)])
@@ -120,14 +127,14 @@ def train(path: Path, steps: int, seed: int) -> None:
         while len(scenes) < FIRST_SCENES + step // STEPS_PER_SCENE:
             if len(scenes) % SCENES_PER_PICTURE == 0:
                 picture = random_picture(rng)
-            scenes.append(random_scene(rng, picture))
+            scenes.append(random_scene(rng, picture, joined_share))
         # Newer scenes are drawn more often, so that all are used about equally in the end.
         crops = [random_crop(rng, scenes[int(len(scenes) * rng.random() ** 0.3)]) for _ in range(BATCH)]
         inputs, truth = (torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))
         loss, error_px = losses(network(inputs.contiguous(memory_format=torch.channels_last)), truth)
         network.zero_grad()
         loss.backward()
-        pace = min((step + 1) / 100, 1 - step / steps)
+        pace = min((step + 1) / 100, 1 - step / steps) * (RESTART_PACE if start else 1)
         adam.param_groups[0]["lr"] = ADAM_RATE * pace
         adam.step()
         muon_step(kernels, momenta, MUON_RATE * pace)
@@ -141,7 +148,9 @@ def train(path: Path, steps: int, seed: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
+    parser.add_argument("--start", type=Path, help="the .pt file that an earlier run left beside its output")
+    parser.add_argument("--joined", type=float, default=0.2, help="the share of scenes that have joined pieces")
     parser.add_argument("--steps", type=int, default=18_000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    train(arguments.out, arguments.steps, arguments.seed)
+    train(arguments.out, arguments.start, arguments.steps, arguments.seed, arguments.joined)

@@ -33,13 +33,13 @@ def random_picture(rng: np.random.Generator) -> np.ndarray:
     return generate_picture(rng, PICTURE_PX, PICTURE_PX, PICTURE_PIECE_PX * rng.uniform(0.6, 1.6), sky_share=0.04)
 
 
-def random_scene(rng: np.random.Generator, picture: np.ndarray) -> Scene:
+def random_scene(rng: np.random.Generator, picture: np.ndarray, joined_share: float) -> Scene:
     """Render at a photo's own resolution, and resize to the network's, as is done with real photos."""
     size_px = round(SCENE_PX * rng.choice([0.7, 1.0, 1.4, 1.8], p=[0.1, 0.15, 0.4, 0.35]) * rng.uniform(0.9, 1.1))
     zoom = size_px / SCENE_PX
     piece_px = zoom * PIECE_PX * np.exp(rng.normal(0, 0.17))
     conditions = _random_conditions(rng)
-    pieces = _scattered(rng, size_px, piece_px)
+    pieces = _scattered(rng, size_px, piece_px, joined_share)
     image, surface = render(pieces, _reprinted(rng, picture, conditions), (size_px,) * 2, piece_px, conditions, rng)
     method = cv2.INTER_AREA if zoom > 1 else cv2.INTER_CUBIC
     image, surface = (cv2.resize(each, (SCENE_PX,) * 2, interpolation=method) for each in (image, surface))
@@ -92,11 +92,11 @@ def _random_cut(rng: np.random.Generator) -> list[np.ndarray]:
     return rings
 
 
-def _scattered(rng: np.random.Generator, size_px: int, piece_px: float) -> list[LyingPiece]:
+def _scattered(rng: np.random.Generator, size_px: int, piece_px: float, joined_share: float) -> list[LyingPiece]:
     """Loose pieces, of which some touch and some are joined."""
     rings = [ring * piece_px for ring in _random_cut(rng)]
     groups = [[index] for index in rng.permutation(len(rings))[: rng.integers(4, 11)]]
-    if rng.random() < 0.2:
+    if rng.random() < joined_share:
         joined = [[5, 6], [1, 5], [5, 6, 7], [1, 5, 6], [5, 6, 9, 10], [0, 1]]
         groups = [joined[k] for k in rng.choice(len(joined), 2)] + groups
     pieces, taken = [], shapely.Polygon()

@@ -18,7 +18,7 @@ _MAX_GOOD_COST, _MIRROR_MARGIN = TYPICAL + 6, 5.0
 
 
 def match_inventory(inventory: PieceInventory, matcher: Matcher | None = None) -> Matches:
-    matches = match([split_into_sides(shape.points, shape.colours) for shape in inventory.shapes])
+    matches = match([shape.to_piece() for shape in inventory.shapes])
     matches = matcher(matches) if matcher else matches
     if not isinstance(matches, Matches) or len(matches.pieces) != len(inventory.shapes):
         raise InputError("The matcher's result is unusable. It must return a Matches for the pieces that it was given.")
@@ -36,7 +36,7 @@ def face_down_suspects(matches: Matches, absent: frozenset[int], hints: BoxHints
 def _mirror_fits_better(matches: Matches, piece: int) -> bool:
     seen = matches.pieces[piece]
     try:
-        mirror = split_into_sides(seen.outline * (1, -1), seen.colours)
+        mirror = split_into_sides(seen.outline * (1, -1), seen.colours, seen.inner_colours, seen.reliability)
     except NotAPiece:
         return False
     as_seen, turned_over = (mate_scores(matches, each, [piece]) for each in (seen, mirror))

@@ -26,10 +26,9 @@ _RING_STRIDE = 4  # The ring drawn round a piece in its photo uses every fourth 
 
 def found_events(detections: Detections, save_image: Callable[[str, Image], None]) -> Iterator[PieceFound]:
     """Yield an event for each piece, and save a copy of each photo and a portrait of each piece."""
-    pieces = [detection.piece for detection in detections.pieces]
-    # With the photos brought to one scale here, the journal alone is enough to match the pieces again.
-    photos = detections.photo_numbers
-    scales = match(pieces, photos=photos).scales if len(set(photos)) > 1 else np.ones(len(pieces))
+    # With each photo's scale, perspective and light removed here, the journal is enough to match the pieces again.
+    matches = match([detection.piece for detection in detections.pieces], photos=detections.photo_numbers)
+    pieces, scales = matches.pieces, matches.scales
     scales = scales * PIECE_MM / np.median(scales * [math.sqrt(signed_area(piece.outline)) for piece in pieces])
     number = 0
     for index, photo in enumerate(detections.photos):
@@ -38,8 +37,11 @@ def found_events(detections: Detections, save_image: Callable[[str, Image], None
         picture = _preview(photo)
         save_image(f"photos/{index}.jpg", picture)
         for detection in photo.detections:
-            outline = detection.piece.outline
-            shape = PieceModel(as_curve((outline - centroid(outline)) * scales[number]), detection.piece.colours)
+            piece = pieces[number]
+            outline_mm = as_curve((piece.outline - centroid(piece.outline)) * scales[number])
+            shape = PieceModel(
+                outline_mm, piece.colours, inner_colours=piece.inner_colours, reliability=piece.reliability
+            )
             save_image(
                 f"pieces/{number}.jpg", _portrait(shape, picture, rescaled(detection.outline_px, photo.preview_scale))
             )

@@ -5,20 +5,14 @@ a step in colour is judged against the gradients beside it. Here those gradients
 cut at their own slant, and errors have a Cauchy distribution, so that a glint costs little.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
-from jigcell.vision.piece import Piece
+from jigcell.vision.colours import LIGHTNESS_WEIGHT
 from jigcell.vision.raster import Float32Array
 
 # Colours are CIELAB, and lengths are in a side's samples. Chosen by trial on the printed sets of docs/solver.md.
-MIN_PRINT_VARIATION = 2.0
-"""Pieces whose colour varies less than this along their outlines are blank."""
-LIGHTNESS_WEIGHT = np.array([0.4, 1, 1], np.float32)
-"""Shading changes lightness much more than it does hue."""
 _NOISE = np.array([1.6, 1, 1], np.float32)
 """The step in colour that is expected across a true seam in plain print."""
 _GRADIENT_SHARE = 0.5
@@ -28,20 +22,6 @@ _MAX_LINE_SHIFT = 4.0
 _MEAN_STEP_SHARE = 0.55
 """The share of a seam's mean step that is put down to the light, and left out of the steps at each point."""
 COLOUR_CUES = ("colour step", "colour gradient", "colour inside", "colour detail")
-
-
-def has_print(pieces: Sequence[Piece]) -> bool:
-    """Whether the pieces show a picture, and not blank card."""
-    colours = [piece.colours[::8] for piece in pieces if piece.colours is not None]
-    if not colours or len(colours) < len(pieces):
-        return False
-    count = min(map(len, colours))
-    rings = gaussian_filter1d(np.stack([each[:count] for each in colours]), 1.0, axis=1, mode="wrap")
-    within = np.linalg.norm((rings - np.median(rings, axis=1, keepdims=True)) * LIGHTNESS_WEIGHT, axis=2).mean(axis=1)
-    # A picture that is one slow gradient hardly varies within a piece.
-    hues = np.median(rings[..., 1:], axis=1)
-    between = np.median(np.linalg.norm(hues - np.median(hues, axis=0), axis=1))
-    return bool(max(np.percentile(within, 75), between / 3) > MIN_PRINT_VARIATION)
 
 
 def print_features(outer: Float32Array, inner: Float32Array) -> Float32Array:

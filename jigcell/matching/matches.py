@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from jigcell.config.errors import InputError
 from jigcell.geometry.curves import unit
 from jigcell.matching.candidates import Candidates, candidates_given, find_candidates, non_flat_sides
-from jigcell.matching.colour import has_print
 from jigcell.matching.corrections import (
     Correction,
     flat_log_odds,
@@ -24,6 +23,7 @@ from jigcell.matching.photo_errors import without_photo_errors
 from jigcell.matching.sides import Floats, Ids, Sides, sample_sides, turned
 from jigcell.matching.table import COST_CAP, IMPOSSIBLE, ScoreTable, as_costs, score_table
 from jigcell.options import Metric
+from jigcell.vision.colours import has_print
 from jigcell.vision.piece import MAX_PIECES, Piece, SideKind, side_kinds
 from jigcell.vision.raster import Float32Array
 
@@ -155,7 +155,8 @@ def mate_scores(matches: Matches, piece: Piece, ignoring: Iterable[int] = ()) ->
 
 def _match(pieces: Sequence[Piece], metric: Metric, photos: Ids) -> Matches:
     # The first pass finds enough sure joins to correct the corners, the bias and the scales.
-    printed = has_print(pieces)
+    colours = [piece.colours for piece in pieces if piece.colours is not None]
+    printed = len(colours) == len(pieces) and has_print(colours)
     correction = initial_correction(pieces, photos, printed)
     sides = sample_sides(pieces, correction.bias, correction.scales, printed)
     found = find_candidates(sides, initial_scorer(float(np.median(sides.lengths)), printed), MIN_MATES)

@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jigcell.geometry.curves import unit
-from jigcell.matching.colour import LIGHTNESS_WEIGHT
 from jigcell.matching.parallel import in_blocks
 from jigcell.matching.sides import SAMPLES, Floats, Ids, Sides, distinct_pairs
+from jigcell.vision.colours import LIGHTNESS_WEIGHT
 
 SLIDES = (0, -3, 3)
 """Offsets of one side along the other, in samples, to allow for misplaced corners. Chosen by trial."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from jigcell.events import PieceFound, StoredFace
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, Points, as_curve, as_points, outward_normals, resample
+from jigcell.vision.piece import Piece, split_into_sides
 from jigcell.vision.raster import Float32Array, Image, disc
 
 RING_POINTS = 160
@@ -78,14 +79,26 @@ class PieceModel:
     """The points of `ring` where the print is too like the table to show an edge."""
     face: Face | None = None
     """None for a piece from a journal that was written before faces were kept."""
+    inner_colours: Float32Array | None = None
+    reliability: Float32Array | None = None
+    """These two are as in a `Piece`. Only pieces from the guide's photos have them."""
 
     @classmethod
     def from_event(cls, found: PieceFound) -> "PieceModel":
-        colours = None if found.colours is None else np.array(found.colours, np.float32).reshape(-1, 3)
+        colours, inner = (
+            None if each is None else np.array(each, np.float32).reshape(-1, 3)
+            for each in (found.colours, found.inner_colours)
+        )
+        percent = found.reliability_percent
+        reliability = None if percent is None else np.maximum(percent, 1, dtype=np.float32) / 100
         outline = as_curve(np.array(found.outline_um).reshape(-1, 2) / 1000)
         stored = found.face
         face = Face(np.array(stored.samples, np.int16).reshape(stored.side, stored.side, -1)) if stored else None
-        return cls(outline, colours, found.mat, found.contrast, found.faint, face)
+        return cls(outline, colours, found.mat, found.contrast, found.faint, face, inner, reliability)
+
+    def to_piece(self) -> Piece:
+        """Raises `NotAPiece` if the outline has no four corners."""
+        return split_into_sides(self.points, self.colours, self.inner_colours, self.reliability)
 
     def to_event(self, piece: int, pose: Pose) -> PieceFound:
         face = self.face
@@ -93,7 +106,9 @@ class PieceModel:
             piece=piece,
             pose=pose,
             outline_um=np.rint(1000 * self.points).astype(int).ravel().tolist(),
-            colours=None if self.colours is None else np.rint(self.colours).astype(int).ravel().tolist(),
+            colours=_rounded(self.colours),
+            inner_colours=_rounded(self.inner_colours),
+            reliability_percent=_rounded(None if self.reliability is None else 100 * self.reliability),
             mat=tuple(round(value, 1) for value in self.mat),
             contrast=round(self.contrast, 1),
             faint=self.low_contrast,
@@ -139,3 +154,7 @@ class PieceModel:
         squares = float((np.abs(mine) ** 2 + np.abs(theirs) ** 2).sum()) - 2 * abs(best)
         turn = best / abs(best)
         return (max(squares, 0) / RING_POINTS) ** 0.5, Pose(complex(ring.mean() - turn * self.ring.mean()), turn)
+
+
+def _rounded(values: Float32Array | None) -> list[int] | None:
+    return None if values is None else np.rint(values).astype(int).ravel().tolist()

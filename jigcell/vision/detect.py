@@ -8,28 +8,28 @@ from pathlib import Path
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from jigcell.config.errors import InputError
 from jigcell.geometry.curves import Points, centroid, resample, signed_area
 from jigcell.vision.blobs import ONE_PIECE_ELONGATION, elongation, typical_size
+from jigcell.vision.colours import INNER_DEPTHS, OUTER_DEPTHS, edge_colours
 from jigcell.vision.drawing import encoded
-from jigcell.vision.edges import INNER_DEPTHS, OUTER_DEPTHS, edge_colours, edge_contrast, snap_to_edge
+from jigcell.vision.edges import edge_contrast, snap_to_edge
 from jigcell.vision.files import read_photo
 from jigcell.vision.markers import MIN_MARKERS, covers, find_markers, rectifying_homography, warped
 from jigcell.vision.outlining import outline_photo
 from jigcell.vision.piece import MAX_PIECES, NotAPiece, Piece, SideKind, corner_cost, split_into_sides
 from jigcell.vision.raster import Float32Array, Image
 from jigcell.vision.segment import Outline, TooManyOutlines
-from jigcell.vision.touching import AREA_RANGE, has_notch, is_single, split_touching
+from jigcell.vision.touching import AREA_RANGE, has_notches, has_two_knobs_on_a_side, is_single, split_touching
 
 # A piece's size is the square root of its area. Chosen by trial on the photo sets of docs/photos.md.
 SIZE_RANGE = (0.62, 2.2)
 """The limits of a piece's size, as multiples of the photo's typical size."""
 MIN_CONTRAST = 0.1
 """An outline with less than this share of the others' contrast is a stain or a patch of light."""
-MAX_LARGE_CORNER_COST = 4.5
-"""An oversized shape with a higher `corner_cost` is a heap of pieces."""
+MAX_LARGE_CORNER_COST, MAX_NOTCHED_CORNER_COST = 5.0, 2.0
+"""An oversized shape with a higher `corner_cost` is a heap of pieces. The second is for one with sharp notches."""
 MAX_PART_CORNER_COST = 6.0
 """A seam that leaves a part with a higher `corner_cost` is a line in the print."""
 MAX_CLIPPED = 0.45
@@ -167,9 +167,7 @@ class _Classifier:
         ring = self._to_photo(piece.outline)
         if not self.is_mask:
             outer, inner = (edge_colours(self.image, ring, depths) for depths in (OUTER_DEPTHS, INNER_DEPTHS))
-            piece = replace(piece, colours=outer, inner_colours=inner)
-        if outline.reliability is not None:
-            piece = replace(piece, reliability=outline.reliability[KDTree(outline.points_px).query(ring)[1]])
+            piece = replace(piece, colours=outer, inner_colours=inner, reliability=outline.reliability_near(ring))
         return Detection(piece, ring, self.name, outline.cut_off)
 
     def divided(self, outline: Outline) -> list[Detection]:
@@ -189,14 +187,14 @@ class _Classifier:
         contact = outline.frame_contact_px / size
         # A lone outline sets the typical size itself, so only its shape can show that it is two pieces.
         long = elongation(outline.points_px) > ONE_PIECE_ELONGATION
-        if not single or not is_single(single.piece, size) or (few and long):
+        large = single.piece if single and area > AREA_RANGE[1] else None
+        may_be_several = not single or not is_single(single.piece, size) or (few and long)
+        if may_be_several and not (large and _is_one_large_piece(large)):
             guesses = [size * np.sqrt(area / count) for count in (2, 3, 4)] if few and not contact else []
             for guess in [size, *guesses]:
                 if parts := self._split(outline, guess, sure=area > AREA_RANGE[1]):
                     return parts
-        large = single if area > AREA_RANGE[1] else None
-        if large and (has_notch(outline.points_px) or corner_cost(large.piece) > MAX_LARGE_CORNER_COST):
-            single = None
+            single = None if large else single
         in_view = not contact or (contact < MAX_CLIPPED and area > 0.7)
         if single and in_view and SIZE_RANGE[0] ** 2 < area < SIZE_RANGE[1] ** 2:
             return [single]
@@ -221,15 +219,17 @@ class _Classifier:
                 ring = snap_to_edge(self.image, ring, outline.surface, size)
             on_frame = ((ring < 1) | (ring > last)).any(axis=1)
             contact_px = float(np.linalg.norm(ring - np.roll(ring, 1, axis=0), axis=1)[on_frame].sum())
-            reliability = None
-            if outline.reliability is not None:
-                off_px, nearest = KDTree(outline.points_px).query(ring)
-                reliability = outline.reliability[nearest] * np.where(off_px < 0.01 * size, 1, np.float32(0.1))
-            detection = self.as_piece(Outline(ring, contact_px, None, reliability=reliability))
+            detection = self.as_piece(Outline(ring, contact_px, None, reliability=outline.reliability_near(ring)))
             if not detection or contact_px > MAX_CLIPPED * size:
                 return []
             detections.append(replace(detection, split=True))
         return detections
+
+
+def _is_one_large_piece(piece: Piece) -> bool:
+    """Whether an oversized outline is one piece, and not several that touch, overlap or are joined."""
+    limit = MAX_NOTCHED_CORNER_COST if has_notches(piece.outline) else MAX_LARGE_CORNER_COST
+    return corner_cost(piece) < limit and not has_two_knobs_on_a_side(piece)
 
 
 def _resized(image: Image, scale: float) -> Image:

@@ -18,9 +18,6 @@ _SEARCH_SHARE = 0.05  # How far the true edge may be from the traced contour, in
 _HORIZON = 12  # How many neighbours on each side influence a point's choice of edge.
 _MAX_SPUR_WIDTH = 0.075  # In piece sizes. The necks of tabs and blanks are twice as wide.
 _MAX_SPUR_AREA = 0.015  # As a share of a piece's area.
-OUTER_DEPTHS, INNER_DEPTHS = (0.022, 0.031, 0.04), (0.05, 0.058, 0.066)
-"""Where colours are sampled, in piece sizes. The first is past the blurred edge and the bevel that the die leaves."""
-_MIN_COLOUR_SIZE_PX = 90  # In a smaller piece, the blur sets the depths.
 
 Real = TypeVar("Real", np.float32, np.float64)
 
@@ -147,14 +144,3 @@ def edge_contrast(image: Image, ring: Points) -> float:
     steps = colour_norm(smoothed(sides[:, :1] - sides[:, 1:], 1.0))[:, 0]
     in_view = ((ring > 1) & (ring < np.array(image.shape[1::-1]) - 2)).all(axis=1)
     return float(np.sort(steps[in_view])[in_view.sum() // 3]) if in_view.any() else 0.0
-
-
-def edge_colours(image: Image, ring: Points, depths: tuple[float, ...] = OUTER_DEPTHS) -> Float32Array:
-    """CIELAB inside each point: the median over three depths, which a thin glint does not reach."""
-    size_px = np.sqrt(abs(signed_area(ring)))
-    depths_px = max(size_px, _MIN_COLOUR_SIZE_PX) * np.array(depths)
-    crop, origin = crop_around(image, ring, 1)
-    inside = (ring - origin)[:, None] - depths_px[:, None] * outward_normals(smoothed(ring, 2.0))[:, None]
-    values = np.sort(sample(cv2.GaussianBlur(crop, (0, 0), 0.3 + 0.003 * size_px), inside), axis=1)[:, 1:2] / 255
-    bgr = values if values.ndim == 3 else cv2.merge([values] * 3)
-    return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2Lab)[:, 0], np.float32)

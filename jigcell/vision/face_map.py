@@ -22,6 +22,8 @@ _SURFACE_SHRINK = 4
 class FaceMap:
     image: Image
     """The photo in BGR, resized for the network."""
+    surface: Image
+    """The bare background, likewise."""
     zoom: float
     """The map's pixels for each of the photo's."""
     distance: Float32Array
@@ -40,11 +42,11 @@ def map_faces(image: Image, surface: Float32Array, piece_px: float, rings: Seque
     zoom = PIECE_PX / piece_px
     method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
     small = as_bgr(np.asarray(cv2.resize(image, None, fx=zoom, fy=zoom, interpolation=method), np.uint8))
-    faces = FaceMap(small, zoom, np.empty(0, np.float32), np.empty(0, np.float32))
+    faces = FaceMap(small, _stretched(surface, small), zoom, np.empty(0, np.float32), np.empty(0, np.float32))
     wanted = np.zeros(small.shape[:2], np.uint8)
     for ring in rings:
         wanted[faces.window(ring)] = 1
-    distance, error = face_distances(small, _stretched(surface, small), wanted)
+    distance, error = face_distances(small, faces.surface, wanted)
     return replace(faces, distance=distance, error=error)
 
 

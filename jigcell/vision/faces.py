@@ -6,21 +6,28 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import binary_fill_holes, label
 
 from jigcell.geometry.curves import Points, outward_normals
 from jigcell.vision.edges import ring_of, smoothed, with_spacing
 from jigcell.vision.face_map import FaceMap
 from jigcell.vision.network import OUTSIDE_PX, PIECE_PX
-from jigcell.vision.raster import Float32Array, Mask, rescaled, sample
+from jigcell.vision.raster import Float32Array, Mask, colour_norm, rescaled, sample
 from jigcell.vision.segment import DUST_SHARE, Outline, frame_contact
 
 # Lengths are in the network's pixels, and areas in pieces. Chosen by trial on rendered photos and the photo sets.
 HALF_RELIABLE_PX = 0.5
 """The expected error at which a point's reliability is a half."""
-_SEAM_LEVELS_PX = (2.0, 4.0, 5.5)
-"""A seam is looked for as a valley in the distances that is lower than each of these in turn."""
-_MIN_CORE_AREA = 0.2
-_MIN_DIVISIBLE_AREA = 1.15
+_SEAM_DEPTH_PX = 4.0
+"""A seam is a valley in the distances that is lower than this."""
+_BRIDGED_PX = (3, 9, 15)
+"""Breaks in a seam of up to twice each of these are bridged, in turn."""
+_MIN_SEEN_SEAM = 0.5
+"""The share of a line between two parts that must be a seam that was seen."""
+_MIN_CORE_AREA, _MIN_PART_AREA = 0.03, 0.45
+_DIVISIBLE_AREA = (1.15, 100)
+_MAX_GAP_CONTRAST = 25
+"""In grey levels. A hole that differs more from the surface is no gap, but a joined tab that looks like a blank."""
 _MIN_GAP_AREA = 0.004
 _SPACING_PX = 0.7
 
@@ -29,15 +36,16 @@ def trace_faces(faces: FaceMap) -> Iterator[Outline]:
     """The outline of each face, or of each group of faces that touch, in the photo's pixels."""
     inside = (faces.distance > 0).view(np.uint8)
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(inside, connectivity=4)
-    for label in range(1, count):
-        left, top, width, height, area = boxes[label].tolist()
+    for number in range(1, count):
+        left, top, width, height, area = boxes[number].tolist()
         if area < (DUST_SHARE * PIECE_PX) ** 2:
             continue
         origin = max(left - 4, 0), max(top - 4, 0)
         window = np.s_[origin[1] : top + height + 4, origin[0] : left + width + 4]
         region = _Region(faces, window, origin, inside)
-        whole = labels[window] == label
-        divisions = _divisions(faces.distance[window], whole) if area > _MIN_DIVISIBLE_AREA * PIECE_PX**2 else []
+        whole = labels[window] == number
+        divisible = _DIVISIBLE_AREA[0] < area / PIECE_PX**2 < _DIVISIBLE_AREA[1]
+        divisions = _divisions(*region.without_false_gaps(whole)) if divisible else []
         yield region.outline(whole, tuple(tuple(map(region.outline, parts)) for parts in divisions))
 
 
@@ -53,7 +61,7 @@ class _Region:
         contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
         contour, *holes = sorted(contours, key=cv2.contourArea, reverse=True)
         distance = self.faces.distance[self.window]
-        field = np.where(mask, distance, -np.abs(distance))
+        field = np.where(mask, 1, -1).astype(np.float32) * np.abs(distance)
         ring = with_spacing(ring_of(contour, 1.0), _SPACING_PX)
         for _ in range(3):
             steps = sample(field, ring[None])[0].clip(-0.5, 0.5)
@@ -71,32 +79,49 @@ class _Region:
             divisions=divisions,
         )
 
+    def without_false_gaps(self, mask: NDArray[np.bool_]) -> tuple[Float32Array, NDArray[np.bool_]]:
+        """The distances in the window and the mask, with those holes filled in which the surface does not show."""
+        holes, count = label(binary_fill_holes(mask) & ~mask)
+        contrast = colour_norm(self.faces.image[self.window].astype(np.float32) - self.faces.surface[self.window])
+        distance = self.faces.distance[self.window]
+        false = [hole for hole in range(1, count + 1) if np.median(contrast[holes == hole]) > _MAX_GAP_CONTRAST]
+        filled = mask | np.isin(holes, false)
+        return np.where(filled, np.abs(distance), np.float32(OUTSIDE_PX)), filled
+
     def _in_photo(self, ring: Points) -> Points:
         return rescaled(ring + self.origin, 1 / self.faces.zoom)
 
 
 def _divisions(distance: Float32Array, whole: NDArray[np.bool_]) -> list[list[NDArray[np.bool_]]]:
-    """The masks of the parts into which seams divide a region, for each level that shows more parts than the last."""
-    divisions, most = [], 1
-    for level_px in _SEAM_LEVELS_PX:
-        _, labels, boxes, _ = cv2.connectedComponentsWithStats((whole & (distance > level_px)).view(np.uint8))
+    """Ways in which seams divide a region, as the masks of the parts. Each has more parts than the one before."""
+    clearance = cv2.distanceTransform((distance > _SEAM_DEPTH_PX).view(np.uint8), cv2.DIST_L2, 3)
+    divisions: list[list[NDArray[np.bool_]]] = [[whole]]
+    for bridged_px in _BRIDGED_PX:
+        _, labels, boxes, _ = cv2.connectedComponentsWithStats((clearance > bridged_px).view(np.uint8))
         cores = 1 + np.flatnonzero(boxes[1:, cv2.CC_STAT_AREA] > _MIN_CORE_AREA * PIECE_PX**2)
-        if len(cores) > most:
-            flooded = _flooded(
-                np.where(np.isin(labels, cores), labels, 0), np.where(whole, distance, OUTSIDE_PX), level_px
-            )
-            divisions.append([flooded == core for core in cores])
-            most = len(cores)
-    return divisions
+        while len(cores) > len(divisions[-1]):
+            flooded = _flooded(np.where(np.isin(labels, cores), labels, 0), distance)
+            areas = np.array([np.count_nonzero(flooded == core) for core in cores])
+            if areas.min() > _MIN_PART_AREA * PIECE_PX**2:
+                if np.mean(distance[_borders(flooded)] < _SEAM_DEPTH_PX) > _MIN_SEEN_SEAM:
+                    divisions.append([flooded == core for core in cores])
+                break
+            cores = np.delete(cores, areas.argmin())
+    return divisions[1:]
 
 
-def _flooded(cores: NDArray[np.integer], distance: Float32Array, from_level_px: float) -> Float32Array:
+def _flooded(cores: NDArray[np.integer], distance: Float32Array) -> NDArray[np.uint16]:
     """A watershed of the distances: the labelled cores grow downhill until they meet."""
-    labels = cores.astype(np.float32)
+    labels = cores.astype(np.uint16)
     cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-    for level_px in np.linspace(from_level_px, 0, 1 + round(3 * from_level_px)):
+    for level_px in np.linspace(_SEAM_DEPTH_PX + 2, 0, 13):
         waiting = (distance > level_px) & (labels == 0)
         while (reached := waiting & ((grown := cv2.dilate(labels, cross)) > 0)).any():
-            labels[reached] = grown[reached]
+            np.copyto(labels, grown, where=reached)
             waiting &= ~reached
     return labels
+
+
+def _borders(labels: NDArray[np.uint16]) -> NDArray[np.bool_]:
+    """The pixels that lie beside one with another label, both being labelled."""
+    return np.asarray((labels > 0) & (cv2.dilate(labels, np.ones((3, 3), np.uint8)) > labels))

@@ -5,25 +5,25 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from jigcell.geometry.curves import Points, signed_area
 from jigcell.vision.background import Background, find_background
-from jigcell.vision.blobs import piece_shaped, typical_size
+from jigcell.vision.blobs import piece_shaped
+from jigcell.vision.colours import INNER_DEPTHS, edge_colours, has_print
 from jigcell.vision.face_map import FaceMap, look_again, map_faces
 from jigcell.vision.faces import trace_faces
-from jigcell.vision.piece import NotAPiece, corner_cost, split_into_sides
-from jigcell.vision.raster import Float32Array, Image, Mask, rescaled
+from jigcell.vision.piece_size import ALIKE, piece_size
+from jigcell.vision.raster import Float32Array, Image, Mask, rescaled, sample
 from jigcell.vision.segment import Outline, rough_outlines, silhouettes, snapped, top_to_bottom
 
 # Chosen by trial on rendered photos and the photo sets.
-_MIN_ALIKE = 4
-"""With fewer objects of one size, that size may be a fragment's or a group's, and others are tried."""
-_GUESS_RATIOS = (1.5, 1.0, 0.65, 0.42)
 _MIN_OVERLAP = 0.3
 """The share of an outline that must lie in a face, or the reverse, for them to be the same object."""
-_GUESSED_RELIABILITY = 0.15
+_MAX_DISAGREEMENT_PX = 0.35
+"""The standard deviation of the network's distances along an edge that is the face's."""
 _MIN_GUESSED_SHARE = 0.03
-"""A face gets a second look if this share of its outline has less than `_GUESSED_RELIABILITY`."""
-_MAX_SECOND_LOOKS = 6
+"""A face gets a second look if this share of its outline is a guess."""
+_MAX_SECOND_LOOKS, _MAX_SECOND_LOOK_SIZE = 6, 2.5
+_MAX_CONTACT = 4.0
+"""An object with more of its outline on the photo's border, in piece sizes, is the table or the like."""
 
 
 def outline_photo(image: Image, limit: float) -> tuple[list[Outline], Float32Array | None]:
@@ -38,57 +38,51 @@ def outline_photo(image: Image, limit: float) -> tuple[list[Outline], Float32Arr
     whole = [outline.points_px for outline in rough if not outline.cut_off] or [o.points_px for o in rough]
     if not whole:
         return [], background.mean
-    piece_px = _piece_size(image, background, whole)
-    faces = map_faces(image, background.colour, piece_px, [outline.points_px for outline in rough])
-    objects = _filled(faces, rough)
+    piece_px = piece_size(image, background.colour, whole)
+    single = [each for each in rough if not each.cut_off and abs(each.size_px / piece_px - 1) < ALIKE]
+    if exact := _plain_edges(image, background, piece_px, single):
+        rough = [each for each in rough if each not in single]
+    faces = _faces(image, background, piece_px, rough, exact) if rough else []
+    return top_to_bottom(exact + faces), background.mean
+
+
+def _plain_edges(image: Image, background: Background, piece_px: float, rough: list[Outline]) -> list[Outline]:
+    """The steepest edges round blank pieces, which are more exact than the network's, unless walls or shadows show.
+
+    Those would make the two disagree, so the network checks a few pieces. If they are unsuitable, the result is empty.
+    """
+    if not rough or has_print([edge_colours(image, each.points_px, INNER_DEPTHS) for each in rough]):
+        return []
+    outlines = [snapped(image, each, piece_px) for each in rough]
+    checked = [outlines[index].points_px for index in {0, len(rough) // 2, len(rough) - 1}]
+    faces = map_faces(image, background.colour, piece_px, checked)
+    depths = [sample(faces.distance, rescaled(ring, faces.zoom)[None]) for ring in checked]
+    return outlines if np.mean([each.std() for each in depths]) < _MAX_DISAGREEMENT_PX else []
+
+
+def _faces(
+    image: Image, background: Background, piece_px: float, rough: list[Outline], done: list[Outline]
+) -> list[Outline]:
+    """The faces in these objects, and the steepest edge round each object that has none, such as a coin."""
+    in_view = [each for each in rough if each.frame_contact_px < _MAX_CONTACT * piece_px]
+    faces = map_faces(image, background.colour, piece_px, [each.points_px for each in in_view])
+    objects = _filled(faces, in_view)
 
     def is_wanted(face: Outline) -> bool:
-        lone_piece = abs(_size(face.points_px) / piece_px - 1) < 0.3 and piece_shaped(face.points_px.astype(np.float32))
-        return _overlap(faces, face, objects) > _MIN_OVERLAP or (lone_piece and not face.cut_off)
+        """Whether the face is an object's, or a piece so like the surface that plain processing missed it."""
+        missed = not (done or face.cut_off) and abs(face.size_px / piece_px - 1) < ALIKE
+        return _overlap(faces, face, objects) > _MIN_OVERLAP or (missed and piece_shaped(face.points_px.astype("f")))
 
     found = [face for face in trace_faces(faces) if is_wanted(face)]
-    doubtful = [face for face in found if not face.cut_off and _guessed_share(face) > _MIN_GUESSED_SHARE]
+    doubtful = [face for face in found if not face.cut_off and face.guessed_share > _MIN_GUESSED_SHARE]
+    doubtful = [face for face in doubtful if face.size_px < _MAX_SECOND_LOOK_SIZE * piece_px]
     if doubtful:
-        for face in sorted(doubtful, key=_guessed_share)[-_MAX_SECOND_LOOKS:]:
+        for face in sorted(doubtful, key=lambda face: face.guessed_share)[-_MAX_SECOND_LOOKS:]:
             look_again(faces, face.points_px)
         found = [face for face in trace_faces(faces) if is_wanted(face)]
     traced = _filled(faces, found)
     others = [snapped(image, each, piece_px) for each in rough if _overlap(faces, each, traced) < _MIN_OVERLAP]
-    return top_to_bottom(found + others), background.mean
-
-
-def _piece_size(image: Image, background: Background, rings: list[Points]) -> float:
-    """The square root of a piece's area. If the objects do not show it, the size at which the network sees pieces."""
-    usual_px, sizes_px = typical_size(rings), np.array([_size(ring) for ring in rings])
-    alike = np.abs(sizes_px / usual_px - 1) < 0.25
-    if alike.sum() >= _MIN_ALIKE and np.sum(sizes_px[alike] ** 2) > 0.1 * np.sum(sizes_px**2):
-        return usual_px
-    largest_px = float(sizes_px.max())
-    large = [ring for ring, size_px in zip(rings, sizes_px, strict=True) if size_px > largest_px / 4]
-    best = (0.0, largest_px)
-    for ratio in _GUESS_RATIOS:
-        faces = trace_faces(map_faces(image, background.colour, ratio * largest_px, large))
-        for parts in (parts for face in faces for parts in ((face,), *face.divisions)):
-            size_px = typical_size([part.points_px for part in parts])
-            best = max(best, (sum(map(_evidence, parts)), size_px))
-    return best[1]
-
-
-def _evidence(face: Outline) -> float:
-    """How much of the photo this face explains as a piece."""
-    try:
-        cost = corner_cost(split_into_sides(face.points_px))
-    except NotAPiece:
-        return 0.0
-    return signed_area(face.points_px) * (1 - _guessed_share(face)) / (3 + cost)
-
-
-def _guessed_share(face: Outline) -> float:
-    return 0.0 if face.reliability is None else float(np.mean(face.reliability < _GUESSED_RELIABILITY))
-
-
-def _size(ring: Points) -> float:
-    return float(np.sqrt(abs(signed_area(ring))))
+    return found + others
 
 
 def _filled(faces: FaceMap, outlines: Sequence[Outline]) -> Mask:

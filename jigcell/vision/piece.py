@@ -1,5 +1,6 @@
 """A piece as the matcher sees it: an outline cut at its four corners into flat sides, tabs and blanks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cache
@@ -15,6 +16,8 @@ MAX_PIECES = 20_000
 """The most pieces in one job: twice the largest that is benchmarked."""
 
 OUTLINE_POINTS = 512
+GUESSED_RELIABILITY = 0.15
+"""Below this `Piece.reliability`, the edge was not really seen."""
 MAX_FLAT_AMPLITUDE = 0.035
 """The largest `peak_to_peak` of a flat side. Real ones reach 0.01, worn ones 0.03, and tabs start near 0.045."""
 
@@ -65,14 +68,19 @@ class NotAPiece(Exception):
     """The outline has no four corners. The message says why, in a few words."""
 
 
-def split_into_sides(outline: Points, colours: NDArray[np.float32] | None = None) -> Piece:
-    """Find the corners and side kinds of an outline of any unit, spacing and direction, with a colour per point."""
-    ring, colours = _resample_outline(outline, colours)
+def split_into_sides(
+    outline: Points,
+    colours: NDArray[np.float32] | None = None,
+    inner_colours: NDArray[np.float32] | None = None,
+    reliability: NDArray[np.float32] | None = None,
+) -> Piece:
+    """Find the corners and side kinds of an outline of any unit, spacing and direction. The rest are for each point."""
+    ring, (colours, reliability, inner_colours) = _resample_outline(outline, (colours, reliability, inner_colours))
     quads, costs = _ranked_quads(ring)
     if not len(quads) or costs[0] > _MAX_CORNER_COST:
         raise NotAPiece("no four corners")
     corners = _refine_corners(ring, quads[0])
-    return Piece(as_points(ring), corners, _kinds(ring, corners), colours)
+    return Piece(as_points(ring), corners, _kinds(ring, corners), colours, reliability, inner_colours)
 
 
 def corner_cost(piece: Piece) -> float:
@@ -128,7 +136,9 @@ def side_kinds(flat: NDArray[np.bool_], tab_scores: NDArray[np.float64]) -> list
     return [(SideKind(a), SideKind(b), SideKind(c), SideKind(d)) for a, b, c, d in kinds]
 
 
-def _resample_outline(outline: Points, colours: NDArray[np.float32] | None) -> tuple[Curve, NDArray[np.float32] | None]:
+def _resample_outline(
+    outline: Points, values: Sequence[NDArray[np.float32] | None]
+) -> tuple[Curve, list[NDArray[np.float32] | None]]:
     if len(outline) < 4 or not np.isfinite(outline).all():
         raise NotAPiece("no outline")
     outline = np.asarray(outline, np.float64)
@@ -141,9 +151,11 @@ def _resample_outline(outline: Points, colours: NDArray[np.float32] | None) -> t
     if along[-1] >= 14 * np.sqrt(abs(area)):
         raise NotAPiece("too thin or ragged")
     at = np.arange(OUTLINE_POINTS) * (along[-1] / OUTLINE_POINTS)
-    if colours is not None:
-        colours = np.stack([np.interp(at, along, channel) for channel in colours[order].T], 1).astype(np.float32)
-    return np.asarray(np.interp(at, along, ring), np.complex128), colours
+
+    def resampled(each: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.apply_along_axis(lambda channel: np.interp(at, along, channel), 0, each[order]).astype(np.float32)
+
+    return np.asarray(np.interp(at, along, ring), np.complex128), [v if v is None else resampled(v) for v in values]
 
 
 def _without_loops(outline: Points) -> NDArray[np.intp]:

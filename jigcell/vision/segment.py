@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from scipy.spatial import KDTree
 
-from jigcell.geometry.curves import Points
+from jigcell.geometry.curves import Points, signed_area
 from jigcell.vision.background import Background, find_background
 from jigcell.vision.blobs import holds_more_than
-from jigcell.vision.edges import POINTS_PER_SIZE, edge_colours, remove_spurs, ring_of, snap_to_edge, with_spacing
+from jigcell.vision.colours import edge_colours
+from jigcell.vision.edges import POINTS_PER_SIZE, remove_spurs, ring_of, snap_to_edge, with_spacing
 from jigcell.vision.foreground import foreground
+from jigcell.vision.piece import GUESSED_RELIABILITY
 from jigcell.vision.raster import Float32Array, Image, Mask, rescaled, shrink
 
 # A size is the square root of an area. These are assumed, and checked by benchmarks/photos.py.
@@ -40,6 +43,22 @@ class Outline:
     @property
     def cut_off(self) -> bool:
         return self.frame_contact_px > 0
+
+    @property
+    def size_px(self) -> float:
+        """The square root of the area."""
+        return math.sqrt(abs(signed_area(self.points_px)))
+
+    @property
+    def guessed_share(self) -> float:
+        return 0.0 if self.reliability is None else float(np.mean(self.reliability < GUESSED_RELIABILITY))
+
+    def reliability_near(self, ring: Points) -> Float32Array:
+        """The reliability of a ring that follows this outline. Where it departs, as across a cut, it is a guess."""
+        apart_px, nearest = KDTree(self.points_px).query(ring)
+        known = np.ones(len(ring)) if self.reliability is None else self.reliability[nearest]
+        follows = apart_px < max(2.0, 0.015 * self.size_px)
+        return np.asarray(np.where(follows, known, GUESSED_RELIABILITY / 2), np.float32)
 
 
 class TooManyOutlines(Exception):

@@ -31,6 +31,8 @@ CUT_WEIGHT, IGNORED_GAP_COST = 4.0, 2.0
 """In units of `corner_cost`: the weight of a cut's cost, and the cost of leaving enclosed gaps unexplained."""
 CUT_COST_MARGIN = 0.4
 """Once a cut has worked, only those that cost no more than this above the cheapest are tried."""
+MIN_KNOB_DETOUR = 2.0
+"""The way round a tab or a blank is at least this many times as long as the way across its neck."""
 MAX_TRIES = 80
 """How many cuts are tried for one outline."""
 
@@ -66,9 +68,22 @@ def is_single(piece: Piece, piece_size: float) -> bool:
     return signed_area(piece.outline) < AREA_RANGE[1] * piece_size**2 and body < MAX_BODY_AREA * piece_size**2
 
 
-def has_notch(outline: Points) -> bool:
-    """Whether the outline turns inwards more sharply than a die cuts a piece of its size."""
-    return bool((_notches(_ring(outline / np.sqrt(signed_area(outline))))[1] > 1.3).any())
+def has_notches(outline: Points) -> bool:
+    """Whether the outline twice turns inwards more sharply than a die cuts a piece of its size, as at a contact."""
+    return bool(np.count_nonzero(_notches(_ring(outline / np.sqrt(signed_area(outline))))[1] > 1.3) >= 2)
+
+
+def has_two_knobs_on_a_side(piece: Piece) -> bool:
+    """Whether some side has two tabs or blanks, as the sides of a block of joined pieces have."""
+    for side in range(4):
+        points = resample_curve(as_curve(piece.side(side)), 64)
+        along = arc_lengths(points)
+        starts, ends = np.nonzero(
+            along - along[:, None] > MIN_KNOB_DETOUR * np.abs(points - points[:, None]) + along[6]
+        )
+        if len(starts) and starts.max() > ends.min():
+            return True
+    return False
 
 
 def _ring(points: Points) -> _Ring:
