@@ -21,6 +21,8 @@ __all__ = [
     "Held",
     "InputError",
     "Inspected",
+    "Island",
+    "IslandPiece",
     "Jogged",
     "LidUse",
     "LikelyCause",
@@ -46,6 +48,7 @@ __all__ = [
     "QuestionAsked",
     "RejectedObject",
     "RepeatedPhoto",
+    "RepeatedPiece",
     "Rig",
     "RigFault",
     "RunResult",
@@ -85,11 +88,14 @@ if TYPE_CHECKING:
     from jigcell.api.callbacks import Notice, StageProgress
     from jigcell.api.functions import calibrate, resume, run, simulate, solve_photos
     from jigcell.api.solution import (
+        Island,
+        IslandPiece,
         LidUse,
         LikelyCause,
         PuzzleSize,
         RejectedObject,
         RepeatedPhoto,
+        RepeatedPiece,
         SolvedPiece,
         SolvedSlot,
         SolveResult,

@@ -51,6 +51,32 @@ class RepeatedPhoto:
 class LikelyCause:
     kind: str
     text: str
+    pieces: list[int] = field(default_factory=list)
+    card: str | None = None
+    missing: int | None = None
+
+
+@dataclass(frozen=True)
+class RepeatedPiece:
+    image: str
+    x: float
+    y: float
+    same_as: int
+
+
+@dataclass(frozen=True)
+class IslandPiece:
+    id: int
+    row: int
+    col: int
+    rotation_deg: float
+
+
+@dataclass(frozen=True)
+class Island:
+    rows: int
+    cols: int
+    pieces: list[IslandPiece] = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -77,3 +103,5 @@ class SolveResult:
     folder: Path | None = None
     """Where the results were written. None without `out=`."""
     lid: LidUse | None = None
+    islands: list[Island] = field(default_factory=list)
+    repeated_pieces: list[RepeatedPiece] = field(default_factory=list)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from jigcell.app.advice import OVERLAP, cut_fault, explain
 from jigcell.app.assembly import listening, require_unused, save_lid, save_picture, write_results
 from jigcell.app.box import NO_BOX, Box, locate_inventory
 from jigcell.app.frontend import Frontend
@@ -46,6 +47,8 @@ def guide(
         photos = read_photos(paths, positions, frontend, box)
         detections, box = photos.detections, photos.box
         if not detections.pieces:
+            if fault := cut_fault(detections):
+                raise InputError(f"No pieces found: {explain(fault, detections, 0)['text']}")
             raise no_pieces("jigcell solve shows what is seen")
         for warning in warnings_before_assembly(photos):
             frontend.warn(warning)
@@ -73,8 +76,9 @@ def warnings_before_assembly(photos: PhotosRead) -> Iterator[str]:
     for photo in photos.detections.photos:
         if not photo.detections and not {reject.reason for reject in photo.rejects} & (HARMLESS - {Reason.MARKER}):
             yield f"Skipped {photo.name}, which shows no whole piece."
-    for cause in solve(photos, Metric.AUTO, Strategy.BEAM, Frontend()).explanations():
-        yield f"These pieces may not make a whole puzzle. Likely cause: {cause['text']}"
+    for cause in solve(photos, Metric.AUTO, Strategy.BEAM, Frontend()).explanations:
+        mended = cause["kind"] == OVERLAP
+        yield cause["text"] if mended else f"These pieces may not make a whole puzzle. Likely cause: {cause['text']}"
 
 
 def _serve(

@@ -13,6 +13,8 @@ import numpy as np
 from scipy.linalg import lu_factor
 
 from jigcell import matching, solver
+from jigcell.app.advice import cut_fault, diagnose
+from jigcell.app.arrangement import LaidOut
 from jigcell.app.box import NO_BOX, Box, locate_pieces
 from jigcell.app.frontend import Frontend
 from jigcell.app.solution import Solved, annotated_paths, write_annotated, write_assembled
@@ -23,6 +25,7 @@ from jigcell.lid import Place, lid_layouts, piece_images, with_lid
 from jigcell.options import Metric, Strategy
 from jigcell.outputs import SOLVE
 from jigcell.ownership import HIDDEN_PREFIX, OutputFolder, writing_to
+from jigcell.solver.sure_groups import sure_groups
 from jigcell.vision.dataset import Detections, find_pieces
 from jigcell.vision.files import list_photos
 
@@ -66,6 +69,10 @@ def solve(photos: PhotosRead, metric: Metric, strategy: Strategy, frontend: Fron
     """Match and solve, without writing anything."""
     detections, matcher = photos.detections, frontend.extensions.matcher
     if not detections.pieces:
+        if fault := cut_fault(detections):
+            nothing = solver.Solution((), 0.0, {}, np.zeros(0), (), (), (), ())
+            timings_s = {"vision": photos.wall_s, "matching": 0.0, "solving": 0.0}
+            return Solved(detections, (), nothing, (), [fault], photos.skipped, timings_s)
         raise no_pieces("with --out, annotated copies of the photos show what was seen")
     started_s = time.perf_counter()
     frontend.progress(f"Matching {len(detections.pieces)} pieces")
@@ -80,8 +87,21 @@ def solve(photos: PhotosRead, metric: Metric, strategy: Strategy, frontend: Fron
     solution = solver.solve(matches, strategy, previous=lid_layouts(places), hints=photos.box.hints)
     poses = [solver.optimize_poses(matches, layout) for layout in solution.layouts]
     timings_s = {"vision": photos.wall_s, "matching": matched_s - started_s, "solving": time.perf_counter() - matched_s}
-    causes = solver.likely_causes(matches, solution, detections.photo_numbers)
-    return Solved(detections, matches.pieces, solution, poses, causes, photos.skipped, timings_s, lid, places)
+    causes, groups = diagnose(detections, matches, solution, photos.box.hints), sure_groups(matches, solution)
+    islands = [LaidOut(island, solver.optimize_poses(matches, island)) for island in groups.islands]
+    return Solved(
+        detections,
+        matches.pieces,
+        solution,
+        poses,
+        causes,
+        photos.skipped,
+        timings_s,
+        lid,
+        places,
+        groups.credible,
+        islands,
+    )
 
 
 def solve_into(
@@ -104,7 +124,7 @@ def solve_into(
             inputs = [*detections.files, *filter(None, [positions]), *box.input_files]
             copies = [staging / name for name in annotated_paths(detections, results)]
             annotating = background.submit(write_annotated, copies, detections)  # Solving leaves a core idle.
-            if not detections.pieces:
+            if not detections.pieces and not cut_fault(detections):
                 annotating.result()
                 raise no_pieces(_keep_annotated(results, staging, inputs))
             solved = solve(photos, metric, strategy, frontend)

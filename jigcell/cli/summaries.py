@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from jigcell.app.advice import OVERLAP
 from jigcell.app.results import RunResult, SimulationResult
 from jigcell.app.solution import Solved
 from jigcell.cli.frontend import Terminal
@@ -55,29 +56,43 @@ def run_and_exit(work: Callable[[Terminal], RunResult]) -> NoReturn:
 
 
 def solve_summary(solved: Solved, folder: Path) -> Iterator[str]:
-    solution, pieces = solved.solution, solved.detections.pieces
     yield from _photo_lines(solved.detections)
-    grids = " and ".join(f"{layout.rows} x {layout.cols}" for layout in solution.layouts)
+    yield from (note["text"] for note in solved.explanations if note["kind"] == OVERLAP)
+    yield from _result_lines(solved)
+    yield from (f"Likely cause: {cause['text']}" for cause in solved.explanations if cause["kind"] != OVERLAP)
+    yield f"See assembled.png, solution.json and annotated/ in {folder}"
+
+
+def _result_lines(solved: Solved) -> Iterator[str]:
+    """What assembled.png shows. A layout that is mostly in doubt is not described, since even its size is a guess."""
+    solution, pieces = solved.solution, solved.detections.pieces
+    grids = " and ".join(f"{solution.layouts[n].rows} x {solution.layouts[n].cols}" for n in solved.credible)
     if solution.complete:
         yield f"Complete: all {len(pieces)} pieces placed, {grids}."
-    elif grids:
-        yield f"Incomplete: {len(solved.places())} of {len(pieces)} pieces placed, {grids}."
-    else:
-        yield "Incomplete: no frame closes. Check that the edge pieces are all in the photos, the same way up."
+        return
+    placed = {number for number, place in solved.places().items() if place.puzzle in solved.credible}
+    on_islands = {number for island in solved.islands for number in island.poses}
+    loose = sorted(set(range(len(pieces))) - placed - on_islands)
+    yield (
+        f"Incomplete: {len(placed)} of {len(pieces)} pieces placed, {grids}."
+        if grids
+        else "Incomplete: no sure layout."
+    )
 
     def named(place: Slot) -> str:
         puzzle = f"puzzle {place.puzzle} " if len(solution.layouts) > 1 else ""
         return f"{puzzle}row {place.row} col {place.col}"
 
-    if solution.holes:
-        yield _listed("Holes", [named(place) for place in solution.holes])
-    if solution.doubtful:
-        yield _listed("In doubt", [named(place) for place in solution.doubtful])
-    if solution.strays and grids:
-        yield _listed("Set aside", [f"piece {number} in {pieces[number].image}" for number in solution.strays])
-    for explanation in solved.explanations():
-        yield f"Likely cause: {explanation['text']}"
-    yield f"See assembled.png, solution.json and annotated/ in {folder}"
+    if on_islands:
+        largest = f", the largest of {len(solved.islands[0].poses)}" if len(solved.islands) > 1 else ""
+        yield f"Joined, but not placed: {len(on_islands)} pieces in {_count(len(solved.islands), 'island')}{largest}."
+    for title, noun, names in (
+        ("Holes", "slot", [named(place) for place in solution.holes if place.puzzle in solved.credible]),
+        ("In doubt", "piece", [named(place) for place in solution.doubtful if place.puzzle in solved.credible]),
+        ("Set aside", "piece", [f"piece {number} in {pieces[number].image}" for number in loose]),
+    ):
+        if names:
+            yield _listed(title, names) if len(names) <= _MAX_NAMED else f"{title}: {_count(len(names), noun)}."
 
 
 def _photo_lines(detections: Detections) -> Iterator[str]:

@@ -31,6 +31,8 @@ MAX_DUPLICATE_DISTANCE = 4.0
 """Two views of a piece differ by at most this multiple of a true join's RMS gap. Uncertain corners add to it."""
 MAX_SHARE_OF_RIVAL = 0.5
 """Two views must also be at least twice as alike as either is to any third piece, since dies repeat their shapes."""
+MAX_COLOUR_CHANGE = 8.0
+"""The median difference in colour round two views of a piece, in CIELAB units, once an even cast is removed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,10 +168,19 @@ def find_duplicates(matches: Matches, photos: Ids, suspects: Ids) -> list[tuple[
     # A piece's own four listings may all come before the two nearest other pieces.
     distances, nearest = map(np.asarray, KDTree(shapes).query(shapes[4 * suspects], 6))
     pairs = set()
-    for piece, apart, others in zip(suspects.tolist(), distances, nearest // 4, strict=True):
-        apart, others = apart[others != piece], others[others != piece]
-        rival = apart[others != others[0]].min(initial=np.inf)
+    for piece, apart, listings in zip(suspects.tolist(), distances, nearest, strict=True):
+        apart, listings = apart[listings // 4 != piece], listings[listings // 4 != piece]
+        twin, turn = divmod(int(listings[0]), 4)
+        rival = apart[listings // 4 != twin].min(initial=np.inf)
         alike = apart[0] < min(MAX_DUPLICATE_DISTANCE * matches.noise, MAX_SHARE_OF_RIVAL * rival)
-        if alike and photos[others[0]] != photos[piece]:
-            pairs.add((min(piece, int(others[0])), max(piece, int(others[0]))))
+        if alike and photos[twin] != photos[piece] and not _differ_in_print(sides, piece, twin, turn):
+            pairs.add((min(piece, twin), max(piece, twin)))
     return sorted(pairs)
+
+
+def _differ_in_print(sides: Sides, piece: int, twin: int, turn: int) -> bool:
+    """Whether the colours round two outlines differ by more than light can explain. `turn` is the twin's first side."""
+    if sides.colours is None:
+        return False
+    own, other = (sides.colours[4 * n + (np.arange(4) + k) % 4].reshape(-1, 3) for n, k in ((piece, 0), (twin, turn)))
+    return bool(np.median(np.linalg.norm(own - other - np.median(own - other, axis=0), axis=1)) > MAX_COLOUR_CHANGE)

@@ -9,10 +9,14 @@ import numpy as np
 from jigcell.matching import NEUTRAL, Matches
 from jigcell.matching.photo_faults import better_mirrored, find_duplicates, mirror_votes, mirrored_groups
 from jigcell.matching.sides import Ids
+from jigcell.options import NO_HINTS, BoxHints
+from jigcell.solver.census import BorderCensus, border_census, lacks_corners, lacks_tabs
 from jigcell.solver.confidence import SURE
 from jigcell.solver.fit_check import GridLine
 from jigcell.solver.grid import as_grid, facing, holes_of
+from jigcell.solver.layout import joins_of
 from jigcell.solver.solution import Solution
+from jigcell.solver.sure_groups import SureGroups, sure_groups
 
 MAX_VOTERS = 4000
 """Only so many sides vote, to keep the search to about a second. That is every side of 1,000 pieces."""
@@ -20,11 +24,17 @@ CLEAR_MIRROR_GAIN = 10.0
 """Nats by which a mirror image must beat a piece to be named ahead of other causes. Face-up pieces gained up to 7."""
 MAX_MISSING_LINES = 2
 """With more bad or empty grid lines than one row and one column, the whole layout is assumed to be wrong."""
-# The two shares are assumed. benchmarks/not_whole.py checks the first.
+# The limits below are assumed. benchmarks/not_whole.py checks those on missing lines.
 MIN_EMPTY_SHARE = 0.75
 """A row with this share of holes counts as missing, since the solver may move a loose piece into it."""
 MIN_SURE_SHARE = 0.3
 """With a smaller share of the pieces surely placed, the layout is too poor to show which pieces are foreign."""
+MIN_GOOD_SHARE = 0.85
+"""A line counts as missing only if this share of the layout's other joins is good."""
+MAX_MISSING_SHARE = 0.15
+"""With a larger share of a puzzle missing, the pieces are only a part of it. A box's count is rounded by less."""
+FEW_MISSING = 4
+"""So many holes need no explanation, even in a small puzzle."""
 MAX_HOLES_TRIED = 50
 """Leftover pieces are tried in only so many holes, to keep the search within a second or so."""
 
@@ -55,6 +65,8 @@ class MissingLine:
     line: GridLine
     closed_up: bool
     """Whether the layout has pushed the two parts together, and so has no holes for the missing pieces."""
+    at_border: bool = False
+    """If so, any number of further lines may be missing beyond it."""
 
 
 @dataclass(frozen=True)
@@ -65,23 +77,115 @@ class ForeignPieces:
 
 
 @dataclass(frozen=True)
+class PartOfPuzzle:
+    missing: int | None = None
+    """About how many pieces are missing, if the box's count or a closed frame says so."""
+
+
+@dataclass(frozen=True)
+class NoGrid:
+    """The pieces do not have four corners and four neighbours each."""
+
+
+@dataclass(frozen=True)
+class NoTabs:
+    """The pieces are tiles with straight or wavy sides, which are too much alike to match."""
+
+
+@dataclass(frozen=True)
+class PoorOutlines:
+    """Most pieces cannot be placed, and the photos are at fault rather than the box."""
+
+    box_seems_whole: bool
+
+
+@dataclass(frozen=True)
+class SpoiledPieces:
+    """These pieces are not surely placed, and their edges did not show well."""
+
+    pieces: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class LostPieces:
+    """There are slots for things that the photos show, but that were not taken for pieces."""
+
+
+@dataclass(frozen=True)
 class FewPiecesFit:
-    """The pieces are of several puzzles, or their outlines are too poor to match."""
+    """The pieces do not have the corners and border of one puzzle, so they may be of several."""
 
 
-Cause = RepeatedPieces | MirroredPhotos | MirroredPieces | MissingLine | ForeignPieces | FewPiecesFit
+Cause = (
+    RepeatedPieces
+    | MirroredPhotos
+    | MirroredPieces
+    | MissingLine
+    | ForeignPieces
+    | PartOfPuzzle
+    | NoGrid
+    | NoTabs
+    | PoorOutlines
+    | SpoiledPieces
+    | LostPieces
+    | FewPiecesFit
+)
 
 
-def likely_causes(matches: Matches, solution: Solution, photos: Sequence[int]) -> list[Cause]:
+@dataclass(frozen=True)
+class PhotoFaults:
+    """What went wrong in finding the pieces."""
+
+    spoiled: frozenset[int] = frozenset()
+    """The pieces whose edges did not show well."""
+    lost: int = 0
+    """How many things were left out that may be pieces."""
+
+
+NO_FAULTS = PhotoFaults()
+
+
+def likely_causes(
+    matches: Matches,
+    solution: Solution,
+    photos: Sequence[int],
+    hints: BoxHints = NO_HINTS,
+    faults: PhotoFaults = NO_FAULTS,
+) -> list[Cause]:
     """The likely causes, given each piece's photo. There are none if the solution is complete or no cause shows."""
     if solution.complete:
         return []
+    groups, count = sure_groups(matches, solution), len(matches.pieces)
+    if lacks_tabs(matches):
+        return [NoTabs()]
+    if len(groups.loose) > (1 - MIN_SURE_SHARE) * count and 2 * len(faults.spoiled) < count and lacks_corners(matches):
+        return [NoGrid()]
     photo_of = np.array(photos, np.intp)
     pairs = find_duplicates(matches, photo_of, np.flatnonzero(solution.confidence < SURE))
     # Repeated and mirrored pieces spoil the layout around them, so they explain its other faults too.
     causes: list[Cause] = [RepeatedPieces(tuple(pairs))] if pairs else []
     causes += _mirrored(matches, solution, photo_of)
-    return causes or list(_missing_lines(solution)) or list(_single_pieces(matches, solution))
+    if causes:
+        return causes
+
+    expected = hints.size[0] * hints.size[1] if hints.size else hints.pieces
+    missing = expected - count - faults.lost if expected else None
+    if lines := _missing_lines(solution, missing):
+        return list(lines)
+    census = border_census(matches, faults.spoiled, faults.lost)
+    if part := _part_of_puzzle(solution, groups, census, faults, missing):
+        return [part]
+    unsure = _unsure_pieces(solution) - {p.piece for island in groups.islands for p in island.placements}
+    if groups.credible and len(groups.loose) < (1 - MIN_SURE_SHARE) * count and len(unsure) < count:
+        return list(_single_pieces(matches, solution, unsure, faults))
+    if faults.lost > MAX_MISSING_SHARE * count:
+        return [LostPieces()]
+    whole = census.like_one_puzzle if missing is None else abs(missing) <= MAX_MISSING_SHARE * count
+    if not whole and 2 * len(unsure & faults.spoiled) <= len(unsure):
+        return [FewPiecesFit()]
+    if 0 < len(unsure) < MIN_SURE_SHARE * count and unsure & faults.spoiled:
+        return list(_single_pieces(matches, solution, unsure, faults))
+    return [PoorOutlines(whole)]
 
 
 def _mirrored(matches: Matches, solution: Solution, photos: Ids) -> Iterator[Cause]:
@@ -97,37 +201,82 @@ def _mirrored(matches: Matches, solution: Solution, photos: Ids) -> Iterator[Cau
         yield MirroredPieces(tuple(sorted(pieces)))
 
 
-def _missing_lines(solution: Solution) -> Iterator[Cause]:
+def _missing_lines(solution: Solution, missing: int | None) -> list[MissingLine]:
     """A missing row either stays open, as a row of holes, or is closed up, leaving a grid line that does not fit."""
+    found = []
     for puzzle, layout in enumerate(solution.layouts):
-        if 2 * len(layout.placements) < layout.rows * layout.cols:
-            continue  # With most slots empty, even the size of the grid is a guess.
+        length = max(layout.rows, layout.cols)
+        if missing is not None and not 0 < missing <= MAX_MISSING_LINES * length:
+            continue
         lines = [MissingLine(line, True) for line in solution.fit.bad_lines if line.puzzle == puzzle]
         holes = [hole for hole in solution.holes if hole.puzzle == puzzle]
-        for between_rows, counts, length in (
-            (True, Counter(hole.row for hole in holes), layout.cols),
-            (False, Counter(hole.col for hole in holes), layout.rows),
+        open_edges = 0
+        for between_rows, counts, length, last in (
+            (True, Counter(hole.row for hole in holes), layout.cols, layout.rows - 1),
+            (False, Counter(hole.col for hole in holes), layout.rows, layout.cols - 1),
         ):
             empty = [index for index in sorted(counts) if counts[index] >= MIN_EMPTY_SHARE * length]
-            lines += [MissingLine(GridLine(puzzle, between_rows, index - 1), False) for index in empty]
-        if len(lines) <= MAX_MISSING_LINES:
-            yield from lines
+            lines += [MissingLine(GridLine(puzzle, between_rows, n - 1), False, n in (0, last)) for n in empty]
+            open_edges += (0 in empty) + (last in empty)
+        if len(lines) <= MAX_MISSING_LINES and open_edges <= 1 and _sound_apart_from(solution, puzzle, lines):
+            found += lines
+    return found
+
+
+def _sound_apart_from(solution: Solution, puzzle: int, lines: Sequence[MissingLine]) -> bool:
+    """Whether the layout is nearly full and well joined away from these lines. Any poor layout has some bad lines."""
+    layout = solution.layouts[puzzle]
+    rows, cols = ({m.line.after for m in lines if m.line.between_rows == across} for across in (True, False))
+    at = {p.piece: p for p in layout.placements}
+    good = []
+    for a, b in joins_of(layout.placements):
+        first, second = at[a // 4], at[b // 4]
+        crossed, after = (
+            (cols, min(first.col, second.col)) if first.row == second.row else (rows, min(first.row, second.row))
+        )
+        if after not in crossed:
+            good.append(solution.joins[a, b] < NEUTRAL)
+    slots = layout.rows * layout.cols - sum(
+        layout.cols if m.line.between_rows else layout.rows for m in lines if not m.closed_up
+    )
+    return sum(good) >= MIN_GOOD_SHARE * len(good) and len(at) >= (1 - MAX_MISSING_SHARE) * slots
+
+
+def _part_of_puzzle(
+    solution: Solution, groups: SureGroups, census: BorderCensus, faults: PhotoFaults, missing: int | None
+) -> PartOfPuzzle | None:
+    """By the box's count if it is known; else by the room in the layout, or by a lack of border pieces."""
+    count = len(solution.confidence)
+    if missing is not None:
+        return PartOfPuzzle(missing) if missing > MAX_MISSING_SHARE * (count + missing) else None
+    layouts = [solution.layouts[puzzle] for puzzle in groups.credible]
+    slots = sum(layout.rows * layout.cols for layout in layouts)
+    room = slots - count - faults.lost
+    if room > max(MAX_MISSING_SHARE * slots, FEW_MISSING):
+        return PartOfPuzzle(room if census.corners == 4 * len(layouts) else None)
+    well_seen = 2 * len(faults.spoiled) < count
+    return PartOfPuzzle() if census.like_a_part and well_seen and (room > FEW_MISSING or not layouts) else None
 
 
 def _unsure_pieces(solution: Solution) -> set[int]:
     return set(np.flatnonzero(solution.confidence < SURE).tolist())
 
 
-def _single_pieces(matches: Matches, solution: Solution) -> Iterator[Cause]:
-    """In an otherwise sound layout, find the pieces that fit better mirrored, and those with no good join."""
-    if np.mean(solution.confidence >= SURE) < MIN_SURE_SHARE:
-        yield FewPiecesFit()
-        return
+def _single_pieces(matches: Matches, solution: Solution, unsure: set[int], faults: PhotoFaults) -> Iterator[Cause]:
+    """In an otherwise sound layout, find the pieces that fit better mirrored, were seen badly, or have no good join."""
     good_joins = Counter(side // 4 for join, cost in solution.joins.items() if cost < NEUTRAL for side in join)
-    if mirrored := _mirrored_in_layout(matches, solution, 0) & _unsure_pieces(solution):
+    if mirrored := _mirrored_in_layout(matches, solution, 0) & unsure:
         yield MirroredPieces(tuple(sorted(mirrored)))
-    if foreign := [piece for piece in sorted(_unsure_pieces(solution) - mirrored) if not good_joins[piece]]:
+    # A piece that is left over from a full layout has no slot to go to, however well it is photographed.
+    surplus = set() if solution.holes else set(solution.strays)
+    # Several strays with a hole each are hardly all foreign.
+    unmatched = set(solution.strays) if 1 < len(solution.strays) <= len(solution.holes) else set()
+    if spoiled := (unsure & (faults.spoiled | unmatched)) - mirrored - surplus:
+        yield SpoiledPieces(tuple(sorted(spoiled)))
+    if foreign := [piece for piece in sorted(unsure - mirrored - spoiled) if not good_joins[piece]]:
         yield ForeignPieces(tuple(foreign))
+    if faults.lost and len(solution.holes) > len(solution.strays):
+        yield LostPieces()
 
 
 def _mirrored_in_layout(matches: Matches, solution: Solution, min_gain: float) -> set[int]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from jigcell.geometry.curves import Curve, as_curve, signed_area
 from jigcell.vision.detect import HARMLESS, Detection, Photo, Reason
-from jigcell.vision.drawing import ALERT, SEAM, TABLE, Colour, Tile, draw_label, draw_lines, draw_plain
+from jigcell.vision.drawing import ALERT, SEAM, TABLE, WHITE, Colour, Tile, draw_label, draw_lines, draw_plain
 from jigcell.vision.piece import Piece, SideKind
 from jigcell.vision.raster import Image, crop_around, rescaled
 
@@ -17,7 +17,6 @@ SIDE_COLOURS: dict[SideKind, Colour] = {
     SideKind.BLANK: (255, 220, 40),
 }
 SIDE_SIGNS = {SideKind.FLAT: "F", SideKind.TAB: "T", SideKind.BLANK: "B"}
-WHITE: Colour = (255, 255, 255)
 GREY: Colour = (190, 190, 190)
 
 

@@ -16,6 +16,7 @@ from jigcell.vision.files import Warn, list_pages
 from jigcell.vision.multiview import merge_views
 from jigcell.vision.piece import MAX_PIECES
 from jigcell.vision.positions_file import read_positions
+from jigcell.vision.repeats import RepeatedView, merge_repeats
 from jigcell.vision.workers import detect_in_pages
 
 MAX_COPY_DISTANCE = 0.008
@@ -29,6 +30,8 @@ class Detections:
     """The name of each photo that was left out as a copy, and of the photo it copies."""
     files: Sequence[Path] = ()
     """The files that were read."""
+    merged: Sequence[RepeatedView] = ()
+    """The views that were left out because another photo shows the same piece. Not those of a moving camera."""
 
     @property
     def pieces(self) -> list[Detection]:
@@ -69,11 +72,14 @@ def find_pieces(
     repeats = _find_repeats(photos)
     for index in repeats:
         photos[index] = photos[index].without(photos[index].detections, Reason.REPEATED)
-    if cameras_mm is not None:
+    merged: list[RepeatedView] = []
+    if cameras_mm is None:
+        photos, merged = merge_repeats(photos)
+    else:
         photos = merge_views(photos, cameras_mm)
         _check_count(sum(len(photo.detections) for photo in photos))
     copies = [(photos[copy].name, photos[first].name) for copy, first in sorted(repeats.items())]
-    return Detections(photos, copies, [page.path for page in pages])
+    return Detections(photos, copies, [page.path for page in pages], merged)
 
 
 def _check_count(pieces: int) -> None:

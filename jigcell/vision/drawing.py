@@ -1,5 +1,6 @@
 """Draws the finished puzzle from the photos of its pieces."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,8 +17,11 @@ TABLE: Colour = (52, 46, 42)
 CARD: Colour = (226, 234, 238)
 SEAM: Colour = (30, 28, 26)
 ALERT: Colour = (0, 150, 255)
+WHITE: Colour = (255, 255, 255)
 MAX_PICTURE_PX = 3000
 """The longer side of the largest picture drawn. Assumed to be enough for a screen."""
+_LETTER_WIDTH = 0.8
+"""As a share of the text's height."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +43,21 @@ class Tile:
         return self.turn * ring + self.skew * ring.conj() + self.shift
 
 
-def draw_assembly(tiles: Sequence[Tile], notes: Sequence[tuple[complex, str]] = ()) -> Image:
+@dataclass(frozen=True)
+class Note:
+    position: complex
+    text: str
+    colour: Colour
+    max_width: float = math.inf
+    """In the assembly's unit. A longer text loses its start, since the names of photos differ at their ends."""
+
+
+def draw_assembly(tiles: Sequence[Tile], notes: Sequence[Note] = ()) -> Image:
     """Draw the tiles with y down. Doubtful ones are ringed, and each note is centred on its position."""
     if not tiles:
         return np.full((200, 300, 3), TABLE, np.uint8)
     rings = [tile.placed() for tile in tiles]
-    points = as_points(np.concatenate([*rings, np.array([position for position, _ in notes], np.complex128)]))
+    points = as_points(np.concatenate([*rings, np.array([note.position for note in notes], np.complex128)]))
     piece = float(np.median([np.ptp(ring.real) for ring in rings]))
     low, high = points.min(axis=0) - 0.45 * piece, points.max(axis=0) + 0.45 * piece
     scale = min(MAX_PICTURE_PX / max(high - low), 220 / piece)
@@ -58,9 +71,12 @@ def draw_assembly(tiles: Sequence[Tile], notes: Sequence[tuple[complex, str]] = 
     draw_lines(canvas, outlines, SEAM, 1)
     doubtful = [outline for tile, outline in zip(tiles, outlines, strict=True) if tile.doubtful]
     draw_lines(canvas, doubtful, ALERT, max(2, round(piece_px / 40)))
-    for position, text in notes:
-        centre = (position - origin) * scale
-        draw_label(canvas, text, (centre.real, centre.imag), max(9.0, piece_px / 9), ALERT)
+    text_px = max(9.0, piece_px / 9)
+    for note in notes:
+        centre, text = (note.position - origin) * scale, note.text
+        if len(text) > (room := max(5.0, note.max_width * scale / (_LETTER_WIDTH * text_px))):
+            text = ".." + text[2 - int(room) :]
+        draw_label(canvas, text, (centre.real, centre.imag), text_px, note.colour)
     return canvas
 
 

@@ -25,7 +25,6 @@ def assert_refused(jigcell, photos, out, kinds, words):
         ("row-missing", {"missing_row", "missing_column"}, "is missing"),
         ("column-missing", {"missing_row", "missing_column"}, "is missing"),
         ("half-mirrored", {"mirrored_photo"}, "mirrored"),
-        ("overlapping-photos", {"repeated_pieces"}, "in two photos"),
     ],
 )
 def test_real_photos_that_are_not_one_whole_puzzle(jigcell, data, tmp_path, folder, kinds, words):

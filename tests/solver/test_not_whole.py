@@ -1,9 +1,12 @@
 """A box that is not one whole puzzle is never complete, and the cause is named."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from jigcell.matching import match
+from jigcell.options import BoxHints
 from jigcell.sim.body import outward_normals
 from jigcell.solver import Verdict, causes, likely_causes, solve
 from jigcell.solver.confidence import SURE
@@ -11,12 +14,12 @@ from jigcell.solver.costs import JoinVerdict
 from tests.boxes import matched, mirrored, new_box, reshaped, without
 
 
-def diagnosed(box, photos=None):
+def diagnosed(box, photos=None, **known):
     photos = photos or [0] * len(box)
     matches = match([known.piece for known in box], photos=photos)
     solution = solve(matches)
     assert not solution.complete
-    return solution, likely_causes(matches, solution, photos)
+    return solution, likely_causes(matches, solution, photos, **known)
 
 
 @pytest.mark.parametrize(("noise_mm", "row"), [(0.05, 1), (0.05, 2), (0.15, 2)])
@@ -61,6 +64,35 @@ def test_pieces_seen_again_in_another_photo_are_paired():
     again = [reshaped(known, lambda z: 1j * z + 0.03 * outward_normals(z) * rng.normal(size=len(z))) for known in box]
     _, found = diagnosed(box + again[:3], [0] * 24 + [1] * 3)
     assert found == [causes.RepeatedPieces(((0, 24), (1, 25), (2, 26)))]
+
+
+def test_pieces_of_one_shape_but_other_prints_are_not_called_repeats():
+    box, rng = new_box(4, 6), np.random.default_rng(0)
+    prints = rng.uniform(0, 60, (25, 8, 3)).astype(np.float32).repeat(64, axis=1)
+    box = [replace(k, piece=replace(k.piece, colours=c)) for k, c in zip([*box, box[0]], prints, strict=True)]
+    assert causes.RepeatedPieces not in map(type, diagnosed(box, [0] * 24 + [1])[1])
+
+
+@pytest.mark.parametrize(
+    ("hints", "missing"), [(BoxHints(), None), (BoxHints(pieces=50), 30), (BoxHints(size=(6, 8)), 28)]
+)
+def test_the_middle_of_a_puzzle_is_called_a_part(hints, missing):
+    box = [known for known in new_box(6, 8) if 1 <= known.slot.row <= 4 and 1 <= known.slot.col <= 5]
+    assert diagnosed(box, hints=hints)[1] == [causes.PartOfPuzzle(missing)]
+
+
+def test_a_handful_from_a_box_is_called_a_part():
+    assert diagnosed(new_box(10, 12)[:25])[1] == [causes.PartOfPuzzle()]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_whole_box_with_poor_outlines_is_told_just_that(seed):
+    assert diagnosed(new_box(5, 6, 0.45, seed))[1] == [causes.PoorOutlines(box_seems_whole=True)]
+
+
+def test_the_corners_and_borders_of_several_puzzles_are_not_blamed_on_the_photos():
+    box = [known for seed in range(5) for known in new_box(4, 4, seed=seed)[:5]]
+    assert diagnosed(box)[1] == [causes.FewPiecesFit()]
 
 
 def test_halves_of_two_puzzles_are_not_joined_with_confidence():

@@ -1,0 +1,219 @@
+"""Compares views of pieces by outline and print, whatever their scale, turn and light."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from jigcell.geometry.curves import Curve, as_curve, as_points, centroid, signed_area
+from jigcell.vision.detect import Photo
+from jigcell.vision.raster import Float32Array, Image, disc, rescaled, sample
+
+# Lengths are in piece sizes. Chosen by trial on the sets of `python -m benchmarks.repeats`.
+PIECE_PX = 36
+PATCH_PX = 2 * PIECE_PX
+MIN_DETAIL = 1.2
+"""A face whose `detail` is lower is plain card or plain print."""
+SAME_EDGE = 0.03
+"""Two outlines agree where they are this close."""
+
+_MARGIN_PX = 4
+"""The rim of a face is ignored: it shows the card's wall, and is shaded alike on all pieces."""
+_RADII = np.array([0.12, 0.24, 0.36, 0.48, 0.6, 0.72])
+_ANGLES = 48
+_HARMONICS = 10
+_OUTLINE_WEIGHT = 0.4
+"""The outline's share of a signature. The print has the rest."""
+_PLAIN_SIGNATURE = 2.0
+"""The norm of a plain face's harmonics, in 8-bit CIELAB levels."""
+_PAIRS_PER_BLOCK = 100_000
+_ICP_RANGES = (0.2, 0.12, 0.08, 0.05, 0.04, 0.03, 0.03)
+_MIN_FEATURES = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """One view of a piece, centred and brought to a standard size, but not turned."""
+
+    centre_px: complex
+    size_px: float
+    ring: Curve
+    """The outline about its centroid, in piece sizes."""
+    patch: Image
+    """(PATCH_PX, PATCH_PX, 3), in OpenCV's 8-bit CIELAB. Black for a mask."""
+
+    def mask(self) -> Image:
+        corners = np.rint(16 * _in_patch(self.ring)).astype(np.int32)
+        return np.asarray(cv2.fillPoly(np.zeros((PATCH_PX, PATCH_PX), np.uint8), [corners], 1, shift=4), np.uint8)
+
+    def detail(self) -> float:
+        """How much print there is to know the piece by: the RMS of its pattern, in 8-bit CIELAB levels."""
+        return _rms(_patterns([self.patch], _inner(self.mask()))[0])
+
+
+@dataclass(frozen=True)
+class Likeness:
+    outline: float
+    """The share of the two outlines that coincide."""
+    pattern: float
+    """The normalised cross-correlation of the two prints."""
+    detail: float
+    """The `detail` of the plainer view, where the two overlap."""
+
+
+def faces_in(photo: Photo) -> Iterator[Face]:
+    sizes = [float(np.sqrt(signed_area(detection.outline_px))) for detection in photo.detections]
+    picture, scale = _reduced_preview(photo, min(sizes)) if sizes and photo.preview else (None, 1.0)
+    for detection, size in zip(photo.detections, sizes, strict=True):
+        centre = centroid(detection.outline_px)
+        patch = np.zeros((PATCH_PX, PATCH_PX, 3), np.uint8)
+        if picture is not None:
+            side = max(2, round(size * scale * PATCH_PX / PIECE_PX))
+            crop = cv2.getRectSubPix(picture, (side, side), rescaled(centre, scale).tolist())
+            small = cv2.resize(crop, (PATCH_PX, PATCH_PX), interpolation=cv2.INTER_AREA)
+            patch = np.asarray(cv2.cvtColor(small, cv2.COLOR_BGR2Lab), np.uint8)
+        yield Face(complex(*centre), size, as_curve(detection.outline_px[::2] - centre) / size, patch)
+
+
+def _reduced_preview(photo: Photo, piece_px: float) -> tuple[Image, float]:
+    """The preview and its scale. JPEG is much quicker to decode at a half or a quarter of its size."""
+    flags = {1: cv2.IMREAD_COLOR, 2: cv2.IMREAD_REDUCED_COLOR_2, 4: cv2.IMREAD_REDUCED_COLOR_4}
+    factor = max(f for f in flags if f == 1 or piece_px * photo.preview_scale / f >= PIECE_PX)
+    picture = cv2.imdecode(np.frombuffer(photo.preview or b"", np.uint8), flags[factor])
+    return np.asarray(picture, np.uint8), photo.preview_scale / factor
+
+
+def most_alike(faces: Sequence[Face], count: int) -> tuple[NDArray[np.intp], Float32Array, Curve]:
+    """For each face, `count` others that look most like it: their indices, correlations, and the turns onto them.
+
+    Faces are sampled on circles, so that one Fourier transform correlates two of them at every turn.
+    """
+    count = min(count, len(faces) - 1)
+    signatures = np.stack([_signature(face) for face in faces], axis=1)  # (harmonic, face, feature)
+    turns = np.exp(2j * np.pi * np.arange(_ANGLES) / _ANGLES)
+    waves = turns[:, None] ** np.arange(1, _HARMONICS + 1)
+    synthesis = np.hstack([waves.real, -waves.imag]).astype(np.float32)
+    rows = max(1, _PAIRS_PER_BLOCK // len(faces))
+    found = []
+    for first in range(0, len(faces), rows):
+        spectra = signatures[:, first : first + rows].conj() @ signatures.transpose(0, 2, 1)
+        by_turn = np.tensordot(synthesis, np.concatenate([spectra.real, spectra.imag]), 1)
+        scores = by_turn.max(axis=0)
+        own = np.arange(len(scores))[:, None]
+        scores[own, first + own] = -1
+        best = np.argpartition(-scores, count - 1, axis=1)[:, :count]
+        found.append((best, scores[own, best], turns[by_turn[:, own, best].argmax(axis=0)]))
+    others, correlations, best_turns = (np.concatenate(part) for part in zip(*found, strict=True))
+    return others, correlations, best_turns
+
+
+def _signature(face: Face) -> NDArray[np.complex64]:
+    """The angular harmonics of the silhouette and the print. A plain face's print adds almost nothing."""
+    mask = face.mask()
+    inner = _inner(mask)
+    colours = (face.patch - np.array(cv2.mean(face.patch, inner)[:3])) * inner[..., None]
+    blurred = cv2.GaussianBlur(np.dstack([mask, colours]).astype(np.float32), (0, 0), 0.055 * PIECE_PX)
+    circles = sample(blurred, _in_patch(_RADII * np.exp(2j * np.pi * np.arange(_ANGLES) / _ANGLES)[:, None]))
+    harmonics = np.fft.rfft(circles, axis=0)[1 : _HARMONICS + 1] / _ANGLES
+    outline, colours = harmonics[..., 0], harmonics[..., 1:].reshape(_HARMONICS, -1)
+    outline *= np.sqrt(_OUTLINE_WEIGHT) / np.linalg.norm(outline)
+    colours *= np.sqrt(1 - _OUTLINE_WEIGHT) / np.hypot(np.linalg.norm(colours), _PLAIN_SIGNATURE)
+    return np.hstack([outline, colours]).astype(np.complex64)
+
+
+def compare(first: Face, second: Face, turn: complex) -> Likeness:
+    """Lay the first outline on the second by trimmed affine ICP, starting from `turn`, and compare the two views."""
+    source = np.column_stack([_in_patch(first.ring), np.ones(len(first.ring))])
+    tree, laid = KDTree(_in_patch(second.ring)), _in_patch(turn * first.ring)
+    for reach in _ICP_RANGES:
+        distances, nearest = tree.query(laid)
+        close = distances <= max(reach * PIECE_PX, np.median(distances))
+        matrix = np.linalg.lstsq(source[close], tree.data[nearest][close])[0]
+        laid = source @ matrix
+    return _likeness(first, second, matrix.T)
+
+
+def search_by_print(wanted: Sequence[Face], faces: Sequence[Face]) -> Iterator[tuple[int, int, Likeness]]:
+    """Find the `wanted` among other `faces` by SIFT features, which a spoiled outline does not mislead.
+
+    Yields an index into each list, and the two views' likeness.
+    """
+    spots, descriptors = zip(*map(_features, faces), strict=True)
+    owners = np.repeat(np.arange(len(faces)), [len(each) for each in spots])
+    all_spots, all_descriptors = np.concatenate(spots), np.concatenate(descriptors)
+    for index, face in enumerate(wanted):
+        own_spots, own_descriptors = _features(face)
+        if min(len(own_spots), len(owners)) < _MIN_FEATURES:
+            continue
+        nearest = (own_descriptors @ all_descriptors.T).argmax(axis=1)  # All SIFT descriptors have one length.
+        other = int(np.bincount(owners[nearest]).argmax())
+        if (on_other := owners[nearest] == other).sum() >= _MIN_FEATURES:
+            matrix = cv2.estimateAffinePartial2D(own_spots[on_other], all_spots[nearest[on_other]])[0]
+            if matrix is not None and 0.5 < np.linalg.det(matrix[:, :2]) < 2:
+                yield index, other, _likeness(face, faces[other], _refined(face, faces[other], matrix))
+
+
+def _features(face: Face) -> tuple[Float32Array, Float32Array]:
+    sift = cv2.SIFT.create(contrastThreshold=0.01, sigma=1.2)
+    keypoints, descriptors = sift.detectAndCompute(face.patch[..., 0], _inner(face.mask()))
+    spots = np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2)
+    return spots, np.asarray(descriptors if keypoints else np.empty((0, 128)), np.float32)
+
+
+def _refined(first: Face, second: Face, matrix: cv2.typing.MatLike) -> cv2.typing.MatLike:
+    """Improve an affine map between the patches by enhanced correlation (ECC) of their lightness."""
+    stop = (cv2.TERM_CRITERIA_COUNT, 10, 0.0)
+    lightness = first.patch[..., 0], second.patch[..., 0]
+    try:
+        return cv2.findTransformECC(
+            *lightness, matrix.astype(np.float32), cv2.MOTION_AFFINE, stop, _inner(second.mask()), 3
+        )[1]
+    except cv2.error:  # It diverged, as it may on two different prints.
+        return matrix
+
+
+def _likeness(first: Face, second: Face, matrix: cv2.typing.MatLike) -> Likeness:
+    """`matrix` is the affine map from the first patch to the second."""
+    laid, ring = _in_patch(first.ring) @ matrix[:, :2].T + matrix[:, 2], _in_patch(second.ring)
+    apart = np.append(KDTree(ring).query(laid)[0], KDTree(laid).query(ring)[0])
+    patch, mask = (cv2.warpAffine(image, matrix, (PATCH_PX, PATCH_PX)) for image in (first.patch, first.mask()))
+    both = _inner(np.asarray(mask, np.uint8) & second.mask())
+    one, other = _patterns([np.asarray(patch, np.uint8), second.patch], both)
+    correlation = np.vdot(one, other) / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-9)
+    return Likeness(float(np.mean(apart < SAME_EDGE * PIECE_PX)), float(correlation), min(_rms(one), _rms(other)))
+
+
+def _in_patch(points: Curve) -> NDArray[np.float64]:
+    return as_points(points) * PIECE_PX + (PATCH_PX - 1) / 2
+
+
+def _inner(mask: Image) -> Image:
+    return np.asarray(cv2.erode(mask, disc(_MARGIN_PX)), np.uint8)
+
+
+def _patterns(patches: Sequence[Image], mask: Image) -> Float32Array:
+    """Each print's gradient within the mask, in the direction in which the prints change least.
+
+    A horizon or a stripe looks the same on every piece that it crosses, so it must not count. Nor must uneven light,
+    or the halo that a camera's sharpening leaves inside any outline.
+    """
+    y, x = np.nonzero(mask[1:-1, 1:-1])
+
+    def gradients(image: Image, sigma_px: float) -> Float32Array:
+        smooth = np.atleast_3d(cv2.GaussianBlur(image.astype(np.float32), (2 * int(2.5 * sigma_px) + 1,) * 2, sigma_px))
+        return np.stack([smooth[y + 1, x + 2] - smooth[y + 1, x], smooth[y + 2, x + 1] - smooth[y, x + 1]], axis=-1)
+
+    prints = np.stack([gradients(patch, 0.9) for patch in patches], axis=1)  # (pixel, patch, channel, direction)
+    flat = prints.reshape(-1, 2)
+    direction = np.linalg.eigh(flat.T @ flat)[1][:, 0]
+    shading = np.column_stack([np.ones(len(x)), *(gradients(mask, sigma) @ direction for sigma in (1.5, 4.0))])
+    patterns = (prints @ direction).reshape(len(x), 3 * len(patches))
+    patterns = patterns - shading @ np.linalg.lstsq(shading, patterns)[0]
+    return np.asarray(patterns.reshape(len(x), len(patches), 3).swapaxes(0, 1), np.float32)
+
+
+def _rms(pattern: Float32Array) -> float:
+    return float(np.linalg.norm(pattern) / np.sqrt(max(len(pattern), 1)))

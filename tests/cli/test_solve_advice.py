@@ -1,0 +1,117 @@
+"""A result that is not whole says why and what to do, and doing that works."""
+
+import json
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from jigcell import solve_photos
+from jigcell.app.frontend import Frontend
+from jigcell.app.guide import warnings_before_assembly
+from jigcell.app.solve import read_photos
+from jigcell.vision.drawing import TABLE
+from tests import cuts
+from tests.scenes import save, scatter
+
+BLACK, WHITE = (15, 15, 15), (245, 245, 245)
+
+
+@pytest.fixture
+def solve(jigcell, tmp_path):
+    def run(*args):
+        status, printed, _ = jigcell("solve", *args, "--out", tmp_path / "out")
+        return status, " ".join(printed.split()), json.loads((tmp_path / "out" / "solution.json").read_text())
+
+    return run
+
+
+def kinds(solution):
+    return [cause["kind"] for cause in solution.get("causes", [])]
+
+
+def test_the_real_overlapping_photos_are_merged_into_a_whole_puzzle(solve, data):
+    status, printed, solution = solve(data / "puzzles" / "not-whole" / "overlapping-photos")
+    assert (status, solution["puzzles"], kinds(solution)) == (0, [{"rows": 4, "cols": 6}], ["overlapping_photos"])
+    assert "8 pieces are in more than one photo (a.jpg, b.jpg)" in printed
+    assert len({repeat["same_as"] for repeat in solution["repeated_pieces"]}) == 8
+    assert all(solution["pieces"][each["same_as"]]["image"] != each["image"] for each in solution["repeated_pieces"])
+
+
+def test_the_guide_and_the_api_merge_overlapping_photos_too(tmp_path):
+    image = scatter(3, 4, 80).photo(BLACK, None)
+    paths = [save(tmp_path / "a.png", image[:, :500]), save(tmp_path / "b.png", image[:, 170:])]
+    [note] = warnings_before_assembly(read_photos(paths, None, Frontend()))
+    assert note.startswith("6 pieces are in more than one photo")
+    result = solve_photos(paths)
+    assert (result.status, len(result.pieces), len(result.repeated_pieces)) == ("complete", 12, 6)
+
+
+@pytest.mark.parametrize(
+    ("scene", "kind"),
+    [
+        pytest.param(lambda: cuts.wavy(3, 4, 0), "no_tabs", id="square tiles"),
+        pytest.param(lambda: cuts.wavy(4, 4, 0.08), "no_tabs", id="wavy tiles"),
+        pytest.param(lambda: cuts.voronoi(5, 5), "no_grid", id="five to seven neighbours"),
+    ],
+)
+def test_a_cut_that_cannot_be_solved_is_named(solve, tmp_path, scene, kind):
+    status, printed, solution = solve(save(tmp_path / "a.png", scene().photo()))
+    assert (status, solution["status"], kinds(solution)) == (1, "incomplete", [kind])
+    assert solution["causes"][0]["text"] in printed
+
+
+def test_the_real_irregular_cut_is_named(solve, data):
+    assert kinds(solve(data / "puzzles" / "irregular-69" / "images")[2]) == ["no_grid"]
+
+
+def test_the_guide_refuses_square_tiles_with_the_reason(jigcell, tmp_path):
+    photo = save(tmp_path / "a.png", 255 * (cuts.wavy(3, 3, 0).cover() > 0.5).astype(np.uint8))
+    status, _, errors = jigcell("guide", photo, "--out", tmp_path / "out", "--port", "0")
+    assert (status, "have no tabs" in " ".join(errors.split())) == (2, True)
+
+
+def test_parts_that_do_not_meet_are_drawn_apart(solve, tmp_path):
+    parts = [{0, 1, 2, 7, 8, 9, 14, 15, 16}, {32, 33, 34, 39, 40, 41}]
+    scene = scatter(6, 7, 80).only([*sorted(parts[0]), *sorted(parts[1]), 28])
+    status, printed, solution = solve(save(tmp_path / "a.png", scene.photo()), "--pieces", "42")
+    assert (status, kinds(solution), solution["causes"][0]["missing"]) == (1, ["part_of_puzzle"], 26)
+    assert len(printed) < 600
+    spots = np.array([(piece["x"], piece["y"]) for piece in solution["pieces"]])
+    ids = [int(np.linalg.norm(spots - centre, axis=1).argmin()) for centre in scene.centres()]
+    assert set(ids[9:15]) in [{piece["id"] for piece in island["pieces"]} for island in solution["islands"]]
+
+    picture = cv2.imread(str(tmp_path / "out" / "assembled.png"))
+    card = cv2.morphologyEx(np.uint8(picture.min(axis=2) > max(TABLE) + 80), cv2.MORPH_CLOSE, np.ones((15, 15)))
+    areas = np.sort(cv2.connectedComponentsWithStats(card)[2][1:, cv2.CC_STAT_AREA])[::-1]
+    assert np.rint(9 * areas[:4] / areas[0]).tolist()[:3] == [9, 6, 1]
+
+
+def test_pieces_are_photographed_again_as_advised_and_the_puzzle_is_then_whole(solve, tmp_path):
+    scene, spoiled = scatter(4, 5, 100, seed=3), [6, 13]
+    first = scene.photo(BLACK, None)
+    # The print on half of each of two pieces is as black as the surface.
+    hidden = scene.cover([ring[: len(ring) // 2] for ring in scene.only(spoiled).rings]) > 0
+    hidden &= cv2.erode(np.uint8(scene.cover() > 0.5), np.ones((45, 45))) == 0
+    first[cv2.dilate(np.uint8(hidden), np.ones((5, 5))) > 0] = BLACK
+    status, printed, solution = solve(save(tmp_path / "in" / "first.png", first))
+    [advice] = [cause for cause in solution["causes"] if cause["kind"] == "photograph_again"]
+    spots = np.array([(solution["pieces"][n]["x"], solution["pieces"][n]["y"]) for n in advice["pieces"]])
+    assert {np.linalg.norm(scene.centres() - spot, axis=1).argmin() for spot in spots} == set(spoiled)
+    assert (status, advice["card"]) == (1, "white")
+    assert "Photograph them again on white card. Add the new photo to the others" in printed
+
+    again = np.where(scene.only(spoiled).cover()[..., None] > 0.5, first, np.uint8(WHITE))
+    save(tmp_path / "in" / "second.png", cv2.resize(np.rot90(again), None, fx=1.3, fy=1.3))
+    status, _, solution = solve(tmp_path / "in")
+    assert (status, [repeat["image"] for repeat in solution["repeated_pieces"]]) == (0, ["first.png"] * 2)
+
+
+def test_pieces_that_lie_on_each_other_are_asked_for_again(solve, tmp_path):
+    scene = scatter(4, 5, 80)
+    rings = list(scene.rings)
+    rings[6] = rings[6] - rings[6].mean() + rings[13].mean() + 45 + 30j
+    _, printed, solution = solve(save(tmp_path / "a.png", replace(scene, rings=rings).photo()))
+    assert "pieces_left_out" in kinds(solution)
+    assert "apart and wholly in view" in printed
