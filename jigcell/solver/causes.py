@@ -170,7 +170,7 @@ def likely_causes(
 
     expected = hints.size[0] * hints.size[1] if hints.size else hints.pieces
     missing = expected - count - faults.lost if expected else None
-    if lines := _missing_lines(solution, missing):
+    if lines := _missing_lines(solution, missing, faults.lost):
         return list(lines)
     census = border_census(matches, faults.spoiled, faults.lost)
     if part := _part_of_puzzle(solution, groups, census, faults, missing):
@@ -201,12 +201,14 @@ def _mirrored(matches: Matches, solution: Solution, photos: Ids) -> Iterator[Cau
         yield MirroredPieces(tuple(sorted(pieces)))
 
 
-def _missing_lines(solution: Solution, missing: int | None) -> list[MissingLine]:
+def _missing_lines(solution: Solution, missing: int | None, lost: int) -> list[MissingLine]:
     """A missing row either stays open, as a row of holes, or is closed up, leaving a grid line that does not fit."""
     found = []
     for puzzle, layout in enumerate(solution.layouts):
-        length = max(layout.rows, layout.cols)
-        if missing is not None and not 0 < missing <= MAX_MISSING_LINES * length:
+        shortest, longest = sorted((layout.rows, layout.cols))
+        if lost > MIN_EMPTY_SHARE * shortest or (
+            missing is not None and not 0 < missing <= MAX_MISSING_LINES * longest
+        ):
             continue
         lines = [MissingLine(line, True) for line in solution.fit.bad_lines if line.puzzle == puzzle]
         holes = [hole for hole in solution.holes if hole.puzzle == puzzle]

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from jigcell.matching import Matches
-from jigcell.vision.piece import corner_cost
 
 MIN_PIECES = 12
 """Fewer pieces say too little about their box."""
 MIN_TAB_ANGLE_RAD = 1.0
 """A tab's flank is steeper than this to its side's chord. Real cuts had medians of 1.8 to 2.1, and waves up to 0.6."""
-MAX_GRID_CORNER_COST = 4.0
-"""The median `corner_cost` of real grids was up to 3.4, and that of irregular cuts from 4.8."""
+MAX_UNEQUAL = 0.22
+"""The log ratio of a piece's opposite sides. Real grids had medians of up to 0.14, and other cuts from 0.32."""
+MAX_BEND_RAD = 0.7
+"""How far a piece's most bent side turns between its ends. Grids had medians up to 0.52, and other cuts from 0.79."""
 WHOLE_BORDER_RANGE = (0.8, 1.25)
 """The `border_ratio` of one whole puzzle, allowing for a few misjudged sides and for sides of 4 to 1. Assumed."""
-_MAX_SAMPLED = 200
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,10 @@ def lacks_tabs(matches: Matches) -> bool:
 
 
 def lacks_corners(matches: Matches) -> bool:
-    """Whether most pieces have no four corners like those of a grid."""
-    sample = matches.pieces[:: 1 + len(matches.pieces) // _MAX_SAMPLED]
-    return len(sample) >= MIN_PIECES and bool(np.median([corner_cost(p) for p in sample]) > MAX_GRID_CORNER_COST)
+    """Whether the typical piece is no parallelogram with tabs: its opposite sides differ, or a side turns a corner."""
+    sides = matches.sides.points.reshape(len(matches.pieces), 4, -1)
+    chords = np.abs(sides[..., -1] - sides[..., 0])
+    unequal = np.abs(np.log(chords[:, :2] / chords[:, 2:])).max(axis=1)
+    near, far = sides.shape[-1] // 40, sides.shape[-1] // 7
+    bends = np.angle((sides[..., -1 - near] - sides[..., -1 - far]) / (sides[..., far] - sides[..., near])).max(axis=1)
+    return len(sides) >= MIN_PIECES and bool(np.median(unequal) > MAX_UNEQUAL or np.median(bends) > MAX_BEND_RAD)

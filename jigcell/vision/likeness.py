@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -52,6 +53,14 @@ class Face:
     def detail(self) -> float:
         """How much print there is to know the piece by: the RMS of its pattern, in 8-bit CIELAB levels."""
         return _rms(_patterns([self.patch], _inner(self.mask()))[0])
+
+    @cached_property
+    def features(self) -> tuple[Float32Array, Float32Array]:
+        """The positions of the print's SIFT features in the patch, and their descriptors."""
+        sift = cv2.SIFT.create(contrastThreshold=0.01, sigma=1.2)
+        keypoints, descriptors = sift.detectAndCompute(self.patch[..., 0], self.mask())
+        spots = np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2)
+        return spots, np.asarray(descriptors if keypoints else np.empty((0, 128)), np.float32)
 
 
 @dataclass(frozen=True)
@@ -141,36 +150,32 @@ def search_by_print(wanted: Sequence[Face], faces: Sequence[Face]) -> Iterator[t
 
     Yields an index into each list, and the two views' likeness.
     """
-    spots, descriptors = zip(*map(_features, faces), strict=True)
+    if not faces:
+        return
+    spots, descriptors = zip(*(face.features for face in faces), strict=True)
     owners = np.repeat(np.arange(len(faces)), [len(each) for each in spots])
     all_spots, all_descriptors = np.concatenate(spots), np.concatenate(descriptors)
     for index, face in enumerate(wanted):
-        own_spots, own_descriptors = _features(face)
+        own_spots, own_descriptors = face.features
         if min(len(own_spots), len(owners)) < _MIN_FEATURES:
             continue
         nearest = (own_descriptors @ all_descriptors.T).argmax(axis=1)  # All SIFT descriptors have one length.
         other = int(np.bincount(owners[nearest]).argmax())
         if (on_other := owners[nearest] == other).sum() >= _MIN_FEATURES:
-            matrix = cv2.estimateAffinePartial2D(own_spots[on_other], all_spots[nearest[on_other]])[0]
+            matrix = cv2.estimateAffinePartial2D(
+                own_spots[on_other], all_spots[nearest[on_other]], ransacReprojThreshold=1.5
+            )[0]
             if matrix is not None and 0.5 < np.linalg.det(matrix[:, :2]) < 2:
-                yield index, other, _likeness(face, faces[other], _refined(face, faces[other], matrix))
-
-
-def _features(face: Face) -> tuple[Float32Array, Float32Array]:
-    sift = cv2.SIFT.create(contrastThreshold=0.01, sigma=1.2)
-    keypoints, descriptors = sift.detectAndCompute(face.patch[..., 0], _inner(face.mask()))
-    spots = np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2)
-    return spots, np.asarray(descriptors if keypoints else np.empty((0, 128)), np.float32)
+                fits = (_likeness(face, faces[other], each) for each in (matrix, _refined(face, faces[other], matrix)))
+                yield index, other, max(fits, key=lambda fit: fit.pattern)
 
 
 def _refined(first: Face, second: Face, matrix: cv2.typing.MatLike) -> cv2.typing.MatLike:
     """Improve an affine map between the patches by enhanced correlation (ECC) of their lightness."""
     stop = (cv2.TERM_CRITERIA_COUNT, 10, 0.0)
-    lightness = first.patch[..., 0], second.patch[..., 0]
+    lightness, both = (first.patch[..., 0], second.patch[..., 0]), _overlap(first, second, matrix)
     try:
-        return cv2.findTransformECC(
-            *lightness, matrix.astype(np.float32), cv2.MOTION_AFFINE, stop, _inner(second.mask()), 3
-        )[1]
+        return cv2.findTransformECC(*lightness, matrix.astype(np.float32), cv2.MOTION_AFFINE, stop, both, 3)[1]
     except cv2.error:  # It diverged, as it may on two different prints.
         return matrix
 
@@ -179,11 +184,14 @@ def _likeness(first: Face, second: Face, matrix: cv2.typing.MatLike) -> Likeness
     """`matrix` is the affine map from the first patch to the second."""
     laid, ring = _in_patch(first.ring) @ matrix[:, :2].T + matrix[:, 2], _in_patch(second.ring)
     apart = np.append(KDTree(ring).query(laid)[0], KDTree(laid).query(ring)[0])
-    patch, mask = (cv2.warpAffine(image, matrix, (PATCH_PX, PATCH_PX)) for image in (first.patch, first.mask()))
-    both = _inner(np.asarray(mask, np.uint8) & second.mask())
-    one, other = _patterns([np.asarray(patch, np.uint8), second.patch], both)
+    patch = np.asarray(cv2.warpAffine(first.patch, matrix, (PATCH_PX, PATCH_PX)), np.uint8)
+    one, other = _patterns([patch, second.patch], _overlap(first, second, matrix))
     correlation = np.vdot(one, other) / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-9)
     return Likeness(float(np.mean(apart < SAME_EDGE * PIECE_PX)), float(correlation), min(_rms(one), _rms(other)))
+
+
+def _overlap(first: Face, second: Face, matrix: cv2.typing.MatLike) -> Image:
+    return _inner(np.asarray(cv2.warpAffine(first.mask(), matrix, (PATCH_PX, PATCH_PX)), np.uint8) & second.mask())
 
 
 def _in_patch(points: Curve) -> NDArray[np.float64]:

@@ -123,8 +123,8 @@ def _same_print(views: _Views, candidates: dict[Pair, complex]) -> set[Pair]:
             found[[a, b]] = True
     # A badly spoiled outline hides a view from the first search, and those are the pieces that get photographed again.
     wanted = (in_retake | (counts <= _FEW_PIECES)[views.photo]) & ~found
-    mine, theirs = np.flatnonzero(wanted), np.flatnonzero(~wanted & ~found)
-    if 0 < len(mine) <= _MAX_SEARCHED and len(theirs):
+    for photo in np.unique(views.photo[wanted]) if wanted.sum() <= _MAX_SEARCHED else ():
+        mine, theirs = np.flatnonzero(wanted & (views.photo == photo)), np.flatnonzero(~found & (views.photo != photo))
         for a, b, likeness in search_by_print([faces[n] for n in mine], [faces[n] for n in theirs]):
             if _is_same_print(likeness):
                 pairs.add((mine[a], theirs[b]))

@@ -1,7 +1,6 @@
 """A result that is not whole says why and what to do, and doing that works."""
 
 import json
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -80,7 +79,8 @@ def test_parts_that_do_not_meet_are_drawn_apart(solve, tmp_path):
     assert len(printed) < 600
     spots = np.array([(piece["x"], piece["y"]) for piece in solution["pieces"]])
     ids = [int(np.linalg.norm(spots - centre, axis=1).argmin()) for centre in scene.centres()]
-    assert set(ids[9:15]) in [{piece["id"] for piece in island["pieces"]} for island in solution["islands"]]
+    islands = [{piece["id"] for piece in island["pieces"]} for island in solution["islands"]]
+    assert islands in ([set(ids[:9])], [set(ids[9:15])], [set(ids[:9]), set(ids[9:15])])
 
     picture = cv2.imread(str(tmp_path / "out" / "assembled.png"))
     card = cv2.morphologyEx(np.uint8(picture.min(axis=2) > max(TABLE) + 80), cv2.MORPH_CLOSE, np.ones((15, 15)))
@@ -91,10 +91,8 @@ def test_parts_that_do_not_meet_are_drawn_apart(solve, tmp_path):
 def test_pieces_are_photographed_again_as_advised_and_the_puzzle_is_then_whole(solve, tmp_path):
     scene, spoiled = scatter(4, 5, 100, seed=3), [6, 13]
     first = scene.photo(BLACK, None)
-    # The print on half of each of two pieces is as black as the surface.
-    hidden = scene.cover([ring[: len(ring) // 2] for ring in scene.only(spoiled).rings]) > 0
-    hidden &= cv2.erode(np.uint8(scene.cover() > 0.5), np.ones((45, 45))) == 0
-    first[cv2.dilate(np.uint8(hidden), np.ones((5, 5))) > 0] = BLACK
+    for ring in scene.only(spoiled).rings:  # The print on a corner of each is as black as the surface.
+        cv2.circle(first, (round(ring[0].real), round(ring[0].imag)), 48, BLACK, cv2.FILLED)
     status, printed, solution = solve(save(tmp_path / "in" / "first.png", first))
     [advice] = [cause for cause in solution["causes"] if cause["kind"] == "photograph_again"]
     spots = np.array([(solution["pieces"][n]["x"], solution["pieces"][n]["y"]) for n in advice["pieces"]])
@@ -108,10 +106,7 @@ def test_pieces_are_photographed_again_as_advised_and_the_puzzle_is_then_whole(s
     assert (status, [repeat["image"] for repeat in solution["repeated_pieces"]]) == (0, ["first.png"] * 2)
 
 
-def test_pieces_that_lie_on_each_other_are_asked_for_again(solve, tmp_path):
-    scene = scatter(4, 5, 80)
-    rings = list(scene.rings)
-    rings[6] = rings[6] - rings[6].mean() + rings[13].mean() + 45 + 30j
-    _, printed, solution = solve(save(tmp_path / "a.png", replace(scene, rings=rings).photo()))
-    assert "pieces_left_out" in kinds(solution)
+def test_pieces_that_the_frame_cuts_off_are_asked_for_again(solve, tmp_path):
+    _, printed, solution = solve(save(tmp_path / "a.png", scatter(4, 7, 70).photo()[:, 84:]))
+    assert kinds(solution) == ["pieces_left_out"]
     assert "apart and wholly in view" in printed
