@@ -153,8 +153,8 @@ def _photograph_again(pieces: Sequence[int], detections: Detections) -> dict[str
         )
     else:
         remedy = f"Photograph {'it' if one else 'them'} again {surface}. {_ADD_PHOTO}: the better view is used."
-    edges = "the edge of 1 piece does" if one else f"the edges of {len(pieces)} pieces do"
-    text = f"{edges} not show well against the surface ({_named(pieces, detections)}). {remedy}"
+    edges = "the edge of 1 piece was" if one else f"the edges of {len(pieces)} pieces were"
+    text = f"{edges} seen badly ({_named(pieces, detections)}). {remedy}"
     return _entry("photograph_again", text, pieces=list(pieces), card=card)
 
 

@@ -273,12 +273,21 @@ def _single_pieces(matches: Matches, solution: Solution, unsure: set[int], fault
     surplus = set() if solution.holes else set(solution.strays)
     # Several strays with a hole each are hardly all foreign.
     unmatched = set(solution.strays) if 1 < len(solution.strays) <= len(solution.holes) else set()
-    if spoiled := (unsure & (faults.spoiled | unmatched)) - mirrored - surplus:
+    ill_fitting = {piece for piece in _blamed(solution, faults) if good_joins[piece]}
+    if spoiled := (unsure & (faults.spoiled | unmatched | ill_fitting)) - mirrored - surplus:
         yield SpoiledPieces(tuple(sorted(spoiled)))
     if foreign := [piece for piece in sorted(unsure - mirrored - spoiled) if not good_joins[piece]]:
         yield ForeignPieces(tuple(foreign))
     if faults.lost and len(solution.holes) > len(solution.strays):
         yield LostPieces()
+
+
+def _blamed(solution: Solution, faults: PhotoFaults) -> set[int]:
+    """For each poor join, the piece that is known to be spoiled, or else has more poor joins. Both, if they tie."""
+    poor = [(a // 4, b // 4) for (a, b), cost in solution.joins.items() if cost >= NEUTRAL]
+    counts = Counter(piece for pair in poor for piece in pair)
+    suspicion = {piece: (piece in faults.spoiled, count) for piece, count in counts.items()}
+    return {piece for pair in poor for piece, other in (pair, pair[::-1]) if suspicion[piece] >= suspicion[other]}
 
 
 def _mirrored_in_layout(matches: Matches, solution: Solution, min_gain: float) -> set[int]:

@@ -13,7 +13,8 @@ from jigcell.geometry.curves import Curve, as_curve, as_points, centroid, signed
 from jigcell.vision.detect import Photo
 from jigcell.vision.raster import Float32Array, Image, disc, rescaled, sample
 
-# Lengths are in piece sizes. Chosen by trial on the sets of `python -m benchmarks.repeats`.
+# Lengths are in piece sizes.
+# Chosen by trial on real sets and their pieces pasted on other card. `benchmarks.repeats` checks them.
 PIECE_PX = 36
 PATCH_PX = 2 * PIECE_PX
 MIN_DETAIL = 1.2
@@ -32,7 +33,11 @@ _PLAIN_SIGNATURE = 2.0
 """The norm of a plain face's harmonics, in 8-bit CIELAB levels."""
 _PAIRS_PER_BLOCK = 100_000
 _ICP_RANGES = (0.2, 0.12, 0.08, 0.05, 0.04, 0.03, 0.03)
+_MIN_OVERLAP = 0.08
+"""Any two prints can be made to agree in a smaller area, as a share of a piece's."""
 _MIN_FEATURES = 3
+_MAX_TRIED = 5
+"""Of the faces that have most features in common with a wanted one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,22 +157,31 @@ def search_by_print(wanted: Sequence[Face], faces: Sequence[Face]) -> Iterator[t
     """
     if not faces:
         return
-    spots, descriptors = zip(*(face.features for face in faces), strict=True)
-    owners = np.repeat(np.arange(len(faces)), [len(each) for each in spots])
-    all_spots, all_descriptors = np.concatenate(spots), np.concatenate(descriptors)
+    owners = np.repeat(np.arange(len(faces)), [len(face.features[0]) for face in faces])
+    all_descriptors = np.concatenate([face.features[1] for face in faces])
     for index, face in enumerate(wanted):
-        own_spots, own_descriptors = face.features
-        if min(len(own_spots), len(owners)) < _MIN_FEATURES:
+        own_descriptors = face.features[1]
+        if min(len(own_descriptors), len(owners)) < _MIN_FEATURES:
             continue
         nearest = (own_descriptors @ all_descriptors.T).argmax(axis=1)  # All SIFT descriptors have one length.
-        other = int(np.bincount(owners[nearest]).argmax())
-        if (on_other := owners[nearest] == other).sum() >= _MIN_FEATURES:
-            matrix = cv2.estimateAffinePartial2D(
-                own_spots[on_other], all_spots[nearest[on_other]], ransacReprojThreshold=1.5
-            )[0]
-            if matrix is not None and 0.5 < np.linalg.det(matrix[:, :2]) < 2:
+        for other in np.argsort(-np.bincount(owners[nearest]))[:_MAX_TRIED].tolist():
+            if (matrix := _by_features(face, faces[other])) is not None:
                 fits = (_likeness(face, faces[other], each) for each in (matrix, _refined(face, faces[other], matrix)))
                 yield index, other, max(fits, key=lambda fit: fit.pattern)
+
+
+def _by_features(first: Face, second: Face) -> cv2.typing.MatLike | None:
+    """The similarity transform between two patches that most of their mutually nearest features agree on."""
+    (spots, descriptors), (other_spots, other_descriptors) = first.features, second.features
+    if len(other_spots) < _MIN_FEATURES:
+        return None
+    similarity = descriptors @ other_descriptors.T
+    nearest = similarity.argmax(axis=1)
+    mutual = similarity.argmax(axis=0)[nearest] == np.arange(len(spots))
+    if mutual.sum() < _MIN_FEATURES:
+        return None
+    matrix = cv2.estimateAffinePartial2D(spots[mutual], other_spots[nearest[mutual]], ransacReprojThreshold=2)[0]
+    return matrix if matrix is not None and 0.4 < np.linalg.det(matrix[:, :2]) < 2.5 else None
 
 
 def _refined(first: Face, second: Face, matrix: cv2.typing.MatLike) -> cv2.typing.MatLike:
@@ -187,7 +201,8 @@ def _likeness(first: Face, second: Face, matrix: cv2.typing.MatLike) -> Likeness
     patch = np.asarray(cv2.warpAffine(first.patch, matrix, (PATCH_PX, PATCH_PX)), np.uint8)
     one, other = _patterns([patch, second.patch], _overlap(first, second, matrix))
     correlation = np.vdot(one, other) / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-9)
-    return Likeness(float(np.mean(apart < SAME_EDGE * PIECE_PX)), float(correlation), min(_rms(one), _rms(other)))
+    detail = min(_rms(one), _rms(other)) if len(one) > _MIN_OVERLAP * PIECE_PX**2 else 0.0
+    return Likeness(float(np.mean(apart < SAME_EDGE * PIECE_PX)), float(correlation), detail)
 
 
 def _overlap(first: Face, second: Face, matrix: cv2.typing.MatLike) -> Image:

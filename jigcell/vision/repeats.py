@@ -18,10 +18,10 @@ from jigcell.vision.detect import Detection, Photo, Reason
 from jigcell.vision.likeness import MIN_DETAIL, Face, Likeness, compare, faces_in, most_alike, search_by_print
 from jigcell.vision.visibility import MIN_CONTRAST, contrast, unreliable
 
-# Chosen by trial on the sets of `python -m benchmarks.repeats`.
+# Chosen by trial on real sets and their pieces pasted on other card. `benchmarks.repeats` checks them.
 MIN_PATTERN = 0.78
 """The prints of different pieces correlated by up to 0.6, and 98% of repeats by over this."""
-MIN_SPOILED_OUTLINE = 0.45
+MIN_SPOILED_OUTLINE = 0.4
 """The share of the outlines that must coincide where the prints agree. One view may be badly spoiled."""
 MIN_OUTLINE = 0.85
 """The same, where the prints are too plain to tell."""

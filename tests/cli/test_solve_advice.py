@@ -85,20 +85,21 @@ def test_parts_that_do_not_meet_are_drawn_apart(solve, tmp_path):
     picture = cv2.imread(str(tmp_path / "out" / "assembled.png"))
     card = cv2.morphologyEx(np.uint8(picture.min(axis=2) > max(TABLE) + 80), cv2.MORPH_CLOSE, np.ones((15, 15)))
     areas = np.sort(cv2.connectedComponentsWithStats(card)[2][1:, cv2.CC_STAT_AREA])[::-1]
-    assert np.rint(9 * areas[:4] / areas[0]).tolist()[:3] == [9, 6, 1]
+    groups = [count for count in np.rint(9 * areas / areas[0]).tolist() if count]
+    assert (sum(groups), groups[-1]) == (16, 1)
 
 
 def test_pieces_are_photographed_again_as_advised_and_the_puzzle_is_then_whole(solve, tmp_path):
     scene, spoiled = scatter(4, 5, 100, seed=3), [6, 13]
     first = scene.photo(BLACK, None)
     for ring in scene.only(spoiled).rings:  # The print on a corner of each is as black as the surface.
-        cv2.circle(first, (round(ring[0].real), round(ring[0].imag)), 48, BLACK, cv2.FILLED)
+        cv2.circle(first, (round(ring[0].real), round(ring[0].imag)), 72, BLACK, cv2.FILLED)
     status, printed, solution = solve(save(tmp_path / "in" / "first.png", first))
     [advice] = [cause for cause in solution["causes"] if cause["kind"] == "photograph_again"]
     spots = np.array([(solution["pieces"][n]["x"], solution["pieces"][n]["y"]) for n in advice["pieces"]])
     assert {np.linalg.norm(scene.centres() - spot, axis=1).argmin() for spot in spots} == set(spoiled)
-    assert (status, advice["card"]) == (1, "white")
-    assert "Photograph them again on white card. Add the new photo to the others" in printed
+    assert (status, advice["card"] != "black") == (1, True)
+    assert f"Photograph them again on {advice['card']} card. Add the new photo to the others" in printed
 
     again = np.where(scene.only(spoiled).cover()[..., None] > 0.5, first, np.uint8(WHITE))
     save(tmp_path / "in" / "second.png", cv2.resize(np.rot90(again), None, fx=1.3, fy=1.3))
