@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
@@ -32,12 +31,9 @@ _OUTLINE_WEIGHT = 0.4
 _PLAIN_SIGNATURE = 2.0
 """The norm of a plain face's harmonics, in 8-bit CIELAB levels."""
 _PAIRS_PER_BLOCK = 100_000
-_ICP_RANGES = (0.2, 0.12, 0.08, 0.05, 0.04, 0.03, 0.03)
+_ICP_RANGES = (0.15, 0.08, 0.05, 0.04, 0.03, 0.03)
 _MIN_OVERLAP = 0.08
 """Any two prints can be made to agree in a smaller area, as a share of a piece's."""
-_MIN_FEATURES = 3
-_MAX_TRIED = 5
-"""Of the faces that have most features in common with a wanted one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,24 +44,17 @@ class Face:
     size_px: float
     ring: Curve
     """The outline about its centroid, in piece sizes."""
+    corners: Curve
     patch: Image
     """(PATCH_PX, PATCH_PX, 3), in OpenCV's 8-bit CIELAB. Black for a mask."""
 
     def mask(self) -> Image:
-        corners = np.rint(16 * _in_patch(self.ring)).astype(np.int32)
+        corners = np.rint(16 * in_patch(self.ring)).astype(np.int32)
         return np.asarray(cv2.fillPoly(np.zeros((PATCH_PX, PATCH_PX), np.uint8), [corners], 1, shift=4), np.uint8)
 
     def detail(self) -> float:
         """How much print there is to know the piece by: the RMS of its pattern, in 8-bit CIELAB levels."""
         return _rms(_patterns([self.patch], _inner(self.mask()))[0])
-
-    @cached_property
-    def features(self) -> tuple[Float32Array, Float32Array]:
-        """The positions of the print's SIFT features in the patch, and their descriptors."""
-        sift = cv2.SIFT.create(contrastThreshold=0.01, sigma=1.2)
-        keypoints, descriptors = sift.detectAndCompute(self.patch[..., 0], self.mask())
-        spots = np.array([keypoint.pt for keypoint in keypoints], np.float32).reshape(-1, 2)
-        return spots, np.asarray(descriptors if keypoints else np.empty((0, 128)), np.float32)
 
 
 @dataclass(frozen=True)
@@ -89,7 +78,8 @@ def faces_in(photo: Photo) -> Iterator[Face]:
             crop = cv2.getRectSubPix(picture, (side, side), rescaled(centre, scale).tolist())
             small = cv2.resize(crop, (PATCH_PX, PATCH_PX), interpolation=cv2.INTER_AREA)
             patch = np.asarray(cv2.cvtColor(small, cv2.COLOR_BGR2Lab), np.uint8)
-        yield Face(complex(*centre), size, as_curve(detection.outline_px[::2] - centre) / size, patch)
+        ring = as_curve(detection.outline_px - centre) / size
+        yield Face(complex(*centre), size, ring[::2], ring[list(detection.piece.corners)], patch)
 
 
 def _reduced_preview(photo: Photo, piece_px: float) -> tuple[Image, float]:
@@ -126,11 +116,7 @@ def most_alike(faces: Sequence[Face], count: int) -> tuple[NDArray[np.intp], Flo
 
 def _signature(face: Face) -> NDArray[np.complex64]:
     """The angular harmonics of the silhouette and the print. A plain face's print adds almost nothing."""
-    mask = face.mask()
-    inner = _inner(mask)
-    colours = (face.patch - np.array(cv2.mean(face.patch, inner)[:3])) * inner[..., None]
-    blurred = cv2.GaussianBlur(np.dstack([mask, colours]).astype(np.float32), (0, 0), 0.055 * PIECE_PX)
-    circles = sample(blurred, _in_patch(_RADII * np.exp(2j * np.pi * np.arange(_ANGLES) / _ANGLES)[:, None]))
+    circles = sample(blurred_face(face), in_patch(_RADII * np.exp(2j * np.pi * np.arange(_ANGLES) / _ANGLES)[:, None]))
     harmonics = np.fft.rfft(circles, axis=0)[1 : _HARMONICS + 1] / _ANGLES
     outline, colours = harmonics[..., 0], harmonics[..., 1:].reshape(_HARMONICS, -1)
     outline *= np.sqrt(_OUTLINE_WEIGHT) / np.linalg.norm(outline)
@@ -138,78 +124,49 @@ def _signature(face: Face) -> NDArray[np.complex64]:
     return np.hstack([outline, colours]).astype(np.complex64)
 
 
+def blurred_face(face: Face) -> Float32Array:
+    """Four channels: the silhouette, and the print less its mean."""
+    mask = face.mask()
+    inner = _inner(mask)
+    colours = (face.patch - np.array(cv2.mean(face.patch, inner)[:3])) * inner[..., None]
+    return np.asarray(
+        cv2.GaussianBlur(np.dstack([mask, colours]).astype(np.float32), (0, 0), 0.055 * PIECE_PX), np.float32
+    )
+
+
 def compare(first: Face, second: Face, turn: complex) -> Likeness:
-    """Lay the first outline on the second by trimmed affine ICP, starting from `turn`, and compare the two views."""
-    source = np.column_stack([_in_patch(first.ring), np.ones(len(first.ring))])
-    tree, laid = KDTree(_in_patch(second.ring)), _in_patch(turn * first.ring)
+    """Compare two views, given about how the first is turned onto the second."""
+    return likeness_under(first, second, align_outlines(first, second, turn * first.ring))
+
+
+def align_outlines(first: Face, second: Face, start: Curve) -> cv2.typing.MatLike:
+    """The affine map between two patches, by trimmed ICP. `start` is a guess at where it takes the first outline."""
+    source = np.column_stack([in_patch(first.ring), np.ones(len(first.ring))])
+    tree, laid = KDTree(in_patch(second.ring)), in_patch(start)
     for reach in _ICP_RANGES:
         distances, nearest = tree.query(laid)
-        close = distances <= max(reach * PIECE_PX, np.median(distances))
+        close = distances <= max(reach * PIECE_PX, np.percentile(distances, 40))
         matrix = np.linalg.lstsq(source[close], tree.data[nearest][close])[0]
         laid = source @ matrix
-    return _likeness(first, second, matrix.T)
+    return np.asarray(matrix.T)
 
 
-def search_by_print(wanted: Sequence[Face], faces: Sequence[Face]) -> Iterator[tuple[int, int, Likeness]]:
-    """Find the `wanted` among other `faces` by SIFT features, which a spoiled outline does not mislead.
-
-    Yields an index into each list, and the two views' likeness.
-    """
-    if not faces:
-        return
-    owners = np.repeat(np.arange(len(faces)), [len(face.features[0]) for face in faces])
-    all_descriptors = np.concatenate([face.features[1] for face in faces])
-    for index, face in enumerate(wanted):
-        own_descriptors = face.features[1]
-        if min(len(own_descriptors), len(owners)) < _MIN_FEATURES:
-            continue
-        nearest = (own_descriptors @ all_descriptors.T).argmax(axis=1)  # All SIFT descriptors have one length.
-        for other in np.argsort(-np.bincount(owners[nearest]))[:_MAX_TRIED].tolist():
-            if (matrix := _by_features(face, faces[other])) is not None:
-                fits = (_likeness(face, faces[other], each) for each in (matrix, _refined(face, faces[other], matrix)))
-                yield index, other, max(fits, key=lambda fit: fit.pattern)
-
-
-def _by_features(first: Face, second: Face) -> cv2.typing.MatLike | None:
-    """The similarity transform between two patches that most of their mutually nearest features agree on."""
-    (spots, descriptors), (other_spots, other_descriptors) = first.features, second.features
-    if len(other_spots) < _MIN_FEATURES:
-        return None
-    similarity = descriptors @ other_descriptors.T
-    nearest = similarity.argmax(axis=1)
-    mutual = similarity.argmax(axis=0)[nearest] == np.arange(len(spots))
-    if mutual.sum() < _MIN_FEATURES:
-        return None
-    matrix = cv2.estimateAffinePartial2D(spots[mutual], other_spots[nearest[mutual]], ransacReprojThreshold=2)[0]
-    return matrix if matrix is not None and 0.4 < np.linalg.det(matrix[:, :2]) < 2.5 else None
-
-
-def _refined(first: Face, second: Face, matrix: cv2.typing.MatLike) -> cv2.typing.MatLike:
-    """Improve an affine map between the patches by enhanced correlation (ECC) of their lightness."""
-    stop = (cv2.TERM_CRITERIA_COUNT, 10, 0.0)
-    lightness, both = (first.patch[..., 0], second.patch[..., 0]), _overlap(first, second, matrix)
-    try:
-        return cv2.findTransformECC(*lightness, matrix.astype(np.float32), cv2.MOTION_AFFINE, stop, both, 3)[1]
-    except cv2.error:  # It diverged, as it may on two different prints.
-        return matrix
-
-
-def _likeness(first: Face, second: Face, matrix: cv2.typing.MatLike) -> Likeness:
+def likeness_under(first: Face, second: Face, matrix: cv2.typing.MatLike) -> Likeness:
     """`matrix` is the affine map from the first patch to the second."""
-    laid, ring = _in_patch(first.ring) @ matrix[:, :2].T + matrix[:, 2], _in_patch(second.ring)
+    laid, ring = in_patch(first.ring) @ matrix[:, :2].T + matrix[:, 2], in_patch(second.ring)
     apart = np.append(KDTree(ring).query(laid)[0], KDTree(laid).query(ring)[0])
     patch = np.asarray(cv2.warpAffine(first.patch, matrix, (PATCH_PX, PATCH_PX)), np.uint8)
-    one, other = _patterns([patch, second.patch], _overlap(first, second, matrix))
+    one, other = _patterns([patch, second.patch], common_area(first, second, matrix))
     correlation = np.vdot(one, other) / (np.linalg.norm(one) * np.linalg.norm(other) + 1e-9)
     detail = min(_rms(one), _rms(other)) if len(one) > _MIN_OVERLAP * PIECE_PX**2 else 0.0
     return Likeness(float(np.mean(apart < SAME_EDGE * PIECE_PX)), float(correlation), detail)
 
 
-def _overlap(first: Face, second: Face, matrix: cv2.typing.MatLike) -> Image:
+def common_area(first: Face, second: Face, matrix: cv2.typing.MatLike) -> Image:
     return _inner(np.asarray(cv2.warpAffine(first.mask(), matrix, (PATCH_PX, PATCH_PX)), np.uint8) & second.mask())
 
 
-def _in_patch(points: Curve) -> NDArray[np.float64]:
+def in_patch(points: Curve) -> NDArray[np.float64]:
     return as_points(points) * PIECE_PX + (PATCH_PX - 1) / 2
 
 

@@ -7,6 +7,7 @@ several pieces must lie in the same arrangement in both photos.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,8 @@ from scipy.sparse import coo_array, csgraph
 from jigcell.geometry.curves import Curve, as_curve, as_points
 from jigcell.geometry.pose import similarity
 from jigcell.vision.detect import Detection, Photo, Reason
-from jigcell.vision.likeness import MIN_DETAIL, Face, Likeness, compare, faces_in, most_alike, search_by_print
+from jigcell.vision.likeness import MIN_DETAIL, Face, Likeness, compare, faces_in, most_alike
+from jigcell.vision.partial_views import PartialSearch
 from jigcell.vision.visibility import MIN_CONTRAST, contrast, unreliable
 
 # Chosen by trial on real sets and their pieces pasted on other card. `benchmarks.repeats` checks them.
@@ -40,7 +42,7 @@ _MAX_TWIST = 0.25
 """The same for its turn in radians, and its relative size."""
 _MAX_GUESSES = 200
 _FEW_PIECES = 4
-"""A photo with so few pieces may be a second try at spoiled ones, so they are also searched for by print alone."""
+"""A photo with so few pieces may be a second try at spoiled ones, so they are also searched for as partial views."""
 _MAX_SEARCHED = 30
 """If more pieces than this are in such photos, that is just how the puzzle was photographed."""
 
@@ -73,14 +75,15 @@ def merge_repeats(photos: Sequence[Photo]) -> tuple[list[Photo], list[RepeatedVi
     views = _Views(faces, owners, np.array([f.centre_px for f in faces]), np.array([f.size_px for f in faces]))
 
     candidates, strong = _candidates(views)
-    pairs, merged = _same_print(views, strong), list(photos)
+    pairs, overlapping, merged = set[Pair](), list[int](), list(photos)
     for (first, second), (turn, shift), arranged in _overlaps(views, photos, candidates):
         pairs |= arranged
+        overlapping += [first, second]
         merged[first] = _excusing_cut_off(merged[first], views, second, turn, shift)
         merged[second] = _excusing_cut_off(merged[second], views, first, 1 / turn, -shift / turn)
 
     repeats = []
-    for group in _groups(views, pairs):
+    for group in _groups(views, pairs | _same_print(views, strong, overlapping)):
         best = _best_view([seen[view] for view in group])
         repeats += [RepeatedView(seen[view][1], best) for view in group if seen[view][1] is not best]
     dropped = {repeat.dropped for repeat in repeats}
@@ -108,7 +111,8 @@ def _is_same_print(likeness: Likeness) -> bool:
     return likeness.detail > MIN_DETAIL and likeness.pattern > MIN_PATTERN and likeness.outline > MIN_SPOILED_OUTLINE
 
 
-def _same_print(views: _Views, candidates: dict[Pair, complex]) -> set[Pair]:
+def _same_print(views: _Views, candidates: dict[Pair, complex], overlapping: Sequence[int]) -> set[Pair]:
+    """The views whose prints agree. A photo that mostly repeats others, and is not just `overlapping`, is a retake."""
     faces = views.faces
     compared = {(a, b): compare(faces[a], faces[b], turn) for (a, b), turn in candidates.items()}
     pairs = {pair for pair, likeness in compared.items() if _is_same_print(likeness)}
@@ -117,17 +121,19 @@ def _same_print(views: _Views, candidates: dict[Pair, complex]) -> set[Pair]:
 
     counts, found = np.bincount(views.photo), np.isin(np.arange(len(faces)), list(pairs))
     in_retake = (2 * np.bincount(views.photo, found) >= counts)[views.photo] & ~found
+    in_retake &= ~np.isin(views.photo, overlapping)
     for (a, b), likeness in compared.items():
         if (in_retake[a] or in_retake[b]) and likeness.outline > MIN_OUTLINE and likeness.pattern > MIN_FAINT_PATTERN:
             pairs.add((a, b))
             found[[a, b]] = True
     # A badly spoiled outline hides a view from the first search, and those are the pieces that get photographed again.
     wanted = (in_retake | (counts <= _FEW_PIECES)[views.photo]) & ~found
-    for photo in np.unique(views.photo[wanted]) if wanted.sum() <= _MAX_SEARCHED else ():
-        mine, theirs = np.flatnonzero(wanted & (views.photo == photo)), np.flatnonzero(~found & (views.photo != photo))
-        for a, b, likeness in search_by_print([faces[n] for n in mine], [faces[n] for n in theirs]):
-            if _is_same_print(likeness):
-                pairs.add((mine[a], theirs[b]))
+    if 0 < wanted.sum() <= _MAX_SEARCHED:
+        search = PartialSearch(faces)
+        for view in np.flatnonzero(wanted).tolist():
+            if others := np.flatnonzero(~found & (views.photo != views.photo[view])).tolist():
+                same = (other for other, likeness in search.tries(view, others) if _is_same_print(likeness))
+                pairs.update((view, other) for other in islice(same, 1))
     return pairs
 
 

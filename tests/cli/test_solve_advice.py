@@ -14,7 +14,8 @@ from jigcell.vision.drawing import TABLE
 from tests import cuts
 from tests.scenes import save, scatter
 
-BLACK, WHITE = (15, 15, 15), (245, 245, 245)
+BLACK = (15, 15, 15)
+CARDS = {"white": (235, 235, 235), "green": (60, 165, 40), "blue": (200, 110, 20), "pink": (150, 90, 230)}
 
 
 @pytest.fixture
@@ -93,7 +94,7 @@ def test_pieces_are_photographed_again_as_advised_and_the_puzzle_is_then_whole(s
     scene, spoiled = scatter(4, 5, 100, seed=3), [6, 13]
     first = scene.photo(BLACK, None)
     for ring in scene.only(spoiled).rings:  # The print on a corner of each is as black as the surface.
-        cv2.circle(first, (round(ring[0].real), round(ring[0].imag)), 72, BLACK, cv2.FILLED)
+        cv2.circle(first, (round(ring[0].real), round(ring[0].imag)), 62, BLACK, cv2.FILLED)
     status, printed, solution = solve(save(tmp_path / "in" / "first.png", first))
     [advice] = [cause for cause in solution["causes"] if cause["kind"] == "photograph_again"]
     spots = np.array([(solution["pieces"][n]["x"], solution["pieces"][n]["y"]) for n in advice["pieces"]])
@@ -101,7 +102,7 @@ def test_pieces_are_photographed_again_as_advised_and_the_puzzle_is_then_whole(s
     assert (status, advice["card"] != "black") == (1, True)
     assert f"Photograph them again on {advice['card']} card. Add the new photo to the others" in printed
 
-    again = np.where(scene.only(spoiled).cover()[..., None] > 0.5, first, np.uint8(WHITE))
+    again = np.where(scene.only(spoiled).cover()[..., None] > 0.5, first, np.uint8(CARDS[advice["card"]]))
     save(tmp_path / "in" / "second.png", cv2.resize(np.rot90(again), None, fx=1.3, fy=1.3))
     status, _, solution = solve(tmp_path / "in")
     assert (status, [repeat["image"] for repeat in solution["repeated_pieces"]]) == (0, ["first.png"] * 2)
