@@ -158,7 +158,7 @@ def likely_causes(
     groups, count = sure_groups(matches, solution), len(matches.pieces)
     if lacks_tabs(matches):
         return [NoTabs()]
-    if len(groups.loose) > (1 - MIN_SURE_SHARE) * count and 2 * len(faults.spoiled) < count and lacks_corners(matches):
+    if len(groups.loose) > (1 - MIN_SURE_SHARE) * count and lacks_corners(matches):
         return [NoGrid()]
     photo_of = np.array(photos, np.intp)
     pairs = find_duplicates(matches, photo_of, np.flatnonzero(solution.confidence < SURE))

@@ -1,11 +1,12 @@
 """Sorts a solution by what can be shown as joined: the layouts that are credible, and the sure groups of the rest."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from jigcell.matching import NEUTRAL, Matches
 from jigcell.solver.confidence import SURE
-from jigcell.solver.layout import Layout, Placement, joins_of
+from jigcell.solver.grid import bounded, slot_at
+from jigcell.solver.layout import Layout, joins_of
 from jigcell.solver.solution import Solution
 from jigcell.solver.weak import connected_components
 
@@ -60,14 +61,6 @@ def _groups_in(matches: Matches, solution: Solution, layout: Layout) -> Iterator
         square = joins_of(at[slot] for r in (row, row + 1) for c in (col, col + 1) if (slot := (r, c)) in at)
         if len(square) == 4 and all(first_choices(*join) for join in square):
             links += square
-    by_piece = {p.piece: p for p in layout.placements}
-    for group in connected_components(by_piece, ((a // 4, b // 4) for a, b in links)):
+    for group in connected_components((p.piece for p in layout.placements), ((a // 4, b // 4) for a, b in links)):
         if len(group) >= MIN_GROUP:
-            yield bounded([by_piece[piece] for piece in group])
-
-
-def bounded(placements: list[Placement]) -> Layout:
-    """The placements in their own bounding rectangle."""
-    top, left = min(p.row for p in placements), min(p.col for p in placements)
-    moved = sorted((replace(p, row=p.row - top, col=p.col - left) for p in placements), key=lambda p: (p.row, p.col))
-    return Layout(moved[-1].row + 1, max(p.col for p in moved) + 1, tuple(moved))
+            yield bounded({slot_at(0, p.row, p.col): p.side(0) for p in layout.placements if p.piece in group})

@@ -18,7 +18,8 @@ from jigcell.geometry.pose import similarity
 from jigcell.vision.detect import Detection, Photo, Reason
 from jigcell.vision.likeness import MIN_DETAIL, Face, Likeness, compare, faces_in, most_alike
 from jigcell.vision.partial_views import PartialSearch
-from jigcell.vision.visibility import MIN_CONTRAST, contrast, unreliable
+from jigcell.vision.piece import corner_cost
+from jigcell.vision.visibility import MIN_CONTRAST, contrast
 
 # Chosen by trial on real sets and their pieces pasted on other card. `benchmarks.repeats` checks them.
 MIN_PATTERN = 0.78
@@ -217,7 +218,7 @@ def _groups(views: _Views, pairs: set[Pair]) -> Iterator[NDArray[np.intp]]:
 
 
 def _best_view(views: Sequence[tuple[Photo, Detection]]) -> Detection:
-    """The view whose edge shows best, or among equals the most central, where the card's walls show least."""
+    """The view whose edge shows best and is most like a piece's. Among equals, the most central shows least wall."""
     # A view lacks the print that it took for surface, so each surface is judged by the colours of all the views.
     colours = [detection.piece.colours for _, detection in views if detection.piece.colours is not None]
 
@@ -228,12 +229,8 @@ def _best_view(views: Sequence[tuple[Photo, Detection]]) -> Detection:
             hidden = float(np.mean(contrast(np.concatenate(colours), photo.surface_lab) < MIN_CONTRAST))
         middle = complex(*photo.size_px) / 2
         off_axis = abs(complex(detection.x, detection.y) / middle - 1)
-        return (
-            hidden
-            + float(unreliable(detection.piece).mean())
-            + detection.clipped
-            + 0.1 * detection.split
-            + 0.02 * off_axis
-        )
+        reliability = 1.0 if detection.piece.reliability is None else float(detection.piece.reliability.mean())
+        doubt = hidden + 1 - reliability + 0.04 * corner_cost(detection.piece)
+        return doubt + detection.clipped + 0.1 * detection.split + 0.02 * off_axis
 
     return min(views, key=faults)[1]

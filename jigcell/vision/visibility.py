@@ -24,7 +24,8 @@ CARDS: dict[str, Lab] = {
 """Craft card, as a phone shows it. The first that is good enough is chosen."""
 MIN_CONTRAST = 12.0
 """Print that is nearer to the surface's colour, in CIELAB units, may be taken for surface."""
-MIN_RELIABILITY = 0.5
+MIN_RELIABILITY = 0.15
+"""Clear edges have about 0.5, and 98% of the points in good photos have more than this."""
 MAX_HIDDEN_SHARE = 0.08
 """An outline is spoiled if more of it is camouflaged or unreliable. That is about the length of one tab."""
 _LIGHTNESS_WEIGHT = 0.6

@@ -81,7 +81,8 @@ def test_parts_that_do_not_meet_are_drawn_apart(solve, tmp_path):
     spots = np.array([(piece["x"], piece["y"]) for piece in solution["pieces"]])
     ids = [int(np.linalg.norm(spots - centre, axis=1).argmin()) for centre in scene.centres()]
     islands = [{piece["id"] for piece in island["pieces"]} for island in solution["islands"]]
-    assert islands in ([set(ids[:9])], [set(ids[9:15])], [set(ids[:9]), set(ids[9:15])])
+    assert set(ids[:9]) in islands
+    assert all(island <= set(ids[9:15]) for island in islands if island != set(ids[:9]))
 
     picture = cv2.imread(str(tmp_path / "out" / "assembled.png"))
     card = cv2.morphologyEx(np.uint8(picture.min(axis=2) > max(TABLE) + 80), cv2.MORPH_CLOSE, np.ones((15, 15)))

@@ -79,7 +79,10 @@ def test_the_more_reliable_view_is_kept(tmp_path, poor):
     image = scatter(2, 2, 80).photo((15, 15, 15), None)
     photos = [find_pieces([save(tmp_path / f"{n}.png", image)]).photos[0] for n in range(2)]
     guessed = np.repeat(np.float32([0, 1]), [100, 412])
-    views = [replace(view, piece=replace(view.piece, reliability=guessed)) for view in photos[poor].detections]
+    views = [
+        replace(view, piece=replace(view.piece, reliability=view.piece.reliability * guessed))
+        for view in photos[poor].detections
+    ]
     photos[poor] = replace(photos[poor], detections=views)
     assert {view.dropped.image for view in merge_repeats(photos)[1]} == {f"{poor}.png"}
 
