@@ -11,11 +11,11 @@ from jigcell.app.frontend import Frontend
 from jigcell.app.guide import warnings_before_assembly
 from jigcell.app.solve import read_photos
 from jigcell.vision.drawing import TABLE
+from jigcell.vision.visibility import CARDS
 from tests import cuts
 from tests.scenes import save, scatter
 
 BLACK = (15, 15, 15)
-CARDS = {"white": (235, 235, 235), "green": (60, 165, 40), "blue": (200, 110, 20), "pink": (150, 90, 230)}
 
 
 @pytest.fixture
@@ -105,7 +105,8 @@ def test_pieces_are_photographed_again_as_advised_and_the_puzzle_is_then_whole(s
     assert (status, advice["card"] != "black") == (1, True)
     assert f"Photograph them again on {advice['card']} card. Add the new photo to the others" in printed
 
-    again = np.where(scene.only(spoiled).cover()[..., None] > 0.5, first, np.uint8(CARDS[advice["card"]]))
+    card = 255 * cv2.cvtColor(np.float32([[CARDS[advice["card"]]]]), cv2.COLOR_Lab2BGR)
+    again = np.where(scene.only(spoiled).cover()[..., None] > 0.5, first, np.uint8(card))
     save(tmp_path / "in" / "second.png", cv2.resize(np.rot90(again), None, fx=1.3, fy=1.3))
     status, _, solution = solve(tmp_path / "in")
     assert (status, [repeat["image"] for repeat in solution["repeated_pieces"]]) == (0, ["first.png"] * 2)
