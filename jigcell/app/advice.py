@@ -16,6 +16,8 @@ from jigcell.vision.visibility import best_card, is_spoiled
 
 OVERLAP = "overlapping_photos"
 """The one kind that reports a fault which has been mended."""
+WRONG_CUTS = frozenset[Cause]({causes.NoGrid(), causes.NoTabs()})
+"""With these, whatever seems to fit does so by chance."""
 _MAX_NAMED = 4
 """Pieces or photos named in one sentence. More would not fit on two lines of a terminal."""
 _ADD_PHOTO = "Add the new photo to the others and solve again"

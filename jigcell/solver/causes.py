@@ -158,7 +158,7 @@ def likely_causes(
     groups, count = sure_groups(matches, solution), len(matches.pieces)
     if lacks_tabs(matches):
         return [NoTabs()]
-    if len(groups.loose) > (1 - MIN_SURE_SHARE) * count and lacks_corners(matches):
+    if not groups.credible and lacks_corners(matches):
         return [NoGrid()]
     photo_of = np.array(photos, np.intp)
     pairs = find_duplicates(matches, photo_of, np.flatnonzero(solution.confidence < SURE))
@@ -220,6 +220,8 @@ def _missing_lines(solution: Solution, missing: int | None, lost: int) -> list[M
             empty = [index for index in sorted(counts) if counts[index] >= MIN_EMPTY_SHARE * length]
             lines += [MissingLine(GridLine(puzzle, between_rows, n - 1), False, n in (0, last)) for n in empty]
             open_edges += (0 in empty) + (last in empty)
+        if open_edges:  # The pieces along an open edge are loosely held, which may fail the line behind them too.
+            lines = [line for line in lines if not line.closed_up]
         if len(lines) <= MAX_MISSING_LINES and open_edges <= 1 and _sound_apart_from(solution, puzzle, lines):
             found += lines
     return found

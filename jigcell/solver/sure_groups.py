@@ -15,6 +15,7 @@ MIN_CREDIBLE_SHARE = 0.7
 """A credible layout has this share of sure pieces, or is nearly full and has this share of good joins."""
 NEARLY_FULL = 0.9
 MIN_GROUP = 3
+"""Two pieces may fit by chance."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class SureGroups:
 
 def sure_groups(matches: Matches, solution: Solution) -> SureGroups:
     credible = tuple(puzzle for puzzle, layout in enumerate(solution.layouts) if _is_credible(solution, layout))
-    islands = list(solution.islands)
+    islands = [island for island in solution.islands if len(island.placements) >= MIN_GROUP]
     for puzzle, layout in enumerate(solution.layouts):
         if puzzle not in credible:
             islands += _groups_in(matches, solution, layout)
@@ -41,7 +42,8 @@ def sure_groups(matches: Matches, solution: Solution) -> SureGroups:
 def _is_credible(solution: Solution, layout: Layout) -> bool:
     sure = sum(solution.confidence[p.piece] >= SURE for p in layout.placements)
     good = [solution.joins[join] < NEUTRAL for join in joins_of(layout.placements)]
-    full = len(layout.placements) >= NEARLY_FULL * layout.rows * layout.cols
+    rows, cols = {p.row for p in layout.placements}, {p.col for p in layout.placements}
+    full = len(layout.placements) >= NEARLY_FULL * len(rows) * len(cols)
     return bool(
         sure >= MIN_CREDIBLE_SHARE * len(layout.placements) or (full and sum(good) >= MIN_CREDIBLE_SHARE * len(good))
     )
