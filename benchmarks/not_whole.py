@@ -14,6 +14,7 @@ from benchmarks.photos import data
 from benchmarks.solving import header
 from jigcell.matching import match
 from jigcell.solver import Slot, causes, likely_causes, solve
+from jigcell.solver.missing_lines import MissingLine
 from jigcell.vision.dataset import find_pieces
 from tests.boxes import KnownPiece, mirrored, new_box
 
@@ -25,7 +26,7 @@ SEEDS = range(200, 204)
 """Of the generated puzzles. None was used to set the solver's limits."""
 NOISE_MM = 0.1
 FAULTS = {
-    "Row or column missing": causes.MissingLine,
+    "Row or column missing": MissingLine,
     "Piece mirrored": causes.MirroredPieces,
     "Photo mirrored": causes.MirroredPhotos,
 }

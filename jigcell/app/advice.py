@@ -9,6 +9,7 @@ from jigcell.matching import Matches
 from jigcell.options import BoxHints
 from jigcell.solver import Solution, causes
 from jigcell.solver.causes import Cause
+from jigcell.solver.missing_lines import MissingLine
 from jigcell.vision.dataset import Detections
 from jigcell.vision.left_out import lost_pieces, mostly_cornerless, mostly_tiles
 from jigcell.vision.likeness import MIN_DETAIL, faces_in
@@ -91,7 +92,7 @@ def explain(cause: Cause, detections: Detections, puzzle_count: int) -> dict[str
         case causes.MirroredPieces(pieces):
             text = f"a piece is mirrored, as when it lies face down ({_named(pieces, detections)}). Turn it over."
             return _entry("mirrored_piece", text, pieces=list(pieces))
-        case causes.MissingLine(line):
+        case MissingLine(line):
             return _entry("missing_row" if line.between_rows else "missing_column", _missing_line(cause, puzzle_count))
         case causes.ForeignPieces(pieces):
             return _entry(
@@ -116,7 +117,7 @@ def _entry(kind: str, text: str, **particulars: Any) -> dict[str, Any]:
     return {"kind": kind, "text": text} | {key: value for key, value in particulars.items() if value is not None}
 
 
-def _missing_line(cause: causes.MissingLine, puzzle_count: int) -> str:
+def _missing_line(cause: MissingLine, puzzle_count: int) -> str:
     line = cause.line
     noun = "row" if line.between_rows else "column"
     puzzle = f" of puzzle {line.puzzle}" if puzzle_count > 1 else ""

@@ -12,9 +12,8 @@ from jigcell.matching.sides import Ids
 from jigcell.options import NO_HINTS, BoxHints
 from jigcell.solver.census import BorderCensus, border_census, lacks_corners, lacks_tabs
 from jigcell.solver.confidence import SURE
-from jigcell.solver.fit_check import GridLine
 from jigcell.solver.grid import as_grid, facing, holes_of
-from jigcell.solver.layout import joins_of
+from jigcell.solver.missing_lines import MissingLine, missing_lines
 from jigcell.solver.solution import Solution
 from jigcell.solver.sure_groups import SureGroups, sure_groups
 
@@ -22,15 +21,9 @@ MAX_VOTERS = 4000
 """Only so many sides vote, to keep the search to about a second. That is every side of 1,000 pieces."""
 CLEAR_MIRROR_GAIN = 10.0
 """Nats by which a mirror image must beat a piece to be named ahead of other causes. Face-up pieces gained up to 7."""
-MAX_MISSING_LINES = 2
-"""With more bad or empty grid lines than one row and one column, the whole layout is assumed to be wrong."""
-# The limits below are assumed. benchmarks/not_whole.py checks those on missing lines.
-MIN_EMPTY_SHARE = 0.75
-"""A row with this share of holes counts as missing, since the solver may move a loose piece into it."""
+# The limits below are assumed.
 MIN_SURE_SHARE = 0.3
 """With a smaller share of the pieces surely placed, the layout is too poor to show which pieces are foreign."""
-MIN_GOOD_SHARE = 0.85
-"""A line counts as missing only if this share of the layout's other joins is good."""
 MAX_MISSING_SHARE = 0.15
 """With a larger share of a puzzle missing, the pieces are only a part of it. A box's count is rounded by less."""
 FEW_MISSING = 4
@@ -56,17 +49,6 @@ class MirroredPhotos:
 @dataclass(frozen=True)
 class MirroredPieces:
     pieces: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class MissingLine:
-    """A row or a column is missing just after this grid line. `after` is -1 for one before the first."""
-
-    line: GridLine
-    closed_up: bool
-    """Whether the layout has pushed the two parts together, and so has no holes for the missing pieces."""
-    at_border: bool = False
-    """If so, any number of further lines may be missing beyond it."""
 
 
 @dataclass(frozen=True)
@@ -170,7 +152,7 @@ def likely_causes(
 
     expected = hints.size[0] * hints.size[1] if hints.size else hints.pieces
     missing = expected - count - faults.lost if expected else None
-    if lines := _missing_lines(solution, missing, faults.lost):
+    if lines := missing_lines(solution, missing, faults.lost):
         return list(lines)
     census = border_census(matches, faults.spoiled, faults.lost)
     if part := _part_of_puzzle(solution, groups, census, faults, missing):
@@ -199,51 +181,6 @@ def _mirrored(matches: Matches, solution: Solution, photos: Ids) -> Iterator[Cau
     pieces.update(mirrored_groups(votes, np.arange(len(photos))))
     if pieces := pieces & _unsure_pieces(solution):
         yield MirroredPieces(tuple(sorted(pieces)))
-
-
-def _missing_lines(solution: Solution, missing: int | None, lost: int) -> list[MissingLine]:
-    """A missing row either stays open, as a row of holes, or is closed up, leaving a grid line that does not fit."""
-    found = []
-    for puzzle, layout in enumerate(solution.layouts):
-        shortest, longest = sorted((layout.rows, layout.cols))
-        if lost > MIN_EMPTY_SHARE * shortest or (
-            missing is not None and not 0 < missing <= MAX_MISSING_LINES * longest
-        ):
-            continue
-        lines = [MissingLine(line, True) for line in solution.fit.bad_lines if line.puzzle == puzzle]
-        holes = [hole for hole in solution.holes if hole.puzzle == puzzle]
-        open_edges = 0
-        for between_rows, counts, length, last in (
-            (True, Counter(hole.row for hole in holes), layout.cols, layout.rows - 1),
-            (False, Counter(hole.col for hole in holes), layout.rows, layout.cols - 1),
-        ):
-            empty = [index for index in sorted(counts) if counts[index] >= MIN_EMPTY_SHARE * length]
-            lines += [MissingLine(GridLine(puzzle, between_rows, n - 1), False, n in (0, last)) for n in empty]
-            open_edges += (0 in empty) + (last in empty)
-        if open_edges:  # The pieces along an open edge are loosely held, which may fail the line behind them too.
-            lines = [line for line in lines if not line.closed_up]
-        if len(lines) <= MAX_MISSING_LINES and open_edges <= 1 and _sound_apart_from(solution, puzzle, lines):
-            found += lines
-    return found
-
-
-def _sound_apart_from(solution: Solution, puzzle: int, lines: Sequence[MissingLine]) -> bool:
-    """Whether the layout is nearly full and well joined away from these lines. Any poor layout has some bad lines."""
-    layout = solution.layouts[puzzle]
-    rows, cols = ({m.line.after for m in lines if m.line.between_rows == across} for across in (True, False))
-    at = {p.piece: p for p in layout.placements}
-    good = []
-    for a, b in joins_of(layout.placements):
-        first, second = at[a // 4], at[b // 4]
-        crossed, after = (
-            (cols, min(first.col, second.col)) if first.row == second.row else (rows, min(first.row, second.row))
-        )
-        if after not in crossed:
-            good.append(solution.joins[a, b] < NEUTRAL)
-    slots = layout.rows * layout.cols - sum(
-        layout.cols if m.line.between_rows else layout.rows for m in lines if not m.closed_up
-    )
-    return sum(good) >= MIN_GOOD_SHARE * len(good) and len(at) >= (1 - MAX_MISSING_SHARE) * slots
 
 
 def _part_of_puzzle(

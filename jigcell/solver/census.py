@@ -44,12 +44,13 @@ def border_census(matches: Matches, spoiled: frozenset[int], lost: int) -> Borde
 
 
 def lacks_tabs(matches: Matches) -> bool:
-    sides = matches.sides.points[~matches.table.flat]
-    if len(matches.pieces) < MIN_PIECES or not len(sides):
+    """Whether three quarters of the sides have neither a tab nor a blank."""
+    sides = matches.sides.points
+    if len(matches.pieces) < MIN_PIECES:
         return False
     ends = sides.shape[1] // 10  # Corners are rounded, and so steep too.
     headings = np.angle(np.diff(sides[:, ends:-ends:4]) / (sides[:, -1:] - sides[:, :1]))
-    return bool(np.median(np.abs(headings).max(axis=1)) < MIN_TAB_ANGLE_RAD)
+    return bool(np.percentile(np.abs(headings).max(axis=1), 75) < MIN_TAB_ANGLE_RAD)
 
 
 def lacks_corners(matches: Matches) -> bool:

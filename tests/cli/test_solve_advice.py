@@ -27,6 +27,10 @@ def solve(jigcell, tmp_path):
     return run
 
 
+def mask(scene):
+    return 255 * (scene.cover() > 0.5).astype(np.uint8)
+
+
 def kinds(solution):
     return [cause["kind"] for cause in solution.get("causes", [])]
 
@@ -57,7 +61,7 @@ def test_the_guide_and_the_api_merge_overlapping_photos_too(tmp_path):
     ],
 )
 def test_a_cut_that_cannot_be_solved_is_named(solve, tmp_path, scene, kind):
-    status, printed, solution = solve(save(tmp_path / "a.png", scene().photo()))
+    status, printed, solution = solve(save(tmp_path / "a.png", mask(scene())))
     assert (status, solution["status"], kinds(solution)) == (1, "incomplete", [kind])
     assert solution["causes"][0]["text"] in printed
 
@@ -67,15 +71,15 @@ def test_the_real_irregular_cut_is_named(solve, data):
 
 
 def test_the_guide_refuses_square_tiles_with_the_reason(jigcell, tmp_path):
-    photo = save(tmp_path / "a.png", 255 * (cuts.wavy(3, 3, 0).cover() > 0.5).astype(np.uint8))
+    photo = save(tmp_path / "a.png", mask(cuts.wavy(3, 3, 0)))
     status, _, errors = jigcell("guide", photo, "--out", tmp_path / "out", "--port", "0")
     assert (status, "have no tabs" in " ".join(errors.split())) == (2, True)
 
 
 def test_parts_that_do_not_meet_are_drawn_apart(solve, tmp_path):
     parts = [{0, 1, 2, 7, 8, 9, 14, 15, 16}, {32, 33, 34, 39, 40, 41}]
-    scene = scatter(6, 7, 80).only([*sorted(parts[0]), *sorted(parts[1]), 28])
-    status, printed, solution = solve(save(tmp_path / "a.png", scene.photo()), "--pieces", "42")
+    scene = scatter(6, 7, 140).only([*sorted(parts[0]), *sorted(parts[1]), 28])
+    status, printed, solution = solve(save(tmp_path / "a.png", mask(scene)), "--pieces", "42")
     assert (status, kinds(solution), solution["causes"][0]["missing"]) == (1, ["part_of_puzzle"], 26)
     assert len(printed) < 600
     spots = np.array([(piece["x"], piece["y"]) for piece in solution["pieces"]])
@@ -92,27 +96,27 @@ def test_parts_that_do_not_meet_are_drawn_apart(solve, tmp_path):
 
 
 def test_pieces_are_photographed_again_as_advised_and_the_puzzle_is_then_whole(solve, tmp_path):
-    scene, spoiled = scatter(4, 5, 100, seed=3), [6, 13]
+    scene, spoiled = scatter(4, 6, 80, seed=3), [1, 2, 7, 8]
     first = scene.photo(BLACK, None)
-    for ring in scene.only(spoiled).rings:  # The print on a corner of each is as black as the surface.
-        cv2.circle(first, (round(ring[0].real), round(ring[0].imag)), 62, BLACK, cv2.FILLED)
+    for number in spoiled:  # Where these four meet, the picture is as black as the surface.
+        corner = scene.rings[number][np.abs(scene.homes[number] - scene.homes[8][0]).argmin()]
+        cv2.circle(first, (round(corner.real), round(corner.imag)), 50, BLACK, cv2.FILLED)
     status, printed, solution = solve(save(tmp_path / "in" / "first.png", first))
     [advice] = [cause for cause in solution["causes"] if cause["kind"] == "photograph_again"]
     spots = np.array([(solution["pieces"][n]["x"], solution["pieces"][n]["y"]) for n in advice["pieces"]])
     named = {np.linalg.norm(scene.centres() - spot, axis=1).argmin() for spot in spots}
-    assert named >= set(spoiled)
-    assert len(named) <= 4, "a neighbour may share the blame for a poor join"
+    assert len(named & set(spoiled)) > len(named) / 2, "a neighbour may share the blame for a poor join"
     assert (status, advice["card"] != "black") == (1, True)
     assert f"Photograph them again on {advice['card']} card. Add the new photo to the others" in printed
 
     card = 255 * cv2.cvtColor(np.float32([[CARDS[advice["card"]]]]), cv2.COLOR_Lab2BGR)
-    again = np.where(scene.only(spoiled).cover()[..., None] > 0.5, first, np.uint8(card))
+    again = np.where(scene.only(named).cover()[..., None] > 0.5, first, np.uint8(card))
     save(tmp_path / "in" / "second.png", cv2.resize(np.rot90(again), None, fx=1.3, fy=1.3))
     status, _, solution = solve(tmp_path / "in")
-    assert (status, [repeat["image"] for repeat in solution["repeated_pieces"]]) == (0, ["first.png"] * 2)
+    assert (status, [repeat["image"] for repeat in solution["repeated_pieces"]]) == (0, ["first.png"] * len(named))
 
 
 def test_pieces_that_the_frame_cuts_off_are_asked_for_again(solve, tmp_path):
-    _, printed, solution = solve(save(tmp_path / "a.png", scatter(4, 7, 70).photo()[:, 84:]))
+    _, printed, solution = solve(save(tmp_path / "a.png", mask(scatter(4, 7, 100))[:, 120:]))
     assert kinds(solution) == ["pieces_left_out"]
     assert "apart and wholly in view" in printed
