@@ -212,8 +212,8 @@ def _single_pieces(matches: Matches, solution: Solution, unsure: set[int], fault
     surplus = set() if solution.holes else set(solution.strays)
     # Several strays with a hole each are hardly all foreign.
     unmatched = set(solution.strays) if 1 < len(solution.strays) <= len(solution.holes) else set()
-    ill_fitting = {piece for piece in _blamed(solution, faults) if good_joins[piece]}
-    if spoiled := (unsure & (faults.spoiled | unmatched | ill_fitting)) - mirrored - surplus:
+    ill_fitting = {piece for piece in _blamed(solution, unsure, faults) if good_joins[piece]}
+    if spoiled := (unsure & (faults.spoiled | unmatched) | ill_fitting) - mirrored - surplus:
         yield SpoiledPieces(tuple(sorted(spoiled)))
     if foreign := [piece for piece in sorted(unsure - mirrored - spoiled) if not good_joins[piece]]:
         yield ForeignPieces(tuple(foreign))
@@ -221,12 +221,12 @@ def _single_pieces(matches: Matches, solution: Solution, unsure: set[int], fault
         yield LostPieces()
 
 
-def _blamed(solution: Solution, faults: PhotoFaults) -> set[int]:
-    """For each poor join, the piece that is known to be spoiled, or else has more poor joins. Both, if they tie."""
+def _blamed(solution: Solution, unsure: set[int], faults: PhotoFaults) -> set[int]:
+    """Both pieces at each poor join of an unsure piece, unless one has far more poor joins and so is the culprit."""
     poor = [(a // 4, b // 4) for (a, b), cost in solution.joins.items() if cost >= NEUTRAL]
     counts = Counter(piece for pair in poor for piece in pair)
-    suspicion = {piece: (piece in faults.spoiled, count) for piece, count in counts.items()}
-    return {piece for pair in poor for piece, other in (pair, pair[::-1]) if suspicion[piece] >= suspicion[other]}
+    ends = (end for pair in poor if not unsure.isdisjoint(pair) for end in (pair, pair[::-1]))
+    return {piece for piece, other in ends if piece in faults.spoiled or counts[other] < counts[piece] + 2}
 
 
 def _mirrored_in_layout(matches: Matches, solution: Solution, min_gain: float) -> set[int]:
