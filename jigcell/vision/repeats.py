@@ -7,7 +7,6 @@ several pieces must lie in the same arrangement in both photos.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +18,7 @@ from jigcell.vision.detect import Detection, Photo, Reason
 from jigcell.vision.likeness import MIN_DETAIL, Face, Likeness, compare, faces_in, most_alike
 from jigcell.vision.partial_views import PartialSearch
 from jigcell.vision.piece import corner_cost
+from jigcell.vision.raster import Float32Array
 from jigcell.vision.visibility import MIN_CONTRAST, contrast
 
 # Chosen by trial on real sets and their pieces pasted on other card. `benchmarks.repeats` checks them.
@@ -43,9 +43,11 @@ _MAX_TWIST = 0.25
 """The same for its turn in radians, and its relative size."""
 _MAX_GUESSES = 200
 _FEW_PIECES = 4
-"""A photo with so few pieces may be a second try at spoiled ones, so they are also searched for as partial views."""
+_MIN_RETAKE_SHARE = 0.15
+_OTHER_CARD = 25.0
+"""Surfaces that differ by more, in CIELAB units, are not one surface in other light."""
 _MAX_SEARCHED = 30
-"""If more pieces than this are in such photos, that is just how the puzzle was photographed."""
+"""Views searched for as partial ones, at about 50 ms each. More in odd photos are just how the puzzle was taken."""
 
 Pair = tuple[int, int]
 
@@ -62,6 +64,7 @@ class _Views:
     photo: NDArray[np.intp]
     centres: Curve
     sizes: NDArray[np.float64]
+    surfaces: Float32Array
 
 
 def merge_repeats(photos: Sequence[Photo]) -> tuple[list[Photo], list[RepeatedView]]:
@@ -73,7 +76,9 @@ def merge_repeats(photos: Sequence[Photo]) -> tuple[list[Photo], list[RepeatedVi
     seen = [(photos[n], detection) for n in used for detection in photos[n].detections]
     faces = [face for n in used for face in faces_in(photos[n])]
     owners = np.repeat(used, [len(photos[n].detections) for n in used])
-    views = _Views(faces, owners, np.array([f.centre_px for f in faces]), np.array([f.size_px for f in faces]))
+    centres, sizes = np.array([face.centre_px for face in faces]), np.array([face.size_px for face in faces])
+    surfaces = np.array([photo.surface_lab or (0, 0, 0) for photo, _ in seen], np.float32)
+    views = _Views(faces, owners, centres, sizes, surfaces)
 
     candidates, strong = _candidates(views)
     pairs, overlapping, merged = set[Pair](), list[int](), list(photos)
@@ -128,14 +133,26 @@ def _same_print(views: _Views, candidates: dict[Pair, complex], overlapping: Seq
             pairs.add((a, b))
             found[[a, b]] = True
     # A badly spoiled outline hides a view from the first search, and those are the pieces that get photographed again.
-    wanted = (in_retake | (counts <= _FEW_PIECES)[views.photo]) & ~found
-    if 0 < wanted.sum() <= _MAX_SEARCHED:
+    if wanted := _maybe_spoiled_repeats(views, found, overlapping):
         search = PartialSearch(faces)
-        for view in np.flatnonzero(wanted).tolist():
-            if others := np.flatnonzero(~found & (views.photo != views.photo[view])).tolist():
-                same = (other for other, likeness in search.tries(view, others) if _is_same_print(likeness))
-                pairs.update((view, other) for other in islice(same, 1))
+        for view in wanted:
+            others = np.flatnonzero(~found & (views.photo != views.photo[view])).tolist()
+            for other, likeness in search.tries(view, others) if others and not found[view] else ():
+                if _is_same_print(likeness):
+                    pairs.add((view, other))
+                    found[[view, other]] = True
+                    break
     return pairs
+
+
+def _maybe_spoiled_repeats(views: _Views, found: NDArray[np.bool_], overlapping: Sequence[int]) -> list[int]:
+    """The other views in photos that look like a second try: with some repeats, few pieces, or another surface."""
+    counts = np.bincount(views.photo)[views.photo]
+    repeating = np.bincount(views.photo, found)[views.photo] > _MIN_RETAKE_SHARE * counts
+    odd = (counts <= _FEW_PIECES) | (contrast(views.surfaces, np.median(views.surfaces, axis=0).tolist()) > _OTHER_CARD)
+    wanted = repeating | odd if odd.sum() <= _MAX_SEARCHED else repeating
+    chosen = np.flatnonzero(wanted & ~found & ~np.isin(views.photo, overlapping))
+    return [int(view) for view in chosen[np.argsort(counts[chosen], kind="stable")][:_MAX_SEARCHED]]
 
 
 def _overlaps(
