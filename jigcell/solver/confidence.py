@@ -1,13 +1,17 @@
-"""How sure each placement is, from how well the piece fits and how far it beats its rivals."""
+"""How sure each placement is, from how well the piece fits, how far it beats its rivals, and what it is attached to."""
+
+import math
+from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from jigcell.matching import TYPICAL
 from jigcell.solver.costs import PLACEMENT_GAIN, Costs
-from jigcell.solver.grid import HOLE, STEPS, Grid, facing, side_towards, slots_by_piece
-from jigcell.solver.weak import adjacent_sides, rigid_components
+from jigcell.solver.grid import HOLE, STEPS, WALL, Grid, facing, side_towards, slots_by_piece
+from jigcell.solver.weak import connected_components, join_set, median_score, rigid_components
 
 SURE = 0.9
 """A placement with less confidence is in doubt. The constants below were chosen by trial on the benchmarks."""
@@ -21,16 +25,49 @@ _DOUBLING_EXCESS = 4.5
 _RIVALS = 3
 _MAX_EXCHANGE_LOSS = 30.0
 """A rival that fits a slot worse by this many nats is not tried in an exchange."""
+_CHANCE_NATS = 2.0
+"""Times the logarithm of the number of pieces not yet sure: what the best of them gains in a slot by chance."""
+_MIN_AGREEMENT = 0.5
+"""A layout is mostly guesswork if the islands have a smaller share of its joins."""
+_MIN_CORE = 20
+"""In such a layout, a smaller part on which both agree may be chance."""
 
 
-def confidences(costs: Costs, grid: Grid, misfit: NDArray[np.float64]) -> NDArray[np.float64]:
-    """From 0 to 1 for each piece, and 0 for one that is not placed. `misfit` is from `check_fit`."""
+def confidences(
+    costs: Costs, grid: Grid, misfit: NDArray[np.float64], islands: Sequence[Grid] | None
+) -> NDArray[np.float64]:
+    """From 0 to 1 for each piece, and 0 for one that is not placed. `misfit` is from `check_fit`.
+
+    `islands` is None if the layout was too clear to need them.
+    """
     from_fit = 1 / (1 + (1 - SURE) / SURE * misfit**_MISFIT_POWER)
-    return np.minimum(from_fit, _against_rivals(costs, grid))
+    typical = median_score(costs, grid)
+    # When the median join is poor, the scores are unreliable for these pieces.
+    temperature = _TEMPERATURE * (1 + (max(typical - TYPICAL, 0) / _DOUBLING_EXCESS) ** 2)
+    costs = costs.with_typical(typical)
+    margins = _rival_margins(costs.suited_to(grid), grid)
+    margins = _with_attachment(costs, grid, margins, temperature * float(logit(SURE)))
+    if islands is not None:
+        guessed = _guessed(grid, islands)
+        margins[guessed] = np.minimum(margins[guessed], 0)
+    return np.asarray(np.minimum(from_fit, expit(margins / temperature)))
 
 
-def _against_rivals(costs: Costs, grid: Grid) -> NDArray[np.float64]:
-    """Each piece's confidence, from how much more the nearest different layout would cost."""
+def _guessed(grid: Grid, islands: Sequence[Grid]) -> list[int]:
+    """In a layout that is mostly guesswork, the pieces outside the largest part that is also in an island.
+
+    Margins mean little there, since the search has chosen those pieces to fit each other.
+    """
+    joins, pieces = join_set(grid), set(slots_by_piece(grid))
+    agreed = joins & join_set(*islands)
+    if len(agreed) >= _MIN_AGREEMENT * len(joins):
+        return []
+    core = max(connected_components(pieces, ((a >> 2, b >> 2) for a, b in agreed)), key=len)
+    return sorted(pieces - core if len(core) >= _MIN_CORE else pieces)
+
+
+def _rival_margins(costs: Costs, grid: Grid) -> NDArray[np.float64]:
+    """For each piece, the least that it would cost to leave it out or to exchange it with a rival."""
     where = slots_by_piece(grid)
     margins = np.full(costs.piece_count, -np.inf)
     margins[list(where)] = np.inf
@@ -47,23 +84,7 @@ def _against_rivals(costs: Costs, grid: Grid) -> NDArray[np.float64]:
                 margin = _exchange_cost(costs, trial, slot, other, rival)
             for moved in (piece, rival >> 2):
                 margins[moved] = min(margins[moved], margin)
-    # With slots to spare, a component may be attached by the best of very many chance joins.
-    prior = PLACEMENT_GAIN if costs.has_exact_count(grid) else -np.log(costs.piece_count)
-    main, *others = rigid_components(costs, grid)
-    # A puzzle without a single good 4-cycle has no reliable part, so even its largest component is in doubt.
-    alone = [grid[slot] >> 2 for slot in main if main.isdisjoint(slot + step for step in STEPS)]
-    margins[alone] = np.minimum(margins[alone], 0)
-    for component in others:
-        pieces = [grid[slot] >> 2 for slot in component]
-        margins[pieces] = np.minimum(margins[pieces], prior + _attachment_gain(costs, grid, component))
-    return np.asarray(expit(margins / _temperature(costs, grid)))
-
-
-def _temperature(costs: Costs, grid: Grid) -> float:
-    """Higher when the layout's median join is poor, since the scores are then unreliable for these pieces."""
-    scores = [costs.join(a, b) + costs.neutral for _, _, a, b in adjacent_sides(grid)]
-    excess = max(float(np.median(scores or [TYPICAL])) - TYPICAL, 0)
-    return _TEMPERATURE * (1 + (excess / _DOUBLING_EXCESS) ** 2)
+    return margins
 
 
 def _exchange_cost(costs: Costs, grid: Grid, slot: int, other: int, rival: int) -> float:
@@ -79,11 +100,40 @@ def _exchange_cost(costs: Costs, grid: Grid, slot: int, other: int, rival: int) 
     return after - before
 
 
-def _attachment_gain(costs: Costs, grid: Grid, component: set[int]) -> float:
-    """What the joins around a component gain. A component can be right in itself, and still be misplaced."""
-    gain = 0.0
-    for slot in component:
-        for direction, side in enumerate(facing(grid, slot)):
-            if side is not None and slot + STEPS[direction] not in component:
-                gain -= costs.join(side_towards(grid[slot], direction), side)
-    return gain
+def _with_attachment(costs: Costs, grid: Grid, margins: NDArray[np.float64], sure: float) -> NDArray[np.float64]:
+    """Cap each margin by how firmly the piece's rigid component is attached to those that are already sure.
+
+    A component can be right in itself and still be misplaced, and wrong ones fit each other. So trust spreads outwards
+    from the main component. The fewer pieces are left, the less likely a chance fit, and the last need the least.
+    """
+    main, *others = rigid_components(costs, grid)
+    margins = margins.copy()
+    # A puzzle without a single good 4-cycle has no reliable part, so even its largest component is in doubt.
+    alone = [grid[slot] >> 2 for slot in main if main.isdisjoint(slot + step for step in STEPS)]
+    margins[alone] = np.minimum(margins[alone], 0)
+    exact, left = costs.has_exact_count(grid), len(costs.present) - len(main)
+    trusted = {slot for slot, top_id in grid.items() if top_id == WALL}
+
+    def attachment(component: set[int]) -> float:
+        # With slots to spare, a component may be attached by the best of very many chance joins.
+        prior = PLACEMENT_GAIN - _CHANCE_NATS * math.log(left) if exact else -math.log(costs.piece_count)
+        return prior - sum(
+            costs.join(side_towards(grid[slot], direction), side_towards(grid[slot + step], direction + 2))
+            for slot in component
+            for direction, step in enumerate(STEPS)
+            if slot + step in trusted
+        )
+
+    attached = main
+    while True:
+        trusted.update(slot for slot in attached if margins[grid[slot] >> 2] >= sure)
+        gains = [attachment(component) for component in others]
+        firm = [gain >= sure for gain in gains]
+        if not any(firm):
+            break
+        attached = set().union(*compress(others, firm))
+        others, left = list(compress(others, np.logical_not(firm))), left - len(attached)
+    for component, gain in zip(others, gains, strict=True):
+        pieces = [grid[slot] >> 2 for slot in component]
+        margins[pieces] = np.minimum(margins[pieces], gain)
+    return margins

@@ -6,7 +6,7 @@ from jigcell.matching.sides import Floats
 from jigcell.solver.confidence import SURE
 from jigcell.solver.grid import STEPS, Grid, as_grid, slots_by_piece
 from jigcell.solver.layout import Layout, joins_of
-from jigcell.solver.weak import adjacent_sides, connected_components
+from jigcell.solver.weak import connected_components, join_set
 
 _MAX_GUESSED_SHARE = 0.2
 """With fewer guesses than this, most are right by elimination, and all stay. Chosen by trial on the benchmarks."""
@@ -16,7 +16,7 @@ def without_guesses(
     layouts: Sequence[Layout], islands: Sequence[Grid], confidence: Floats
 ) -> tuple[list[Layout], list[Grid]]:
     """The layouts and the islands that remain. A guess is a piece in doubt that has none of its island's joins."""
-    in_islands = {(min(a, b), max(a, b)) for island in islands for _, _, a, b in adjacent_sides(island)}
+    in_islands = join_set(*islands)
     kept, islands = [], list(islands)
     for layout in layouts:
         pieces = [p.piece for p in layout.placements]
@@ -29,7 +29,7 @@ def without_guesses(
         known = sure.union(*(part for part in connected_components(pieces, links) if part & sure))
         if 2 * len(known) > layout.rows * layout.cols:
             kept.append(Layout(layout.rows, layout.cols, tuple(p for p in layout.placements if p.piece in known)))
-        elif len(known) > max(map(len, islands)):
+        elif len(known) > max(map(len, islands), default=1):
             islands = [*parts_among([as_grid([layout])], known), *parts_among(islands, _all_but(islands, known))]
     return kept, islands
 

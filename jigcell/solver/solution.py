@@ -70,17 +70,17 @@ def solve(
     costs, plain = Costs(matches.table, verdicts, absent), Costs(matches.table)
     start = {slot: HOLE if top_id >> 2 in costs.absent else top_id for slot, top_id in as_grid(previous).items()}
     baseline = {Strategy.ROWS: row_by_row, Strategy.INWARD: inward}.get(Strategy(strategy))
-    grid, islands = (baseline(costs), []) if baseline else search(costs, start, hints)
+    grid, islands = (baseline(costs), None) if baseline else search(costs, start, hints)
     if any(v.verdict == Verdict.INCORRECT for v in costs.verdicts):
         grid = override_bans(costs, grid)
     layouts = _aligned(as_layouts(grid), previous)
     fit = check_fit(matches, layouts, costs.confirmed)
-    confidence = confidences(costs, as_grid(layouts), fit.misfit)
-    if islands and not keep_guesses:
+    confidence = confidences(costs, as_grid(layouts), fit.misfit, islands)
+    if islands is not None and not keep_guesses:
         layouts, islands = without_guesses(layouts, islands, confidence)
         if len(slots_by_piece(as_grid(layouts))) < len(slots_by_piece(grid)):
             fit = check_fit(matches, layouts, costs.confirmed)
-            confidence = np.minimum(confidence, confidences(costs, as_grid(layouts), fit.misfit))
+            confidence = np.minimum(confidence, confidences(costs, as_grid(layouts), fit.misfit, islands))
     grid = as_grid(layouts)
     strays = costs.free_pieces(grid)
     pairs = [join for layout in layouts for join in joins_of(layout.placements)]
@@ -96,7 +96,7 @@ def solve(
         tuple(sorted(unpack(slot) for piece, slot in slots_by_piece(grid).items() if confidence[piece] < SURE)),
         tuple(v for v in costs.verdicts if (v.join in joins) != (v.verdict == Verdict.CORRECT)),
         fit,
-        tuple(map(bounded, parts_among(islands, strays))),
+        tuple(map(bounded, parts_among(islands or [], strays))),
     )
 
 

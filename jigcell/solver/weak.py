@@ -22,9 +22,14 @@ def adjacent_sides(grid: Grid) -> Iterator[tuple[int, int, int, int]]:
                 yield slot, other, side_towards(top_id, direction), side_towards(grid[other], direction + 2)
 
 
+def join_set(*grids: Grid) -> set[tuple[int, int]]:
+    """The joins of these grids, each as its two sides with the lower id first."""
+    return {(min(a, b), max(a, b)) for grid in grids for _, _, a, b in adjacent_sides(grid)}
+
+
 def median_score(costs: Costs, *grids: Grid) -> float:
     """The median of the joins' scores, which verdicts do not change."""
-    a, b = np.array([sides for grid in grids for _, _, *sides in adjacent_sides(grid)], np.intp).reshape(-1, 2).T
+    a, b = np.array(list(join_set(*grids)), np.intp).reshape(-1, 2).T
     return float(np.median(costs.table.cost(a, b))) if len(a) else TYPICAL
 
 
