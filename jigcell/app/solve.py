@@ -84,7 +84,7 @@ def solve(photos: PhotosRead, metric: Metric, strategy: Strategy, frontend: Fron
     matches = with_lid(matches, places)
     matched_s = time.perf_counter()
     frontend.progress("Solving")
-    solution = solver.solve(matches, strategy, previous=lid_layouts(places), hints=photos.box.hints)
+    solution = solver.solve(matches, strategy, previous=lid_layouts(places), hints=photos.box.hints, keep_guesses=False)
     poses = [solver.optimize_poses(matches, layout) for layout in solution.layouts]
     timings_s = {"vision": photos.wall_s, "matching": matched_s - started_s, "solving": time.perf_counter() - matched_s}
     causes, groups = diagnose(detections, matches, solution, photos.box.hints), sure_groups(matches, solution)

@@ -27,6 +27,8 @@ _MAX_EXCHANGE_LOSS = 30.0
 """A rival that fits a slot worse by this many nats is not tried in an exchange."""
 _CHANCE_NATS = 2.0
 """Times the logarithm of the number of pieces not yet sure: what the best of them gains in a slot by chance."""
+_MAX_ELIMINATED_SHARE = 0.02
+"""When only this share of a full box is left, a poor join with no rival is no doubt."""
 _MIN_AGREEMENT = 0.5
 """A layout is mostly guesswork if the islands have a smaller share of its joins."""
 _MIN_CORE = 20
@@ -112,13 +114,17 @@ def _with_attachment(costs: Costs, grid: Grid, margins: NDArray[np.float64], sur
     alone = [grid[slot] >> 2 for slot in main if main.isdisjoint(slot + step for step in STEPS)]
     margins[alone] = np.minimum(margins[alone], 0)
     exact, left = costs.has_exact_count(grid), len(costs.present) - len(main)
+    suited = costs.suited_to(grid)
     trusted = {slot for slot, top_id in grid.items() if top_id == WALL}
 
     def attachment(component: set[int]) -> float:
         # With slots to spare, a component may be attached by the best of very many chance joins.
         prior = PLACEMENT_GAIN - _CHANCE_NATS * math.log(left) if exact else -math.log(costs.piece_count)
+        by_elimination = left <= _MAX_ELIMINATED_SHARE * len(costs.present)
         return prior - sum(
-            costs.join(side_towards(grid[slot], direction), side_towards(grid[slot + step], direction + 2))
+            (suited if by_elimination else costs).join(
+                side_towards(grid[slot], direction), side_towards(grid[slot + step], direction + 2)
+            )
             for slot in component
             for direction, step in enumerate(STEPS)
             if slot + step in trusted

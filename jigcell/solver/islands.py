@@ -57,7 +57,10 @@ class Islands:
         """Merge the islands of two sides so that these meet, if the whole seam gains enough."""
         (size, a), (_, b) = sorted((len(self.patches[self._home[side >> 2][0]]), side) for side in (a, b))
         number, place = self._home[a >> 2][0], self._place(a, b)
-        if place[0] != number and self._gain(number, place) >= (min_gain if size < 4 else min_block_gain):
+        flat = self._costs.table.flat
+        # A stretch of frame has only one join to offer, however long it is.
+        on_frame = any(flat[side_towards(a, turn)] and flat[side_towards(b, -turn)] for turn in (1, -1))
+        if place[0] != number and self._gain(number, place) >= (min_gain if size < 4 or on_frame else min_block_gain):
             self._merge(number, place)
 
     def merge_by_seams(self) -> None:

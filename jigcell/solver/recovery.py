@@ -1,6 +1,7 @@
 """Builds puzzles from islands, when the frame's tour fails: a rectangle around the largest, then all that fits."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from jigcell.options import BoxHints
@@ -11,19 +12,21 @@ from jigcell.solver.islands import Islands
 from jigcell.solver.layout import Layout
 from jigcell.solver.marginals import fill_likeliest
 from jigcell.solver.rectangle import Rectangle, borders_seen, rectangles
-from jigcell.solver.weak import rigid_components
+from jigcell.solver.weak import connected_components, is_good, join_set, rigid_components
 
 # Chosen by trial on the benchmarks of docs/solver.md.
 _MAX_FAILED_ISLANDS = 2
 _MAX_FILLS = 8
 _FILL_BUDGET = 1200
 """For each puzzle, the slots that may be filled piece by piece before no further attempt is begun."""
+_MIN_IMPROVEMENT = 4.0
+"""Nats. The likelier rectangle is filled first, and so wins a near tie."""
 _MIN_KEPT = 4
 """The smallest rigid component that is kept whole for the next round."""
 
 
 class _Attempt(NamedTuple):
-    rank: float
+    cost: float
     grid: Grid
     expected: bool
 
@@ -56,17 +59,15 @@ def _puzzle_around(
     while True:
         before = best
         for rectangle in rectangles(costs, island, free, hints):
-            if (
-                budget > 0
-                and len(tried) < _MAX_FILLS
-                and rectangle.layout not in tried
-                and _may_be_puzzle(rectangle, first)
-            ):
+            if budget <= 0 or len(tried) == _MAX_FILLS:
+                break
+            if rectangle.layout not in tried and _may_be_puzzle(rectangle, first):
                 grid, work = _filled(costs, rectangle.layout, others, free)
                 tried.append(rectangle.layout)
                 budget -= work
-                if best is None or costs.rank(grid) < best.rank - 1:
-                    best = _Attempt(costs.rank(grid), grid, rectangle.expected)
+                cost = costs.with_exact_count_prior().total(grid)
+                if best is None or cost < best.cost - _MIN_IMPROVEMENT:
+                    best = _Attempt(cost, grid, rectangle.expected)
         if best is None or best is before:
             return best
         parts = [{slot: best.grid[slot] for slot in sorted(part)} for part in rigid_components(costs, best.grid)]
@@ -85,11 +86,18 @@ def _may_be_puzzle(rectangle: Rectangle, first: bool) -> bool:
 def _is_puzzle(costs: Costs, attempt: _Attempt, first: bool) -> bool:
     """Whether the pieces bear a rectangle out. Leftovers always form chance patches, so a further puzzle needs more."""
     [layout] = as_layouts(attempt.grid)
-    borders, count = borders_seen(costs, layout), len(layout.placements)
-    if 2 * count > layout.rows * layout.cols:
-        return count >= 3 and (borders >= 3 or (first and attempt.expected))
-    mostly_framed = borders == 4 and 2 * count >= 3 * (layout.rows + layout.cols)
-    return first and mostly_framed
+    count, slots = len(layout.placements), layout.rows * layout.cols
+    if first and attempt.expected and count >= 3 and 2 * count > slots:
+        return True
+    # Any rectangle can be lined with flat sides, so only pieces that good joins connect are evidence.
+    links = ((a >> 2, b >> 2) for a, b in join_set(attempt.grid) if is_good(costs, a, b))
+    core = max(connected_components(slots_by_piece(attempt.grid), links), key=len, default=set())
+    if len(core) >= 3 and 2 * len(core) > slots:
+        placements = tuple(p for p in layout.placements if p.piece in core)
+        return borders_seen(costs, replace(layout, placements=placements)) >= 3
+    # An operator may lay out the frame's pieces first.
+    half_frame = layout.rows + layout.cols
+    return first and borders_seen(costs, layout) == 4 and len(core) >= half_frame and 2 * count >= 3 * half_frame
 
 
 def _filled(costs: Costs, layout: Layout, islands: list[Grid], free: set[int]) -> tuple[Grid, int]:
