@@ -109,7 +109,9 @@ def _size_costs(rows: Ids, cols: Ids, pieces: int, flats: int, hints: BoxHints) 
     """The prior cost of each size, and whether it is expected."""
     area, perimeter = rows * cols, 2 * (rows + cols)
     miscount, flat_miscount = np.abs(area - pieces), np.abs(perimeter - flats)
-    cost = np.minimum(_COUNT_NATS * np.log1p(miscount) + _FLAT_COUNT_NATS * np.log1p(flat_miscount), _NOT_WHOLE)
+    # If every piece has a flat side, these may be the frame's pieces alone.
+    unexplained = np.minimum(miscount, np.abs(perimeter - 4 - pieces)) if flats >= pieces else miscount
+    cost = np.minimum(_COUNT_NATS * np.log1p(unexplained) + _FLAT_COUNT_NATS * np.log1p(flat_miscount), _NOT_WHOLE)
     expected = (miscount <= _MAX_MISCOUNT * area + 1) & (flat_miscount <= _MAX_FLAT_MISCOUNT * perimeter)
     if hints.size:
         hinted = (np.minimum(rows, cols) == min(hints.size)) & (np.maximum(rows, cols) == max(hints.size))
