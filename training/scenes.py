@@ -38,7 +38,7 @@ def random_scene(rng: np.random.Generator, picture: np.ndarray, joined_share: fl
     size_px = round(SCENE_PX * rng.choice([0.7, 1.0, 1.4, 1.8], p=[0.1, 0.15, 0.4, 0.35]) * rng.uniform(0.9, 1.1))
     zoom = size_px / SCENE_PX
     piece_px = zoom * PIECE_PX * np.exp(rng.normal(0, 0.17))
-    conditions = _random_conditions(rng)
+    conditions = random_conditions(rng)
     pieces = _scattered(rng, size_px, piece_px, joined_share)
     image, surface = render(pieces, _reprinted(rng, picture, conditions), (size_px,) * 2, piece_px, conditions, rng)
     method = cv2.INTER_AREA if zoom > 1 else cv2.INTER_CUBIC
@@ -145,7 +145,7 @@ def _reprinted(rng: np.random.Generator, picture: np.ndarray, conditions: Condit
     return cv2.convertScaleAbs(np.maximum(colours, 0))
 
 
-def _random_conditions(rng: np.random.Generator) -> Conditions:
+def random_conditions(rng: np.random.Generator) -> Conditions:
     def direction() -> complex:
         return complex(np.exp(2j * np.pi * rng.random()))
 

@@ -25,6 +25,7 @@ from jigcell.lid import Place, lid_layouts, piece_images, with_lid
 from jigcell.options import Metric, Strategy
 from jigcell.outputs import SOLVE
 from jigcell.ownership import HIDDEN_PREFIX, OutputFolder, writing_to
+from jigcell.solver.relearning import Attempt, solve_relearning
 from jigcell.solver.sure_groups import sure_groups
 from jigcell.vision.dataset import Detections, find_pieces
 from jigcell.vision.files import list_photos
@@ -77,14 +78,17 @@ def solve(photos: PhotosRead, metric: Metric, strategy: Strategy, frontend: Fron
     started_s = time.perf_counter()
     frontend.progress(f"Matching {len(detections.pieces)} pieces")
     matches = matching.match([each.piece for each in detections.pieces], metric, photos=detections.photo_numbers)
-    matches = matcher(matches) if matcher else matches
     lid, places = photos.box.lid, list[Place]()
     if lid:
         places = locate_pieces(lid.path.name, lid.image, matches, piece_images(detections), frontend)
-    matches = with_lid(matches, places)
+
+    def attempt(built_in: matching.Matches) -> Attempt:
+        scored = with_lid(matcher(built_in) if matcher else built_in, places)
+        return scored, solver.solve(scored, strategy, previous=lid_layouts(places), hints=photos.box.hints)
+
     matched_s = time.perf_counter()
     frontend.progress("Solving")
-    solution = solver.solve(matches, strategy, previous=lid_layouts(places), hints=photos.box.hints, keep_guesses=False)
+    matches, solution = solve_relearning(matches, attempt, metric, detections.photo_numbers)
     poses = [solver.optimize_poses(matches, layout) for layout in solution.layouts]
     timings_s = {"vision": photos.wall_s, "matching": matched_s - started_s, "solving": time.perf_counter() - matched_s}
     causes, groups = diagnose(detections, matches, solution, photos.box.hints), sure_groups(matches, solution)

@@ -22,12 +22,14 @@ _MAX_BIAS = 0.03
 # Scores are in nats above a typical true join. Chosen by trial on the benchmarks of docs/solver.md.
 _NO_MATE_SCORE = NEUTRAL - TYPICAL + 4
 _POOR_SCORE = 6.0
-_MAX_ALTERNATIVES = 5
+_MAX_ALTERNATIVES, _MAX_ALTERNATIVES_IN_ALL = 40, 1000
 _CORNER_COST_NATS = 3.0
 """Converts `corner_cost` to nats."""
 _MAX_SUSPECTS = 200
 _MAX_DENTED_AMPLITUDE = 0.2
 """The largest `peak_to_peak` of a flat side whose outline is dented by print or a shadow."""
+_MAX_GUESSED_AMPLITUDE = 0.25
+"""The same where the outline is known to be a guess."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +100,7 @@ def revised_corners(pieces: Sequence[Piece], found: Candidates, correction: Corr
     spoiled = np.minimum(best, np.roll(best, 1, axis=1)).max(axis=1)
     suspects = np.argsort(-spoiled, kind="stable")[: min(_MAX_SUSPECTS, int((spoiled > _POOR_SCORE).sum()))]
     alternatives = [(n, *other) for n in suspects for other in alternative_corners(pieces[n], _MAX_ALTERNATIVES)]
-    revised = list(pieces)
+    alternatives, revised = alternatives[:_MAX_ALTERNATIVES_IN_ALL], list(pieces)
     if not alternatives:
         return revised
     owners = np.array([index for index, _, _ in alternatives])
@@ -144,4 +146,7 @@ def flat_log_odds(found: Candidates) -> Floats:
         np.minimum.at(best, (continues_flat.astype(np.intp), turned(side, step)), scores)
         odds += np.clip(0.5 * (best[0] - best[1]), -2.5, 5)
     odds = np.where(amplitudes <= SURELY_FLAT_AMPLITUDE, np.maximum(odds, _POOR_SCORE), odds)
-    return np.where(amplitudes < _MAX_DENTED_AMPLITUDE, odds, -np.inf)
+    odds = np.where(amplitudes < _MAX_DENTED_AMPLITUDE, odds, -np.inf)
+    # A guessed outline may have cut off a tab, or have dented a flat side deeply.
+    guessed = found.sides.guessed & (amplitudes < _MAX_GUESSED_AMPLITUDE)
+    return np.where(guessed, np.clip(odds, -_POOR_SCORE, _POOR_SCORE / 2), odds)

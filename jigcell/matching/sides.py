@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from jigcell.geometry.curves import Curve, arc_lengths, as_curve, side_normals, unit
 from jigcell.matching.colour import print_features
-from jigcell.vision.piece import Piece, peak_to_peak, tab_score
+from jigcell.vision.piece import GUESSED_RELIABILITY, Piece, peak_to_peak, tab_score
 
 Ids = NDArray[np.intp]
 Floats = NDArray[np.float64]
@@ -21,8 +22,9 @@ SAMPLES = 129
 
 _SMOOTHING_POINTS = 1.2
 """Sigma of the Gaussian that removes pixel noise from an outline."""
-_MIN_TAB_SCORE_RAD = 0.5
-"""A side whose `tab_score` is nearer to 0 is neither clearly a tab nor clearly a blank."""
+_MIN_TAB_SCORE_RAD, _MIN_GUESSED_TAB_SCORE_RAD = 0.5, 1.5
+"""A side whose `tab_score` is nearer to 0 is neither clearly a tab nor clearly a blank. A guessed side needs more."""
+_MAX_GUESSED_SHARE = 0.12
 _CORNER_LINE_SAMPLES = np.arange(4, 11)
 """The samples, counted from a corner, that lie on a straight line: past the rounding and before the tab."""
 
@@ -49,10 +51,18 @@ class Sides:
     def __len__(self) -> int:
         return len(self.points)
 
-    @property
+    @cached_property
+    def guessed(self) -> NDArray[np.bool_]:
+        """Whether enough of each side was guessed for its tab or blank to be in question."""
+        if self.reliability is None:
+            return np.zeros(len(self), np.bool_)
+        return np.asarray((self.reliability < GUESSED_RELIABILITY).mean(axis=1) > _MAX_GUESSED_SHARE)
+
+    @cached_property
     def polarity(self) -> NDArray[np.int8]:
-        """1 for a clear tab, -1 for a clear blank, and 0 for a wavy side that could be either."""
-        return np.asarray(np.sign(self.tab_scores) * (np.abs(self.tab_scores) > _MIN_TAB_SCORE_RAD), np.int8)
+        """1 for a clear tab, -1 for a clear blank, and 0 for a wavy or spoiled side that could be either."""
+        clear = np.abs(self.tab_scores) > np.where(self.guessed, _MIN_GUESSED_TAB_SCORE_RAD, _MIN_TAB_SCORE_RAD)
+        return np.asarray(np.sign(self.tab_scores) * clear, np.int8)
 
     def concatenate(self, other: "Sides") -> "Sides":
         """These sides, then the other ones. An optional array is kept only if both have it."""

@@ -90,7 +90,7 @@ class PieceModel:
             for each in (found.colours, found.inner_colours)
         )
         percent = found.reliability_percent
-        reliability = None if percent is None else np.maximum(percent, 1, dtype=np.float32) / 100
+        reliability = None if percent is None else np.asarray(np.maximum(percent, 1) / 100, np.float32)
         outline = as_curve(np.array(found.outline_um).reshape(-1, 2) / 1000)
         stored = found.face
         face = Face(np.array(stored.samples, np.int16).reshape(stored.side, stored.side, -1)) if stored else None

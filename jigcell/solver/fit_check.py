@@ -69,7 +69,7 @@ class _LayoutSeams:
     a: Ids
     b: Ids
     gaps: Floats
-    """The median width of gap or overlap, as a share of a side's length. The median ignores dust and small dents."""
+    """The median width of gap or overlap, as a share of a side's length. It ignores dust, dents and guessed edges."""
     between_rows: NDArray[np.bool_]
     """Whether one piece is above the other, and not beside it."""
     after: Ids
@@ -96,7 +96,11 @@ def _measure_layout(matches: Matches, layout: Layout) -> _LayoutSeams:
         products = as_points(stations) @ as_points(2 * others).transpose(0, 2, 1)
         nearest = (np.abs(others)[:, None] ** 2 - products).argmin(axis=2)
         apart = np.take_along_axis(others, nearest, axis=1) - stations
-        return np.asarray(np.median(np.abs((apart * normals.conj()).real), axis=1), np.float64)
+        widths = np.abs((apart * normals.conj()).real)
+        if sides.reliability is None:
+            return np.asarray(np.median(widths, axis=1), np.float64)
+        weights = np.minimum(sides.reliability[first][:, SAMPLE_INDICES], sides.reliability[second[:, None], nearest])
+        return np.asarray(np.quantile(widths, 0.5, axis=1, weights=weights, method="inverted_cdf"), np.float64)
 
     side_length = float(np.median(np.abs(sides.ends[:, 0] - sides.ends[:, 1])))
     gaps = np.concatenate(in_blocks(median_gaps, len(a), SEAMS_PER_BLOCK)) / side_length

@@ -33,8 +33,9 @@ def face_distances(image: Image, surface: Image, wanted: Mask) -> tuple[Float32A
     """Each pixel's distance inside the edge of a face, and that figure's expected error, at least where `wanted`.
 
     The distance is negative outside a face, and falls to zero along the seam between pieces that touch or are joined.
+    Where the network was not run, the error is large.
     """
-    distance, log_error = np.full(wanted.shape, OUTSIDE_PX, np.float32), np.zeros(wanted.shape, np.float32)
+    distance, log_error = np.full(wanted.shape, OUTSIDE_PX, np.float32), np.full(wanted.shape, 3, np.float32)
     for rows, cols in product(*(_tiles(length) for length in wanted.shape)):
         left, top, width, height = cv2.boundingRect(wanted[rows, cols])
         if not width:

@@ -19,8 +19,8 @@ _MIN_OVERLAP = 0.3
 """The share of an outline that must lie in a face, or the reverse, for them to be the same object."""
 _MAX_DISAGREEMENT_PX = 0.35
 """The standard deviation of the network's distances along an edge that is the face's."""
-_MIN_GUESSED_SHARE = 0.03
-"""A face gets a second look if this share of its outline is a guess."""
+_MIN_GUESSED_SHARES = (0.03, 0.12)
+"""A face gets a second look, and then a third, if this share of its outline is a guess."""
 _MAX_SECOND_LOOKS, _MAX_SECOND_LOOK_SIZE = 6, 2.5
 _MAX_CONTACT = 4.0
 """An object with more of its outline on the photo's border, in piece sizes, is the table or the like."""
@@ -74,9 +74,11 @@ def _faces(
         return _overlap(faces, face, objects) > _MIN_OVERLAP or (missed and piece_shaped(face.points_px.astype("f")))
 
     found = [face for face in trace_faces(faces) if is_wanted(face)]
-    doubtful = [face for face in found if not face.cut_off and face.guessed_share > _MIN_GUESSED_SHARE]
-    doubtful = [face for face in doubtful if face.size_px < _MAX_SECOND_LOOK_SIZE * piece_px]
-    if doubtful:
+    for min_share in _MIN_GUESSED_SHARES:
+        doubtful = [face for face in found if not face.cut_off and face.guessed_share > min_share]
+        doubtful = [face for face in doubtful if face.size_px < _MAX_SECOND_LOOK_SIZE * piece_px]
+        if not doubtful:
+            break
         for face in sorted(doubtful, key=lambda face: face.guessed_share)[-_MAX_SECOND_LOOKS:]:
             look_again(faces, face.points_px)
         found = [face for face in trace_faces(faces) if is_wanted(face)]
