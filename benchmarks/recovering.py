@@ -78,7 +78,7 @@ def tally(box: Box, solution: Solution) -> Counter[str]:
         island_joins=len(joins),
         right_island_joins=sum(are_neighbours(box, join) for join in joins),
         holes=len(solution.holes),
-        falsely_complete=solution.complete and right < len(box),
+        falsely_complete=int(solution.complete and right < len(box)),
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from jigcell.matching import TYPICAL
+from jigcell.matching import NEUTRAL, TYPICAL
 from jigcell.solver.costs import PLACEMENT_GAIN, Costs
 from jigcell.solver.grid import HOLE, STEPS, WALL, Grid, facing, side_towards, slots_by_piece
 from jigcell.solver.weak import connected_components, join_set, median_score, rigid_components
@@ -29,6 +29,8 @@ _CHANCE_NATS = 2.0
 """Times the logarithm of the number of pieces not yet sure: what the best of them gains in a slot by chance."""
 _MAX_ELIMINATED_SHARE = 0.02
 """When only this share of a full box is left, a poor join with no rival is no doubt."""
+_MAX_REGRET = 4.0
+"""Nats by which better mates may beat a piece's joins in all. One side counts no more, since it may be spoiled."""
 _MIN_AGREEMENT = 0.5
 """A layout is mostly guesswork if the islands have a smaller share of its joins."""
 _MIN_CORE = 20
@@ -48,6 +50,9 @@ def confidences(
     temperature = _TEMPERATURE * (1 + (max(typical - TYPICAL, 0) / _DOUBLING_EXCESS) ** 2)
     costs = costs.with_typical(typical)
     margins = _rival_margins(costs.suited_to(grid), grid)
+    if not costs.has_exact_count(grid):
+        contested = _contested(costs, grid)
+        margins[contested] = np.minimum(margins[contested], 0)
     margins = _with_attachment(costs, grid, margins, temperature * float(logit(SURE)))
     if islands is not None:
         guessed = _guessed(grid, islands)
@@ -66,6 +71,23 @@ def _guessed(grid: Grid, islands: Sequence[Grid]) -> list[int]:
         return []
     core = max(connected_components(pieces, ((a >> 2, b >> 2) for a, b in agreed)), key=len)
     return sorted(pieces - core if len(core) >= _MIN_CORE else pieces)
+
+
+def _contested(costs: Costs, grid: Grid) -> list[int]:
+    """The pieces whose sides have clearly better mates elsewhere, which would rather have them too.
+
+    Where a die repeats its shapes, a whole block can fit a wrong place, and no exchange of two pieces shows it.
+    """
+    scores = {side: costs.join(a, b) + costs.neutral for a, b in join_set(grid) for side in (a, b)}
+    regrets = np.zeros(costs.piece_count)
+    for side, score in scores.items():
+        for mate, better in costs.mates[side].items():
+            if better >= score:
+                break
+            if mate >> 2 in costs.present and mate not in costs.confirmed and better < scores.get(mate, NEUTRAL):
+                regrets[side >> 2] += min(score - better, _MAX_REGRET)
+                break
+    return [int(piece) for piece in np.flatnonzero(regrets > _MAX_REGRET)]
 
 
 def _rival_margins(costs: Costs, grid: Grid) -> NDArray[np.float64]:
