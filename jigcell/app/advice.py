@@ -143,13 +143,15 @@ def _poor_outlines(cause: causes.PoorOutlines, detections: Detections) -> dict[s
 
 
 def _photograph_again(pieces: Sequence[int], detections: Detections) -> dict[str, Any]:
-    card, seen, photo_of = _card(pieces, detections), detections.pieces, detections.photo_numbers
+    seen, photo_of = detections.pieces, detections.photo_numbers
     photos = [detections.photos[number] for number in sorted({photo_of[piece] for piece in pieces})]
     faces = {d: face for photo in photos for d, face in zip(photo.detections, faces_in(photo), strict=True)}
-    plain = sum(faces[seen[piece]].detail() < MIN_DETAIL for piece in pieces)
-    one = len(pieces) == 1
+    # A plain piece in an added photo would count twice, so plain ones wait until they are all that is left.
+    printed = [piece for piece in pieces if faces[seen[piece]].detail() > MIN_DETAIL]
+    pieces = printed or pieces
+    card, one = _card(pieces, detections), len(pieces) == 1
     surface = f"on {card} card" if card else "on a surface of another colour"
-    if 2 * plain > len(pieces):
+    if not printed:
         remedy = (
             f"Plain faces are not recognised in a second photo, so replace {_some([photo.name for photo in photos])} "
             f"with new photos of the same pieces {surface}."

@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 from jigcell import solve_photos
+from jigcell.app.advice import explain
 from jigcell.app.frontend import Frontend
 from jigcell.app.guide import warnings_before_assembly
 from jigcell.app.solve import read_photos
+from jigcell.solver.causes import SpoiledPieces
+from jigcell.vision.dataset import find_pieces
 from jigcell.vision.drawing import TABLE
 from jigcell.vision.visibility import CARDS
 from tests import cuts
@@ -114,6 +117,12 @@ def test_pieces_are_photographed_again_as_advised_and_the_puzzle_is_then_whole(s
     save(tmp_path / "in" / "second.png", cv2.resize(np.rot90(again), None, fx=1.3, fy=1.3))
     status, _, solution = solve(tmp_path / "in")
     assert (status, [repeat["image"] for repeat in solution["repeated_pieces"]]) == (0, ["first.png"] * len(named))
+
+
+def test_plain_pieces_are_not_to_be_photographed_twice(tmp_path):
+    detections = find_pieces([save(tmp_path / "a.png", scatter(2, 2, 70).photo())])
+    advice = explain(SpoiledPieces((1, 2)), detections, 1)
+    assert (advice["pieces"], "replace a.png with new photos" in advice["text"]) == ([1, 2], True)
 
 
 def test_pieces_that_the_frame_cuts_off_are_asked_for_again(solve, tmp_path):
