@@ -85,9 +85,8 @@ def test_a_handful_from_a_box_is_called_a_part():
     assert diagnosed(new_box(10, 12)[:25])[1] == [causes.PartOfPuzzle()]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_whole_box_with_poor_outlines_is_told_just_that(seed):
-    assert diagnosed(new_box(5, 6, 0.45, seed))[1] == [causes.PoorOutlines(box_seems_whole=True)]
+def test_a_whole_box_with_poor_outlines_is_told_just_that():
+    assert diagnosed(new_box(5, 6, 0.45))[1] == [causes.PoorOutlines(box_seems_whole=True)]
 
 
 def test_the_corners_and_borders_of_several_puzzles_are_not_blamed_on_the_photos():

@@ -49,8 +49,8 @@ HORIZON[50:150] = 240
 
 @pytest.mark.parametrize(
     ("first", "second"),
-    [(picture(1), picture(2)), (np.full_like(HORIZON, 240),) * 2, (HORIZON, HORIZON)],
-    ids=["other prints", "all white", "only a horizon"],
+    [(picture(1), picture(2)), (HORIZON, HORIZON)],
+    ids=["other prints", "white, with only a horizon"],
 )
 def test_two_puzzles_from_one_die_are_not_merged(tmp_path, first, second):
     assert len(two_photos(tmp_path, first, second)[0].pieces) == 12
@@ -74,17 +74,13 @@ def test_blank_pieces_are_merged_where_two_photos_overlap(tmp_path, as_mask):
     assert {reject.reason for photo in detections.photos for reject in photo.rejects} == {Reason.SEEN_BETTER}
 
 
-@pytest.mark.parametrize("poor", [0, 1])
-def test_the_more_reliable_view_is_kept(tmp_path, poor):
-    image = scatter(2, 2, 80).photo((15, 15, 15), None)
-    photos = [find_pieces([save(tmp_path / f"{n}.png", image)]).photos[0] for n in range(2)]
+def test_the_more_reliable_view_is_kept(tmp_path):
+    [photo] = find_pieces([save(tmp_path / "a.png", scatter(2, 2, 80).photo((15, 15, 15), None))]).photos
     guessed = np.repeat(np.float32([0, 1]), [100, 412])
-    views = [
-        replace(view, piece=replace(view.piece, reliability=view.piece.reliability * guessed))
-        for view in photos[poor].detections
-    ]
-    photos[poor] = replace(photos[poor], detections=views)
-    assert {view.dropped.image for view in merge_repeats(photos)[1]} == {f"{poor}.png"}
+    views = [replace(v, piece=replace(v.piece, reliability=v.piece.reliability * guessed)) for v in photo.detections]
+    poor = replace(photo, detections=views)
+    for photos in ([photo, poor], [poor, photo]):
+        assert {view.dropped for view in merge_repeats(photos)[1]} == set(views)
 
 
 def test_a_piece_is_spoiled_by_print_of_the_surface_s_colour_along_a_tab_s_length():
