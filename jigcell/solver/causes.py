@@ -28,6 +28,7 @@ MAX_MISSING_SHARE = 0.15
 """With a larger share of a puzzle missing, the pieces are only a part of it. A box's count is rounded by less."""
 FEW_MISSING = 4
 """So many holes need no explanation, even in a small puzzle."""
+MANY_SPOILED = 4
 MAX_HOLES_TRIED = 50
 """Leftover pieces are tried in only so many holes, to keep the search within a second or so."""
 
@@ -212,18 +213,23 @@ def _single_pieces(matches: Matches, solution: Solution, unsure: set[int], fault
     surplus = set() if solution.holes else set(solution.strays)
     # Several strays with a hole each are hardly all foreign.
     unmatched = set(solution.strays) if 1 < len(solution.strays) <= len(solution.holes) else set()
-    ill_fitting = {piece for piece in _blamed(solution, unsure, faults) if good_joins[piece]}
-    if spoiled := (unsure & (faults.spoiled | unmatched) | ill_fitting) - mirrored - surplus:
+    ill_fitting = {piece for piece in _blamed(solution, unsure, mirrored, faults) if good_joins[piece]}
+    spoiled = (unsure & (faults.spoiled | unmatched) | ill_fitting) - mirrored - surplus
+    foreign = {piece for piece in unsure - mirrored - spoiled if not good_joins[piece]}
+    if len(spoiled) > MANY_SPOILED:  # In such photos, a piece with a slot but no good join is just one more.
+        spoiled, foreign = spoiled | (foreign - surplus), foreign & surplus
+    if spoiled:
         yield SpoiledPieces(tuple(sorted(spoiled)))
-    if foreign := [piece for piece in sorted(unsure - mirrored - spoiled) if not good_joins[piece]]:
-        yield ForeignPieces(tuple(foreign))
+    if foreign:
+        yield ForeignPieces(tuple(sorted(foreign)))
     if faults.lost and len(solution.holes) > len(solution.strays):
         yield LostPieces()
 
 
-def _blamed(solution: Solution, unsure: set[int], faults: PhotoFaults) -> set[int]:
+def _blamed(solution: Solution, unsure: set[int], explained: set[int], faults: PhotoFaults) -> set[int]:
     """Both pieces at each poor join of an unsure piece, unless one has far more poor joins and so is the culprit."""
     poor = [(a // 4, b // 4) for (a, b), cost in solution.joins.items() if cost >= NEUTRAL]
+    poor = [pair for pair in poor if explained.isdisjoint(pair)]
     counts = Counter(piece for pair in poor for piece in pair)
     ends = (end for pair in poor if not unsure.isdisjoint(pair) for end in (pair, pair[::-1]))
     return {piece for piece, other in ends if piece in faults.spoiled or counts[other] < counts[piece] + 2}

@@ -40,6 +40,8 @@ def sure_groups(matches: Matches, solution: Solution) -> SureGroups:
 
 
 def _is_credible(solution: Solution, layout: Layout) -> bool:
+    if len(layout.placements) < MIN_GROUP:
+        return False
     sure = sum(solution.confidence[p.piece] >= SURE for p in layout.placements)
     good = [solution.joins[join] < NEUTRAL for join in joins_of(layout.placements)]
     rows, cols = {p.row for p in layout.placements}, {p.col for p in layout.placements}
