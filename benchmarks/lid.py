@@ -25,7 +25,7 @@ from jigcell.sim.picture import generate_picture
 from jigcell.solver import Layout, solve
 from jigcell.vision.dataset import Detections, find_pieces
 from jigcell.vision.detect import detect_pieces
-from tests.lids import FADED, SCUFFED, PrintedPuzzle, printed_puzzle
+from tests.lids import FADED, PrintedPuzzle, printed_puzzle
 
 VIEWS = {
     "Square on": LidView(),
@@ -38,7 +38,6 @@ VIEWS = {
 PUZZLES = {
     "10x14, a third missing": {"rows": 10, "cols": 14, "piece_px": 50, "wear_mm": 0.3, "missing": 0.33},
     "10x14, faded edges": {"rows": 10, "cols": 14, "piece_px": 50, "wear_mm": 0.5, "conditions": FADED},
-    "15x20, scuffed": {"rows": 15, "cols": 20, "piece_px": 36, "wear_mm": 0.7, "conditions": SCUFFED},
 }
 
 

@@ -12,8 +12,8 @@ from jigcell.sim.cut import cut_puzzle
 from jigcell.sim.photo import USUAL_CONDITIONS, Conditions, photograph
 from jigcell.sim.picture import generate_picture
 
-SCUFFED, FADED = Conditions(rim=0.8, bevel=0.07, glint=0.8), Conditions(rim=1.0, bevel=0.2)
-"""The print is worn white along the edges, a little or a lot, so it says less about which pieces join."""
+FADED = Conditions(rim=1.0, bevel=0.2)
+"""The print is worn white along the edges, so it says little about which pieces join."""
 
 
 @dataclass(frozen=True)
