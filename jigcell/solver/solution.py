@@ -40,13 +40,6 @@ class Solution:
     """Groups of strays that surely join each other but have no sure place, each in its own bounding rectangle."""
 
     @property
-    def sure_joins(self) -> NDArray[np.intp]:
-        """(n, 2) side ids: the joins between sure pieces, and those within islands."""
-        sure = [(a, b) for a, b in self.joins if min(self.confidence[a >> 2], self.confidence[b >> 2]) >= SURE]
-        sure += [join for island in self.islands for join in joins_of(island.placements)]
-        return np.array(sure, np.intp).reshape(-1, 2)
-
-    @property
     def complete(self) -> bool:
         return bool(self.layouts) and not (self.holes or self.strays or self.doubtful or self.broken)
 
