@@ -25,6 +25,7 @@ from jigcell.vision.segment import find_outlines
 SETS = (
     *("backlit-20", "green-24", "black-48", "touching-48", "backs-49a", "backs-49b", "backs-49a+backs-49b"),
     *("backs-208", "card-324", "white-1000", "backs-1008", "tray-24", "mat-24", "table-54", "survey"),
+    *("floor-48", "paper-49", "lid-100", "fronts-208", "owl-300", "butterfly-513", "fronts-1008"),
 )
 SPOILED_SETS = ("backlit-20", "green-24", "black-48", "touching-48", "backs-49a")
 

@@ -1,11 +1,12 @@
 """Printed puzzles: the outline network and the colour cues, each beside its baseline, as Markdown tables.
 
-JIGCELL_DATA=... python -m benchmarks.printed [outlines | cues | rendered]... [--seeds FIRST COUNT]
+JIGCELL_DATA=... python -m benchmarks.printed [outlines | joined | cues | rendered]... [--seeds FIRST COUNT]
 """
 
 import argparse
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -27,9 +28,11 @@ from jigcell.solver import Solution, solve
 from jigcell.solver.confidence import SURE
 from jigcell.solver.relearning import solve_relearning
 from jigcell.vision.dataset import find_pieces
+from jigcell.vision.detect import detect_pieces
 from jigcell.vision.outlining import outline_photo
 from jigcell.vision.segment import find_outlines
 from tests.lids import printed_puzzle
+from tests.scenes import laid_out, save
 from training.scenes import random_conditions
 
 PRINTED_SETS = ("touching-48", "floor-48", "lid-100", "fronts-208", "card-324", "fronts-1008")
@@ -63,6 +66,24 @@ def outlines(seeds: range) -> Iterator[str]:
     for name, each in errors.items():
         rms, spoiled = np.median(np.sqrt(np.square(each).mean(axis=1))), np.mean(np.max(each, axis=1) > 0.05)
         yield f"| {name} | {rms:.2%} | {spoiled:.1%} | {1000 * spent_s[name] / len(each):.0f} |"
+
+
+def joined(seeds: range) -> Iterator[str]:
+    """Six groups of two to four joined pieces for each seed, and six single ones, on a random surface."""
+    groups = [[0, 1], [7, 8, 12, 13], [10, 15, 16], [4, 9], [17, 18, 19], [5, 6], [2], [3], [11], [14], [2], [3]]
+    outcomes = Counter[str]()
+    for seed in seeds:
+        image, scene = laid_out(groups, random_conditions(np.random.default_rng(seed)), seed=seed)
+        with tempfile.TemporaryDirectory() as folder:
+            photo = detect_pieces(save(Path(folder) / "a.bmp", image), "a.bmp")
+        found = np.array([(each.x, each.y) for each in photo.detections]).reshape(-1, 2)
+        for centres in np.split(scene.centres(), np.cumsum([len(group) for group in groups[:6]]))[:6]:
+            apart = np.linalg.norm(found[:, None] - centres, axis=2) / PIECE_PX
+            parts = np.count_nonzero(apart.min(axis=1) < 0.7)
+            right = parts == len(centres) and apart.min(axis=0).max() < 0.2
+            outcomes["Separated" if right else "Cut wrongly" if parts else "Left out"] += 1
+    yield "| Joined groups | Count |\n|---|---|"
+    yield from (f"| {outcome} | {count} |" for outcome, count in outcomes.most_common())
 
 
 def mgc(outer: np.ndarray, inner: np.ndarray, across: np.ndarray) -> np.ndarray:
@@ -140,7 +161,7 @@ def rendered(seeds: range) -> Iterator[str]:
 
 
 def main() -> None:
-    tables = {"outlines": outlines, "cues": cues, "rendered": rendered}
+    tables = {"outlines": outlines, "joined": joined, "cues": cues, "rendered": rendered}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(tables))
     parser.add_argument("--seeds", type=int, nargs=2, default=(1000, 20), metavar=("FIRST", "COUNT"))

@@ -10,6 +10,8 @@ from scipy.spatial import KDTree
 from jigcell.geometry.curves import as_curve, as_points, centroid, resample
 from jigcell.sim.camera import coverage
 from jigcell.sim.cut import cut_puzzle
+from jigcell.sim.photo import USUAL_CONDITIONS, LyingPiece, render
+from jigcell.sim.picture import generate_picture
 
 PITCH_MM = 25.0
 
@@ -93,6 +95,21 @@ def scatter(rows=3, cols=4, piece_px=120, seed=1, margin=0.2):
         centre = (2 * complex(index % cols, index // cols) + (1 + margin) * (1 + 1j)) * piece_px
         rings.append((home - home.mean()) * np.exp(2j * np.pi * rng.random()) + centre)
     return Scene(rings, homes, (round(2 * (cols + margin) * piece_px), round(2 * (rows + margin) * piece_px)))
+
+
+def laid_out(groups, conditions=USUAL_CONDITIONS, zooms=None, seed=2, piece_px=120):
+    """A photo of printed cardboard: pieces of a 4x5, in groups that stay joined, each group in its own square."""
+    rng = np.random.default_rng(seed)
+    homes = [as_curve(piece.outline_mm) for piece in cut_puzzle(4, 5, rng, piece_px).pieces]
+    pieces = []
+    for index, group in enumerate(groups):
+        centre, place = np.mean([homes[k].mean() for k in group]), 400 * complex(index % 3 + 0.5, index // 3 + 0.5)
+        turn = (zooms or {}).get(index, 1) * np.exp(1j * index)
+        pieces += [LyingPiece((homes[k] - centre) * turn + place, (1 / turn, centre - place / turn)) for k in group]
+    shape = (400 * -(-len(groups) // 3), 1200)
+    picture = generate_picture(rng, 4 * piece_px, 5 * piece_px, piece_px)
+    image, _ = render(pieces, picture, shape, piece_px, conditions, rng)
+    return image, Scene([piece.ring_px for piece in pieces], [], shape[::-1])
 
 
 def save(path, image):

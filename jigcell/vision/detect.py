@@ -21,7 +21,14 @@ from jigcell.vision.outlining import outline_photo
 from jigcell.vision.piece import MAX_PIECES, NotAPiece, Piece, SideKind, corner_cost, split_into_sides
 from jigcell.vision.raster import Float32Array, Image
 from jigcell.vision.segment import Outline, TooManyOutlines
-from jigcell.vision.touching import AREA_RANGE, has_notches, has_two_knobs_on_a_side, is_single, split_touching
+from jigcell.vision.touching import (
+    AREA_RANGE,
+    has_notches,
+    has_two_knobs_on_a_side,
+    is_single,
+    shape_cost,
+    split_touching,
+)
 
 # A piece's size is the square root of its area. Chosen by trial on the photo sets of docs/photos.md.
 SIZE_RANGE = (0.62, 2.2)
@@ -30,8 +37,9 @@ MIN_CONTRAST = 0.1
 """An outline with less than this share of the others' contrast is a stain or a patch of light."""
 MAX_LARGE_CORNER_COST, MAX_NOTCHED_CORNER_COST = 5.0, 2.0
 """An oversized shape with a higher `corner_cost` is a heap of pieces. The second is for one with sharp notches."""
-MAX_PART_CORNER_COST = 6.0
-"""A seam that leaves a part with a higher `corner_cost` is a line in the print."""
+MAX_BLOCK_CORNER_COST = 2.5
+MAX_DIVISION_COST = 7.0
+"""Seams that leave parts with a higher `shape_cost` are lines in the print."""
 MAX_CLIPPED = 0.45
 """A piece is still used if the image's border clips at most this length, in piece sizes. That is a tab's tip."""
 PREVIEW_PIECE_PX = 200
@@ -171,12 +179,17 @@ class _Classifier:
         return Detection(piece, ring, self.name, outline.cut_off)
 
     def divided(self, outline: Outline) -> list[Detection]:
-        """The pieces into which seams divide an outline, if there is a way in which all the parts are pieces."""
-        for parts in outline.divisions[::-1]:
+        """The pieces into which seams divide an outline, or none if it is likelier to be one piece, or a heap."""
+        if not outline.divisions:
+            return []
+        whole = self.as_piece(outline)
+        best: list[Detection] = []
+        to_beat = min(MAX_DIVISION_COST, shape_cost(whole.piece) if whole else np.inf)
+        for parts in outline.divisions:
             pieces = [found for found in map(self.as_piece, parts) if found]
-            if len(pieces) == len(parts) and max(corner_cost(found.piece) for found in pieces) < MAX_PART_CORNER_COST:
-                return [replace(found, split=True) for found in pieces]
-        return []
+            if len(pieces) == len(parts) and (cost := _division_cost([found.piece for found in pieces])) < to_beat:
+                best, to_beat = pieces, cost
+        return [replace(found, split=True) for found in best]
 
     def classify(self, outline: Outline, single: Detection | None, size: float, few: bool) -> list[Detection] | Reason:
         """The pieces in an outline, or why there are none. `single` is its `as_piece`.
@@ -188,6 +201,8 @@ class _Classifier:
         # A lone outline sets the typical size itself, so only its shape can show that it is two pieces.
         long = elongation(outline.points_px) > ONE_PIECE_ELONGATION
         large = single.piece if single and area > AREA_RANGE[1] else None
+        if large and not contact and _is_block(large):
+            return Reason.CLUMP
         may_be_several = not single or not is_single(single.piece, size) or (few and long)
         if may_be_several and not (large and _is_one_large_piece(large)):
             guesses = [size * np.sqrt(area / count) for count in (2, 3, 4)] if few and not contact else []
@@ -224,6 +239,20 @@ class _Classifier:
                 return []
             detections.append(replace(detection, split=True))
         return detections
+
+
+def _division_cost(pieces: list[Piece]) -> float:
+    """How unlike pieces the parts of a group are: by their shapes, and by how much their bodies differ in area."""
+    costs = [shape_cost(piece) for piece in pieces]
+    bodies = [max(signed_area(piece.outline[list(piece.corners)]), 1) for piece in pieces]
+    return float((np.mean(costs) + max(costs)) / 2 + (np.log(max(bodies) / min(bodies)) / 0.4) ** 2)
+
+
+def _is_block(piece: Piece) -> bool:
+    """Whether an oversized outline is a rectangle of joined pieces. Without its seams, any split would be wrong."""
+    return (
+        corner_cost(piece) < MAX_BLOCK_CORNER_COST and has_two_knobs_on_a_side(piece) and not has_notches(piece.outline)
+    )
 
 
 def _is_one_large_piece(piece: Piece) -> bool:

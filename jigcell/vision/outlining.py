@@ -1,10 +1,12 @@
 """Outlines what lies in a photo. Plain image processing finds the objects, and the network finds their edges."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
+from jigcell.geometry.curves import centroid
 from jigcell.vision.background import Background, find_background
 from jigcell.vision.blobs import piece_shaped
 from jigcell.vision.colours import INNER_DEPTHS, edge_colours, has_print
@@ -22,6 +24,8 @@ _MAX_DISAGREEMENT_PX = 0.35
 _MIN_GUESSED_SHARES = (0.03, 0.12)
 """A face gets a second look, and then a third, if this share of its outline is a guess."""
 _MAX_SECOND_LOOKS, _MAX_SECOND_LOOK_SIZE = 6, 2.5
+_GROUP_SIZES, _MIN_PART, _SEAM_ZOOM = (1.28, 7.0), 0.67, 1.45
+"""In piece sizes: a face that may be a group, and its smallest piece. Groups are also seen at this higher zoom."""
 _MAX_CONTACT = 4.0
 """An object with more of its outline on the photo's border, in piece sizes, is the table or the like."""
 
@@ -38,7 +42,7 @@ def outline_photo(image: Image, limit: float) -> tuple[list[Outline], Float32Arr
     whole = [outline.points_px for outline in rough if not outline.cut_off] or [o.points_px for o in rough]
     if not whole:
         return [], background.mean
-    piece_px = piece_size(image, background.colour, whole)
+    piece_px = piece_size(image, background, whole)
     single = [each for each in rough if not each.cut_off and abs(each.size_px / piece_px - 1) < ALIKE]
     if exact := _plain_edges(image, background, piece_px, single):
         rough = [each for each in rough if each not in single]
@@ -82,9 +86,20 @@ def _faces(
         for face in sorted(doubtful, key=lambda face: face.guessed_share)[-_MAX_SECOND_LOOKS:]:
             look_again(faces, face.points_px)
         found = [face for face in trace_faces(faces) if is_wanted(face)]
+    found = [_with_finer_seams(image, background, piece_px, face) for face in found]
     traced = _filled(faces, found)
     others = [snapped(image, each, piece_px) for each in rough if _overlap(faces, each, traced) < _MIN_OVERLAP]
     return found + others
+
+
+def _with_finer_seams(image: Image, background: Background, piece_px: float, face: Outline) -> Outline:
+    """If the face may be several pieces, add the divisions that show at a higher zoom. A closed seam is very thin."""
+    if face.cut_off or not _GROUP_SIZES[0] < face.size_px / piece_px < _GROUP_SIZES[1]:
+        return face
+    closer = trace_faces(map_faces(image, background.colour, piece_px / _SEAM_ZOOM, [face.points_px]))
+    same = (each for each in closer if np.abs(centroid(each.points_px) - centroid(face.points_px)).max() < piece_px / 5)
+    finer = [parts for each in same for parts in each.divisions if min(p.size_px for p in parts) > _MIN_PART * piece_px]
+    return replace(face, divisions=(*face.divisions, *finer))
 
 
 def _filled(faces: FaceMap, outlines: Sequence[Outline]) -> Mask:

@@ -3,13 +3,14 @@
 import numpy as np
 
 from jigcell.geometry.curves import Points, signed_area
-from jigcell.vision.blobs import typical_size
+from jigcell.vision.background import Background
+from jigcell.vision.blobs import ONE_PIECE_ELONGATION, elongation, typical_size
 from jigcell.vision.face_map import map_faces
 from jigcell.vision.faces import trace_faces
-from jigcell.vision.piece import NotAPiece, corner_cost, split_into_sides
+from jigcell.vision.piece import NotAPiece, split_into_sides
 from jigcell.vision.raster import Float32Array, Image
 from jigcell.vision.segment import Outline
-from jigcell.vision.touching import has_two_knobs_on_a_side
+from jigcell.vision.touching import BLOCK_COST, shape_cost
 
 # Chosen by trial on rendered photos and the photo sets.
 ALIKE = 0.22
@@ -18,27 +19,36 @@ _MIN_ALIKE, _MIN_ALIKE_SHARE = 4, 0.06
 """A size is common if this many objects have it, and they have this share of all the objects' area."""
 _GUESS_RATIOS = (1.4, 1.0, 0.68, 0.45)
 """Sizes to try, relative to the largest object's. It may be a fragment of a piece, or a block of several."""
+_MAX_HOLE_RATIO = 1.6
+"""The hole that a piece and its shadow make in the smooth surface is at most this much larger than the piece."""
 _MAX_OBJECTS_TRIED = 8
-_CLEAR_SHAPE_COST, _BLOCK_COST = 2.0, 6.0
-"""In units of `corner_cost`: an object below the first is a piece, and a block of pieces gets the second added."""
+_CLEAR_SHAPE_COST = 2.0
+"""An object with a lower `shape_cost` is a piece."""
 
 
-def piece_size(image: Image, surface: Float32Array, rings: list[Points]) -> float:
-    """The size of a piece, given rough outlines. Where those disagree, the network tries several sizes."""
+def piece_size(image: Image, background: Background, rings: list[Points]) -> float:
+    """The size of a piece, given rough outlines. Where those leave it in doubt, the network tries several sizes."""
     rings = sorted(rings, key=_size)
     sizes_px, usual_px = np.array([_size(ring) for ring in rings]), typical_size(rings)
     smallest_px = _smallest_common(sizes_px)
-    if smallest_px is None and _shape_cost(rings[-1]) < _CLEAR_SHAPE_COST:
-        return max(usual_px, (1 - ALIKE) * float(sizes_px[-1]))
     if smallest_px is None:
+        if _shape_cost(rings[-1]) < _CLEAR_SHAPE_COST and elongation(rings[-1]) < ONE_PIECE_ELONGATION:
+            return max(usual_px, (1 - ALIKE) * float(sizes_px[-1]))
         guesses_px = [ratio * sizes_px[-1] for ratio in _GUESS_RATIOS]
         rings = rings[sizes_px.searchsorted(sizes_px[-1] / 4) :]
-    elif smallest_px < (1 - ALIKE) * usual_px:
-        guesses_px = [smallest_px, usual_px]  # Either the small objects are fragments, or the others are groups.
     else:
+        # Small objects may be single pieces among groups, or else fragments of pieces.
+        guesses_px = [usual_px]
+        if smallest_px < (1 - ALIKE) * usual_px:
+            guesses_px.append(smallest_px)
+        elif np.median([_shape_cost(rings[k]) for k in np.argsort(abs(sizes_px - usual_px))[:_MIN_ALIKE]]) > BLOCK_COST:
+            guesses_px += [ratio * usual_px for ratio in _GUESS_RATIOS if ratio != 1]
+    if background.piece_px and background.piece_px > _MAX_HOLE_RATIO * max(guesses_px):
+        guesses_px.append(background.piece_px)
+    if len(guesses_px) == 1:
         return usual_px
     tried = rings[:: -1 - (len(rings) - 1) // _MAX_OBJECTS_TRIED]
-    return max(_seen_at(image, surface, guess_px, tried) for guess_px in guesses_px)[1] or usual_px
+    return max(_seen_at(image, background.colour, guess_px, tried) for guess_px in guesses_px)[1] or usual_px
 
 
 def _smallest_common(sizes_px: np.ndarray) -> float | None:
@@ -69,10 +79,9 @@ def _evidence(face: Outline) -> float:
 
 def _shape_cost(ring: Points) -> float:
     try:
-        piece = split_into_sides(ring)
+        return shape_cost(split_into_sides(ring))
     except NotAPiece:
         return np.inf
-    return corner_cost(piece) + _BLOCK_COST * has_two_knobs_on_a_side(piece)
 
 
 def _size(ring: Points) -> float:

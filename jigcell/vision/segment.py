@@ -38,7 +38,7 @@ class Outline:
     reliability: Float32Array | None = None
     """As `Piece.reliability`."""
     divisions: tuple[tuple["Outline", ...], ...] = ()
-    """Ways in which seams divide it into pieces that touch or are joined. The clearest seams come first."""
+    """Ways in which seams divide it into pieces that touch or are joined."""
 
     @property
     def cut_off(self) -> bool:

@@ -31,6 +31,7 @@ CUT_WEIGHT, IGNORED_GAP_COST = 4.0, 2.0
 """In units of `corner_cost`: the weight of a cut's cost, and the cost of leaving enclosed gaps unexplained."""
 CUT_COST_MARGIN = 0.4
 """Once a cut has worked, only those that cost no more than this above the cheapest are tried."""
+BLOCK_COST = 6.0
 MIN_KNOB_DETOUR = 2.0
 """The way round a tab or a blank is at least this many times as long as the way across its neck."""
 MAX_TRIES = 80
@@ -73,13 +74,18 @@ def has_notches(outline: Points) -> bool:
     return bool(np.count_nonzero(_notches(_ring(outline / np.sqrt(signed_area(outline))))[1] > 1.3) >= 2)
 
 
+def shape_cost(piece: Piece) -> float:
+    """The `corner_cost`, and much more for a shape that is several pieces joined."""
+    return corner_cost(piece) + BLOCK_COST * has_two_knobs_on_a_side(piece)
+
+
 def has_two_knobs_on_a_side(piece: Piece) -> bool:
     """Whether some side has two tabs or blanks, as the sides of a block of joined pieces have."""
     for side in range(4):
         points = resample_curve(as_curve(piece.side(side)), 64)
         along = arc_lengths(points)
         starts, ends = np.nonzero(
-            along - along[:, None] > MIN_KNOB_DETOUR * np.abs(points - points[:, None]) + along[6]
+            along - along[:, None] > MIN_KNOB_DETOUR * np.abs(points - points[:, None]) + along[3]
         )
         if len(starts) and starts.max() > ends.min():
             return True

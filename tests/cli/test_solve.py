@@ -141,7 +141,7 @@ def test_bad_input_gives_one_line_and_exit_2(jigcell, tmp_path, name, cause):
     "sets",
     [
         *("backlit-20", "green-24", "black-48", "touching-48", "backs-49a backs-49b", "backs-208"),
-        *("tray-24", "mat-24", "table-54"),
+        *("tray-24", "mat-24", "table-54", "paper-49", "floor-48", "fronts-208", "owl-300"),
     ],
 )
 def test_real_sets_are_solved_with_no_flags(solve, data, tmp_path, sets):
@@ -152,5 +152,4 @@ def test_real_sets_are_solved_with_no_flags(solve, data, tmp_path, sets):
     )
     assert grade.returncode == 0, grade.stdout
     assert solution["holes"] == solution["strays"] == []
-    # Dark blue print on table-54's blue card spoils a join, which may be reported as doubtful.
-    assert status == 0 or sets == "table-54"
+    assert status == 0
