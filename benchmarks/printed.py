@@ -140,7 +140,7 @@ def rendered(seeds: range) -> Iterator[str]:
         solutions: list[Solution] = []
 
         def attempt(matches: Matches, solutions: list[Solution] = solutions) -> tuple[Matches, Solution]:
-            solutions.append(solve(matches))
+            solutions.append(solve(matches, keep_guesses=False))
             return matches, solutions[-1]
 
         matches = match([each.piece for each in detections.pieces], photos=photos)

@@ -83,8 +83,8 @@ def solve(photos: PhotosRead, metric: Metric, strategy: Strategy, frontend: Fron
         places = locate_pieces(lid.path.name, lid.image, matches, piece_images(detections), frontend)
 
     def attempt(built_in: matching.Matches) -> Attempt:
-        scored = with_lid(matcher(built_in) if matcher else built_in, places)
-        return scored, solver.solve(scored, strategy, previous=lid_layouts(places), hints=photos.box.hints)
+        scored, start = with_lid(matcher(built_in) if matcher else built_in, places), lid_layouts(places)
+        return scored, solver.solve(scored, strategy, previous=start, hints=photos.box.hints, keep_guesses=False)
 
     matched_s = time.perf_counter()
     frontend.progress("Solving")

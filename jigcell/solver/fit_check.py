@@ -36,6 +36,8 @@ MAX_LINE_EXCESS = 7.0
 """Nats by which a long grid line's mean seam may be worse than the rest. True lines reached about 3/4 of the limit."""
 SHORT_LINE_ALLOWANCE = 8.0
 """Nats divided by the number of seams on a line, and added to its limit, because a mean of few seams is noisy."""
+PRINTED_LINE_FACTOR = 1.5
+"""Raises that limit for print, whose scores vary with the picture. True lines reached 1.3, and false ones from 1.8."""
 MAX_WORST_MARGIN = 6.0
 """Nats by which a line's worst seam may count for more than its second worst: two standard deviations of true joins."""
 FAILED = 2.0
@@ -173,6 +175,7 @@ def _line_misfits(
         # One spoiled outline must not fail its whole line.
         excesses[-1] = min(excesses[-1], excesses[-2] + MAX_WORST_MARGIN)
         limit = MAX_LINE_EXCESS + SHORT_LINE_ALLOWANCE / int(judged.sum())
+        limit *= 1 if matches.sides.colours is None else PRINTED_LINE_FACTOR
         yield GridLine(puzzle, between_rows, after), judged, float(excesses.mean()) / limit
 
 

@@ -13,6 +13,8 @@ from jigcell.solver.solution import Solution
 # Chosen by trial on benchmarks/printed.py.
 _MAX_ROUNDS = 3
 _MIN_JOINS = 12
+_MIN_ISLAND_PIECES = 9
+"""Smaller islands form by chance where scores are poor."""
 _MIN_PROGRESS = 0.03
 """Another round is tried only if the last one added this share to the sure joins."""
 
@@ -39,7 +41,8 @@ def solve_relearning(
 
 
 def sure_joins(solution: Solution) -> list[tuple[int, int]]:
-    """The joins within islands, and the good joins between pieces that are surely placed."""
+    """The joins within large islands, and the good joins between pieces that are surely placed."""
     sure = np.repeat(solution.confidence >= SURE, 4)
     placed = [(a, b) for (a, b), cost in solution.joins.items() if sure[a] and sure[b] and cost < NEUTRAL]
-    return placed + [join for island in solution.islands for join in joins_of(island.placements)]
+    large = [island for island in solution.islands if len(island.placements) >= _MIN_ISLAND_PIECES]
+    return placed + [join for island in large for join in joins_of(island.placements)]

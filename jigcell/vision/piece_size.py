@@ -10,7 +10,7 @@ from jigcell.vision.faces import trace_faces
 from jigcell.vision.piece import NotAPiece, split_into_sides
 from jigcell.vision.raster import Float32Array, Image
 from jigcell.vision.segment import Outline
-from jigcell.vision.touching import BLOCK_COST, shape_cost
+from jigcell.vision.touching import has_two_knobs_on_a_side, shape_cost
 
 # Chosen by trial on rendered photos and the photo sets.
 ALIKE = 0.22
@@ -41,7 +41,7 @@ def piece_size(image: Image, background: Background, rings: list[Points]) -> flo
         guesses_px = [usual_px]
         if smallest_px < (1 - ALIKE) * usual_px:
             guesses_px.append(smallest_px)
-        elif np.median([_shape_cost(rings[k]) for k in np.argsort(abs(sizes_px - usual_px))[:_MIN_ALIKE]]) > BLOCK_COST:
+        elif all(_is_block(rings[k]) for k in np.argsort(abs(sizes_px - usual_px))[:_MIN_ALIKE]):
             guesses_px += [ratio * usual_px for ratio in _GUESS_RATIOS if ratio != 1]
     if background.piece_px and background.piece_px > _MAX_HOLE_RATIO * max(guesses_px):
         guesses_px.append(background.piece_px)
@@ -82,6 +82,13 @@ def _shape_cost(ring: Points) -> float:
         return shape_cost(split_into_sides(ring))
     except NotAPiece:
         return np.inf
+
+
+def _is_block(ring: Points) -> bool:
+    try:
+        return has_two_knobs_on_a_side(split_into_sides(ring))
+    except NotAPiece:
+        return False
 
 
 def _size(ring: Points) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from jigcell.vision.piece import Piece
+from jigcell.vision.piece import GUESSED_RELIABILITY, Piece
 from jigcell.vision.raster import Float32Array
 
 Lab = tuple[float, float, float]
@@ -24,8 +24,6 @@ CARDS: dict[str, Lab] = {
 """Craft card, as a phone shows it. The first that is good enough is chosen."""
 MIN_CONTRAST = 12.0
 """Print that is nearer to the surface's colour, in CIELAB units, may be taken for surface."""
-MIN_RELIABILITY = 0.15
-"""Clear edges have about 0.5, and 98% of the points in good photos have more than this."""
 MAX_HIDDEN_SHARE = 0.08
 """An outline is spoiled if more of it is camouflaged or unreliable. That is about the length of one tab."""
 _LIGHTNESS_WEIGHT = 0.6
@@ -50,7 +48,7 @@ def unreliable(piece: Piece) -> NDArray[np.bool_]:
     """The outline points that were guessed more than seen."""
     if piece.reliability is None:
         return np.zeros(len(piece.outline), np.bool_)
-    return piece.reliability < MIN_RELIABILITY
+    return piece.reliability < GUESSED_RELIABILITY
 
 
 def is_spoiled(piece: Piece, surface: Lab | None) -> bool:
