@@ -186,6 +186,8 @@ class _Classifier:
         best: list[Detection] = []
         to_beat = min(MAX_DIVISION_COST, shape_cost(whole.piece) if whole else np.inf)
         for parts in outline.divisions:
+            if any(part.frame_contact_px > MAX_CLIPPED * part.size_px for part in parts):
+                continue
             pieces = [found for found in map(self.as_piece, parts) if found]
             if len(pieces) == len(parts) and (cost := _division_cost([found.piece for found in pieces])) < to_beat:
                 best, to_beat = pieces, cost

@@ -12,7 +12,7 @@ from jigcell.geometry.curves import Points, outward_normals
 from jigcell.vision.edges import ring_of, smoothed, with_spacing
 from jigcell.vision.face_map import FaceMap
 from jigcell.vision.network import OUTSIDE_PX, PIECE_PX
-from jigcell.vision.raster import Float32Array, Mask, colour_norm, rescaled, sample
+from jigcell.vision.raster import Float32Array, Mask, colour_norm, sample
 from jigcell.vision.segment import DUST_SHARE, Outline, frame_contact
 
 # Lengths are in the network's pixels, and areas in pieces. Chosen by trial on rendered photos and the photo sets.
@@ -89,7 +89,7 @@ class _Region:
         return np.where(filled, np.abs(distance), np.float32(OUTSIDE_PX)), filled
 
     def _in_photo(self, ring: Points) -> Points:
-        return rescaled(ring + self.origin, 1 / self.faces.zoom)
+        return self.faces.to_photo(ring + self.origin)
 
 
 def _divisions(distance: Float32Array, whole: NDArray[np.bool_]) -> list[list[NDArray[np.bool_]]]:

@@ -10,10 +10,10 @@ from jigcell.geometry.curves import centroid
 from jigcell.vision.background import Background, find_background
 from jigcell.vision.blobs import piece_shaped
 from jigcell.vision.colours import INNER_DEPTHS, edge_colours, has_print
-from jigcell.vision.face_map import FaceMap, look_again, map_faces
+from jigcell.vision.face_map import FaceMap, can_map, look_again, map_faces
 from jigcell.vision.faces import trace_faces
 from jigcell.vision.piece_size import ALIKE, piece_size
-from jigcell.vision.raster import Float32Array, Image, Mask, rescaled, sample
+from jigcell.vision.raster import Float32Array, Image, Mask, sample
 from jigcell.vision.segment import Outline, rough_outlines, silhouettes, snapped, top_to_bottom
 
 # Chosen by trial on rendered photos and the photo sets.
@@ -43,6 +43,8 @@ def outline_photo(image: Image, limit: float) -> tuple[list[Outline], Float32Arr
     if not whole:
         return [], background.mean
     piece_px = piece_size(image, background, whole)
+    if not can_map(piece_px, [each.points_px for each in rough]):
+        return [snapped(image, each, piece_px) for each in rough], background.mean
     single = [each for each in rough if not each.cut_off and abs(each.size_px / piece_px - 1) < ALIKE]
     if exact := _plain_edges(image, background, piece_px, single):
         rough = [each for each in rough if each not in single]
@@ -60,7 +62,7 @@ def _plain_edges(image: Image, background: Background, piece_px: float, rough: l
     outlines = [snapped(image, each, piece_px) for each in rough]
     checked = [outlines[index].points_px for index in {0, len(rough) // 2, len(rough) - 1}]
     faces = map_faces(image, background.colour, piece_px, checked)
-    depths = [sample(faces.distance, rescaled(ring, faces.zoom)[None]) for ring in checked]
+    depths = [sample(faces.distance, faces.from_photo(ring)[None]) for ring in checked]
     return outlines if np.mean([each.std() for each in depths]) < _MAX_DISAGREEMENT_PX else []
 
 
@@ -69,6 +71,8 @@ def _faces(
 ) -> list[Outline]:
     """The faces in these objects, and the steepest edge round each object that has none, such as a coin."""
     in_view = [each for each in rough if each.frame_contact_px < _MAX_CONTACT * piece_px]
+    if not in_view:
+        return [snapped(image, each, piece_px) for each in rough]
     faces = map_faces(image, background.colour, piece_px, [each.points_px for each in in_view])
     objects = _filled(faces, in_view)
 
@@ -105,13 +109,13 @@ def _with_finer_seams(image: Image, background: Background, piece_px: float, fac
 def _filled(faces: FaceMap, outlines: Sequence[Outline]) -> Mask:
     mask = np.zeros(faces.distance.shape, np.uint8)
     for outline in outlines:
-        cv2.fillPoly(mask, [np.rint(rescaled(outline.points_px, faces.zoom)).astype(np.int32)], 1)
+        cv2.fillPoly(mask, [np.rint(faces.from_photo(outline.points_px)).astype(np.int32)], 1)
     return mask
 
 
 def _overlap(faces: FaceMap, outline: Outline, mask: Mask) -> float:
     """The share of an outline's area that lies in a mask of the map's size."""
     rows, cols = window = faces.window(outline.points_px)
-    ring = np.rint(rescaled(outline.points_px, faces.zoom) - (cols.start, rows.start)).astype(np.int32)
+    ring = np.rint(faces.from_photo(outline.points_px) - (cols.start, rows.start)).astype(np.int32)
     within = mask[window][cv2.fillPoly(np.zeros_like(mask[window]), [ring], 1) > 0]
     return float(within.mean()) if within.size else 0.0

@@ -5,7 +5,7 @@ import numpy as np
 from jigcell.geometry.curves import Points, signed_area
 from jigcell.vision.background import Background
 from jigcell.vision.blobs import ONE_PIECE_ELONGATION, elongation, typical_size
-from jigcell.vision.face_map import map_faces
+from jigcell.vision.face_map import can_map, map_faces
 from jigcell.vision.faces import trace_faces
 from jigcell.vision.piece import NotAPiece, split_into_sides
 from jigcell.vision.raster import Float32Array, Image
@@ -45,9 +45,10 @@ def piece_size(image: Image, background: Background, rings: list[Points]) -> flo
             guesses_px += [ratio * usual_px for ratio in _GUESS_RATIOS if ratio != 1]
     if background.piece_px and background.piece_px > _MAX_HOLE_RATIO * max(guesses_px):
         guesses_px.append(background.piece_px)
-    if len(guesses_px) == 1:
-        return usual_px
     tried = rings[:: -1 - (len(rings) - 1) // _MAX_OBJECTS_TRIED]
+    guesses_px = [guess_px for guess_px in guesses_px if can_map(guess_px, tried)]
+    if len(guesses_px) < 2:
+        return usual_px
     return max(_seen_at(image, background.colour, guess_px, tried) for guess_px in guesses_px)[1] or usual_px
 
 

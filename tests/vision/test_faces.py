@@ -11,6 +11,7 @@ from jigcell.sim.photo import USUAL_CONDITIONS, Conditions, Shadow, photograph
 from jigcell.sim.picture import generate_picture
 from jigcell.vision.colours import has_print
 from jigcell.vision.detect import Reason, detect_pieces
+from jigcell.vision.face_map import can_map
 from jigcell.vision.network import face_distances
 from jigcell.vision.piece import GUESSED_RELIABILITY
 from jigcell.vision.segment import find_outlines
@@ -109,3 +110,16 @@ def test_the_networks_tiles_leave_no_seams():
     whole, _ = face_distances(image[middle], surface[middle], np.ones((320, 384), np.uint8))
     near_edges = np.abs(whole[:, 64:-64]) < 3
     assert np.abs(tiled[middle] - whole)[:, 64:-64][near_edges].mean() < 0.1
+
+
+def test_a_joined_piece_that_the_frame_cuts_off_is_not_taken(detect):
+    image, scene = laid_out([[0, 1], [2], [3], [4], [5], [6]])
+    left = int(min(ring.real.mean() for ring in scene.rings[:2]))
+    photo = detect(image[:400, left:])
+    assert not any(detection.clipped for detection in photo.detections)
+    assert photo.rejects
+
+
+def test_the_network_is_not_run_where_its_map_would_be_huge():
+    corners = [np.array([[0.0, 0], [60, 60]]), np.array([[9000.0, 9000], [9060, 9060]])]
+    assert (can_map(60, corners[:1]), can_map(60, corners), can_map(20, corners[:1])) == (True, False, False)
