@@ -117,5 +117,7 @@ def _overlap(faces: FaceMap, outline: Outline, mask: Mask) -> float:
     """The share of an outline's area that lies in a mask of the map's size."""
     rows, cols = window = faces.window(outline.points_px)
     ring = np.rint(faces.from_photo(outline.points_px) - (cols.start, rows.start)).astype(np.int32)
+    if not mask[window].size:  # The outline lies outside the map.
+        return 0.0
     within = mask[window][cv2.fillPoly(np.zeros_like(mask[window]), [ring], 1) > 0]
     return float(within.mean()) if within.size else 0.0
