@@ -156,7 +156,7 @@ def mate_scores(matches: Matches, piece: Piece, ignoring: Iterable[int] = ()) ->
 def _match(pieces: Sequence[Piece], metric: Metric, photos: Ids) -> Matches:
     # The first pass finds enough sure joins to correct the corners, the bias and the scales.
     colours = [piece.colours for piece in pieces if piece.colours is not None]
-    printed = len(colours) == len(pieces) and has_print(colours)
+    printed = len(colours) == len(pieces) and has_print(colours, photos)
     correction = initial_correction(pieces, photos, printed)
     sides = sample_sides(pieces, correction.bias, correction.scales, printed)
     found = find_candidates(sides, initial_scorer(float(np.median(sides.lengths)), printed), MIN_MATES)

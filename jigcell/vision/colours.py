@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from jigcell.geometry.curves import Points, outward_normals, signed_area
 from jigcell.vision.edges import smoothed
@@ -30,11 +31,14 @@ def edge_colours(image: Image, ring: Points, depths: tuple[float, ...] = OUTER_D
     return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2Lab)[:, 0], np.float32)
 
 
-def has_print(rings: Sequence[Float32Array]) -> bool:
-    """Whether pieces show a picture, given the `edge_colours` of each."""
+def has_print(rings: Sequence[Float32Array], photos: NDArray[np.intp] | None = None) -> bool:
+    """Whether pieces show a picture, given the `edge_colours` of each, and its photo if there are several."""
     colours = np.stack([smoothed(ring[np.arange(64) * len(ring) // 64], 1.0) for ring in rings])
     usual = np.median(colours, axis=1)
     within = np.linalg.norm((colours - usual[:, None]) * LIGHTNESS_WEIGHT, axis=2).mean(axis=1)
-    # A picture that is one slow gradient hardly varies within a piece.
-    between = np.median(np.linalg.norm(usual[:, 1:] - np.median(usual[:, 1:], axis=0), axis=1))
+    # A picture that is one slow gradient hardly varies within a piece. Between photos, so does the light's colour.
+    hues, photos = usual[:, 1:], np.zeros(len(rings), np.intp) if photos is None else photos
+    for photo in np.unique(photos):
+        hues[photos == photo] -= np.median(hues[photos == photo], axis=0)
+    between = np.median(np.linalg.norm(hues, axis=1))
     return bool(max(np.percentile(within, 75), between / 3) > MIN_PRINT_VARIATION)

@@ -25,15 +25,18 @@ _BRIDGED_PX = (3, 9, 15)
 _MIN_SEEN_SEAM = 0.5
 """The share of a line between two parts that must be a seam that was seen."""
 _MIN_CORE_AREA, _MIN_PART_AREA = 0.03, 0.45
-_DIVISIBLE_AREA = (1.15, 100)
+_DIVISIBLE_AREA = (1.15, 40)
 _MAX_GAP_CONTRAST = 25
 """In grey levels. A hole that differs more from the surface is no gap, but a joined tab that looks like a blank."""
 _MIN_GAP_AREA = 0.004
 _SPACING_PX = 0.7
 
 
-def trace_faces(faces: FaceMap) -> Iterator[Outline]:
-    """The outline of each face, or of each group of faces that touch, in the photo's pixels."""
+def trace_faces(faces: FaceMap, divide: bool = True) -> Iterator[Outline]:
+    """The outline of each face, or of each group of faces that touch, in the photo's pixels.
+
+    Looking for a group's seams is slow, and is left out unless `divide` is true.
+    """
     inside = (faces.distance > 0).view(np.uint8)
     count, labels, boxes, _ = cv2.connectedComponentsWithStats(inside, connectivity=4)
     for number in range(1, count):
@@ -44,7 +47,7 @@ def trace_faces(faces: FaceMap) -> Iterator[Outline]:
         window = np.s_[origin[1] : top + height + 4, origin[0] : left + width + 4]
         region = _Region(faces, window, origin, inside)
         whole = labels[window] == number
-        divisible = _DIVISIBLE_AREA[0] < area / PIECE_PX**2 < _DIVISIBLE_AREA[1]
+        divisible = divide and _DIVISIBLE_AREA[0] < area / PIECE_PX**2 < _DIVISIBLE_AREA[1]
         divisions = _divisions(*region.without_false_gaps(whole)) if divisible else []
         yield region.outline(whole, tuple(tuple(map(region.outline, parts)) for parts in divisions))
 
@@ -99,14 +102,17 @@ def _divisions(distance: Float32Array, whole: NDArray[np.bool_]) -> list[list[ND
     for bridged_px in _BRIDGED_PX:
         _, labels, boxes, _ = cv2.connectedComponentsWithStats((clearance > bridged_px).view(np.uint8))
         cores = 1 + np.flatnonzero(boxes[1:, cv2.CC_STAT_AREA] > _MIN_CORE_AREA * PIECE_PX**2)
-        while len(cores) > len(divisions[-1]):
-            flooded = _flooded(np.where(np.isin(labels, cores), labels, 0), distance)
-            areas = np.array([np.count_nonzero(flooded == core) for core in cores])
-            if areas.min() > _MIN_PART_AREA * PIECE_PX**2:
-                if np.mean(distance[_borders(flooded)] < _SEAM_DEPTH_PX) > _MIN_SEEN_SEAM:
-                    divisions.append([flooded == core for core in cores])
+        # The second round leaves out the cores that gave mere scraps.
+        for _ in range(2):
+            if len(cores) <= len(divisions[-1]):
                 break
-            cores = np.delete(cores, areas.argmin())
+            flooded = _flooded(np.where(np.isin(labels, cores), labels, 0), distance)
+            large = np.bincount(flooded.ravel(), minlength=cores.max() + 1)[cores] > _MIN_PART_AREA * PIECE_PX**2
+            if large.all() and np.mean(distance[_borders(flooded)] < _SEAM_DEPTH_PX) > _MIN_SEEN_SEAM:
+                divisions.append([flooded == core for core in cores])
+            if large.all():
+                break
+            cores = cores[large]
     return divisions[1:]
 
 

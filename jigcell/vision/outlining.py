@@ -24,7 +24,7 @@ _MAX_DISAGREEMENT_PX = 0.35
 _MIN_GUESSED_SHARES = (0.03, 0.12)
 """A face gets a second look, and then a third, if this share of its outline is a guess."""
 _MAX_SECOND_LOOKS, _MAX_SECOND_LOOK_SIZE = 6, 2.5
-_GROUP_SIZES, _MIN_PART, _SEAM_ZOOM = (1.28, 7.0), 0.67, 1.45
+_GROUP_SIZES, _MIN_PART, _SEAM_ZOOM = (1.28, 4.3), 0.67, 1.45
 """In piece sizes: a face that may be a group, and its smallest piece. Groups are also seen at this higher zoom."""
 _MAX_CONTACT = 4.0
 """An object with more of its outline on the photo's border, in piece sizes, is the table or the like."""
@@ -81,16 +81,17 @@ def _faces(
         missed = not (done or face.cut_off) and abs(face.size_px / piece_px - 1) < ALIKE
         return _overlap(faces, face, objects) > _MIN_OVERLAP or (missed and piece_shaped(face.points_px.astype("f")))
 
-    found = [face for face in trace_faces(faces) if is_wanted(face)]
+    def traced_faces(divide: bool) -> list[Outline]:
+        return [face for face in trace_faces(faces, divide) if is_wanted(face)]
+
     for min_share in _MIN_GUESSED_SHARES:
-        doubtful = [face for face in found if not face.cut_off and face.guessed_share > min_share]
+        doubtful = [face for face in traced_faces(False) if not face.cut_off and face.guessed_share > min_share]
         doubtful = [face for face in doubtful if face.size_px < _MAX_SECOND_LOOK_SIZE * piece_px]
-        if not doubtful:
-            break
         for face in sorted(doubtful, key=lambda face: face.guessed_share)[-_MAX_SECOND_LOOKS:]:
             look_again(faces, face.points_px)
-        found = [face for face in trace_faces(faces) if is_wanted(face)]
-    found = [_with_finer_seams(image, background, piece_px, face) for face in found]
+        if not any(face.guessed_share > _MIN_GUESSED_SHARES[-1] for face in doubtful):
+            break
+    found = [_with_finer_seams(image, background, piece_px, face) for face in traced_faces(True)]
     traced = _filled(faces, found)
     others = [snapped(image, each, piece_px) for each in rough if _overlap(faces, each, traced) < _MIN_OVERLAP]
     return found + others
