@@ -12,7 +12,7 @@ from jigcell.geometry.curves import Points, outward_normals
 from jigcell.vision.edges import ring_of, smoothed, with_spacing
 from jigcell.vision.face_map import FaceMap
 from jigcell.vision.network import OUTSIDE_PX, PIECE_PX
-from jigcell.vision.raster import Float32Array, Mask, colour_norm, sample
+from jigcell.vision.raster import Float32Array, Mask, colour_norm, disc, sample
 from jigcell.vision.segment import DUST_SHARE, Outline, frame_contact
 
 # Lengths are in the network's pixels, and areas in pieces. Chosen by trial on rendered photos and the photo sets.
@@ -28,6 +28,8 @@ _MIN_CORE_AREA, _MIN_PART_AREA = 0.03, 0.45
 _DIVISIBLE_AREA = (1.15, 40)
 _MAX_GAP_CONTRAST = 25
 """In grey levels. A hole that differs more from the surface is no gap, but a joined tab that looks like a blank."""
+_PHANTOM_ERROR_PX = 1.2
+"""A part of a face with a larger expected error may be nothing but surface."""
 _MIN_GAP_AREA = 0.004
 _SPACING_PX = 0.7
 
@@ -46,7 +48,7 @@ def trace_faces(faces: FaceMap, divide: bool = True) -> Iterator[Outline]:
         origin = max(left - 4, 0), max(top - 4, 0)
         window = np.s_[origin[1] : top + height + 4, origin[0] : left + width + 4]
         region = _Region(faces, window, origin, inside)
-        whole = labels[window] == number
+        whole = region.without_phantoms(labels[window] == number)
         divisible = divide and _DIVISIBLE_AREA[0] < area / PIECE_PX**2 < _DIVISIBLE_AREA[1]
         divisions = _divisions(*region.without_false_gaps(whole)) if divisible else []
         yield region.outline(whole, tuple(tuple(map(region.outline, parts)) for parts in divisions))
@@ -82,11 +84,30 @@ class _Region:
             divisions=divisions,
         )
 
+    def contrast(self) -> Float32Array:
+        """How far each pixel of the window is from the surface's colour."""
+        return colour_norm(self.faces.image[self.window].astype(np.float32) - self.faces.surface[self.window])
+
+    def without_phantoms(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The mask without guessed parts that look like the surface and stick out, as dust on felt can cause."""
+        guessed = mask & (self.faces.error[self.window] > _PHANTOM_ERROR_PX)
+        if np.count_nonzero(guessed) < _MIN_GAP_AREA * PIECE_PX**2:
+            return mask
+        guessed &= self.contrast() < _MAX_GAP_CONTRAST
+        seen = cv2.morphologyEx((mask & ~guessed).view(np.uint8), cv2.MORPH_OPEN, disc(3))
+        if np.count_nonzero(seen) < _MIN_PART_AREA * PIECE_PX**2:
+            return mask
+        hull = cv2.fillConvexPoly(np.zeros_like(seen), cv2.convexHull(cv2.findNonZero(seen)), 1)
+        parts, count = label(mask & (seen == 0))
+        sizes, outside = (np.bincount(parts.ravel(), weights, count + 1) for weights in (None, hull.ravel() == 0))
+        phantom = (2 * outside > sizes) & (2 * np.bincount(parts.ravel(), guessed.ravel()) > sizes)
+        phantom &= sizes > _MIN_GAP_AREA * PIECE_PX**2
+        return np.asarray(mask & ~phantom[parts])
+
     def without_false_gaps(self, mask: NDArray[np.bool_]) -> tuple[Float32Array, NDArray[np.bool_]]:
         """The distances in the window and the mask, with those holes filled in which the surface does not show."""
         holes, count = label(binary_fill_holes(mask) & ~mask)
-        contrast = colour_norm(self.faces.image[self.window].astype(np.float32) - self.faces.surface[self.window])
-        distance = self.faces.distance[self.window]
+        contrast, distance = self.contrast(), self.faces.distance[self.window]
         false = [hole for hole in range(1, count + 1) if np.median(contrast[holes == hole]) > _MAX_GAP_CONTRAST]
         filled = mask | np.isin(holes, false)
         return np.where(filled, np.abs(distance), np.float32(OUTSIDE_PX)), filled
