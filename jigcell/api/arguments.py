@@ -126,10 +126,16 @@ class Arguments(BaseModel):
         baselines = not self.no_feedback, not self.no_withdrawal, not self.no_calibration
         return TrialOptions(self.faults, self.fault_kinds, self.touching, self.face_down, self.missing, *baselines)
 
-    def box(self) -> Box:
-        if self.size is not None and len(self.size) != 1:
-            raise InputError(f'size={self.size!r:.60} cannot be used. Give one size, as (4, 6) or "4x6".')
-        return read_box(BoxOptions(self.lid, self.size[0] if self.size else None, self.pieces))
-
     def view(self) -> ViewOptions:
         return ViewOptions(self.console, self.host, self.port, self.speed)
+
+
+class BoxArguments(Arguments):
+    """For the functions in which `size` is what the box says."""
+
+    size: Annotated[list[str], BeforeValidator(_as_sizes), Field(min_length=1, max_length=1)] | None = Field(
+        None, description='one size, as (4, 6) or "4x6"'
+    )
+
+    def box(self) -> Box:
+        return read_box(BoxOptions(self.lid, self.size[0] if self.size else None, self.pieces))

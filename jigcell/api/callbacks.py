@@ -116,7 +116,7 @@ def calling_back(arguments: Arguments, *, with_progress: bool) -> Iterator[Front
     except _CallbackFailed as failed:
         raise failed.args[0] from failed.args[0].__cause__
     except InputError as error:
-        error.args = (_for_python(str(error)),)
+        error.args = (_for_python(str(error), arguments.lid),)
         raise
     except OSError as error:
         if not error.filename:
@@ -127,7 +127,7 @@ def calling_back(arguments: Arguments, *, with_progress: bool) -> Iterator[Front
 _FLAGS = "|".join(name.replace("_", "-") for name in Arguments.model_fields)
 
 
-def _for_python(message: str) -> str:
+def _for_python(message: str, lid: Path | None) -> str:
     """Messages are worded for the command line. This turns `--size 4x6` into `size="4x6"`, and so on."""
 
     def keyword(found: re.Match[str]) -> str:
@@ -136,5 +136,6 @@ def _for_python(message: str) -> str:
             return f"{name}=True"
         return f'{name}="{value}"' if value and name in ("size", "step") else f"{name}={value}"
 
+    message = message.replace(f"--lid {lid} ", f'lid="{lid}" ')
     message = re.sub(rf"(?<!\S)--({_FLAGS})(?![\w-])(?: (-?\d(?:[\w.+-]*\w)?|-?inf|nan|lens))?", keyword, message)
     return message.replace("with jigcell resume", "with jigcell.resume()")

@@ -9,7 +9,7 @@ from typing import TypedDict, Unpack, overload
 
 from pydantic import TypeAdapter
 
-from jigcell.api.arguments import Arguments
+from jigcell.api.arguments import Arguments, BoxArguments
 from jigcell.api.callbacks import calling_back
 from jigcell.api.solution import SolveResult
 from jigcell.app import runs
@@ -117,7 +117,7 @@ def solve_photos(
     matcher: Matcher | None = None,
 ) -> SolveResult:
     """Solve a puzzle from photos or scans of its pieces, or folders of them. Nothing is written without `out`."""
-    given = Arguments.checked(locals())
+    given = BoxArguments.checked(locals())
     with calling_back(given, with_progress=True) as frontend:
         box = given.box()
         if given.out is None:
@@ -170,7 +170,7 @@ def run(
     driver: DriverFactory | None = None,
 ) -> RunResult:
     """Assemble the pieces that lie in a calibrated rig's supply area. `on_event` gets the journal's events."""
-    given = Arguments.checked(locals())
+    given = BoxArguments.checked(locals())
     if given.rig is None:
         raise InputError("rig=None cannot be used. Give the path of a rig file.")
     with calling_back(given, with_progress=False) as frontend:

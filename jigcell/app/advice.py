@@ -13,7 +13,7 @@ from jigcell.solver.missing_lines import MissingLine
 from jigcell.vision.dataset import Detections
 from jigcell.vision.left_out import lost_pieces, mostly_cornerless, mostly_tiles
 from jigcell.vision.likeness import MIN_DETAIL, faces_in
-from jigcell.vision.visibility import best_card, is_spoiled
+from jigcell.vision.visibility import CARDS, best_card, contrast, is_spoiled
 
 OVERLAP = "overlapping_photos"
 """The one kind that reports a fault which has been mended."""
@@ -21,6 +21,8 @@ WRONG_CUTS = frozenset[Cause]({causes.NoGrid(), causes.NoTabs()})
 """With these, whatever seems to fit does so by chance."""
 _MAX_NAMED = 4
 """Pieces or photos named in one sentence. More would not fit on two lines of a terminal."""
+_MAX_GREY_CHROMA = 1.0
+"""In CIELAB units. Even a grey subject exceeds it somewhere in a colour photo."""
 _ADD_PHOTO = "Add the new photo to the others and solve again"
 _FIXED_TEXTS: dict[Cause, tuple[str, str]] = {
     causes.PartOfPuzzle(): (
@@ -58,6 +60,21 @@ def diagnose(detections: Detections, matches: Matches, solution: Solution, hints
         return [fault]
     faults = causes.PhotoFaults(frozenset(_spoiled(detections)), sum(lost_pieces(detections).values()))
     return causes.likely_causes(matches, solution, detections.photo_numbers, hints, faults)
+
+
+def overruled_hints(solution: Solution, hints: BoxHints) -> str | None:
+    """A notice, if a complete solution is clearly not the puzzle that the box describes."""
+    if not solution.complete:
+        return None
+    sizes, wrong = [sorted((layout.rows, layout.cols)) for layout in solution.layouts], []
+    if hints.size and sorted(hints.size) not in sizes:
+        wrong.append(f"size ({hints.size[0]} x {hints.size[1]})")
+    counts = [len(solution.confidence), *(rows * cols for rows, cols in sizes)]
+    if hints.pieces and all(abs(count - hints.pieces) > causes.MAX_MISSING_SHARE * hints.pieces for count in counts):
+        wrong.append(f"count ({hints.pieces})")
+    return (
+        f"Ignored the given {' and '.join(wrong)}: the pieces make a whole puzzle of another size." if wrong else None
+    )
 
 
 def _spoiled(detections: Detections) -> list[int]:
@@ -137,7 +154,7 @@ def _poor_outlines(cause: causes.PoorOutlines, detections: Detections) -> dict[s
         "poor_outlines",
         f"{whole}the outlines are too poor, or too much alike, to match. Photograph the pieces again"
         f"{f' on {card} card' if card else ''}, from straight above and in soft light, "
-        "and solve from the new photos alone.",
+        f"and solve from the new photos alone.{_colour_tip(detections)}",
         card=card,
     )
 
@@ -159,7 +176,7 @@ def _photograph_again(pieces: Sequence[int], detections: Detections) -> dict[str
     else:
         remedy = f"Photograph {'it' if one else 'them'} again {surface}. {_ADD_PHOTO}: the better view is used."
     edges = "the edge of 1 piece was" if one else f"the edges of {len(pieces)} pieces were"
-    text = f"{edges} seen badly ({_named(pieces, detections)}). {remedy}"
+    text = f"{edges} seen badly ({_named(pieces, detections)}). {remedy}{_colour_tip(detections)}"
     return _entry("photograph_again", text, pieces=list(pieces), card=card)
 
 
@@ -171,7 +188,8 @@ def _left_out(detections: Detections) -> dict[str, Any]:
     return _entry(
         "pieces_left_out",
         f"things that may be the missing pieces were left out ({where}), and are ringed in orange in annotated/. "
-        f"Photograph them again, apart and wholly in view{f', on {card} card' if card else ''}. {_ADD_PHOTO}.",
+        f"Photograph them again, apart and wholly in view{f', on {card} card' if card else ''}. {_ADD_PHOTO}."
+        f"{_colour_tip(detections)}",
         card=card,
     )
 
@@ -181,7 +199,22 @@ def _card(pieces: Sequence[int], detections: Detections) -> str | None:
     seen, photo_of = detections.pieces, detections.photo_numbers
     colours = [edge[::4] for number in pieces if (edge := seen[number].piece.colours) is not None]
     surfaces = [surface for number in pieces if (surface := detections.photos[photo_of[number]].surface_lab)]
-    return best_card(np.concatenate(colours), surfaces) if colours else None
+    if not colours:
+        return None
+    edges = np.concatenate(colours)
+    if _is_greyscale(detections):  # Coloured card would come out as one more grey.
+        return max(("black", "white"), key=lambda name: float(np.percentile(contrast(edges, CARDS[name]), 10)))
+    return best_card(edges, surfaces)
+
+
+def _is_greyscale(detections: Detections) -> bool:
+    colours = [seen.piece.colours for seen in detections.pieces if seen.piece.colours is not None]
+    colours += [np.array([photo.surface_lab], np.float32) for photo in detections.photos if photo.surface_lab]
+    return bool(colours) and all(np.abs(each[:, 1:]).max() < _MAX_GREY_CHROMA for each in colours)
+
+
+def _colour_tip(detections: Detections) -> str:
+    return " These photos are greyscale, and colour ones show edges better." if _is_greyscale(detections) else ""
 
 
 def _named(pieces: Sequence[int], detections: Detections) -> str:

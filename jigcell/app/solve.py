@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import lu_factor
 
 from jigcell import matching, solver
-from jigcell.app.advice import WRONG_CUTS, cut_fault, diagnose
+from jigcell.app.advice import WRONG_CUTS, cut_fault, diagnose, overruled_hints
 from jigcell.app.arrangement import LaidOut
 from jigcell.app.box import NO_BOX, Box, locate_pieces
 from jigcell.app.frontend import Frontend
@@ -92,6 +92,8 @@ def solve(photos: PhotosRead, metric: Metric, strategy: Strategy, frontend: Fron
     poses = [solver.optimize_poses(matches, layout) for layout in solution.layouts]
     timings_s = {"vision": photos.wall_s, "matching": matched_s - started_s, "solving": time.perf_counter() - matched_s}
     causes, groups = diagnose(detections, matches, solution, photos.box.hints), sure_groups(matches, solution)
+    if notice := overruled_hints(solution, photos.box.hints):
+        frontend.warn(notice)
     shown = () if WRONG_CUTS.intersection(causes) else groups.islands
     islands = [LaidOut(island, solver.optimize_poses(matches, island)) for island in shown]
     return Solved(

@@ -51,4 +51,6 @@ def without_lids(
 
 
 def _without(detections: Detections, photos: Sequence[Photo]) -> Detections:
-    return replace(detections, photos=[photo for photo in detections.photos if photo not in photos])
+    names = {photo.name for photo in photos}
+    merged = [view for view in detections.merged if names.isdisjoint((view.dropped.image, view.kept.image))]
+    return replace(detections, photos=[photo for photo in detections.photos if photo not in photos], merged=merged)

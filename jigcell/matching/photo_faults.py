@@ -1,15 +1,17 @@
 """Detects pieces that were photographed twice, or as mirror images: face down, or in a flipped photo."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array, csgraph
 from scipy.spatial import KDTree
 
 from jigcell.geometry.curves import as_points, unit
 from jigcell.matching.candidates import non_flat_sides
-from jigcell.matching.matches import MIN_MATES, Matches
+from jigcell.matching.matches import MIN_MATES, Matches, match
 from jigcell.matching.mate_search import nearest_mates
 from jigcell.matching.sides import Floats, Ids, Sides
 from jigcell.matching.table import NEUTRAL, TYPICAL, best_mates
@@ -25,6 +27,8 @@ MIN_VOTE_RATIO = 2
 """The votes for a mirror image must also be over this multiple of those against."""
 MAX_DISSENT = 0.15
 """The share of all votes that may still be unsatisfied after mirroring. In poor photos, about half are."""
+MAX_REMATCHED = 500
+"""Only so many pieces are matched afresh for a second vote, to keep it to a few seconds."""
 SAMPLE_STEP = 8
 """Every eighth sample of a side is compared: 16 a side, enough to follow a tab."""
 MAX_DUPLICATE_DISTANCE = 4.0
@@ -96,6 +100,29 @@ def mirror_votes(matches: Matches, voters: Ids) -> MirrorVotes:
     clear = np.abs(mirrored_scores - seen_scores) > MIN_VOTE_MARGIN
     clear &= np.minimum(mirrored_scores, seen_scores) < MAX_TRUE_SCORE
     return MirrorVotes(voters[clear] // 4, np.where(mirrored, mirrored_mates, seen_mates)[clear] // 4, mirrored[clear])
+
+
+def mirrored_photos(matches: Matches, votes: MirrorVotes, photos: Ids) -> list[int]:
+    """The photos that are mirror images of the rest.
+
+    Matching evens out the photos' light and scale across their joins. A mirrored photo has no true join with the rest,
+    so its corrections are wrong and silence the votes. Photos that no votes link are therefore matched afresh by shape.
+    """
+    flipped = mirrored_groups(votes, photos)
+    if flipped or _all_linked(votes, photos):
+        return flipped
+    chosen = np.arange(0, len(photos), math.ceil(len(photos) / MAX_REMATCHED))
+    by_shape = match([replace(matches.pieces[n], colours=None) for n in chosen], photos=photos[chosen].tolist())
+    return mirrored_groups(mirror_votes(by_shape, np.arange(len(by_shape.sides))), photos[chosen])
+
+
+def _all_linked(votes: MirrorVotes, photos: Ids) -> bool:
+    """Whether enough votes tie together, as they were seen, all the photos of several pieces."""
+    sizes = np.bincount(photos)
+    ends = np.sort([photos[votes.piece], photos[votes.mate]], axis=0)
+    net = coo_array((np.where(votes.mirrored, -1, 1), tuple(ends)), (len(sizes),) * 2).tocsr()
+    labels = csgraph.connected_components(net >= MIN_NET_VOTES, directed=False)[1]
+    return len(set(labels[sizes >= MIN_NET_VOTES])) < 2
 
 
 def _with_mirror_images(sides: Sides) -> Sides:

@@ -7,7 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from jigcell.matching import NEUTRAL, Matches
-from jigcell.matching.photo_faults import better_mirrored, find_duplicates, mirror_votes, mirrored_groups
+from jigcell.matching.photo_faults import (
+    better_mirrored,
+    find_duplicates,
+    mirror_votes,
+    mirrored_groups,
+    mirrored_photos,
+)
 from jigcell.matching.sides import Ids
 from jigcell.options import NO_HINTS, BoxHints
 from jigcell.solver.census import BorderCensus, border_census, lacks_corners, lacks_tabs
@@ -15,7 +21,7 @@ from jigcell.solver.confidence import SURE
 from jigcell.solver.grid import as_grid, facing, holes_of
 from jigcell.solver.missing_lines import MissingLine, missing_lines
 from jigcell.solver.solution import Solution
-from jigcell.solver.sure_groups import SureGroups, sure_groups
+from jigcell.solver.sure_groups import NEARLY_FULL, SureGroups, sure_groups
 
 MAX_VOTERS = 4000
 """Only so many sides vote, to keep the search to about a second. That is every side of 1,000 pieces."""
@@ -152,10 +158,12 @@ def likely_causes(
         return causes
 
     expected = hints.size[0] * hints.size[1] if hints.size else hints.pieces
-    missing = expected - count - faults.lost if expected else None
+    census = border_census(matches, faults.spoiled, faults.lost)
+    missing = None
+    if expected and not _contradicted(expected, solution, groups, census, faults):
+        missing = expected - count - faults.lost
     if lines := missing_lines(solution, missing, faults.lost):
         return list(lines)
-    census = border_census(matches, faults.spoiled, faults.lost)
     if part := _part_of_puzzle(solution, groups, census, faults, missing):
         return [part]
     unsure = _unsure_pieces(solution) - {p.piece for island in groups.islands for p in island.placements}
@@ -171,10 +179,26 @@ def likely_causes(
     return [PoorOutlines(whole)]
 
 
+def _contradicted(
+    expected: int, solution: Solution, groups: SureGroups, census: BorderCensus, faults: PhotoFaults
+) -> bool:
+    """Whether a credible layout shows the box's count to be wrong: it needs more pieces, or closes with far fewer."""
+    layouts, count = [solution.layouts[puzzle] for puzzle in groups.credible], len(solution.confidence)
+    if not layouts:
+        return False
+    slots = sum(layout.rows * layout.cols for layout in layouts)
+    if expected < (1 - MAX_MISSING_SHARE) * slots:
+        return True
+    if expected <= count + faults.lost and missing_lines(solution, None, faults.lost):
+        return True
+    closed = census.corners == 4 * len(layouts) and not solution.fit.bad_lines
+    return closed and NEARLY_FULL * count <= slots < (1 - MAX_MISSING_SHARE) * expected
+
+
 def _mirrored(matches: Matches, solution: Solution, photos: Ids) -> Iterator[Cause]:
     least_sure_first = np.argsort(np.repeat(solution.confidence, 4), kind="stable")
     votes = mirror_votes(matches, least_sure_first[:MAX_VOTERS])
-    flipped = mirrored_groups(votes, photos)
+    flipped = mirrored_photos(matches, votes, photos)
     if any(np.sum(photos == photo) > 1 for photo in flipped):
         yield MirroredPhotos(tuple(flipped))
         return

@@ -73,6 +73,8 @@ def test_type_checkers_know_every_keyword_of_simulate():
         ("simulate", {"seeds": [1, 2], "seed": 3}, "Both seed= and seeds="),
         ("solve_photos", {"paths": []}, "Give a photo or a folder"),
         ("solve_photos", {"paths": Path("absent.jpg")}, "Cannot read absent.jpg"),
+        ("solve_photos", {"paths": ".", "lid": "."}, 'lid="." is a folder'),
+        ("solve_photos", {"paths": ".", "size": 12}, "size=12 cannot be used. Give one size"),
         ("calibrate", {}, "add sim=True"),
         ("calibrate", {"sim": True, "step": "axes", "photos": "."}, 'Add step="lens",'),
         ("run", {"rig": None}, "Give the path of a rig file"),

@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import nullcontext
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,10 +11,12 @@ import pytest
 from PIL import Image
 
 from jigcell import InputError, solve_photos, solver
+from jigcell.app.advice import explain, overruled_hints
 from jigcell.app.box import locate_inventory, read_box
 from jigcell.app.frontend import Frontend
 from jigcell.app.guide import guide, resume_guide
 from jigcell.app.options import BoxOptions, ViewOptions
+from jigcell.app.stray_lid import without_lids
 from jigcell.cell import RunState, read_journal
 from jigcell.cell.pieces import match_inventory
 from jigcell.cell.replay import replay
@@ -23,6 +26,9 @@ from jigcell.options import BoxHints
 from jigcell.outputs import LID_COPY
 from jigcell.sim.lid import LidView, photograph_lid
 from jigcell.sim.picture import generate_picture
+from jigcell.solver.causes import PoorOutlines
+from jigcell.vision.dataset import find_pieces
+from jigcell.vision.repeats import RepeatedView
 from tests.boxes import matched, matched_box, new_box, without
 from tests.lids import printed_puzzle
 
@@ -74,6 +80,34 @@ def test_a_lid_among_the_photos_adds_no_pieces_and_is_used(named, small, jigcell
     assert ("used as the lid" in errors) != named
     assert (len(solution["pieces"]), solution["lid"]["used"]) == (12, True)
     assert solution["puzzles"] == [{"rows": 4, "cols": 3}]
+
+
+def test_pieces_that_two_shots_of_a_lid_share_are_left_out_with_it(small):
+    found = find_pieces([small[0] / "photos", small[0] / "lid.jpg"])
+    shared = [replace(found.pieces[0], image=name) for name in ("other shot.jpg", "lid.jpg")]
+    rest, used = without_lids(replace(found, merged=[RepeatedView(*shared)]), None, lambda line: None)
+    assert (used.path.name, len(rest.pieces), rest.merged) == ("lid.jpg", 12, [])
+
+
+@pytest.mark.parametrize(
+    ("hints", "words"),
+    [
+        (BoxHints((20, 25), 500), "size (20 x 25) and count (500)"),
+        (BoxHints((2, 6), 12), "size (2 x 6):"),
+        (BoxHints((4, 3), 13), None),
+    ],
+)
+def test_a_complete_puzzle_that_overrules_the_hints_says_so(hints, words):
+    notice = overruled_hints(solver.solve(matched(new_box(3, 4)), hints=hints), hints)
+    assert words in notice if words else notice is None
+
+
+def test_greyscale_photos_are_not_sent_to_coloured_card(small, tmp_path):
+    photo = min((small[0] / "photos").glob("*.jpg"))
+    cv2.imwrite(str(tmp_path / "grey.png"), cv2.imread(str(photo), cv2.IMREAD_GRAYSCALE))
+    grey, colour = (explain(PoorOutlines(True), find_pieces([path]), 1) for path in (tmp_path / "grey.png", photo))
+    assert grey["card"] in {"black", "white"}
+    assert ("greyscale" in grey["text"], "greyscale" in colour["text"]) == (True, False)
 
 
 class StoppingAtOnce(Frontend):

@@ -81,6 +81,22 @@ def test_the_middle_of_a_puzzle_is_called_a_part(hints, missing):
     assert diagnosed(box, hints=hints)[1] == [causes.PartOfPuzzle(missing)]
 
 
+def test_a_count_that_a_missing_row_contradicts_is_ignored():
+    box = without(new_box(4, 6), *((1, col) for col in range(6)))
+    _, [cause] = diagnosed(box, hints=BoxHints(size=(3, 6)))
+    assert (cause.line.between_rows, cause.closed_up) == (True, True)
+
+
+def test_a_closed_frame_is_not_called_a_part_whatever_the_count():
+    assert diagnosed(without(new_box(4, 6), (1, 1)), hints=BoxHints(pieces=100))[1] == []
+
+
+def test_a_count_too_small_for_the_layout_is_ignored():
+    box = [known for known in new_box(4, 6) if known.slot.row < 2]
+    [cause] = diagnosed(box, hints=BoxHints(size=(2, 6)))[1]
+    assert cause.at_border
+
+
 def test_a_handful_from_a_box_is_called_a_part():
     assert diagnosed(new_box(10, 12)[:25])[1] == [causes.PartOfPuzzle()]
 
