@@ -32,6 +32,7 @@ MIN_MATES = 12
 _MAX_MATES = 96
 _SECOND_PASS_PAIRS = 30_000
 _EXTENSION_PAIRS = 300_000
+_CLEAR_UNMATCHED_SHARE = 0.03
 _BROKEN_BORDER_NATS = 6.0
 """Added to a join across which a flat side would continue into one that is not flat."""
 
@@ -202,7 +203,10 @@ def _extend_search(found: Candidates) -> Candidates:
         count = min(_MAX_MATES, max(min_mates, pair_budget // max(len(ids), 1)))
         return found.extended(ids, ids, count).retrained()
 
-    found = extended(found, non_flat_sides(found.sides), MIN_MATES, _SECOND_PASS_PAIRS)
+    # Where nearly every side has its mate, the others are needed only as rivals, and a few are enough.
+    joining = non_flat_sides(found.sides)
+    clear = len(found.unmatched_sides()) < _CLEAR_UNMATCHED_SHARE * len(joining)
+    found = extended(found, joining, MIN_MATES // 2 if clear else MIN_MATES, _SECOND_PASS_PAIRS)
     for _ in range(5):
         unmatched = found.unmatched_sides()
         found = extended(found, unmatched, 2 * MIN_MATES, _EXTENSION_PAIRS)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ _SMOOTHING_POINTS = 1.2
 _MIN_TAB_SCORE_RAD, _MIN_GUESSED_TAB_SCORE_RAD = 0.5, 1.5
 """A side whose `tab_score` is nearer to 0 is neither clearly a tab nor clearly a blank. A guessed side needs more."""
 _MAX_GUESSED_SHARE = 0.12
+_BATCH = 32
+"""Pieces that are resampled together. Assumed to fit a core's cache."""
 _CORNER_LINE_SAMPLES = np.arange(4, 11)
 """The samples, counted from a corner, that lie on a straight line: past the rounding and before the tab."""
 
@@ -93,8 +96,10 @@ def sample_sides(
 ) -> Sides:
     """Resample the pieces' sides. Each outline is first multiplied by its scale and moved inwards by `bias`."""
     curves, nearest = np.empty((len(pieces), 4, SAMPLES), np.complex128), np.empty((len(pieces), 4, SAMPLES), np.intp)
-    for index, piece in enumerate(pieces):
-        curves[index], nearest[index] = _resample_sides(piece, bias, 1.0 if scales is None else scales[index])
+    factors = np.ones(len(pieces)) if scales is None else scales
+    for _, alike in groupby(range(len(pieces)), lambda index: (index // _BATCH, len(pieces[index].outline))):
+        batch = list(alike)
+        curves[batch], nearest[batch] = _resample_sides([pieces[index] for index in batch], bias, factors[batch])
     colours = _along_sides([piece.colours for piece in pieces], nearest) if printed else None
     inner = _along_sides([piece.inner_colours for piece in pieces], nearest) if printed else None
     points = curves.reshape(-1, SAMPLES)
@@ -125,16 +130,21 @@ def _along_sides(values: list[NDArray[np.float32] | None], nearest: Ids) -> NDAr
     return np.concatenate([ring.take(at, 0, mode="wrap") for ring, at in zip(rings, nearest, strict=True)])
 
 
-def _resample_sides(piece: Piece, bias: float, scale: float) -> tuple[Curve, Ids]:
-    """A piece's (4, SAMPLES) samples, and the index of the outline point nearest to each."""
-    ring = scale * as_curve(gaussian_filter1d(piece.outline, _SMOOTHING_POINTS, axis=0, mode="wrap"))
-    first, count = piece.corners[0], len(ring)
-    around = ring.take(np.arange(first - 2, first + count + 3), mode="wrap")
-    ring = around[2:-2] + 1j * bias * unit(around[4:] - around[:-4])
-    along = arc_lengths(ring)
-    stops = along[[*(corner - first for corner in piece.corners), count]]
-    at = stops[:-1, None] + (stops[1:] - stops[:-1])[:, None] * (np.arange(SAMPLES) / (SAMPLES - 1))
-    return np.asarray(np.interp(at, along, ring)), first + np.minimum(along.searchsorted(at), count)
+def _resample_sides(pieces: Sequence[Piece], bias: float, scales: Floats) -> tuple[Curve, Ids]:
+    """The (pieces, 4, SAMPLES) samples of outlines of equal length, and the index of the point nearest to each."""
+    outlines = gaussian_filter1d(np.stack([piece.outline for piece in pieces]), _SMOOTHING_POINTS, axis=1, mode="wrap")
+    count, corners = outlines.shape[1], np.array([piece.corners for piece in pieces])
+    first, rows = corners[:, :1], np.arange(len(pieces))[:, None]
+    around = scales[:, None] * as_curve(outlines)[rows, (first + np.arange(-2, count + 3)) % count]
+    # The closed rings are laid end to end, so that one interpolation serves them all.
+    rings = (around[:, 2:-2] + 1j * bias * unit(around[:, 4:] - around[:, :-4])).ravel()
+    along, starts = arc_lengths(rings), rows * (count + 1)
+    stops = along[starts + np.column_stack([corners - first, np.full(len(pieces), count)])][..., None]
+    at = stops[:, :-1] + np.diff(stops, axis=1) * (np.arange(SAMPLES) / (SAMPLES - 1))
+    places = np.interp(at, along, np.arange(len(rings), dtype=np.float64))
+    before = np.minimum(places.astype(np.intp), len(rings) - 2)
+    samples = rings[before] + (places - before) * (rings[before + 1] - rings[before])
+    return samples, np.ceil(places).astype(np.intp) + (first - starts)[..., None]
 
 
 def _sharp_corners(curves: Curve) -> Curve:
