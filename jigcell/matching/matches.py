@@ -203,12 +203,16 @@ def _extend_search(found: Candidates) -> Candidates:
         count = min(_MAX_MATES, max(min_mates, pair_budget // max(len(ids), 1)))
         return found.extended(ids, ids, count).retrained()
 
-    # Where nearly every side has its mate, the others are needed only as rivals, and a few are enough.
+    # Where nearly every side of a large puzzle has its mate, a few rivals are enough.
     joining = non_flat_sides(found.sides)
     clear = len(found.unmatched_sides()) < _CLEAR_UNMATCHED_SHARE * len(joining)
-    found = extended(found, joining, MIN_MATES // 2 if clear else MIN_MATES, _SECOND_PASS_PAIRS)
+    if clear and len(joining) * MIN_MATES > _SECOND_PASS_PAIRS:
+        found = extended(found, joining, MIN_MATES // 4, 0)
+    else:
+        found = extended(found, joining, MIN_MATES, _SECOND_PASS_PAIRS)
     for _ in range(5):
-        unmatched = found.unmatched_sides()
+        if not len(unmatched := found.unmatched_sides()):
+            break
         found = extended(found, unmatched, 2 * MIN_MATES, _EXTENSION_PAIRS)
         if not _MAX_MATES < len(found.unmatched_sides()) < 0.9 * len(unmatched):
             break

@@ -35,6 +35,8 @@ SIZE_RANGE = (0.62, 2.2)
 """The limits of a piece's size, as multiples of the photo's typical size."""
 MIN_CONTRAST = 0.1
 """An outline with less than this share of the others' contrast is a stain or a patch of light."""
+MAX_FAINT_GUESSED_SHARE = 0.4
+"""Unless it is a face of whose outline no more than this share was guessed."""
 MAX_LARGE_CORNER_COST, MAX_NOTCHED_CORNER_COST = 5.0, 2.0
 """An oversized shape with a higher `corner_cost` is a heap of pieces. The second is for one with sharp notches."""
 MAX_BLOCK_CORNER_COST = 2.5
@@ -131,6 +133,8 @@ def detect_pieces(path: Path, name: str, page: int | None = None) -> Photo:
     if not is_mask:
         contrasts = [edge_contrast(image, outline.points_px) for outline in outlines]
         faint = np.less(contrasts, max(MIN_CONTRAST * np.percentile([0, *contrasts], 75), 3))
+        # Print in the surface's colour has little contrast too, but the network sees its wall or bevel.
+        faint &= np.array([o.reliability is None or o.guessed_share > MAX_FAINT_GUESSED_SHARE for o in outlines], bool)
         rejects += [Reject(resample(o.points_px, 512, closed=True), Reason.FAINT) for o in compress(outlines, faint)]
         outlines = list(compress(outlines, ~faint))
 

@@ -123,3 +123,10 @@ def test_a_joined_piece_that_the_frame_cuts_off_is_not_taken(detect):
 def test_the_network_is_not_run_where_its_map_would_be_huge():
     corners = [np.array([[0.0, 0], [60, 60]]), np.array([[9000.0, 9000], [9060, 9060]])]
     assert (can_map(60, corners[:1]), can_map(60, corners), can_map(20, corners[:1])) == (True, False, False)
+
+
+def test_a_piece_printed_in_the_surfaces_colour_is_not_taken_for_a_stain(detect):
+    picture = np.full((240, 360, 3), (20, 20, 200), np.uint8)
+    picture[:155, :155] = np.multiply(USUAL_CONDITIONS.surface, 255)
+    photo = detect(photo_of(USUAL_CONDITIONS, picture)[0])
+    assert (len(photo.detections), photo.rejects) == (6, [])
