@@ -20,7 +20,7 @@ TARGETS = ("target-a4.pdf", "target-letter.pdf")
 RUN_RESULTS = ("summary.json", "report.html", "assembled.png")
 CAMERA_PICTURES = ("before.png", "after.png", "pieces/<n>.jpg")
 LID_COPY = "pieces/lid.jpg"
-_WORLD_FILES = ("world/rig.yaml", "world/recipe.json", "world/state.json", "world/cut-<n>.json")
+_WORLD_FILES = ("world/rig.yaml", "world/recipe.json", "world/state.json", "world/cut-<n>.json", "world/picture.png")
 VERIFICATION = ("verification.json", "residuals.png")
 
 

@@ -8,10 +8,10 @@ import shapely
 from scipy.spatial import KDTree
 
 from jigcell.geometry.curves import as_curve, as_points, centroid, resample
-from jigcell.sim.camera import coverage
 from jigcell.sim.cut import cut_puzzle
 from jigcell.sim.photo import USUAL_CONDITIONS, LyingPiece, render
 from jigcell.sim.picture import generate_picture
+from jigcell.sim.raster import coverage
 
 PITCH_MM = 25.0
 

@@ -10,7 +10,16 @@ from typing import Annotated, Any, Self, TypeGuard
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, NonNegativeInt, ValidationError
 
 from jigcell.app.box import Box, read_box
-from jigcell.app.options import DEFAULT_NOISE_MM, BoxOptions, Firmware, Mount, TrialOptions, ViewOptions, WorldOptions
+from jigcell.app.options import (
+    DEFAULT_NOISE_MM,
+    DEFAULT_PITCH_MM,
+    BoxOptions,
+    Firmware,
+    Mount,
+    TrialOptions,
+    ViewOptions,
+    WorldOptions,
+)
 from jigcell.app.sweep import MAX_SEEDS, parse_seeds
 from jigcell.config import InputError
 from jigcell.config.calibration import Step
@@ -81,6 +90,9 @@ class Arguments(BaseModel):
     outline_noise: _Number = DEFAULT_NOISE_MM
     protocol: Firmware = Field(Firmware.GRBL, description=_one_of(Firmware))
     camera: Mount | None = Field(None, description=_one_of(Mount))
+    world: _Path = Field(Path("ideal"), description='"ideal", "cardboard", or the path of a world file')
+    picture: _OptionalPath = None
+    pitch: _Number = DEFAULT_PITCH_MM
     faults: _Number = 0.0
     fault_kinds: Annotated[list[str], BeforeValidator(_as_list)] | None = Field(
         None, description='names such as ["drop", "missed pick"]'
@@ -119,8 +131,11 @@ class Arguments(BaseModel):
             remedy = cls.model_fields[name].description
             raise InputError(f"{name}={given[name]!r:.60} cannot be used. Give {remedy}.") from None
 
-    def world(self) -> WorldOptions:
-        return WorldOptions(self.size, self.cut, self.seed, self.outline_noise, self.protocol, self.camera, self.rig)
+    def world_options(self) -> WorldOptions:
+        machine = self.protocol, self.camera, self.rig
+        return WorldOptions(
+            self.size, self.cut, self.seed, self.outline_noise, *machine, str(self.world), self.picture, self.pitch
+        )
 
     def trial(self) -> TrialOptions:
         baselines = not self.no_feedback, not self.no_withdrawal, not self.no_calibration

@@ -14,7 +14,7 @@ from jigcell.api.callbacks import calling_back
 from jigcell.api.solution import SolveResult
 from jigcell.app import runs
 from jigcell.app.calibrate import calibrate_rig
-from jigcell.app.options import DEFAULT_NOISE_MM
+from jigcell.app.options import DEFAULT_NOISE_MM, DEFAULT_PITCH_MM
 from jigcell.app.results import CalibrationResult, RunResult, SimulationResult, SweepResult
 from jigcell.app.solve import read_photos, solve, solve_into
 from jigcell.app.sweep import simulate_one, sweep
@@ -43,6 +43,9 @@ class _SimulateKeywords(TypedDict, total=False):
     protocol: str
     camera: str | None
     rig: AnyPath | None
+    world: AnyPath
+    picture: AnyPath | None
+    pitch: float
     faults: float
     fault_kinds: str | Iterable[str] | None
     touching: int | None
@@ -76,6 +79,9 @@ def simulate(
     protocol: str = "grbl",
     camera: str | None = None,
     rig: AnyPath | None = None,
+    world: AnyPath = "ideal",
+    picture: AnyPath | None = None,
+    pitch: float = DEFAULT_PITCH_MM,
     faults: float = 0.0,
     fault_kinds: str | Iterable[str] | None = None,
     touching: int | None = None,
@@ -99,8 +105,8 @@ def simulate(
     given = Arguments.checked(locals())
     with calling_back(given, with_progress=given.seeds is not None) as frontend:
         if given.seeds is None:
-            return simulate_one(given.out, given.junit, given.world(), given.trial(), given.view(), frontend)
-        return sweep(given.seeds, given.out, given.junit, given.world(), given.trial(), given.view(), frontend)
+            return simulate_one(given.out, given.junit, given.world_options(), given.trial(), given.view(), frontend)
+        return sweep(given.seeds, given.out, given.junit, given.world_options(), given.trial(), given.view(), frontend)
 
 
 def solve_photos(
@@ -141,6 +147,7 @@ def calibrate(
     seed: int = 1,
     protocol: str = "grbl",
     camera: str | None = None,
+    world: AnyPath = "ideal",
     on_event: OnEvent | None = None,
     driver: DriverFactory | None = None,
     operator: Callable[[TaskRequest], TaskReply | None] | None = None,
@@ -151,7 +158,9 @@ def calibrate(
     """
     given = Arguments.checked(locals())
     with calling_back(given, with_progress=True) as frontend:
-        return calibrate_rig(given.out, set(given.step or Step), given.photos, given.sim, given.world(), frontend)
+        return calibrate_rig(
+            given.out, set(given.step or Step), given.photos, given.sim, given.world_options(), frontend
+        )
 
 
 def run(

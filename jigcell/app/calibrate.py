@@ -45,7 +45,7 @@ def calibrate_rig(
     if photos and Step.LENS not in steps:
         raise InputError("--photos is for the lens. Add --step lens, or leave it out.")
     if not sim and options != WorldOptions(rig=options.rig):
-        raise InputError("--size, --cut, --seed, --protocol and --camera describe a simulated rig. Add --sim.")
+        raise InputError("--size, --cut, --seed, --protocol, --camera and --world describe a simulated rig. Add --sim.")
     try:
         if sim:
             return _calibrate_simulated(options, out, steps, photos, frontend)

@@ -12,6 +12,9 @@ DEFAULT_SIZE, SMALL_SIZE = "8x13", "4x6"
 """The small size fits the machines whose tables are not built to suit the puzzle."""
 DEFAULT_NOISE_MM = 0.05
 """The RMS error of an outline that matches real scans."""
+WORLDS = ("ideal", "cardboard")
+DEFAULT_PITCH_MM, MIN_PITCH_MM, MAX_PITCH_MM = 25.0, 14.0, 60.0
+"""The limits are about the smallest piece that the shipped cup holds, and the largest that the shipped camera shows."""
 CONSOLE_SPEED = 4.0
 """Times real speed, chosen by eye so that a person can follow a simulation."""
 MIN_SPEED, MAX_SPEED = 0.1, 10_000
@@ -39,10 +42,18 @@ class WorldOptions:
     protocol: Firmware = Firmware.GRBL
     camera: Mount | None = None
     rig: Path | None = None
+    world: str = "ideal"
+    """One of `WORLDS`, or the path of a world file."""
+    picture: Path | None = None
+    pitch: float = DEFAULT_PITCH_MM
+
+    @property
+    def world_file(self) -> Path | None:
+        return None if self.world.strip().lower() in WORLDS else Path(self.world)
 
     @property
     def input_files(self) -> list[Path | None]:
-        return [self.rig, *(self.cut or [])]
+        return [self.rig, self.world_file, self.picture, *(self.cut or [])]
 
     @property
     def table_suits_puzzle(self) -> bool:

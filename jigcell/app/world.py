@@ -8,7 +8,17 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from jigcell.app.options import DEFAULT_SIZE, Mount, TrialOptions, WorldOptions, rows_and_cols
+from jigcell.app.options import (
+    DEFAULT_PITCH_MM,
+    DEFAULT_SIZE,
+    MAX_PITCH_MM,
+    MIN_PITCH_MM,
+    Mount,
+    TrialOptions,
+    WorldOptions,
+    rows_and_cols,
+)
+from jigcell.app.world_choice import read_world
 from jigcell.calibration import Calibration, CalibrationRefused, Station
 from jigcell.calibration.boards import FIDUCIAL, HEAD_MARK, TARGET
 from jigcell.calibration.procedure import calibrate
@@ -19,7 +29,6 @@ from jigcell.geometry import Pose
 from jigcell.sim.cut import load_cut
 from jigcell.sim.faults import FaultKind
 from jigcell.sim.operator import MOVES, Prints, SimulatedOperator, placement_errors
-from jigcell.sim.physics import Physics
 from jigcell.sim.scenario import Scenario
 from jigcell.sim.simulation import Simulation, build_simulation, new_cuts
 from jigcell.sim.table import Print
@@ -37,11 +46,16 @@ _REACH_MARGIN_MM = 8.0
 def make_world(options: WorldOptions, scenario: Scenario | None = None) -> Simulation:
     if not 0 <= options.outline_noise <= MAX_NOISE_MM:
         raise InputError(f"--outline-noise {options.outline_noise:g} is out of range. Give 0 to {MAX_NOISE_MM:g} mm.")
+    if not MIN_PITCH_MM <= options.pitch <= MAX_PITCH_MM:
+        raise InputError(f"--pitch {options.pitch:g} is out of range. Give {MIN_PITCH_MM:g} to {MAX_PITCH_MM:g} mm.")
+    if options.pitch != DEFAULT_PITCH_MM and options.cut and not options.size:
+        raise InputError("--pitch is for a generated puzzle, and a cut file has its own size. Leave it out.")
+    physics, appearance = read_world(options)
     sizes = [rows_and_cols(text) for text in options.size or ([] if options.cut else [DEFAULT_SIZE])]
     rig = load_rig(options.rig) if options.rig else None
     if rig and sum(math.prod(area.size_mm) for area in rig.table.supply) > MAX_SUPPLY_M2 * 1e6:
         raise InputError(f"table.supply in {options.rig} covers over {MAX_SUPPLY_M2} square metres. Check its unit.")
-    cuts = [*new_cuts(sizes, options.seed), *map(load_cut, options.cut or [])]
+    cuts = [*new_cuts(sizes, options.seed, options.pitch), *map(load_cut, options.cut or [])]
     try:
         world = build_simulation(
             cuts,
@@ -49,7 +63,8 @@ def make_world(options: WorldOptions, scenario: Scenario | None = None) -> Simul
             protocol=options.protocol.value,
             fixed_camera=options.camera is Mount.FIXED,
             rig=rig,
-            physics=Physics(outline_noise_mm=options.outline_noise),
+            physics=physics,
+            appearance=appearance,
             scenario=scenario,
         )
     except ValidationError:  # The gantry is sized to the puzzle, and must keep within a rig file's limits.

@@ -39,6 +39,11 @@ Noise = Annotated[float, _world(metavar="MM", help="RMS difference between the o
 Protocol = Annotated[Firmware, _world(help="The arm's firmware, and so the kind of machine.")]
 Camera = Annotated[Mount | None, _world(help="Where the camera is mounted.", show_default="the machine's own")]
 SimulatedRig = Annotated[Path | None, _world(metavar="RIG.yaml", help="Simulate this rig.", readable=False)]
+World = Annotated[
+    str, _world(metavar="NAME|FILE.yaml", help="ideal, cardboard (printed pieces that slide and stick), or a file.")
+]
+Picture = Annotated[Path | None, _world(metavar="FILE", help="Print this picture on the pieces.", readable=False)]
+Pitch = Annotated[float, _world(metavar="MM", help="A generated piece's size, from corner to corner.")]
 
 _trouble = partial(Option, rich_help_panel="Trouble")
 Faults = Annotated[float, _trouble(metavar="RATE", help="The chance of a fault in each pick-and-place.")]

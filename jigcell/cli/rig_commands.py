@@ -100,6 +100,7 @@ def calibrate(
     seed: options.Seed = 1,
     protocol: options.Protocol = Firmware.GRBL,
     camera: options.Camera = None,
+    world: options.World = "ideal",
 ) -> None:
     """Measure where the camera, the table and the arm are relative to each other, and verify it by placing a piece.
 
@@ -109,8 +110,8 @@ def calibrate(
     from jigcell.app.calibrate import calibrate_rig
     from jigcell.cli.frontend import CalibrationTerminal
 
-    world = WorldOptions(size, cut, seed, protocol=protocol, camera=camera, rig=rig)
-    exit_with(calibrate_rig(out, set(step or Step), photos, sim, world, CalibrationTerminal()).status)
+    chosen = WorldOptions(size, cut, seed, protocol=protocol, camera=camera, rig=rig, world=world)
+    exit_with(calibrate_rig(out, set(step or Step), photos, sim, chosen, CalibrationTerminal()).status)
 
 
 def run(

@@ -6,7 +6,15 @@ from typing import Annotated
 
 from typer import Option
 
-from jigcell.app.options import DEFAULT_NOISE_MM, BoxOptions, Firmware, TrialOptions, ViewOptions, WorldOptions
+from jigcell.app.options import (
+    DEFAULT_NOISE_MM,
+    DEFAULT_PITCH_MM,
+    BoxOptions,
+    Firmware,
+    TrialOptions,
+    ViewOptions,
+    WorldOptions,
+)
 from jigcell.cli import options
 from jigcell.cli.terminal import exit_with, say
 from jigcell.options import Metric, Strategy
@@ -26,6 +34,9 @@ def simulate(
     protocol: options.Protocol = Firmware.GRBL,
     camera: options.Camera = None,
     rig: options.SimulatedRig = None,
+    world: options.World = "ideal",
+    picture: options.Picture = None,
+    pitch: options.Pitch = DEFAULT_PITCH_MM,
     faults: options.Faults = 0.0,
     fault_kinds: options.FaultKinds = None,
     touching: options.Touching = None,
@@ -48,14 +59,14 @@ def simulate(
     from jigcell.cli.frontend import Terminal
     from jigcell.cli.summaries import run_and_exit
 
-    world = WorldOptions(size, cut, seed, outline_noise, protocol, camera, rig)
+    chosen = WorldOptions(size, cut, seed, outline_noise, protocol, camera, rig, world, picture, pitch)
     baselines = not no_feedback, not no_withdrawal, not no_calibration
     trial = TrialOptions(faults, fault_kinds, touching, face_down, missing, *baselines)
     view = ViewOptions(console, host, port, speed)
     if seeds is None:
-        run_and_exit(lambda terminal: simulate_one(out, junit, world, trial, view, terminal))
+        run_and_exit(lambda terminal: simulate_one(out, junit, chosen, trial, view, terminal))
     with Terminal() as terminal:
-        result = sweep(parse_seeds(seeds), out, junit, world, trial, view, terminal)
+        result = sweep(parse_seeds(seeds), out, junit, chosen, trial, view, terminal)
     for line in sweep_table(result):
         say(line)
     exit_with(result.status)
@@ -136,6 +147,9 @@ def emulate(
     protocol: options.Protocol = Firmware.GRBL,
     camera: options.Camera = None,
     rig: options.SimulatedRig = None,
+    world: options.World = "ideal",
+    picture: options.Picture = None,
+    pitch: options.Pitch = DEFAULT_PITCH_MM,
     faults: options.Faults = 0.0,
     fault_kinds: options.FaultKinds = None,
 ) -> None:
@@ -147,5 +161,5 @@ def emulate(
     from jigcell.app.simulate import emulate
     from jigcell.cli.frontend import Terminal
 
-    world = WorldOptions(size, cut, seed, outline_noise, protocol, camera, rig)
-    emulate(out, world, TrialOptions(faults, fault_kinds), speed, tcp, port, Terminal())
+    chosen = WorldOptions(size, cut, seed, outline_noise, protocol, camera, rig, world, picture, pitch)
+    emulate(out, chosen, TrialOptions(faults, fault_kinds), speed, tcp, port, Terminal())

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -22,6 +22,7 @@ PROFILES = {
     "marlin": "an Opulo LumenPnP",
     "dobot": "a Dobot Magician under a fixed camera",
 }
+_NOT_A_RIG = "is not a rig file: it has no sections. Write one with jigcell init."
 _REMEDIES = {
     "finite_number": "Write a finite number",
     "string_type": "Write it as text, in quotes",
@@ -30,9 +31,17 @@ _REMEDIES = {
 }
 
 
+_Root = TypeVar("_Root", bound=Section)
+
+
 def load_rig(path: str | Path) -> Rig:
     """Raises `InputError` with the line, the key and a suggestion."""
-    return _validated(read_text(Path(path), "rig file"), str(path))
+    return load_settings(Path(path), Rig, "rig file", _NOT_A_RIG)
+
+
+def load_settings(path: Path, root: type[_Root], what: str, if_no_keys: str) -> _Root:
+    """Read any YAML file of settings. `what` names its role, and `if_no_keys` says what is wrong with other text."""
+    return _validated(read_text(path, what), str(path), root, if_no_keys)
 
 
 def save_rig(rig: Rig, path: Path) -> None:
@@ -47,26 +56,26 @@ def profile_text(name: str) -> str:
 
 
 def load_profile(name: str) -> Rig:
-    return _validated(profile_text(name), f"The profile {name}")
+    return _validated(profile_text(name), f"The profile {name}", Rig, _NOT_A_RIG)
 
 
-def _validated(text: str, name: str) -> Rig:
+def _validated(text: str, name: str, root: type[_Root], if_no_keys: str) -> _Root:
     try:
         document = parse(text)
     except Malformed as error:
         raise InputError(f"{name}, line {error.line}: {error}.") from None
     if not isinstance(document.content, dict):
-        raise InputError(f"{name} is not a rig file: it has no sections. Write one with jigcell init.")
+        raise InputError(f"{name} {if_no_keys}")
     if isinstance(version := document.content.get("format"), int) and version > FORMAT:
         raise InputError(f"{name} has format {version}, and this jigcell reads {FORMAT}. Upgrade jigcell.")
     try:
-        return Rig.model_validate(document.content)
+        return root.model_validate(document.content)
     except ValidationError as error:
-        line, message = _first_error(error, document)
+        line, message = _first_error(error, document, root)
         raise InputError(f"{name}, line {line}: {message}{'' if message.endswith('?') else '.'}") from None
 
 
-def _first_error(error: ValidationError, document: Document) -> tuple[int, str]:
+def _first_error(error: ValidationError, document: Document, root: type[Section]) -> tuple[int, str]:
     """The first error's line and message. A misspelt key comes first, since it is also reported as missing."""
     problems = error.errors()
     problem = min(problems, key=lambda each: (each["type"] != "extra_forbidden", document.line_of(each["loc"])))
@@ -74,7 +83,7 @@ def _first_error(error: ValidationError, document: Document) -> tuple[int, str]:
     if isinstance(conflict := problem.get("ctx", {}).get("error"), Conflict):
         return document.line_of(path := (*path, *conflict.key.split("."))), f"{dotted(path)}: {conflict}"
     if problem["type"] == "extra_forbidden":
-        return document.line_of(path), f"{dotted(path)} is not a setting. {_suggest_key(path)}"
+        return document.line_of(path), f"{dotted(path)} is not a setting. {_suggest_key(path, root)}"
     if problem["type"] == "missing" and isinstance(path[-1], str):
         return document.line_of(path), f"{dotted(path)} is missing. Add it"
     while path not in document.lines and path:  # pydantic extends the path for a union or a short list.
@@ -94,10 +103,10 @@ def _sections(annotation: Any) -> list[type[Section]]:
     return [kind for kind in kinds if not get_args(kind) and isinstance(kind, type) and issubclass(kind, Section)]
 
 
-def _suggest_key(path: KeyPath) -> str:
+def _suggest_key(path: KeyPath, root: type[Section]) -> str:
     *parent, name = (key for key in path if isinstance(key, str))
-    siblings = [key[-1] for key in all_keys() if list(key[:-1]) == parent]
-    if sections := [dotted(key[:-1]) or "no section" for key in all_keys() if key[-1] == name]:
+    siblings = [key[-1] for key in all_keys(root) if list(key[:-1]) == parent]
+    if sections := [dotted(key[:-1]) or "no section" for key in all_keys(root) if key[-1] == name]:
         return f"It belongs under {' or '.join(sections)}: check its indentation"
     with_unit = [sibling for sibling in siblings if sibling.startswith(f"{name.lower()}_")]
     if close := with_unit or difflib.get_close_matches(name[:100].lower(), siblings, 1):

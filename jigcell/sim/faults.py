@@ -115,7 +115,7 @@ class FaultyHead(Head):
             self._displace(other, *_KNOCK)
         elif self.strikes(FaultKind.FALSE_HEIGHT):
             # Half the errors are exactly one thickness, so that a riding piece reads as seated, or the reverse.
-            true_mm, level = self.contact_z_mm(), self._landing[1]
+            true_mm, level = self.contact_z_mm(), self._landing.level
             error = (-1 if level else 1) if self.fault_rng.random() < 0.5 else self.fault_rng.uniform(-1, 1)
             self._contact = true_mm + error * self.table.physics.thickness_mm
 

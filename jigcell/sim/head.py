@@ -2,23 +2,31 @@
 
 import cmath
 import math
+from dataclasses import replace
 from enum import StrEnum
+from typing import Protocol
 
 import numpy as np
 import shapely
 
 from jigcell.config import Rig
-from jigcell.drivers.interfaces import ArmPose
+from jigcell.drivers.interfaces import ArmPose, move_time_s
 from jigcell.geometry import Pose, rotation
 from jigcell.geometry.curves import as_points
 from jigcell.sim.body import Body
 from jigcell.sim.physics import random_in_disc
-from jigcell.sim.table import Print, Table
+from jigcell.sim.table import Landing, Print, Table
 
 # All assumed.
 _MAX_GENTLE_DROP_MM = 0.5  # A piece released from higher than this bounces.
 _BOUNCE_MM, _BOUNCE_DEG = 1.5, 8.0  # The standard deviations of a bounce.
 _CUP_LENGTH_MM = 2.5  # How much shorter the nozzle is without its cup.
+_MAX_WIGGLE_MM, _MAX_WIGGLE_DEG = 1.0, 3.0  # The cup flexes this far on a piece. Further, it is a collision.
+_SEATING_WIGGLE_MM, _WIGGLE_LOAD = 0.3, 0.1  # This path, with this share of the spring's travel, seats a snug piece.
+
+
+class Timer(Protocol):
+    now_s: float
 
 
 class Suction(StrEnum):
@@ -47,11 +55,17 @@ class Head:
         """How often the nozzle, or the piece on it, has come down on a foreign object."""
         self.suction = Suction.GOOD
         self.counting_from_s = 0.0
-        self._nozzle = rig.nozzle
+        self.timer: Timer | None = None
+        """Gives the time of each event. Without one, the vacuum acts at once."""
+        self.vacuum_s = table.physics.vacuum_s
+        self._nozzle, self._arm = rig.nozzle, rig.arm
         self._rng = rng
-        self._vacuum = False
+        self._vacuum = self._letting_go = False
+        self._vacuum_acts_s = 0.0
+        self._touched = Pose(0j)  # The cup's pose when it came down.
+        self._wiggled_mm = 0.0
         self._grip = Pose(0j)  # The held piece's pose relative to the cup.
-        self._landing = Pose(0j), 0  # Where the held piece would come to rest, and at which level.
+        self._landing = Landing(Pose(0j), 0)  # Of the held piece.
         self._contact: float | None = None  # This height and the next are cached until the nozzle moves sideways.
         self._ceiling: float | None = None
         space = rig.arm.workspace
@@ -64,13 +78,18 @@ class Head:
 
     @property
     def sealed(self) -> bool:
-        if not self._can_seal:
+        self._catch_up(self._now_s)
+        if not self._can_seal or self._now_s < self._vacuum_acts_s:
             return False
         if self.held or not (self._vacuum and self.touching) or self._under_cup():
             return self.held is not None
         # The mat leaks, but smooth paper closes the cup.
         radius = self._nozzle.cup_diameter_mm / 2
         return any(sheet.margin_mm(self.cup) > radius for sheet in self.table.prints)
+
+    @property
+    def _now_s(self) -> float:
+        return self.timer.now_s if self.timer and self.vacuum_s else math.inf
 
     @property
     def _can_seal(self) -> bool:
@@ -101,27 +120,35 @@ class Head:
     def move_to(self, pose: ArmPose) -> None:
         if self.held and not self._can_seal:
             self._release(self.held)
+        # A move is reported when it ends, but a lift has left the piece behind as soon as it begins.
+        lift_s = move_time_s(abs(pose.z_mm - self.pose.z_mm), self._arm.z_speed_mm_s, self._arm.acceleration_mm_s2)
+        self._catch_up(self._now_s - lift_s)
         was, was_touching = self.pose, self.touching
         if (pose.x_mm, pose.y_mm, pose.turn_deg) != (was.x_mm, was.y_mm, was.turn_deg):
-            start = self.cup
-            self._drive(pose)
-            self.collisions += was_touching or self._sweeps_into_something(start, min(was.z_mm, pose.z_mm))
+            self._move_sideways(pose, was_touching)
         self.pose = pose
         if not self.touching:
+            if self.held and self._letting_go:
+                self._release(self.held)
             return
         limit_mm = self.contact_z_mm() - self._nozzle.spring_travel_mm
         self.collisions += pose.z_mm < limit_mm <= was.z_mm
-        self.presses += self.held is not None and not was_touching
-        self.object_presses += not was_touching and self._object_top_mm() > 0
-        self._try_pick()
+        if not was_touching:
+            self.presses += self.held is not None
+            self.object_presses += self._object_top_mm() > 0
+            self._touched, self._wiggled_mm = Pose(self.cup, self.turn), 0.0
+        if self.held:
+            self.table.push(self._landing)
+        self._press_home()
+        self._catch_up(self._now_s)
 
     def contact_z_mm(self) -> float:
         if self._contact is None:
             if self.held:
                 self._landing = self.table.landing(self.held)
-                level = self._landing[1]
+                level = self._landing.level + self._landing.proud
             else:
-                level = max((body.level for body in self._under_cup()), default=-1)
+                level = max((body.level + body.proud for body in self._under_cup()), default=-1)
             noise = self._rng.normal(0, self.table.physics.height_noise_mm)
             top_mm = self.table.top_mm(self.cup, level)
             if not self.held:  # A held piece's landing already allows for objects.
@@ -131,11 +158,47 @@ class Head:
         return self._contact
 
     def set_vacuum(self, on: bool) -> None:
-        self._vacuum = on
-        if on:
-            self._try_pick()
-        elif self.held:
+        self._catch_up(self._now_s)
+        if on != self._vacuum and self._now_s < math.inf:
+            self._vacuum_acts_s = self._now_s + self.vacuum_s
+        self._vacuum, self._letting_go = on, not on and self.held is not None
+        if self.held and not on and not self.touching:
             self._release(self.held)
+        self._catch_up(self._now_s)
+
+    def _catch_up(self, time_s: float) -> None:
+        """Pick or let go, if the vacuum has had time to act by then."""
+        if time_s >= self._vacuum_acts_s:
+            if self.held and self._letting_go:
+                self._release(self.held)
+            self._try_pick()
+
+    def _move_sideways(self, pose: ArmPose, touching: bool) -> None:
+        start, contact, landing = self.cup, self._contact, self._landing
+        on_piece = touching and not self.table.physics.self_centring and bool(self.held or self._under_cup())
+        self._drive(pose)
+        flexed_mm, twisted_deg = self._touched.distance_to(Pose(self.cup, self.turn))
+        if not (on_piece and flexed_mm <= _MAX_WIGGLE_MM and twisted_deg <= _MAX_WIGGLE_DEG):
+            self.collisions += touching or self._sweeps_into_something(start, min(self.pose.z_mm, pose.z_mm))
+        elif not (self.held and landing.level):  # A seated piece stays, and the cup flexes. One that rides slides.
+            self._contact = contact
+            if self._load >= _WIGGLE_LOAD:
+                self._wiggled_mm += abs(self.cup - start)
+
+    @property
+    def _load(self) -> float:
+        """The share of the spring's travel that is used."""
+        return (self.contact_z_mm() - self.pose.z_mm) / self._nozzle.spring_travel_mm
+
+    def _press_home(self) -> None:
+        """Seat a snug piece under the cup, if it is pressed hard enough or has been wiggled."""
+        if not self.table.physics.snug_share:
+            return
+        body = self.held or max(self._under_cup(), key=lambda body: body.level + body.proud, default=None)
+        proud = self._landing.proud if self.held else body.proud if body else 0.0
+        if body and body.snug and proud and (self._load >= body.snug.load or self._wiggled_mm >= _SEATING_WIGGLE_MM):
+            self._contact = self.contact_z_mm() - proud * self.table.physics.thickness_mm
+            self._landing, body.proud = replace(self._landing, proud=0.0), 0.0
 
     def _rehome(self, pose: ArmPose) -> None:
         limit = self.table.rig_errors.homing_mm
@@ -190,7 +253,7 @@ class Head:
         self.held = body
         self.picks += 1
         self._grip = Pose((body.position - self.cup) / self.turn, body.turn / self.turn)
-        self._landing = body.pose, body.level
+        self._landing = Landing(body.pose, body.level, body.proud)
 
     def _pinned(self, body: Body) -> bool:
         """Whether a foreign object or another piece lies on this one."""
@@ -206,9 +269,9 @@ class Head:
             body.turn *= rotation(self._rng.normal(0, _BOUNCE_DEG))
             self._landing = self.table.landing(body)
             self._contact = None
-        body.place(*self._landing)
-        self.table.bodies.append(body)
-        self.held = None
+        self.table.lay(body, self._landing)
+        self.table.creep(body, self._rng)
+        self.held, self._letting_go = None, False
 
     def _sweeps_into_something(self, start: complex, z_mm: float) -> bool:
         underside_mm = z_mm + self._homing_z - (self.table.physics.thickness_mm if self.held else 0)

@@ -3,19 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
+from typing import Literal
 
+import cv2
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 
 from jigcell.config import InputError, load_rig, save_rig
-from jigcell.config.files import read_json, write_json
+from jigcell.config.files import read_json, write_atomically, write_json
 from jigcell.geometry import Pose
+from jigcell.sim.appearance import Appearance, Mat
 from jigcell.sim.cut import load_cut, save_cut
 from jigcell.sim.faults import FaultKind
 from jigcell.sim.physics import Physics
 from jigcell.sim.scenario import Scenario
 from jigcell.sim.simulation import Simulation, build_simulation
+from jigcell.sim.table import Landing
 
 _MAX_MB = 10
+_PICTURE = "picture.png"
 
 
 class _Recipe(BaseModel):
@@ -26,6 +32,9 @@ class _Recipe(BaseModel):
     scenario: Scenario = Field(alias="muddle")
     fault_rate: float
     fault_kinds: tuple[FaultKind, ...] = tuple(FaultKind)
+    mat: Mat = "black"
+    picture: Literal["none", "generated", "file"] = "none"
+    card_edges: bool = False
 
 
 class _State(BaseModel):
@@ -34,6 +43,8 @@ class _State(BaseModel):
     counts: tuple[int, int, int]
     faults: dict[str, int]
     bodies: list[tuple[float, float, float, float, int]]
+    proud: dict[int, float] = {}
+    """For each piece that stands proud, by how much."""
 
 
 def save_world(
@@ -49,7 +60,17 @@ def save_world(
     save_rig(simulation.rig, folder / "rig.yaml")
     for number, cut in enumerate(simulation.cuts):
         save_cut(cut, folder / f"cut-{number}.json")
-    recipe = {"physics": asdict(simulation.table.physics), "muddle": asdict(scenario), "fault_rate": fault_rate}
+    recipe: dict[str, object] = {
+        "physics": asdict(simulation.table.physics),
+        "muddle": asdict(scenario),
+        "fault_rate": fault_rate,
+    }
+    looks = simulation.appearance
+    if not looks.is_grey:
+        kind = looks.picture if isinstance(looks.picture, str) else "file"
+        recipe |= {"mat": looks.mat, "picture": kind, "card_edges": looks.card_edges}
+    if not isinstance(looks.picture, str):
+        write_atomically(folder / _PICTURE, cv2.imencode(".png", looks.picture)[1].tobytes())
     if fault_kinds:
         recipe["fault_kinds"] = list(fault_kinds)
     write_json(folder / "recipe.json", {"seed": seed, "cuts": len(simulation.cuts), **recipe})
@@ -58,12 +79,17 @@ def save_world(
 def save_state(simulation: Simulation, folder: Path) -> None:
     """Save the counts and every piece's pose. A piece on the nozzle is saved where it would land."""
     head = simulation.mechanism
-    poses = [head.table.landing(body) if body is head.held else (body.pose, body.level) for body in simulation.bodies]
+    rests = [
+        head.table.landing(body) if body is head.held else Landing(body.pose, body.level, body.proud)
+        for body in simulation.bodies
+    ]
+    poses = [(rest.pose, rest.level) for rest in rests]
     state = _State(
         time_s=simulation.clock.now_s() - head.counting_from_s,
         counts=(head.picks, head.presses, head.collisions),
         faults=dict(head.injected),
         bodies=[(at.position.real, at.position.imag, at.turn.real, at.turn.imag, level) for at, level in poses],
+        proud={index: rest.proud for index, rest in enumerate(rests) if rest.proud},
     )
     write_json(folder / "state.json", state.model_dump(), compact=True)
 
@@ -77,16 +103,33 @@ def load_world(folder: Path, *, as_begun: bool = False) -> tuple[Simulation, int
         raise InputError(f"The simulated world in {folder} is damaged. Start a new run.") from None
     cuts = [load_cut(folder / f"cut-{number}.json") for number in range(recipe.cuts)]
     rig = load_rig(folder / "rig.yaml")
-    simulation = build_simulation(cuts, recipe.seed, rig=rig, physics=recipe.physics, scenario=recipe.scenario)
+    simulation = build_simulation(
+        cuts,
+        recipe.seed,
+        rig=rig,
+        physics=recipe.physics,
+        scenario=recipe.scenario,
+        appearance=_appearance(recipe, folder),
+    )
     simulation.mechanism.kinds = recipe.fault_kinds or tuple(FaultKind)
     if as_begun:
         return simulation, recipe.seed, recipe.fault_rate
     if len(state.bodies) != len(simulation.bodies):
         raise InputError(f"The simulated world in {folder} does not match its cuts. Start a new run.")
-    for body, (x_mm, y_mm, cos, sin, level) in zip(simulation.bodies, state.bodies, strict=True):
-        body.place(Pose(complex(x_mm, y_mm), complex(cos, sin)), level)
+    for index, (x_mm, y_mm, cos, sin, level) in enumerate(state.bodies):
+        simulation.bodies[index].place(Pose(complex(x_mm, y_mm), complex(cos, sin)), level, state.proud.get(index, 0.0))
     head = simulation.mechanism
     head.picks, head.presses, head.collisions = state.counts
     head.injected.update(state.faults)
     simulation.clock.sleep(state.time_s)
     return simulation, recipe.seed, recipe.fault_rate
+
+
+def _appearance(recipe: _Recipe, folder: Path) -> Appearance:
+    if recipe.picture != "file":
+        return Appearance(recipe.mat, recipe.picture, recipe.card_edges)
+    path = folder / _PICTURE
+    encoded = np.fromfile(path, np.uint8) if path.is_file() else np.empty(0, np.uint8)
+    if not encoded.size or (picture := cv2.imdecode(encoded, cv2.IMREAD_COLOR)) is None:
+        raise InputError(f"The simulated world's picture {path} is missing or damaged. Start a new run.")
+    return Appearance(recipe.mat, np.asarray(picture, np.uint8), recipe.card_edges)

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jigcell.geometry.curves import Curve, as_curve, centroid
-from jigcell.sim.camera import coverage
 from jigcell.sim.cut import Cut
-from jigcell.sim.picture import Canvas, blend, fractal_noise
+from jigcell.sim.picture import blend, fractal_noise
+from jigcell.sim.raster import Canvas, blurred, coverage, facing, shifted, tinted
 
 Colour = tuple[float, float, float]
 """BGR, from 0 to 1."""
@@ -130,16 +130,16 @@ def render(
     scene = _surface(shape, piece_px, conditions, rng)
     for shadow in conditions.shadows:
         steps = int(abs(shadow.offset) / 0.02) + 1
-        swept = np.max([_shifted(body, shadow.offset * piece_px * (k + 1) / steps) for k in range(steps)], axis=0)
-        darkness = _blurred(swept, shadow.softness * piece_px)
+        swept = np.max([shifted(body, shadow.offset * piece_px * (k + 1) / steps) for k in range(steps)], axis=0)
+        darkness = blurred(swept, shadow.softness * piece_px)
         scene *= cv2.merge([1 - depth * darkness for depth in shadow.depth])
-    shade = 1 + 1.5 * _facing(_blurred(body, 0.015 * piece_px), conditions.light, 0.015 * piece_px)
+    shade = 1 + 1.5 * facing(blurred(body, 0.015 * piece_px), conditions.light, 0.015 * piece_px)
     shade *= 1 + 0.07 * fractal_noise(rng, shape, 0.06 * piece_px, 0.8)
-    scene = blend(scene, _tinted(shade, conditions.wall), body)
+    scene = blend(scene, tinted(shade, conditions.wall), body)
     scene = blend(scene, _faces(pieces, picture, face, piece_px, conditions, rng), face)
     light = fractal_noise(rng, shape, max(*shape, 2 * piece_px), 0.3)
     light = 1 - conditions.falloff * (light - light.min()) / np.ptp(light)
-    return _through_camera(scene * light[..., None], piece_px, conditions, rng), _tinted(light, conditions.surface)
+    return _through_camera(scene * light[..., None], piece_px, conditions, rng), tinted(light, conditions.surface)
 
 
 def cover(rings: Sequence[Curve], shape: tuple[int, int]) -> Canvas:
@@ -157,13 +157,13 @@ def _body(rings: Sequence[Curve], face: Canvas, piece_px: float, conditions: Con
         body = np.maximum(body, cover(layer, (face.shape[0], face.shape[1])))
     if not conditions.flare:
         return body
-    return np.asarray(np.clip(2.5 * _blurred(body, conditions.flare * piece_px), body, 1), np.float32)
+    return np.asarray(np.clip(2.5 * blurred(body, conditions.flare * piece_px), body, 1), np.float32)
 
 
 def _surface(shape: tuple[int, int], piece_px: float, conditions: Conditions, rng: np.random.Generator) -> Canvas:
     squeezed = (shape[0], max(2, round(shape[1] / conditions.grain_stretch)))
     grain = cv2.resize(fractal_noise(rng, squeezed, max(1.0, conditions.grain_size * piece_px), 0.9), shape[::-1])
-    surface = _tinted(np.asarray(1 + conditions.surface_grain * grain, np.float32), conditions.surface)
+    surface = tinted(np.asarray(1 + conditions.surface_grain * grain, np.float32), conditions.surface)
     # Dust, fibres and creases.
     marks = np.zeros(shape, np.uint8)
     for _ in range(rng.poisson(0.8 * shape[0] * shape[1] / piece_px**2)):
@@ -189,15 +189,15 @@ def _faces(
         _paint(printed, piece, picture)
         polygon = np.rint(16 * np.stack([piece.ring_px.real, piece.ring_px.imag], axis=1)).astype(np.int32)
         cv2.polylines(lines, [polygon], True, 255, 1, cv2.LINE_AA, shift=4)
-    seams = lines / np.float32(255) * np.clip(8 * _blurred(face, 1.2) - 6.5, 0, 1)
+    seams = lines / np.float32(255) * np.clip(8 * blurred(face, 1.2) - 6.5, 0, 1)
     bevel_px = max(0.7, conditions.bevel * piece_px)
-    relief = _blurred(face - 0.6 * conditions.seam * bevel_px * seams, bevel_px)
+    relief = blurred(face - 0.6 * conditions.seam * bevel_px * seams, bevel_px)
     wear = fractal_noise(rng, (height, width), 0.12 * piece_px, 0.8)
-    shade = 1 + _facing(relief, conditions.light, bevel_px) - conditions.seam * seams
+    shade = 1 + facing(relief, conditions.light, bevel_px) - conditions.seam * seams
     shade += conditions.print_grain * fractal_noise(rng, (height, width), max(1.0, 0.012 * piece_px), 1.0)
-    rim = np.clip(2.2 * (1 - _blurred(face, bevel_px / 2)) * (1 + 0.3 * wear), 0, 1)
+    rim = np.clip(2.2 * (1 - blurred(face, bevel_px / 2)) * (1 + 0.3 * wear), 0, 1)
     shade *= 1 + min(conditions.rim, 0) * rim
-    towards_lamp = _facing(relief, conditions.light / (abs(conditions.light) + 1e-9), bevel_px)
+    towards_lamp = facing(relief, conditions.light / (abs(conditions.light) + 1e-9), bevel_px)
     glints = conditions.glint * np.exp(-np.square((towards_lamp - 0.75) / 0.2)) * np.clip(0.5 + 0.6 * wear, 0, 1.5)
     colours = np.asarray(printed * (shade / 255)[..., None], np.float32)
     return blend(colours, np.ones_like(colours), np.clip(glints + max(conditions.rim, 0) * rim, 0, 1))
@@ -222,33 +222,13 @@ def _paint(printed: NDArray[np.uint8], piece: LyingPiece, picture: NDArray[np.ui
 def _through_camera(
     scene: Canvas, piece_px: float, conditions: Conditions, rng: np.random.Generator
 ) -> NDArray[np.uint8]:
-    blue, green, red = (np.asarray(c, np.float32) for c in cv2.split(_blurred(scene, conditions.blur * piece_px)))
+    blue, green, red = (np.asarray(c, np.float32) for c in cv2.split(blurred(scene, conditions.blur * piece_px)))
     noise = conditions.noise * rng.standard_normal(green.shape, np.float32)
-    channels = _shifted(blue, conditions.fringe_px), green, _shifted(red, -conditions.fringe_px)
+    channels = shifted(blue, conditions.fringe_px), green, shifted(red, -conditions.fringe_px)
     image = cv2.merge([channel + np.roll(noise, 37 * k, axis=0) / 2 + noise for k, channel in enumerate(channels)])
-    halo = _blurred(np.asarray(image, np.float32), max(1.0, 2 * conditions.blur * piece_px))
+    halo = blurred(np.asarray(image, np.float32), max(1.0, 2 * conditions.blur * piece_px))
     image = cv2.addWeighted(
         image, 255 * (1 + conditions.sharpening), halo, -255 * conditions.sharpening, 0, dtype=cv2.CV_8U
     )
     jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, conditions.jpeg_quality])[1]
     return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR), np.uint8)
-
-
-def _facing(relief: Canvas, direction: complex, width_px: float) -> Canvas:
-    """How steeply a step, blurred over `width_px`, falls in this direction: at most the direction's length."""
-    slope_x, slope_y = (cv2.Sobel(relief, -1, dx, 1 - dx, scale=-2.5 * width_px / 8) for dx in (1, 0))
-    return np.asarray(direction.real * slope_x + direction.imag * slope_y, np.float32)
-
-
-def _tinted(brightness: Canvas, colour: Colour) -> Canvas:
-    return np.asarray(cv2.merge([brightness * np.float32(channel) for channel in colour]), np.float32)
-
-
-def _blurred(canvas: Canvas, sigma_px: float) -> Canvas:
-    reach = int(3 * sigma_px + 0.7)
-    return np.asarray(cv2.GaussianBlur(canvas, (2 * reach + 1,) * 2, sigma_px), np.float32)
-
-
-def _shifted(canvas: Canvas, offset_px: complex) -> Canvas:
-    matrix = np.array([[1, 0, offset_px.real], [0, 1, offset_px.imag]])
-    return np.asarray(cv2.warpAffine(canvas, matrix, canvas.shape[1::-1], borderMode=cv2.BORDER_REPLICATE), np.float32)

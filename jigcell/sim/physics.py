@@ -19,7 +19,7 @@ class Physics:
     """How much smaller a piece is than its cut, all round."""
     nudge_mm: float = 0.3
     nudge_deg: float = 1.0
-    """How far a pressed piece can slide and turn into its seat."""
+    """The capture range: how far a pressed piece can slide and turn into its seat."""
     overlap_mm: float = 0.1
     """How far card gives when it is pressed in beside a neighbour."""
     outline_noise_mm: float = 0.05
@@ -32,6 +32,17 @@ class Physics:
     """How much darker the picture's corners are than its brightest point."""
     exposure_s: float = 0.15
     """Machine time for one settled frame."""
+    self_centring: bool = True
+    """Whether a seat pulls a piece to its best fit between fixed neighbours. Otherwise contact only pushes."""
+    creep_mm: float = 0.0
+    """How far a section moves at each placement: the RMS at the piece that is placed."""
+    snug_share: float = 0.0
+    vacuum_s: float = 0.0
+    """How long the vacuum takes to hold, and to let go."""
+    table_high_mm: float = 0.0
+    """How far the table is above where the rig file says."""
+    rich_lens: bool = False
+    """Whether the lens has distortion that calibration does not fit."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,9 @@ class RigErrors:
 
     lens_radial: tuple[float, float] = (0.0, 0.0)
     """Brown's k1 and k2."""
+    lens_k3: float = 0.0
+    lens_tangential: complex = 0j
+    """Brown's p2 + i p1."""
     lens_centre_px: complex = 0j
     camera_tilt_deg: complex = 0j
     """About the picture's two axes."""
@@ -61,7 +75,7 @@ class RigErrors:
     table_bow_mm: float = 0.0
 
 
-def draw_rig_errors(rng: np.random.Generator, protocol: str = "grbl") -> RigErrors:
+def draw_rig_errors(rng: np.random.Generator, protocol: str = "grbl", rich_lens: bool = False) -> RigErrors:
     """Draw each error between half and all of its limit, so that no seed gets an easy rig. The limits are assumed."""
 
     def size(limit: float) -> float:
@@ -89,6 +103,8 @@ def draw_rig_errors(rng: np.random.Generator, protocol: str = "grbl") -> RigErro
         repeatability_mm=REPEATABILITY_MM.get(protocol, 0.02),
         table_tilt_mm=vector(1),
         table_bow_mm=signed(1),
+        lens_k3=signed(0.03) if rich_lens else 0.0,
+        lens_tangential=vector(0.001) if rich_lens else 0j,
     )
 
 

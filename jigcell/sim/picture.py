@@ -4,8 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Canvas = NDArray[np.float32]
-"""Levels from 0 to 1, as (height, width) or BGR (height, width, 3)."""
+from jigcell.sim.raster import Canvas
 
 _LAYERS = 5
 _MAX_LEAVES = 6000
@@ -31,6 +30,16 @@ def generate_picture(
     sky = np.array([0.9, 0.65, 0.4], np.float32) + 0.4 * depth[..., None] * np.ones((width, 3), np.float32)
     picture = blend(picture, sky, np.clip(skyline * height, 0, 1))
     return np.asarray(cv2.convertScaleAbs(picture.clip(0, 1), alpha=255), np.uint8)
+
+
+def with_patches(
+    picture: NDArray[np.uint8], colour: tuple[int, int, int], rng: np.random.Generator, piece_px: float
+) -> NDArray[np.uint8]:
+    """The picture with about a tenth of it, in patches of up to a piece's size, within a few levels of that colour."""
+    shape = picture.shape[0], picture.shape[1]
+    near = cv2.addWeighted(picture, 0.12, np.full_like(picture, colour), 0.88, 0)
+    weights = np.clip(20 * (fractal_noise(rng, shape, 0.8 * piece_px, 0.4) - 1.1), 0, 1)
+    return np.asarray(cv2.blendLinear(picture, near, 1 - weights, weights), np.uint8)
 
 
 def blend(under: Canvas, over: Canvas, alpha: NDArray[np.floating]) -> Canvas:

@@ -46,7 +46,6 @@ def sized_gantry(profile: Rig, cuts: Sequence[Cut], bodies: Sequence[Body], fixe
     }
     if fixed_camera:
         rig["camera"] |= _fixed_camera(Area(x_mm=(left, right), y_mm=(bottom, top)))
-    rig["pieces"]["largest_mm"] = pitch_mm
     return Rig.model_validate(rig)
 
 
@@ -109,6 +108,7 @@ class Scenario:
         missing = [spare.pop() for _ in range(self.missing)]
         for body in (spare.pop() for _ in range(self.face_down)):
             body.cut, body.seen, body.corners = body.cut.conj()[::-1], body.seen.conj()[::-1], body.corners.conj()
+            body.face_down = True
         for body in (spare.pop() for _ in range(touching)):
             other = min(spare, key=lambda other: abs(other.position - body.position))
             spare.remove(other)

@@ -1,4 +1,4 @@
-"""The contact model: whether a pressed piece drops in beside its neighbours, judged by outlines alone.
+"""The ideal world's seat, which centres a piece between fixed neighbours, judged by outlines alone.
 
 The piece's true outline is fitted to its neighbours' by point-to-line ICP, within the small displacement (a "nudge")
 that a press allows. A nudge is (x, y, turn), each as a fraction of its limit in `Physics`.
@@ -16,13 +16,12 @@ from scipy.optimize import minimize
 
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import as_points
-from jigcell.sim.body import EDGE_SPACING_MM, Body
+from jigcell.sim.body import Body
 from jigcell.sim.physics import Physics
 
 Vector = NDArray[np.float64]
 
 # These belong to the fit and not to the physics. They were chosen by trial on simulated puzzles.
-_REACH_MM = 1.2  # Edges further apart than this cannot meet within a nudge, and edges that overlap more cannot part.
 _OPPOSED_COSINE = math.cos(math.radians(35))  # Edges face each other if their normals are opposite to within this.
 _MAX_SEAM_GAP_MM = 0.4  # Facing edges this close form a seam.
 _MIN_SEAM_SAMPLES = 40  # A piece that overlaps nothing is drawn into a seam only if the seam is this long.
@@ -66,18 +65,9 @@ def _penetration(
     outward = pose.turn * body.edge[1][::2]
     depths, jacobian, opposed = [np.empty(0)], [np.empty((0, 3))], [np.empty(0, bool)]
     for other in neighbours:
-        local = (pose.position + levers - other.position) / other.turn
-        near = np.flatnonzero(np.abs(local) < other.radius_mm + _REACH_MM)
-        ring, normals, index = other.edge
-        distance, nearest = index.query(as_points(local[near]), distance_upper_bound=_REACH_MM)
-        found = np.isfinite(distance)
-        near, nearest = near[found], np.asarray(nearest)[found]
-        offsets = (ring[nearest] - local[near]) * normals[nearest].conj()
-        # A point that is off to one side of its nearest sample's normal is past the neighbour's corner.
-        facing = np.abs(offsets.imag) < 0.6 * EDGE_SPACING_MM + 0.3 * np.abs(offsets.real)
-        near, nearest = near[facing], nearest[facing]
-        depths.append(offsets.real[facing])
-        inward = -other.turn * normals[nearest]
+        near, nearest, inside_mm = other.depths_of((pose.position + levers - other.position) / other.turn)
+        depths.append(inside_mm)
+        inward = -other.turn * other.edge[1][nearest]
         opposed.append((outward[near] * inward.conj()).real > _OPPOSED_COSINE)
         by_turn = (1j * levers[near] * inward.conj()).real * math.radians(physics.nudge_deg)
         jacobian.append(np.column_stack([physics.nudge_mm * as_points(inward), by_turn]))

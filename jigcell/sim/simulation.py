@@ -10,21 +10,26 @@ import numpy as np
 from jigcell.config import InputError, Rig, load_profile
 from jigcell.config.table import Area
 from jigcell.geometry.curves import as_points
-from jigcell.sim.body import Body, make_body
+from jigcell.sim.appearance import Appearance
+from jigcell.sim.body import Body, Snugness, make_body
 from jigcell.sim.camera import SimulatedCamera
 from jigcell.sim.cut import Cut, cut_puzzle
 from jigcell.sim.faults import FaultyHead
 from jigcell.sim.firmware import EmulatedPort, emulate
 from jigcell.sim.physics import Physics, RigErrors, draw_rig_errors
 from jigcell.sim.scenario import Scenario, scatter, sized_gantry
+from jigcell.sim.sprites import Sprites
 from jigcell.sim.table import Table
 
 MAX_PIECES = 2_500
 JOINED_MM = 1.0
 """Two seated pieces count as joined when their shared corners are this close. Assumed."""
 
+_PROUD, _SNUG_LOAD = (0.1, 0.25), (0.25, 0.55)
+"""The ranges of a `Snugness`. The load is assumed."""
+
 # Each part draws from its own random stream, so that changing one part leaves the others' draws the same.
-_CUT, _OUTLINES, _SCATTER, _RIG_ERRORS, _HEAD, _CAMERA, _SCENARIO = range(7)
+_CUT, _OUTLINES, _SCATTER, _RIG_ERRORS, _HEAD, _CAMERA, _SCENARIO, _SNUG, _SPRITES = range(9)
 
 
 class VirtualClock:
@@ -53,6 +58,7 @@ class Simulation:
     bodies: tuple[Body, ...]
     cuts: tuple[Cut, ...]
     seed: int
+    appearance: Appearance
 
     def enable_faults(self, rate: float) -> None:
         """From now on each pick draws a fault with probability `rate`. A resumed run draws different ones."""
@@ -98,12 +104,12 @@ class Simulation:
         return sum(made), len(made)
 
     def _seated(self, body: Body) -> bool:
-        return body.level == 0 and body in self.table.bodies
+        return body.level == 0 and not body.proud and body in self.table.bodies
 
 
-def new_cuts(sizes: Sequence[tuple[int, int]], seed: int) -> list[Cut]:
+def new_cuts(sizes: Sequence[tuple[int, int]], seed: int, pitch_mm: float = 25.0) -> list[Cut]:
     _check_count(sum(map(math.prod, sizes)))
-    return [cut_puzzle(*size, np.random.default_rng([seed, _CUT, n])) for n, size in enumerate(sizes)]
+    return [cut_puzzle(*size, np.random.default_rng([seed, _CUT, n]), pitch_mm) for n, size in enumerate(sizes)]
 
 
 def build_simulation(
@@ -116,6 +122,7 @@ def build_simulation(
     physics: Physics | None = None,
     rig_errors: RigErrors | None = None,
     scenario: Scenario | None = None,
+    appearance: Appearance | None = None,
 ) -> Simulation:
     """Build a rig with the pieces scattered in its supply area.
 
@@ -127,9 +134,10 @@ def build_simulation(
         return np.random.default_rng([seed, part])
 
     _check_count(sum(len(cut.pieces) for cut in cuts))
-    physics = physics or Physics()
+    physics, appearance = physics or Physics(), appearance or Appearance()
     outlines = stream(_OUTLINES)
     bodies = [make_body(piece, n, physics, outlines) for n, cut in enumerate(cuts) for piece in cut.pieces]
+    _make_snug(bodies, physics.snug_share, stream(_SNUG))
     if rig is None:
         rig = load_profile(protocol)
         if protocol == "grbl":
@@ -137,15 +145,24 @@ def build_simulation(
     if fixed_camera and rig.camera.mount != "fixed":
         raise InputError("This rig has its camera on the head. Only the grbl gantry can be given a fixed one.")
     scatter(bodies, rig.table.supply, stream(_SCATTER))
-    rig_errors = rig_errors or draw_rig_errors(stream(_RIG_ERRORS), rig.arm.protocol)
+    rig_errors = rig_errors or draw_rig_errors(stream(_RIG_ERRORS), rig.arm.protocol, physics.rich_lens)
     extent = Area(x_mm=rig.arm.workspace.x_mm, y_mm=rig.arm.workspace.y_mm)
     table = Table(
         extent, rig.table.z_mm, physics, rig_errors, (scenario or Scenario()).apply(bodies, stream(_SCENARIO))
     )
     clock = VirtualClock()
     head = FaultyHead(rig, table, stream(_HEAD))
-    camera = SimulatedCamera(rig.camera, head, clock.sleep, stream(_CAMERA))
-    return Simulation(rig, emulate(rig, head, clock), camera, clock, head, table, tuple(bodies), tuple(cuts), seed)
+    camera = SimulatedCamera(
+        rig.camera, head, clock.sleep, stream(_CAMERA), appearance, Sprites(appearance, cuts, [seed, _SPRITES])
+    )
+    port = emulate(rig, head, clock)
+    head.timer = port.board
+    return Simulation(rig, port, camera, clock, head, table, tuple(bodies), tuple(cuts), seed, appearance)
+
+
+def _make_snug(bodies: Sequence[Body], share: float, rng: np.random.Generator) -> None:
+    for index in rng.permutation(len(bodies))[: round(share * len(bodies))]:
+        bodies[index].snug = Snugness(rng.uniform(*_PROUD), rng.uniform(*_SNUG_LOAD))
 
 
 def _check_count(pieces: int) -> None:

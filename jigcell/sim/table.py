@@ -1,6 +1,8 @@
 """The simulated table and what lies on it. Positions are true millimetres, x + iy, with y up as seen from above."""
 
+import cmath
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,6 +14,7 @@ from jigcell.config.table import Area
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, as_points
 from jigcell.sim.body import Body
+from jigcell.sim.contact import Contacts
 from jigcell.sim.physics import Physics, RigErrors
 from jigcell.sim.seating import seat
 
@@ -49,10 +52,22 @@ class ForeignObject:
         return shapely.Polygon(as_points(self.outline))
 
 
+@dataclass(frozen=True)
+class Landing:
+    """How a piece comes to rest if it goes straight down."""
+
+    pose: Pose
+    level: int
+    proud: float = 0.0
+    pushes: dict[Body, Pose] = field(default_factory=dict)
+    """The pieces that it moves, with their new poses."""
+
+
 @dataclass
 class Table:
     extent: Area
     z_mm: float
+    """As the rig file gives it."""
     physics: Physics
     rig_errors: RigErrors
     bodies: list[Body] = field(default_factory=list)
@@ -60,16 +75,18 @@ class Table:
     prints: list[Print] = field(default_factory=list)
     objects: list[ForeignObject] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self._contacts = Contacts(self.physics)
+
     def surface_mm(self, points: Curve | complex) -> NDArray[np.float64]:
         """The height of the tilted and bowed surface."""
         offset = np.asarray(points) - complex(*self.extent.centre_mm)
         u, v = offset.real / self.extent.size_mm[0], offset.imag / self.extent.size_mm[1]
         tilt = self.rig_errors.table_tilt_mm
-        return np.asarray(
-            self.z_mm + tilt.real * u + tilt.imag * v + self.rig_errors.table_bow_mm * (0.5 - 2 * (u**2 + v**2))
-        )
+        bow_mm = self.rig_errors.table_bow_mm * (0.5 - 2 * (u**2 + v**2))
+        return np.asarray(self.z_mm + self.physics.table_high_mm + tilt.real * u + tilt.imag * v + bow_mm)
 
-    def top_mm(self, point: complex, level: int) -> float:
+    def top_mm(self, point: complex, level: float) -> float:
         """The height of the top of a piece at that level; level -1 is the table itself."""
         return float(self.surface_mm(point)) + (level + 1) * self.physics.thickness_mm
 
@@ -90,22 +107,70 @@ class Table:
     def settle(self, body: Body) -> None:
         """Let a piece on the table come to rest again, after it or something under it has moved."""
         self.bodies.remove(body)
-        body.place(*self.landing(body))
+        self.lay(body, self.landing(body))
+
+    def lay(self, body: Body, landing: Landing) -> None:
+        self.push(landing)
+        body.place(landing.pose, landing.level, landing.proud)
         self.bodies.append(body)
 
-    def landing(self, body: Body) -> tuple[Pose, int]:
-        """The pose and level at which a piece comes to rest if it goes straight down."""
-        pose, level = self._landing_among_pieces(body)
-        if self.objects and (top_mm := self.object_top_mm(body.footprint())):
-            return body.pose, max(level, math.ceil(top_mm / self.physics.thickness_mm))
-        return pose, level
+    def push(self, landing: Landing) -> None:
+        """Move the pieces that a landing pushes. They move once, however long the press lasts."""
+        while landing.pushes:
+            other, pose = landing.pushes.popitem()
+            other.place(pose, other.level, other.proud)
 
-    def _landing_among_pieces(self, body: Body) -> tuple[Pose, int]:
+    def creep(self, body: Body, rng: np.random.Generator) -> None:
+        """Slide and turn the section that a piece has just joined. Each does half of the mean square at the piece."""
+        if not self.physics.creep_mm or body.level:
+            return
+        section = self._contacts.section(body, [each for each in self.bodies if not each.level])
+        if len(section) == 1:
+            return
+        centres = np.array([each.position for each in section])
+        pivot = complex(centres.mean())
+        lever_mm = max(abs(body.position - pivot), float(centres.std()))
+        x_mm, y_mm, arc_mm = rng.normal(0, self.physics.creep_mm * np.sqrt([0.25, 0.25, 0.5])).tolist()
+        self.slide(section, complex(x_mm, y_mm), cmath.rect(1, arc_mm / lever_mm), pivot)
+
+    @staticmethod
+    def slide(bodies: Sequence[Body], shift_mm: complex, turn: complex, pivot: complex) -> None:
+        """Move those pieces as one rigid body."""
+        for body in bodies:
+            body.position, body.turn = pivot + turn * (body.position - pivot) + shift_mm, turn * body.turn
+
+    def landing(self, body: Body) -> Landing:
+        landing = self._landing_among_pieces(body)
+        if self.objects and (top_mm := self.object_top_mm(body.footprint())):
+            return Landing(body.pose, max(landing.level, math.ceil(top_mm / self.physics.thickness_mm)))
+        return landing
+
+    def _landing_among_pieces(self, body: Body) -> Landing:
         others = self.near(body.position, body.radius_mm + 1)
         for level in sorted({other.level for other in others}, reverse=True):
-            pose = seat(body, [other for other in others if other.level == level], self.physics)
-            if pose is None:
-                return body.pose, level + 1
+            landing = self._beside(body, [other for other in others if other.level == level], level)
+            if landing is None:
+                return Landing(body.pose, level + 1)
             if level == 0:
-                return pose, 0
-        return body.pose, 0
+                return landing
+        return Landing(body.pose, 0)
+
+    def _beside(self, body: Body, others: Sequence[Body], level: int) -> Landing | None:
+        """How the piece drops past the others, which all lie at that level, or None if it rides on them."""
+        if self.physics.self_centring:
+            pose = seat(body, others, self.physics)
+            return None if pose is None else Landing(pose, 0, self._proud(body, pose, others))
+        if self._contacts.too_far_off(body, others):
+            return None
+        if level:
+            return Landing(body.pose, 0)
+        if (poses := self._contacts.press_in(body, self._flat_near)) is None:
+            return None
+        pose = poses.pop(body)
+        return Landing(pose, 0, self._proud(body, pose, others), poses)
+
+    def _proud(self, body: Body, pose: Pose, others: Sequence[Body]) -> float:
+        return body.snug.proud if body.snug and self._contacts.joins(body, pose, others) else 0.0
+
+    def _flat_near(self, body: Body) -> list[Body]:
+        return [other for other in self.near(body.position, body.radius_mm + 1) if not other.level]

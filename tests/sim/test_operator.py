@@ -5,8 +5,8 @@ import pytest
 
 from jigcell.config.calibration import OperatorTask, TaskRequest
 from jigcell.geometry.curves import as_points
-from jigcell.sim.camera import true_optics
 from jigcell.sim.operator import placement_errors
+from jigcell.sim.optics import true_optics
 from jigcell.sim.physics import draw_rig_errors
 from jigcell.sim.simulation import build_simulation, new_cuts
 from tests.calibration.rigs import world

@@ -50,6 +50,7 @@ class Server:
         self._simulation, self._board, self._operator = simulation, simulation.port.board, operator
         self._world_path, self.speed = folder / "world.json", speed
         self._fault_rate = fault_rate
+        simulation.mechanism.vacuum_s /= speed  # The controller waits for the vacuum in real time.
         if fault_kinds:
             simulation.mechanism.kinds = tuple(fault_kinds)
         if fault_rate:
