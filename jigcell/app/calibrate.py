@@ -227,6 +227,12 @@ class _CalibrationJob:
         save_draft(draft, draft_path(self._path))
         self._draft = draft
         self._frontend.say(f"  {_findings(draft.calibration)[step]}")
+        if step is Step.NOZZLE:
+            for key in ("grip_s", "release_s"):
+                if (needed_s := getattr(draft.calibration, key)) > (given_s := getattr(self._rig.vacuum, key)):
+                    self._frontend.say(
+                        f"  vacuum.{key} in the rig file, {given_s:.3g} s, is too short. Runs will wait {needed_s:g} s."
+                    )
 
 
 def _findings(c: Calibration) -> dict[Step, str]:

@@ -224,6 +224,9 @@ class Calibration:
     steps: tuple[Step, ...] = ()
     """The steps that have been done."""
     accuracy: Accuracy | None = None
+    grip_s: float = 0.0
+    release_s: float = 0.0
+    """The waits that the vacuum needs, with a margin. Each is 0 if the rig file's was long enough."""
 
     @classmethod
     def nominal(cls, rig: Rig) -> "Calibration":

@@ -40,6 +40,12 @@ class Station:
         self.calibration = calibration
         jointed = rig.arm.workspace.ring is not None
         self.positioner = Positioner(arm, calibration.backlash_mm, calibration.backlash_deg, jointed=jointed)
+        self.apply_dwells()
+
+    def apply_dwells(self) -> None:
+        """Have the arm wait for the vacuum as long as the rig file or the calibration says, whichever is longer."""
+        vacuum, measured = self.rig.vacuum, self.calibration
+        self.arm.set_dwells(max(vacuum.grip_s, measured.grip_s), max(vacuum.release_s, measured.release_s))
 
     def home(self) -> None:
         """Home, then measure the homing's shift so that later moves correct it. Only a fiducial is touched.

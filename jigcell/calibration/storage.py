@@ -13,6 +13,8 @@ from jigcell.config.files import read_json, write_json
 _Stored = TypeVar("_Stored", Calibration, Draft)
 _REMEDY = "Run jigcell calibrate."
 _MAX_MB = 5
+_OPTIONAL = ("grip_s", "release_s")  # Left out when 0, so that earlier versions can read the file.
+_MAX_DWELL_S = 10.0
 # Each type is wrapped in a tuple because pydantic takes no config for a bare dataclass.
 _STRICT = ConfigDict(allow_inf_nan=False, extra="forbid")
 _CALIBRATION = TypeAdapter(tuple[Calibration], config=_STRICT)
@@ -66,8 +68,13 @@ def load_draft(path: Path, rig: Rig) -> Draft:
 
 
 def _write(schema: TypeAdapter[tuple[_Stored]], content: _Stored, path: Path) -> None:
+    stored = schema.dump_python((content,), mode="json")[0]
+    calibration = stored.get("calibration", stored)
+    for key in _OPTIONAL:
+        if not calibration[key]:
+            del calibration[key]
     try:
-        write_json(path, schema.dump_python((content,), mode="json")[0])
+        write_json(path, stored)
     except OSError as error:
         raise InputError(f"Cannot write the calibration {path}: {error.strerror}. Check the folder.") from None
 
@@ -89,6 +96,8 @@ def _check(calibration: Calibration, path: Path, rig: Rig) -> None:
     sizes += [abs(calibration.turn_scale), *([references.homings, len(references.fiducials)] if references else [])]
     if min(sizes) <= 0:
         raise InputError(f"The calibration {path} is damaged (a scale or a count is not positive). {_REMEDY}")
+    if max(calibration.grip_s, calibration.release_s) > _MAX_DWELL_S:
+        raise InputError(f"The calibration {path} is damaged (a wait is over {_MAX_DWELL_S:g} s). {_REMEDY}")
     for key, then, now in (
         ("camera.resolution_px", list(lens.resolution_px), list(rig.camera.resolution_px)),
         ("camera.mount", calibration.mount, rig.camera.mount),

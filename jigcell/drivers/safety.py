@@ -43,6 +43,7 @@ class SafeArm:
         self._pose: ArmPose | None = None
         self._stepping = self._vacuum = self._connected = False
         self._rest_ends_s = 0.0
+        self.set_dwells(rig.vacuum.grip_s, rig.vacuum.release_s)
 
     @property
     def homed(self) -> bool:
@@ -149,11 +150,15 @@ class SafeArm:
             elif not self._driver.touching():
                 self._descend_to_contact(z_mm)
 
+    def set_dwells(self, grip_s: float, release_s: float) -> None:
+        """Set how long `grip` and `release` wait for the vacuum. At first the waits are the rig file's."""
+        self._grip_s, self._release_s = grip_s, release_s
+
     def grip(self) -> None:
-        self._switch_vacuum(True, self._rig.vacuum.grip_s)
+        self._switch_vacuum(True, self._grip_s)
 
     def release(self) -> None:
-        self._switch_vacuum(False, self._rig.vacuum.release_s)
+        self._switch_vacuum(False, self._release_s)
 
     def touching(self) -> bool | None:
         """Whether the contact switch is closed; None on a rig without one."""

@@ -9,6 +9,7 @@ from jigcell.calibration.model import pair
 from jigcell.calibration.positioner import has_switch
 from jigcell.calibration.session import MAX_BACKLASH_DEG, MAX_BACKLASH_MM, CalibrationSession, spread_points
 from jigcell.calibration.steps.table import centre_touches
+from jigcell.calibration.steps.vacuum import measure_dwells
 from jigcell.geometry import degrees, rotation
 from jigcell.geometry.curves import as_points
 
@@ -17,7 +18,7 @@ _MIN_PLACEMENTS, _MAX_PLACEMENTS = 13, 22  # A fixed camera, or a rig with no sw
 _FIRST_TURN_DEG = 40.0  # Small, so that the direction of the turn is unambiguous.
 _TURN_DEG = 90.0  # Later placements alternate this far to each side of the middle of the nozzle's range.
 _TIP_MM = 10.0  # From the piece's centre to the second point, which records its heading.
-_MAX_THICKNESS_ERROR = 0.2  # As a share of the rig file's thickness.
+_MAX_THICKNESS_ERROR = 0.35  # As a share of the rig file's thickness. Puzzles are 1.5 to 2.3 mm thick.
 _MAX_RUNOUT_MM = 1.5
 _EDGE_MARGIN_MM = 10.0  # The room round the piece's edge that probing for the runout needs.
 _EDGE_BISECTIONS = 6
@@ -31,12 +32,13 @@ def measure_nozzle(session: CalibrationSession) -> None:
     The piece is always gripped again just where it was released, so carrying it needs no calibration.
     """
     station, piece = session.station, session.piece(learn_offset=True)
+    measure_dwells(session)
     arm = session.calibration.table_to_arm(session.piece_at)
     low, high = station.positioner.turn_range_deg(arm)
     if high - low < 2 * _FIRST_TURN_DEG:
         raise CalibrationRefused("The nozzle turns too little to find its axis. Widen arm.workspace.turn_deg.")
     placements = _MIN_PLACEMENTS if session.calibration.mount == "head" and has_switch(session.rig) else _MAX_PLACEMENTS
-    goals = spread_points(station, placements, session.rig.pieces.largest_mm / 2)
+    goals = spread_points(station, placements, piece.inset_mm)
     placed, heights = [_observe(session, arm, (low + high) / 2, 0)], []
     route = [session.piece_at, *goals, session.piece_at]
     for count, point in enumerate(session.each("Measuring the nozzle", route), 1):

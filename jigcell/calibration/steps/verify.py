@@ -36,7 +36,7 @@ def verify(session: CalibrationSession) -> list[VerificationMove]:
     station, piece = session.station, session.piece()
     station.positioner.allow_for(session.calibration.backlash_mm, session.calibration.backlash_deg)
     used = [session.calibration.arm_to_table(complex(*placement.arm_mm)) for placement in session.evidence.rests]
-    goals = spread_points(station, MOVES, session.rig.pieces.largest_mm / 2, used)
+    goals = spread_points(station, MOVES, piece.inset_mm, used)
     moves, pose, turns_deg = [], session.find_piece(), itertools.count(_GOLDEN_DEG, _GOLDEN_DEG)
     for count, point in enumerate(session.each("Verifying", goals), 1):
         if count == MOVES // 2:

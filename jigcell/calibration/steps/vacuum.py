@@ -1,0 +1,79 @@
+"""The start of the step `nozzle`: how long the vacuum takes to hold a piece, and to let it go."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from jigcell.calibration.evidence import CalibrationRefused
+from jigcell.calibration.session import CalibrationSession
+from jigcell.geometry import Pose
+
+# These are assumed, and checked on the simulated rigs of benchmarks/calibrating.py.
+_MARGIN_SHARE, _MIN_MARGIN_S = 0.15, 0.02  # The second allows for the computer's own timing.
+_RESOLUTION_SHARE, _RESOLUTION_S = 0.04, 0.005
+_MAX_DWELL_S = 3.0
+_CARRY_MM = 3.0
+_MAX_MISS_MM, _MAX_MISS_DEG = 0.8, 1.0  # A piece that lands further from its goal was left behind or dropped.
+_CONFIRMATIONS = 2  # One carry can succeed by luck.
+
+
+def measure_dwells(session: CalibrationSession) -> None:
+    """Carry the piece a little way with different waits, and find the shortest that work by bisection."""
+    vacuum, carries = session.rig.vacuum, _Trial(session)
+    # The rig file's waits stand if they work with the margin taken off.
+    shortest = _without_margin(vacuum.grip_s), _without_margin(vacuum.release_s)
+    grip_s, release_s = shortest
+    while not all(carries(grip_s, release_s) for _ in range(_CONFIRMATIONS)):
+        if min(grip_s, release_s) >= _MAX_DWELL_S:
+            raise CalibrationRefused(
+                f"The cup does not carry the test piece, even with waits of {_MAX_DWELL_S:g} s. Lay the piece squarely "
+                "under the cup, and check the vacuum, the cup and table.z_mm."
+            )
+        grip_s, release_s = (max(min(2 * s + _MIN_MARGIN_S, _MAX_DWELL_S), s) for s in (grip_s, release_s))
+    measured = (
+        _dwell_s(shortest[0], grip_s, lambda dwell_s: carries(dwell_s, release_s)),
+        _dwell_s(shortest[1], release_s, lambda dwell_s: carries(grip_s, dwell_s)),
+    )
+    session.calibration = replace(session.calibration, grip_s=measured[0], release_s=measured[1])
+    session.station.apply_dwells()
+
+
+def _without_margin(dwell_s: float) -> float:
+    return max(min(dwell_s / (1 + _MARGIN_SHARE), dwell_s - _MIN_MARGIN_S), 0.0)
+
+
+def _dwell_s(shortest_s: float, enough_s: float, works: Callable[[float], bool]) -> float:
+    """The shortest wait that works, with its margin. 0 if `shortest_s` does."""
+    if enough_s == shortest_s or all(works(shortest_s) for _ in range(_CONFIRMATIONS)):
+        return 0.0
+    while enough_s - shortest_s > max(_RESOLUTION_SHARE * enough_s, _RESOLUTION_S):
+        middle_s = (shortest_s + enough_s) / 2
+        shortest_s, enough_s = (shortest_s, middle_s) if works(middle_s) else (middle_s, enough_s)
+    middle_s = (shortest_s + enough_s) / 2
+    return math.ceil(1000 * max(middle_s * (1 + _MARGIN_SHARE), enough_s + _MIN_MARGIN_S)) / 1000
+
+
+class _Trial:
+    def __init__(self, session: CalibrationSession) -> None:
+        self._session = session
+        self._pose = session.find_piece()
+        self._start = self._pose.position
+
+    def __call__(self, grip_s: float, release_s: float) -> bool:
+        """Whether the piece follows the cup with these waits. It goes to and fro, so that it stays within reach."""
+        session, before = self._session, self._pose
+        station, piece, to_arm = session.station, session.piece(), session.calibration.table_to_arm
+        back = self._start - before.position
+        goal = before.position + _CARRY_MM * (back / abs(back) if back else 1)
+        turn_deg = sum(station.positioner.turn_range_deg(to_arm(before.position), _CARRY_MM)) / 2
+        station.arm.set_dwells(grip_s, release_s)
+        try:
+            station.positioner.approach(to_arm(before.position), turn_deg)
+            piece.pick()
+            station.positioner.approach(to_arm(goal), turn_deg)
+            piece.put()
+        finally:
+            station.apply_dwells()
+        self._pose = session.find_piece()
+        miss_mm, miss_deg = self._pose.distance_to(Pose(goal, before.turn))
+        return miss_mm < _MAX_MISS_MM and miss_deg < _MAX_MISS_DEG
