@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test lint
 
 demo: $(VENV)/.run
-	$(BIN)/jigcell simulate
+	$(BIN)/jigcell simulate --world cardboard
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto --dist worksteal

@@ -40,7 +40,28 @@ def noisy(name: str, mm: float) -> list[str]:
     return [*(["--size", name] if name[0].isdigit() else cut(name)), "--outline-noise", str(mm)]
 
 
+def world(name: str) -> list[str]:
+    return ["--world", str(Path(__file__).parent / "worlds" / f"{name}.yaml")]
+
+
+CARDBOARD, SMALL = ["--world", "cardboard"], ["--size", "4x6"]
 GROUPS = {
+    "cardboard": [("8x13 printed", CARDBOARD, 20), ("8x13 ideal", [], 3)],
+    "cardboard-blank": [("8x13 blank", world("blank"), 20)],
+    "cardboard-faults": [("8x13 printed --faults 0.1", [*CARDBOARD, "--faults", "0.1"], 20)],
+    "cardboard-mats": [
+        ("4x6 green-mat", SMALL + CARDBOARD, 10),
+        *((f"4x6 {mat}-mat", SMALL + world(f"{mat}-mat"), 10) for mat in ("black", "white", "blue", "pink")),
+    ],
+    "cardboard-seating": [(f"4x6 {name}", SMALL + world(name), 10) for name in ("small-capture", "strong-creep")],
+    "cardboard-rigs": [
+        (f"4x6 printed {rig}", [*SMALL, *CARDBOARD, *rig.split()], 10)
+        for rig in ("--protocol marlin", "--protocol dobot", "--camera fixed")
+    ],
+    "cardboard-thousand": [
+        ("backs-1008 printed", cut("backs-1008") + CARDBOARD, 1),
+        ("white-1000 blank", cut("white-1000") + world("blank"), 1),
+    ],
     "demo": [("8x13", [], 10), ("8x13 --no-calibration", ["--no-calibration"], 1)],
     "rigs": [
         ("4x6 fixed camera", ["--size", "4x6", "--camera", "fixed"], 1),
@@ -62,7 +83,7 @@ GROUPS = {
     "feedback": with_baselines("4x6 0.3 mm", noisy("4x6", 0.3), 6),
     "faults": [("8x13 --faults 0.1", ["--faults", "0.1"], 50)],
 }
-"""For each line: its name, its options, and how many seeds it runs."""
+"""For each line: its name, its options, and how many seeds it runs. Groups not named cardboard use the ideal world."""
 
 
 @dataclass(frozen=True)
@@ -90,11 +111,12 @@ def move_s(distance_mm, speed_mm_s: float, acceleration_mm_s2: float):
 
 def bound_s(start: Simulation, end: Simulation) -> float:
     """One pick, carry and press a piece at the rig's limits, with the shortest return trips and no pictures."""
-    arm, vacuum = start.rig.arm, start.rig.vacuum
+    arm, vacuum, physics = start.rig.arm, start.rig.vacuum, start.table.physics
     sources, goals = (np.array([body.position for body in world.bodies]) for world in (start, end))
     travel_s = move_s(np.abs(goals[:, None] - sources), arm.speed_mm_s, arm.acceleration_mm_s2)
-    stroke_mm = arm.safe_z_mm - start.rig.table.z_mm - start.rig.pieces.thickness_mm
-    at_ends_s = 4 * move_s(stroke_mm, arm.z_speed_mm_s, arm.acceleration_mm_s2) + vacuum.grip_s + vacuum.release_s
+    stroke_mm = arm.safe_z_mm - start.rig.table.z_mm - physics.thickness_mm
+    waits_s = max(vacuum.grip_s, physics.vacuum_s) + max(vacuum.release_s, physics.vacuum_s)
+    at_ends_s = 4 * move_s(stroke_mm, arm.z_speed_mm_s, arm.acceleration_mm_s2) + waits_s
     return float(travel_s.trace() + travel_s[linear_sum_assignment(travel_s)].sum() + len(sources) * at_ends_s)
 
 

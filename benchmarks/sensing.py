@@ -17,6 +17,7 @@ from jigcell.cell.packing import upright_poses
 from jigcell.cell.pieces import match_inventory
 from jigcell.cell.plan import Plan
 from jigcell.drivers import open_arm
+from jigcell.events import VerdictGiven
 from jigcell.geometry import Pose
 from jigcell.manipulation import PlacementTask, RobotManipulator
 from jigcell.perception import PieceInventory
@@ -62,7 +63,7 @@ def verdicts(sensing: str, mount: str, seed: int) -> tuple[Counter[Verdict], Cou
             verdict_on(
                 PlacementTask(piece, (), (), Pose(own.position + complex(*manipulator.area.centre_mm), own.turn))
             )
-            inventory.placed.add(piece)
+            inventory.apply(VerdictGiven(piece=piece, joins=joins, verdict=Verdict.CORRECT))
             continue
         for _, theirs in joins:
             one, other = bodies[piece], bodies[theirs // 4]
@@ -90,7 +91,7 @@ def verdicts(sensing: str, mount: str, seed: int) -> tuple[Counter[Verdict], Cou
         assert all(theirs // 4 in inventory.placed for _, theirs in joins), "a neighbour was taken out"
         if verdict != Verdict.CORRECT and verdict_on(replace(task, operator_confirmed=True)) != Verdict.CORRECT:
             break
-        inventory.placed.add(piece)
+        inventory.apply(VerdictGiven(piece=piece, joins=joins, verdict=Verdict.CORRECT))
     return right, wrong, flat
 
 

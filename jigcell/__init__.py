@@ -55,6 +55,8 @@ __all__ = [
     "RunResumed",
     "RunStarted",
     "SeamMeasurement",
+    "SeatingLearnt",
+    "SectionMoved",
     "SidesMatched",
     "SimulationResult",
     "SolveResult",
@@ -74,6 +76,7 @@ __all__ = [
     "VerdictGiven",
     "VerdictOverruled",
     "VerdictRule",
+    "Warned",
     "WorldReport",
     "calibrate",
     "default_verdict_rule",
@@ -128,6 +131,8 @@ if TYPE_CHECKING:
         QuestionAsked,
         RunResumed,
         RunStarted,
+        SeatingLearnt,
+        SectionMoved,
         SidesMatched,
         StateEntered,
         StepAnswered,
@@ -135,6 +140,7 @@ if TYPE_CHECKING:
         VerdictEvent,
         VerdictGiven,
         VerdictOverruled,
+        Warned,
     )
     from jigcell.geometry import Pose
     from jigcell.manipulation.verdict_rule import SeamMeasurement, VerdictRule, default_verdict_rule

@@ -112,6 +112,24 @@ class FaultNoticed(Event):
     remedy: str
 
 
+class SeatingLearnt(Event):
+    """The cell has measured something about how the pieces seat. A field that is left out keeps its earlier value."""
+
+    kind: Literal["learnt"] = "learnt"
+    thickness_mm: Annotated[float, Field(gt=0, le=50)] | None = None
+    capture_mm: Annotated[float, Field(gt=0, le=5)] | None = None
+    """The largest error from which a pressed piece was seen to seat."""
+    gives_way: bool = False
+    """Whether built pieces move when another is pressed in."""
+
+
+class Warned(Event):
+    """Something is likely to make the run fail, but the cell goes on."""
+
+    kind: Literal["warning"] = "warning"
+    text: str
+
+
 class Inspected(Event):
     kind: Literal["inspected"] = "inspected"
     in_place: bool
@@ -151,6 +169,7 @@ class PieceFound(PieceEvent):
     face: StoredFace | None = None
     inner_colours: list[int] | None = None
     reliability_percent: list[int] | None = None
+    print_lines: list[int] | None = None
     seen: PlaceInPhoto | None = None
 
 
@@ -158,6 +177,13 @@ class PieceLocated(PieceEvent):
     """The camera has seen the piece lying at that pose."""
 
     kind: Literal["lies"] = "lies"
+    pose: _StoredPose
+
+
+class SectionMoved(PieceEvent):
+    """The built section that holds the piece has moved as one body, so that the piece now lies at that pose."""
+
+    kind: Literal["section"] = "section"
     pose: _StoredPose
 
 

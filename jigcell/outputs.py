@@ -49,6 +49,7 @@ def _recognise_run(command: str, folder: Path) -> set[str]:
     names: set[str] = set()
     if _json(folder / "world" / "recipe.json").keys() >= {"seed", "cuts", "physics"}:
         names |= {*_WORLD_FILES}  # A simulation writes these before it calibrates, and before it has a journal.
+        names |= _passing({"world.json": _is_world_report(folder)})
     if not _contains(folder / "journal.jsonl", rb'"command": ?"%b"' % command.encode()):
         return names
     tests = {

@@ -76,7 +76,7 @@ add_old_members(Pose, read="from_json", written="to_json", nudged="moved", apart
 add_old_members(Stock, astray="unlocated", aside="set_aside")
 add_old_members(Shape, likeness="register")
 add_old_fields(Shape, faint="low_contrast")
-add_old_fields(Job, vouched="operator_confirmed")
+add_old_fields(Job, window="layout", vouched="operator_confirmed")
 add_old_members(RobotHands, take_stock="take_inventory", tidy="recover_pieces")
 add_old_parameters(RobotHands, "test", job="task", on_doubt="on_likely_failure")
 misfit_mm = with_old_parameters(seating_search.misfit_mm, job="task", stock="inventory")

@@ -21,7 +21,7 @@ from jigcell.console.report import write_report
 from jigcell.console.robot_console import RobotConsole, RunBindings
 from jigcell.drivers import Camera, Clock, RigFault, SafeArm, Stopped
 from jigcell.drivers.cameras import CheckedCamera
-from jigcell.events import Event, FaultNoticed, Recorder, RunStarted, StateEntered, start_of
+from jigcell.events import Event, FaultNoticed, Recorder, RunStarted, StateEntered, Warned, start_of
 from jigcell.geometry.curves import as_points
 from jigcell.manipulation import Fault, RobotManipulator
 from jigcell.manipulation.verdict_rule import default_verdict_rule
@@ -122,7 +122,7 @@ def run_cell(
         start = start.model_copy(update={"supply": rig.table.supply, "mirrored": hardware.calibration.lens.mirrored})
     with closing(Journal(folder, hardware.clock.now_s, resume=start is None)) as journal:
         run_state = RunState.of(journal.events)
-        journal.listeners += [run_state.apply, *listeners, frontend.event]
+        journal.listeners += [run_state.apply, *listeners, frontend.event, partial(_pass_on_warning, frontend)]
         camera = CheckedCamera(hardware.camera)
         camera.on_bad_frame = lambda seen: journal.write(
             FaultNoticed(fault=Fault.BAD_FRAME, noticed=seen, remedy="took another")
@@ -156,6 +156,11 @@ def run_cell(
             if not (cell.stopped_by and journal.events and _resumed(console, arm, cell.stopped_by, frontend)):
                 return result
             start = None
+
+
+def _pass_on_warning(frontend: Frontend, event: Event) -> None:
+    if isinstance(event, Warned):
+        frontend.warn(event.text)
 
 
 def _record_stop(cell: Cell, journal: Journal, error: BaseException) -> None:

@@ -99,7 +99,10 @@ def _calibrate_simulated(
         if not job.steps_left:
             return job.finish(None)
         with closing_arm(open_arm(world.rig, world.port, world.clock, frontend.extensions.driver)) as arm:
-            outcome = job.measure(arm, world.camera, simulated_operator(world, world.seed))
+            try:
+                outcome = job.measure(arm, world.camera, simulated_operator(world, world.seed))
+            finally:  # A refused calibration has moved the arm too.
+                write_json(folder / "world.json", world.world_report())
             result, report = job.finish(outcome), world.world_report()
             if outcome.trials:
                 with frontend.controlling(arm):

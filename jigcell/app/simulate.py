@@ -112,6 +112,9 @@ def _run(
             except (RigFault, Stopped) as error:
                 error.add_note("The run had not begun.")
                 raise
+            finally:  # A refused calibration has moved the arm too.
+                with suppress(OSError):
+                    write_json(folder / "world.json", world.world_report())
             save_calibration(calibration, folder / "calibration.json")
             world.start_counting()
         world.enable_faults(fault_rate)

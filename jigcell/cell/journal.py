@@ -13,14 +13,14 @@ from jigcell.cell.run_state import damaged
 from jigcell.config import InputError
 from jigcell.config.files import FORMAT
 from jigcell.drivers import Stopped
-from jigcell.events import MAX_TIME_S, Event, PieceFound, Recorder, StateEntered, event_from_json
+from jigcell.events import MAX_TIME_S, Event, PieceFound, Recorder, SectionMoved, StateEntered, event_from_json
 from jigcell.ownership import HIDDEN_PREFIX
 
 JOURNAL = "journal.jsonl"
 LOCK = f"{HIDDEN_PREFIX}lock"
 MAX_MB = 1_000
 """The limit on a journal's size, far beyond that of any real run."""
-_UNSYNCED = (StateEntered, PieceFound)
+_UNSYNCED = (StateEntered, PieceFound, SectionMoved)
 """No move depends on these events alone, so they reach the disk with the next event of another kind."""
 
 

@@ -8,9 +8,10 @@ from functools import partial
 from typing import Any
 
 from jigcell import events
+from jigcell.cell.face_down import find_face_down
 from jigcell.cell.journal import Journal
 from jigcell.cell.operator import Cancelled, Operator, OperatorCommand, Question
-from jigcell.cell.pieces import FACE_DOWN, face_down_suspects, match_inventory
+from jigcell.cell.pieces import match_inventory
 from jigcell.cell.planner import Planner
 from jigcell.cell.run_state import SKIPPED, RunState
 from jigcell.cell.sequencing import needing_operator, next_task
@@ -60,8 +61,8 @@ class Cell:
         self._machine = StateMachine()
         self._planner: Planner | None = None
         self._result = InsertionResult(Verdict.UNDECIDABLE, "")
-        self._face_down: dict[int, bool] = {}
-        """Pieces that may lie face down. One is set aside when it fails a second test."""
+        self._face_down: dict[int, str] = {}
+        """Pieces that may lie face down, each with the reason for setting it aside if it fails a third test."""
         self._rig_faults = self._false_starts = self._inspections = 0
         self._handlers: dict[State, Callable[[], Trigger]] = {
             State.HOMING: self._home,
@@ -167,10 +168,10 @@ class Cell:
         for piece in range(len(inventory.shapes)):
             if not self._manipulator.can_hold(piece):
                 self._set_aside(piece, "the cup cannot reach or hold it")
-        self._face_down = face_down_suspects(matches, self._run_state.absent, self._run_state.hints)
-        for piece, has_no_slot in self._face_down.items():
-            if has_no_slot and piece not in inventory.placed:
-                self._set_aside(piece, FACE_DOWN)
+        face_down = find_face_down(matches, inventory.lost)
+        self._face_down = face_down.reasons()
+        for piece in sorted(inventory.loose.intersection(self._face_down) - face_down.suspects):
+            self._set_aside(piece, self._face_down[piece])
         return Trigger.SIDES_SCORED
 
     def _propose(self, frame: bool) -> Trigger:
@@ -217,10 +218,10 @@ class Cell:
         if self._false_starts >= _MAX_FALSE_STARTS:
             raise Stopped(
                 f"No piece can be laid on the bare table: the last time, {reason}. Check the vacuum, the cup "
-                "and the light. For pieces of another thickness, run jigcell calibrate."
+                "and the light, and run jigcell calibrate if the table has been moved."
             )
-        if verdict == Verdict.INCORRECT and piece in self._face_down and run_state.attempts[piece] > 1:
-            self._set_aside(piece, FACE_DOWN)
+        if verdict == Verdict.INCORRECT and piece in self._face_down and run_state.attempts[piece] > 2:
+            self._set_aside(piece, self._face_down[piece])
         elif verdict == Verdict.INCORRECT and (run_state.attempts[piece] >= _MAX_ATTEMPTS or not run_state.feedback):
             self._set_aside(piece, "it fits nowhere that it was tried")
         return self._refuted() if run_state.stale else Trigger.PLAN_HOLDS
@@ -248,7 +249,7 @@ class Cell:
     def _inspect(self) -> Trigger:
         self._inspections += 1
         for piece in sorted(self._run_state.inventory.loose.intersection(self._face_down)):
-            self._set_aside(piece, FACE_DOWN)
+            self._set_aside(piece, self._face_down[piece])
         in_place = self._manipulator.inspect(partial(self._progress, "Inspecting"))
         self._record(events.Inspected(in_place=in_place))
         if not in_place and self._inspections >= _MAX_INSPECTIONS:

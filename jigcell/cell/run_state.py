@@ -59,6 +59,7 @@ class RunState:
         self.undecided: Counter[int] = Counter()
         self.verdicts: Counter[str] = Counter()
         self.faults: Counter[str] = Counter()
+        self.warnings: list[str] = []
         self.frame_rounds = self.withdrawn = 0
         self.corners: list[tuple[int, int, int, int]] = []
         self.hints = NO_HINTS
@@ -131,6 +132,7 @@ class RunState:
             self.answers.append(len(self._events))
         self._events.append(event)
         self.inventory.apply(event)
+        self._note_for_summary(event)
         match event:
             case events.RunStarted():
                 self.feedback, self.withdrawal = event.feedback, event.withdrawal
@@ -149,10 +151,14 @@ class RunState:
                 self.inspected = False
             case events.PieceSetAside() if event.piece in self.inventory.placed:
                 self.to_remove.add(event.piece)
-            case events.FaultNoticed():
-                self.faults[event.fault] += 1
             case events.Inspected():
                 self.inspected = event.in_place
+
+    def _note_for_summary(self, event: events.Event) -> None:
+        if isinstance(event, events.FaultNoticed):
+            self.faults[event.fault] += 1
+        elif isinstance(event, events.Warned) and event.text not in self.warnings:
+            self.warnings.append(event.text)
 
     def _resume(self) -> None:
         """The operator may have fixed the cause of a failure, so every piece gets another chance."""

@@ -1,22 +1,32 @@
-"""Chooses the next piece to place: frame pieces first, then the most confident, then the shortest travel."""
+"""Chooses the next piece to place: frame pieces first, then the most confident, then the shortest travel.
+
+Once built pieces have been seen to give way, the puzzle is instead grown from one corner. A thin frame would bend, and
+its ends would not meet. Behind a staircase every piece has two neighbours, and no loop or hole is ever left to close.
+"""
 
 import math
 from collections.abc import Iterator
 from enum import IntEnum
 
 from jigcell.cell.packing import upright_poses
+from jigcell.cell.plan import Plan
 from jigcell.cell.run_state import RunState, canonical_join
 from jigcell.config.table import CellSettings
 from jigcell.events import Join
 from jigcell.geometry import Pose
 from jigcell.manipulation.seating_search import PlacementTask, misfit_mm, reliable_joins
 from jigcell.matching import Matches
+from jigcell.solver import Slot
 
-_WINDOW = 2
-"""The radius, in slots, of the part of the plan that is used to compute a piece's target pose. Assumed."""
+_MAX_LEAD = 3
+"""How many slots a row or column of the staircase may run ahead of the next one. Assumed."""
 
 
 class _Tier(IntEnum):
+    STAIRCASE = -2
+    """A piece whose neighbours towards the starting corner are placed, where pieces give way."""
+    LEADING = -1
+    """The same, but it would make a thin spur."""
     FRAME = 0
     INTERIOR = 1
     """An interior piece with at least two placed neighbours."""
@@ -49,7 +59,9 @@ def next_task(run_state: RunState, matches: Matches, settings: CellSettings) -> 
         start = Pose(site(own.position), site.turn * own.turn)
     trials = (run_state.active_verdicts.get(canonical_join(join)) for join in joins)
     operator_confirmed = any(trial and trial.by_operator for trial in trials)
-    return PlacementTask(piece, joins, tuple(plan.around(slot, _WINDOW)), start, plan.sure(piece), operator_confirmed)
+    return PlacementTask(
+        piece, joins, plan.layouts[slot.puzzle].placements, start, plan.sure(piece), operator_confirmed
+    )
 
 
 def _detour_mm(run_state: RunState, piece: int) -> float:
@@ -74,6 +86,7 @@ def _options(run_state: RunState, matches: Matches, settings: CellSettings) -> I
     filling = {plan.slot_of[piece].puzzle for piece in placed - plan.frame}
     open_frames = {plan.slot_of[piece].puzzle for piece in plan.frame - placed}
     open_frames |= {slot.puzzle for slot in plan.holes if plan.borders(slot)}
+    origins = {puzzle: _starting_corner(plan, placed, puzzle) for puzzle in begun if inventory.learnt.gives_way}
     for piece in inventory.loose.intersection(plan.slot_of).difference(needing_operator(run_state, settings)):
         joins = tuple(join for join in plan.joins_of[piece] if join[1] // 4 in placed)
         puzzle = plan.slot_of[piece].puzzle
@@ -83,6 +96,8 @@ def _options(run_state: RunState, matches: Matches, settings: CellSettings) -> I
             tier = _Tier.POSTPONED
         elif joins and not reliable_joins(joins, matches):
             tier = _Tier.RISKY
+        elif puzzle in origins and (step := _step_tier(run_state, plan.slot_of[piece], origins[puzzle])):
+            tier = step
         elif piece in plan.frame:
             # If the frame will not close, the interior will show which of its joins is to blame.
             bent = misfit_mm(PlacementTask(piece, joins, ()), matches, inventory) > settings.capture_mm
@@ -92,3 +107,25 @@ def _options(run_state: RunState, matches: Matches, settings: CellSettings) -> I
             apart = puzzle in open_frames and puzzle in filling and all(b // 4 in plan.frame for _, b in joins)
             tier = _Tier.INTERIOR if len(joins) > 1 and not apart else _Tier.RISKY
         yield tier, piece, joins
+
+
+def _starting_corner(plan: Plan, placed: set[int], puzzle: int) -> tuple[int, int]:
+    """The directions, down and to the right as 1 or -1, from the corner nearest to the built pieces into the puzzle."""
+    layout, slots = plan.layouts[puzzle], [plan.slot_of[p] for p in placed if plan.slot_of[p].puzzle == puzzle]
+    top = 2 * sum(slot.row for slot in slots) <= (layout.rows - 1) * len(slots)
+    left = 2 * sum(slot.col for slot in slots) <= (layout.cols - 1) * len(slots)
+    return 1 if top else -1, 1 if left else -1
+
+
+def _step_tier(run_state: RunState, slot: Slot, directions: tuple[int, int]) -> _Tier | None:
+    """None unless the slot is next on the staircase. A slot that is off the grid or has no piece counts as filled."""
+
+    def filled(down: int, right: int) -> bool:
+        other = run_state.plan.at.get(
+            Slot(slot.puzzle, slot.row + down * directions[0], slot.col + right * directions[1])
+        )
+        return other is None or other.piece in run_state.inventory.placed
+
+    if not (filled(-1, 0) and filled(0, -1)):
+        return None
+    return _Tier.STAIRCASE if filled(1, -_MAX_LEAD) and filled(-_MAX_LEAD, 1) else _Tier.LEADING

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from jigcell.cell.pieces import FACE_DOWN
+from jigcell.cell.face_down import FACE_DOWN, OTHER_WAY_UP, PERHAPS_FACE_DOWN
 from jigcell.cell.run_state import RunState
 from jigcell.solver import Slot, Verdict
 
@@ -30,12 +30,17 @@ def summarise(run_state: RunState, stopped_by: str, machine_time_s: float) -> di
 
 def _to_do(run_state: RunState) -> Iterator[str]:
     inventory, plan = run_state.inventory, run_state.plan
+    yield from run_state.warnings
     if not plan.layouts and not inventory.set_aside:
         yield "The pieces make no puzzle. Check that they are all there, face up, and in focus."
     for piece in sorted(inventory.poses.keys() - inventory.placed):
         reason, where = inventory.set_aside.get(piece), _describe_point(inventory.poses[piece].position)
         if reason == FACE_DOWN:
             yield f"Turn over piece {piece}, {where}: {reason}."
+        elif reason == PERHAPS_FACE_DOWN:
+            yield f"Check piece {piece}, {where}: {reason}."
+        elif reason and reason.startswith(OTHER_WAY_UP):
+            yield f"Check piece {piece}, {where}: {reason}. Turn over whichever are face down."
         elif piece in plan.slot_of:
             yield f"Piece {piece}, {where}, could not be placed at {_describe_slot(run_state, plan.slot_of[piece])}."
         elif reason:

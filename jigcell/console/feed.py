@@ -19,7 +19,10 @@ PageUpdate = dict[str, Any]
 PAUSED = "paused"
 _OUTLINE_STRIDE = 2
 """A page gets every second point of an outline. Assumed to be enough for drawing."""
+_MAX_DRIFT_MM = 0.4
+"""A section that creeps is drawn again only after it has moved so far, which keeps a large puzzle's report small."""
 _GLOBAL_EVENTS = (
+    events.Inspected,
     events.PlanRevised,
     events.SidesMatched,
     events.RunResumed,
@@ -82,6 +85,8 @@ class EventFeed:
     def _changes(self, event: Event) -> PageUpdate:
         run_state, is_global = self.run_state, isinstance(event, _GLOBAL_EVENTS)
         named = [event.piece] if isinstance(event, events.PieceEvent) else []
+        if isinstance(event, events.SectionMoved):
+            named = self._drifted(sorted(run_state.inventory.section(event.piece)))
         judged = self._judged_joins() if isinstance(event, events.VerdictGiven) else {}
         changes = {
             **self._details(event),
@@ -122,6 +127,12 @@ class EventFeed:
             case events.AnswerUndone():
                 return {"trials": len(run_state.trials)}
         return {}
+
+    def _drifted(self, section: list[int]) -> list[int]:
+        """The whole section if it has moved visibly from where it is drawn, and otherwise none of it."""
+        poses, sample = self.run_state.inventory.poses, section[:: len(section) // 4 + 1]
+        drift_mm = max(abs(poses[piece].position - complex(*self._pieces[piece][1][:2])) for piece in sample)
+        return section if drift_mm > _MAX_DRIFT_MM else []
 
     def _changed_pieces(self, pieces: Iterable[int]) -> dict[int, list[Any]]:
         changed = {piece: now for piece in pieces if (now := self._piece(piece)) != self._pieces.get(piece)}
@@ -206,6 +217,8 @@ def _log_line(event: Event, run_state: RunState) -> str:
             return f"{event.fault.capitalize()}: {event.noticed.rstrip('.')}; {event.remedy}."
         case events.PieceSetAside():
             return f"Piece {event.piece} is set aside: {event.reason}."
+        case events.Warned():
+            return event.text
         case events.PieceLost():
             return f"Piece {event.piece} is lost."
         case events.Inspected():

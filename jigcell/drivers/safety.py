@@ -18,6 +18,8 @@ _SEARCH_SPRING = 0.75
 """The share of the spring's travel that a press may go below the expected height. The rest is left for braking."""
 _BLIND_SPRING = 0.2
 """That share on a rig without a switch. It leaves enough travel for a piece that rides on top of another."""
+_FIRM_SPRING = 0.62
+"""That share for a firm press. The rest allows for a piece that stands proud, and for an error in its height."""
 _AT_REST_S = 0.1
 """After standing still for longer, the machine is asked whether a person has held or moved it meanwhile."""
 _PAUSE_POLL_S = 0.02
@@ -139,6 +141,13 @@ class SafeArm:
                 "the table or the nozzle was changed, correct table.z_mm and run jigcell calibrate."
             )
         raise NoContact(floor_mm)
+
+    def press_harder(self, top_z_mm: float) -> None:
+        """Use most of the spring's travel on something whose top has been measured at that height."""
+        floor_mm = max(top_z_mm - _FIRM_SPRING * self._rig.nozzle.spring_travel_mm, self._space.z_mm[0])
+        if floor_mm < self.pose.z_mm:
+            with self._guarded():
+                self._move(self.pose.at_z(floor_mm), self._settings.press_speed_mm_s)
 
     def jog_z(self, z_mm: float) -> None:
         """Move straight up or down, for setting a rig up. Going down is slow, and ends if the switch closes."""

@@ -40,6 +40,13 @@ class Pose:
         turn = self.turn * rotation(turn_deg)
         return Pose(self(pivot) - turn * pivot + shift_mm, turn)
 
+    def after(self, first: "Pose") -> "Pose":
+        """The transform that applies `first`, then this one."""
+        return Pose(self(first.position), self.turn * first.turn)
+
+    def inverse(self) -> "Pose":
+        return Pose(-self.position / self.turn, 1 / self.turn)
+
     def distance_to(self, other: "Pose") -> tuple[float, float]:
         """The distance between two poses, in millimetres and in degrees."""
         return abs(self.position - other.position), abs(degrees(self.turn / other.turn))
@@ -57,6 +64,14 @@ def similarity(source: Curve, goal: Curve) -> complex:
     """The rotation and scale, as one factor, that best take `source` about its mean to `goal`."""
     centred = source - source.mean()
     return complex(np.vdot(centred, goal) / np.vdot(centred, centred))
+
+
+def rigid_fit(source: Curve, goal: Curve, weights: NDArray[np.float64] | None = None) -> Pose:
+    """The rigid motion that takes the source points nearest to the goal's, by weighted least squares."""
+    weights = np.ones(len(source)) if weights is None else weights
+    start, end = (complex(np.average(points, weights=weights)) for points in (source, goal))
+    turn = cmath.rect(1, cmath.phase(np.vdot(weights * (source - start), goal - end)))
+    return Pose(end - turn * start, turn)
 
 
 def affine_fit(source: Curve, goal: Curve) -> tuple[complex, complex, complex]:

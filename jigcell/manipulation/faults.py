@@ -11,6 +11,7 @@ class Fault(StrEnum):
     DROP = "drop"
     STUCK = "stuck on the nozzle"
     NEIGHBOUR_MOVED = "neighbour moved"
+    SECTION_MOVED = "section moved"
     FALSE_HEIGHT = "false height"
     LOST_STEPS = "lost steps"
     BAD_FRAME = "bad frame"

@@ -37,11 +37,13 @@ class ObjectGuard:
         self._half_field = complex(*station.field_mm) / 2
 
     def check_place(self, piece: int, pose: Pose, held: bool = False) -> None:
-        """Take a picture of that place. Raises `ForeignObjectFound` for an object on it, or on any built piece seen.
+        """Take a picture of that place, and bring the pose of the section beside it up to date.
 
+        Raises `ForeignObjectFound` for an object on the place, or on any built piece seen.
         A piece that is `held` on the nozzle explains a patch only if it is recognised there.
         """
         view = self._localizer.look_at_piece(piece, pose)
+        pose = self._localizer.follow_section(view, pose.position).after(pose)
         place = self._inventory.shapes[piece].footprint(pose).buffer(_TOUCHING_MM)
         self.confirm(self.suspicious_points(view, place), held=piece if held else None)
 

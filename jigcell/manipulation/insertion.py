@@ -1,27 +1,26 @@
-"""The physical test of one placement: pick the piece, press until it seats, measure it, and give a verdict.
-
-A piece that does not seat rides on top of its neighbours. Heights are in piece thicknesses: 1 is seated, 2 is riding.
-"""
+"""The physical test of one placement: pick the piece, press until it seats, measure it, and give a verdict."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from jigcell.events import PieceLocated
+from jigcell.calibration import View
+from jigcell.events import PieceLocated, PieceUnlocated
 from jigcell.geometry import Pose
 from jigcell.manipulation.faults import Blocked, Fault, ForeignObjectFound, HandledFault, PlacementFault
-from jigcell.manipulation.pick_and_place import ABOVE_ANY_PIECE, CLEARANCE_MM, Grasp, ManipulationContext
+from jigcell.manipulation.learning import SeatingLearner
+from jigcell.manipulation.pick_and_place import CLEARANCE_MM, Grasp, ManipulationContext
 from jigcell.manipulation.recovery import FaultRecovery
-from jigcell.manipulation.seating_search import PlacementTask, SeatingSearch, misfit_mm
+from jigcell.manipulation.seat_sensing import BLOCKED_HEIGHT, NEARLY_SEATED_HEIGHT, SeatSensor
+from jigcell.manipulation.seating_search import PlacementTask, SeatingSearch, misfit_mm, side_curve
 from jigcell.manipulation.verdict_rule import SeamGauge, VerdictRule
 from jigcell.matching import Matches
 from jigcell.perception.pose_refinement import PoseEstimate
+from jigcell.perception.section import UNMOVED
 from jigcell.solver import Verdict
 
-_HEIGHT_TOLERANCE, _BLOCKED_HEIGHT = 0.12, 2.5
-"""A piece is seated within this tolerance of height 1, and rests on more than its neighbours above 2.5. Assumed."""
-_RIDING_HEIGHT, _MAX_FLAT_RISE = 1.5, 0.75
-"""A piece rides if it is touched above the first, and looks flat if it rises by less than the second. Assumed."""
+_JUMP_MM, _SECTION_MOVED_MM = 0.4, 1.2
+"""If a section seems to move by the first, the arm is checked. By the second, it is more than creep. Assumed."""
 _MAX_SLIDE = 4
 """A piece found more capture ranges than this from where it was pressed has slipped or fallen. Assumed."""
 _NEIGHBOURS_MOVED = "its neighbours were not where they had been"
@@ -45,29 +44,31 @@ class InsertionTest:
         self._ctx, self._recovery, self._verdict_rule = ctx, recovery, verdict_rule
         self._search = SeatingSearch(ctx.inventory, ctx.station.rig.cell)
         self._gauge = SeamGauge(ctx.inventory)
-        self._presses = 0
+        self._learner = SeatingLearner(ctx.inventory, ctx.record)
+        self._sensor = SeatSensor(ctx, recovery)
         recovery.after_homing = self._search.offset.reset
 
     def run(self, task: PlacementTask, matches: Matches, on_likely_failure: Callable[[], None]) -> InsertionResult:
         """See `Manipulator.test`."""
-        ctx, self._presses = self._ctx, 0
-        rings = self._search.rings(task, matches)
-        best = rings[0][0]
+        ctx, self._sensor.presses = self._ctx, 0
+        best = self._search.rings(task, matches)[0][0]
         evidence = {"misfit_mm": misfit_mm(task, matches, ctx.inventory)}
-        # A fixed camera checks for objects now, while the arm is out of its way. A head camera does so on arriving.
+        # A fixed camera looks at the slot now, while the arm is out of its way. A head camera does so on arriving.
         if ctx.station.calibration.mount == "fixed":
             ctx.guard.check_place(task.piece, best)
         try:
+            self._check_arm(task.piece, best)
             for other in ctx.inventory.beside(task.piece, best, CLEARANCE_MM):
                 if other not in ctx.inventory.placed:  # A loose piece is in the way.
                     ctx.guard.check_place(other, ctx.inventory.poses[other])
                     ctx.pick_and_place.return_to_supply(other)
             self._measure_offset(task.piece, best)
-            result = self._press_rings(task, matches, rings, on_likely_failure)
+            result = self._press_rings(task, matches, best, on_likely_failure)
         except PlacementFault as fault:
             self._recovery.recover_from(fault, task.piece, best)
             result = InsertionResult(Verdict.UNDECIDABLE, str(fault))
-        return InsertionResult(result.verdict, result.reason, evidence | result.evidence | {"presses": self._presses})
+        evidence |= result.evidence | {"presses": self._sensor.presses}
+        return InsertionResult(result.verdict, result.reason, evidence)
 
     def _measure_offset(self, piece: int, target: Pose) -> None:
         """If a placing offset is suspected, turn the piece on the bare table first and see where it lands."""
@@ -80,29 +81,66 @@ class InsertionTest:
             sent, landed = self._ctx.pick_and_place.turn_towards(piece, target)
             offset.update(sent, landed, sent.turn / source.turn)
 
+    def _check_arm(self, piece: int, target: Pose) -> None:
+        """If the section has seemed to jump, the loose piece tells whether it did, or whether the arm lost steps."""
+        localizer, pose = self._ctx.localizer, self._ctx.inventory.poses[piece]
+        jump_mm, localizer.tracker.largest_jump_mm = localizer.tracker.largest_jump_mm, 0.0
+        if jump_mm < _JUMP_MM:
+            return
+        grip = pose(self._ctx.pick_and_place.grip_of(piece) or 0j)
+        if self._ctx.station.calibration.mount == "head":
+            self._ctx.nozzle.hover(grip, self._ctx.nozzle.nearest_turn_deg(grip))
+        if localizer.lies_at(localizer.refine(localizer.look_at_piece(piece, pose), piece, pose), piece):
+            if jump_mm > _SECTION_MOVED_MM:
+                self._recovery.report(
+                    Fault.SECTION_MOVED, f"the built pieces had moved {jump_mm:.0f} mm", "followed them"
+                )
+            return
+        self._recovery.home()
+        if localizer.displaced([piece]):
+            self._ctx.record(PieceUnlocated(piece=piece, to=()))
+            raise PlacementFault("it was not where it had been seen")
+        self._recovery.report(Fault.LOST_STEPS, "the pieces in view seemed to have moved", "homed again")
+        self._ctx.guard.check_place(piece, target)
+        localizer.tracker.largest_jump_mm = 0.0
+
     def _press_rings(
-        self, task: PlacementTask, matches: Matches, rings: list[list[Pose]], on_likely_failure: Callable[[], None]
+        self, task: PlacementTask, matches: Matches, best: Pose, on_likely_failure: Callable[[], None]
     ) -> InsertionResult:
         """Pick the piece and press at each pose until it seats. Put it back unless the verdict is correct."""
-        ctx, best = self._ctx, rings[0][0]
+        ctx = self._ctx
         grasp = first = ctx.pick_and_place.fetch(task.piece, best)
-        for number, ring in enumerate(rings):
+
+        def corrected(target: Pose) -> Pose:
+            return (
+                self._search.offset.corrected(target, best.turn / first.taken_from.turn) if grasp is first else target
+            )
+
+        def look_and_aim() -> list[list[Pose]]:
+            self._check_place_while_holding(grasp, first, best)
+            return self._search.rings(task, matches)
+
+        if ctx.station.calibration.mount == "head":
+            ctx.nozzle.hover(corrected(best)(grasp.grip), grasp.nozzle_deg(best))
+            rings = look_and_aim()
+        else:
+            rings = self._search.rings(task, matches)
+        if self._suits_capture_trial(task):
+            self._try_capture(task, matches, grasp, corrected, look_and_aim)
+            rings = self._search.rings(task, matches)
+        for number in range(len(rings)):
             if number == max(len(rings) - 1, 1):
                 on_likely_failure()
-            for target in ring:
-                corrected = self._search.offset.corrected(target, best.turn / first.taken_from.turn)
-                sent = corrected if grasp is first else target
-                if number == 0 and ctx.station.calibration.mount == "head":
-                    ctx.nozzle.hover(sent(grasp.grip), grasp.nozzle_deg(sent))
-                    self._check_place_while_holding(grasp, first, target)
-                found = self._try_to_seat(task, grasp, sent)
+            for target in rings[number]:
+                found, section_motion = self._try_to_seat(task, grasp, corrected(target))
                 if isinstance(found, Grasp):
                     grasp = found
-                    if number == 0:  # The piece may be riding on an object that arrived after the last picture.
-                        self._check_place_while_holding(grasp, first, target)
+                    if number == 0:  # An object may have arrived since the last picture, or a neighbour been pushed.
+                        rings = look_and_aim()
                     continue
-                self._search.note_seated(task, number, target, found.pose)
-                found = self._search.reseat(task, target, found, partial(self._seat_again, task))
+                target_now = section_motion.after(target)
+                self._search.note_seated(task, number, target_now, found.pose)
+                found = self._search.reseat(task, target_now, found, partial(self._seat_again, task))
                 result = self._judge(task, matches, found)
                 if result.verdict == Verdict.CORRECT:
                     ctx.record(PieceLocated(piece=task.piece, pose=found.pose))
@@ -110,79 +148,95 @@ class InsertionTest:
                     on_likely_failure()
                     self._put_back(ctx.pick_and_place.pick(task.piece, found.pose, first.taken_from), first, found.pose)
                 return result
-        self._put_back(grasp, first, best)
+        self._put_back(grasp, first, rings[0][0])
         return InsertionResult(Verdict.INCORRECT, "it rode up at every offset")
 
-    def _try_to_seat(self, task: PlacementTask, grasp: Grasp, pose: Pose) -> PoseEstimate | Grasp:
-        """Press at one pose. Returns the measured pose if the piece seated, or else the grasp that now holds it."""
+    def _suits_capture_trial(self, task: PlacementTask) -> bool:
+        rig = self._ctx.station.rig
+        searches = rig.arm.sensing != "camera" and rig.cell.search_rings > 0
+        return searches and task.sure and len(task.joins) == 1 and self._learner.wants_trial
+
+    def _try_capture(
+        self,
+        task: PlacementTask,
+        matches: Matches,
+        grasp: Grasp,
+        corrected: Callable[[Pose], Pose],
+        look_and_aim: Callable[[], list[list[Pose]]],
+    ) -> None:
+        """Measure the capture range along the piece's one join."""
+        aim, side = self._search.rings(task, matches)[0][0], side_curve(matches, task.joins[0][0])
+
+        def seats(offset_mm: complex) -> bool:
+            height = self._sensor.press(grasp, corrected(aim.moved(offset_mm)))
+            self._ctx.nozzle.rise()
+            return height is not None and height < NEARLY_SEATED_HEIGHT
+
+        def push_mm() -> complex:
+            nonlocal aim
+            was, aim = aim, look_and_aim()[0][0]
+            return aim(complex(side.mean())) - was(complex(side.mean()))
+
+        self._learner.try_capture(complex(aim.turn * (side[-1] - side[0]) / abs(side[-1] - side[0])), seats, push_mm)
+
+    def _try_to_seat(self, task: PlacementTask, grasp: Grasp, pose: Pose) -> tuple[PoseEstimate | Grasp, Pose]:
+        """Press at one pose. Returns the measured pose if the piece seated, or else the grasp that now holds it.
+
+        The second result is the motion of the section meanwhile.
+        """
         ctx = self._ctx
-        height = self._press(grasp, pose)
-        if height is not None and height > 1 + _HEIGHT_TOLERANCE:
+        height = self._sensor.press(grasp, pose)
+        if height is not None and height > NEARLY_SEATED_HEIGHT:
             ctx.nozzle.rise()
-            if height > _BLOCKED_HEIGHT:
+            if height > BLOCKED_HEIGHT:
                 self._put_back(grasp, grasp, pose)
                 raise Blocked("something lay on top of its neighbours")
-            return grasp
+            return grasp, UNMOVED
         if height is None and not ctx.nozzle.may_be_holding():
             ctx.nozzle.release()
             raise PlacementFault("the cup had lost its seal")
+        if height is not None and task.joins:  # A piece may stand proud by less than the error of one height.
+            ctx.nozzle.press_harder(pose(grasp.grip), height)
         ctx.nozzle.release()
         view, found = ctx.localizer.locate_released(task.piece, pose)
-        arrived = found.seen and self._search.slide(pose, found.pose) <= _MAX_SLIDE
         # Without a switch, even a riding piece is released. It then hides part of its neighbours, so skip their check.
-        rides = height is None and arrived and not self._flat_by_camera(task, found)
-        if not rides and not self._recovery.verify_neighbours(task.piece, pose, view):
-            raise HandledFault(_NEIGHBOURS_MOVED)
-        if not arrived:
+        rides = height is None and self._arrived(found, pose) and not self._sensor.flat_by_camera(task, found)
+        motion = UNMOVED if rides else self._follow_neighbours(task, pose, view)
+        if not self._arrived(found, pose) and motion is not UNMOVED:
+            found = ctx.localizer.refine(view, task.piece, motion.after(pose))
+        if not self._arrived(found, motion.after(pose)):
             raise PlacementFault("the piece was not where it had been pressed")
-        if not rides and (height is None or self._flat_by_touch(task, grasp, found)):
-            return found
+        stayed = self._search.slide(pose, found.pose) < 1
+        if stayed and self._search.slide(motion.after(pose), found.pose) > _MAX_SLIDE / 2:
+            self._recovery.report(Fault.NEIGHBOUR_MOVED, "the neighbours moved and the piece did not", "tried again")
+            raise HandledFault(_NEIGHBOURS_MOVED)
+        if not rides and self._sensor.seated_by_touch(task, grasp, found, height):
+            return found, motion
         riding = ctx.localizer.refine(view, task.piece, found.pose, level=1)
-        return ctx.pick_and_place.pick(task.piece, riding.pose, pose, level=1)
+        return ctx.pick_and_place.pick(task.piece, riding.pose, pose, level=1), motion
+
+    def _arrived(self, found: PoseEstimate, pose: Pose) -> bool:
+        return found.seen and self._search.slide(pose, found.pose) <= _MAX_SLIDE
+
+    def _follow_neighbours(self, task: PlacementTask, pose: Pose, view: View) -> Pose:
+        """Check the pieces round a placement, and return the motion of the first that the piece joins."""
+        poses = self._ctx.inventory.poses
+        before = {side // 4: poses[side // 4] for _, side in task.joins[:1]}
+        if not self._recovery.verify_neighbours(task.piece, pose, view):
+            raise HandledFault(_NEIGHBOURS_MOVED)
+        for neighbour, was in before.items():
+            self._learner.note_creep(was.distance_to(poses[neighbour])[0])
+            return poses[neighbour].after(was.inverse())
+        return UNMOVED
 
     def _seat_again(self, task: PlacementTask, seated: Pose, target: Pose) -> PoseEstimate:
         """Lift a seated piece and seat it at the target, or failing that where it was."""
-        result = self._try_to_seat(task, self._ctx.pick_and_place.pick(task.piece, seated, target), target)
+        result = self._try_to_seat(task, self._ctx.pick_and_place.pick(task.piece, seated, target), target)[0]
         if isinstance(result, Grasp):
-            result = self._try_to_seat(task, result, seated)
+            result = self._try_to_seat(task, result, seated)[0]
         if isinstance(result, Grasp):
             raise PlacementFault("it seated once, and would not again")
         return result
-
-    def _press(self, grasp: Grasp, pose: Pose) -> float | None:
-        """Press, and return the contact height. One that is neither seated nor riding is measured a second time."""
-        self._presses += 1
-        first = height = self._ctx.pick_and_place.press(grasp, pose, 2)
-        if first is not None and first < ABOVE_ANY_PIECE and min(abs(first - 1), abs(first - 2)) > _HEIGHT_TOLERANCE:
-            self._ctx.nozzle.rise()
-            self._presses += 1
-            height = self._ctx.pick_and_place.press(grasp, pose, 2)
-            if height is not None and abs(height - first) > _HEIGHT_TOLERANCE:
-                self._recovery.report(Fault.FALSE_HEIGHT, f"a height of {first:.2f} thicknesses", "pressed again")
-        if height is not None and height < 1 - 2 * _HEIGHT_TOLERANCE:
-            self._ctx.nozzle.release()
-            raise PlacementFault("the nozzle came down empty")
-        return height
-
-    def _flat_by_camera(self, task: PlacementTask, found: PoseEstimate) -> bool:
-        """Whether a released piece lies flat, on a rig that cannot measure a contact height."""
-        thickness_mm = self._ctx.localizer.height_mm()
-        rise_mm, sd_mm = self._ctx.localizer.rise_by_parallax(task.piece, found)
-        flat, riding = (abs(rise_mm - level * thickness_mm) < 3 * sd_mm + 0.2 * thickness_mm for level in (0, 1))
-        if flat == riding and task.joins and not task.operator_confirmed:
-            raise HandledFault("the camera could not tell whether it lay flat")
-        return flat or not riding or not task.joins
-
-    def _flat_by_touch(self, task: PlacementTask, grasp: Grasp, found: PoseEstimate) -> bool:
-        """Confirm a seated reading with the empty cup, unless the solver is sure and the piece also looks flat."""
-        if task.sure and found.rise_mm + 2 * found.rise_sd_mm < _MAX_FLAT_RISE * self._ctx.localizer.height_mm():
-            return True
-        height = self._ctx.nozzle.press(found.pose(grasp.grip), self._ctx.nozzle.turn_deg, 1, 2)
-        self._ctx.nozzle.rise()
-        if height is not None and height > _RIDING_HEIGHT:
-            self._recovery.report(Fault.FALSE_HEIGHT, "a piece that had read as seated rode up", "picked it up again")
-            return False
-        return True
 
     def _judge(self, task: PlacementTask, matches: Matches, found: PoseEstimate) -> InsertionResult:
         seams = self._gauge.measure(task, found, matches)

@@ -40,8 +40,8 @@ _TURN_RESERVE_DEG = 6.0
 _MAX_REGRIPS, _MAX_SPOTS_INSPECTED = 4, 6
 """How often a piece is regripped to turn it, and how many spots the camera may reject before the next area is tried."""
 
-_GRIP_MARGINS = (1.5, 1.3, 1.15)
-"""Clearances to try, in cup radii: a generous one first, then less for a narrow piece. Assumed."""
+_GRIP_MARGINS, _MIN_GRIP_MARGIN = (1.5, 1.3, 1.2), 1.05
+"""Clearances to try, in cup radii. A piece that has none of them is held at its widest, down to the least. Assumed."""
 
 
 class Nozzle:
@@ -73,6 +73,11 @@ class Nozzle:
                 raise  # The nozzle did not even meet the table: the switch has failed, or z has lost steps.
             return 0.0
         return None if contact_mm is None else (contact_mm - table_mm) / thickness_mm
+
+    def press_harder(self, point: complex, height: float) -> None:
+        """From a contact at that point and height, go on down firmly, to push a snug piece home."""
+        table_mm = self._station.table_z_mm(table_point(point))
+        self._station.arm.press_harder(table_mm + min(height, 1) * self._station.calibration.thickness_mm)
 
     def grip(self) -> bool:
         """Switch the vacuum on, rise, and return `may_be_holding`."""
@@ -145,7 +150,9 @@ def grip_point(outline: Points, cup_radius: float) -> tuple[float, float] | None
         if not room.is_empty:
             nearest = nearest_points(room, centre)[0]
             return nearest.x, nearest.y
-    return None
+    widest = shapely.maximum_inscribed_circle(body, 0.01 * cup_radius)
+    x_mm, y_mm = widest.coords[0]
+    return (x_mm, y_mm) if widest.length > _MIN_GRIP_MARGIN * cup_radius else None
 
 
 @dataclass

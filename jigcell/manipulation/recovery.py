@@ -23,8 +23,6 @@ _MAX_ROUNDS, _PATH_ROUNDS = 6, 2
 """Rounds of searching for a missing piece. The first few follow its path, and the rest cover the whole table."""
 _GRASP_ERROR_MM = 2.0
 """Extra room for setting down a piece whose pose on the cup is a guess."""
-_SAME_SHAPE_MM = 0.09
-"""A piece's own outline fits it better than this RMS, and a look-alike's does not."""
 _NEIGHBOUR_MM = 5.0
 """The pieces within this distance of a placement are checked after it."""
 _SLIP_MM, _SLIP_DEG = 3.0, 7.0
@@ -182,7 +180,7 @@ class FaultRecovery:
         if not self._ctx.nozzle.reaches(found.pose.position):
             return
         alone = found.exposed_fraction > 0.95 and not self._ctx.inventory.beside(piece, found.pose, CLEARANCE_MM / 2)
-        if alone and found.rms_mm < _SAME_SHAPE_MM:
+        if alone and found.rms_mm < self._ctx.inventory.shapes[piece].same_shape_mm:
             self._ctx.record(PieceLocated(piece=piece, pose=found.pose))
         else:
             self._extract(piece, found.pose, int(found.rise_mm > self._ctx.localizer.height_mm() / 2))
@@ -222,14 +220,14 @@ class FaultRecovery:
             return
         seen = {other: ctx.localizer.locate(view, other, Pose(point), SEARCH_MM) for other in ctx.inventory.unlocated}
         fits = [(found.rms_mm, other, found) for other, found in seen.items() if found and found.exposed_fraction > 0.8]
-        if fits and min(fits)[0] < _SAME_SHAPE_MM:
+        if fits and min(fits)[0] < ctx.inventory.shapes[piece].same_shape_mm:
             _, other, found = min(fits)
             ctx.record(PieceLocated(piece=other, pose=found.pose))
 
     def _search_path(self, hints: Sequence[Pose]) -> Iterator[tuple[View, complex, float]]:
         """Pictures along the path that the piece was carried, each with the centre and the radius to search."""
         station = self._ctx.station
-        step_mm = min(max(min(station.field_mm) - station.rig.pieces.largest_mm - 2 * SEARCH_MM, SEARCH_MM), 60)
+        step_mm = min(max(min(station.field_mm) - self._ctx.localizer.kind.largest_mm - 2 * SEARCH_MM, SEARCH_MM), 60)
         view = None
         for start, end in pairwise(hints):
             count = math.ceil(abs(end.position - start.position) / step_mm)

@@ -1,7 +1,8 @@
 """The seating search: where to press a piece first, the rings of offsets if it rides up, and when to re-seat it.
 
 This module only chooses poses, and `insertion` presses at them. The capture range (`cell.capture_mm` and
-`cell.capture_deg` in the rig file) is the largest error from which a pressed piece still slides into its seat.
+`cell.capture_deg` in the rig file) is the largest error from which a pressed piece still slides into its seat. Those
+are first guesses, which `learning` narrows.
 """
 
 import cmath
@@ -9,6 +10,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from statistics import median
 
 import numpy as np
@@ -17,6 +19,7 @@ from jigcell.config.table import CellSettings
 from jigcell.events import Join
 from jigcell.geometry import Pose, degrees
 from jigcell.geometry.curves import Curve, as_curve, as_points
+from jigcell.geometry.pose import rigid_fit
 from jigcell.matching import COST_CAP, Matches
 from jigcell.matching.registration import Fit, fit_against
 from jigcell.perception.inventory import PieceInventory
@@ -28,8 +31,15 @@ _RING_SPACING = 1.35
 """The distance between rings, in capture ranges. It is small enough that every point is within range of an offset."""
 _MAX_RELIABLE_COST = COST_CAP - 4
 """A join that costs more is wrong, or has a side that was split at the wrong corner."""
-_MAX_TURN_CORRECTION_DEG = 2.5
-"""The most by which the pose graph may turn a piece away from the fit to its one neighbour."""
+_PLAY_MM, _NOISES_IN_PLAY = 0.06, 2.0
+"""How far a seam may be moved towards the whole layout: its play, and for a lone join also this many outline errors."""
+_ANCHOR_SIZES = 8.0
+"""The layout is laid on the placed pieces within so many piece sizes of the slot, the nearer ones counting for more.
+
+With only the nearest, the rows' direction wanders, and in a large puzzle they part until a piece no longer fits.
+"""
+_MAX_EXTRA_RINGS = 2
+"""If the capture range is smaller than the rig file's, the rings are closer, and up to so many more are added."""
 _LONG_SLIDE, _UNUSUAL_SLIDE = 0.75, 4.0
 """Re-seat a piece that slid more than this share of the capture range, or this multiple of the median slide."""
 _MAX_RESEATS, _RESEAT_OVERSHOOT = 3, 0.3
@@ -40,6 +50,8 @@ _OFFSET_PRIOR_WEIGHT, _OFFSET_FORGETTING = 0.1, 0.6
 """The placing offset's fit: the weight of the prior that it is zero, and the forgetting factor per measurement."""
 _MIN_CHORD, _MAX_SLIP_DEG = 0.7, 0.7
 """Measuring that offset needs |1 - rotation| above the first (about 40 degrees), and less slip than the second."""
+_SMALL_OFFSET_MM = 0.12
+"""A measurement this close to the estimate shows that the searches had another cause, so the next one waits longer."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +60,8 @@ class PlacementTask:
 
     piece: int
     joins: tuple[Join, ...]
-    window: tuple[Placement, ...]
-    """The planned placements round the piece's slot, its own included."""
+    layout: tuple[Placement, ...]
+    """The planned placements of the piece's puzzle, its own included."""
     start: Pose | None = None
     """Where the piece goes, if it is the first of its puzzle."""
     sure: bool = False
@@ -63,6 +75,8 @@ class SeatingSearch:
         self._inventory, self._settings = inventory, settings
         self.offset = PlacingOffset()
         self._slides: deque[float] = deque(maxlen=30)
+        self._layout: tuple[Placement, ...] = ()
+        self._layout_poses: dict[int, Pose] = {}
 
     def rings(self, task: PlacementTask, matches: Matches) -> list[list[Pose]]:
         """The poses to press at, in order. Ring 0 is the best pose alone. Ring n has two turns and 6n shifts."""
@@ -70,34 +84,57 @@ class SeatingSearch:
             return [[task.start]]
         joins = reliable_joins(task.joins, matches) or task.joins
         pivot = complex(np.mean([side_curve(matches, side).mean() for side, _ in joins]))
-        best = fitted = _fit_to_neighbours(joins, matches, self._inventory).pose
-        if len(joins) == 1:
-            # One side fixes the angle poorly. The pose graph of the window also uses the joins that are still to come.
-            graph, neighbour = optimize_poses(matches, task.window), joins[0][1] // 4
-            turn = self._inventory.poses[neighbour].turn * graph[task.piece].turn / graph[neighbour].turn
-            if abs(correction_deg := degrees(turn / fitted.turn)) < _MAX_TURN_CORRECTION_DEG:
-                best = fitted.moved(0j, correction_deg, pivot)
-        step_mm, step_deg = _RING_SPACING * self._settings.capture_mm, _RING_SPACING * self._settings.capture_deg
+        fitted = _fit_to_neighbours(joins, matches, self._inventory).pose
+        best, settings = self._towards_layout(task, joins, matches, fitted), self._settings
+        narrowing = min((self._inventory.learnt.capture_mm or math.inf) / settings.capture_mm, 1)
+        step_mm, step_deg = (_RING_SPACING * narrowing * each for each in (settings.capture_mm, settings.capture_deg))
         rings = [[best]]
-        for ring in range(1, self._settings.search_rings + 1):
+        for ring in range(
+            1, min(round(settings.search_rings / narrowing), settings.search_rings + _MAX_EXTRA_RINGS) + 1
+        ):
             shifts = [cmath.rect(ring * step_mm, math.tau * n / (6 * ring)) for n in range(6 * ring)]
             turned = [best.moved(0j, sign * ring * step_deg, pivot) for sign in (1, -1)]
             rings.append([*turned, *(best.moved(shift) for shift in shifts)])
         if len(rings) > 1:
-            rings[1].insert(0, fitted)
+            # With a small capture range, a slight error in both place and angle would fall between the other poses.
+            corners = product((1, -1, 1j, -1j), (1, -1)) if narrowing < 1 else ()
+            rings[1][:0] = [fitted, *(fitted.moved(way * step_mm / 2, s * step_deg / 2, pivot) for way, s in corners)]
         return rings
+
+    def _towards_layout(self, task: PlacementTask, joins: Sequence[Join], matches: Matches, fitted: Pose) -> Pose:
+        """Move a pose that fits the neighbours, within its play, towards where the whole layout has the piece.
+
+        The layout's pose graph also uses the joins that are still to come, so errors do not add up from piece to piece.
+        """
+        if task.layout is not self._layout:
+            graph = optimize_poses(matches, task.layout)
+            self._layout = task.layout
+            self._layout_poses = {piece: Pose(at.position, at.turn / abs(at.turn)) for piece, at in graph.items()}
+        inventory, layout = self._inventory, self._layout_poses
+        size_mm, section = inventory.shapes[task.piece].area_mm2 ** 0.5, inventory.section(joins[0][1] // 4)
+        anchors = [p for p in inventory.near(fitted.position, _ANCHOR_SIZES * size_mm) if p in section and p in layout]
+        if not anchors or task.piece not in layout:
+            return fitted
+        corners = size_mm / 2 * np.array([1, 1j, -1, -1j])
+        planned, built = (np.concatenate([poses[p](corners) for p in anchors]) for poses in (layout, inventory.poses))
+        wanted = rigid_fit(planned, built, np.abs(built - fitted.position) ** -2.0).after(layout[task.piece])
+        seams = np.concatenate([side_curve(matches, side) for side, _ in joins])
+        play_mm = _PLAY_MM + _NOISES_IN_PLAY * matches.noise * (len(joins) == 1)
+        share = min(play_mm / max(float(np.abs(wanted(seams) - fitted(seams)).max()), 1e-9), 1)
+        return fitted.moved(share * (wanted.position - fitted.position), share * degrees(wanted.turn / fitted.turn))
 
     def reseat(
         self, task: PlacementTask, target: Pose, found: PoseEstimate, press: Callable[[Pose, Pose], PoseEstimate]
     ) -> PoseEstimate:
         """Seat a piece again if it may have stopped short, because a strained join would bend the rest of the frame.
 
+        Where pieces give way nothing is gained: a strain is eased by the pushes of later pieces.
         The piece was pressed at `target`. `press` picks it from one pose, seats it at another, and measures it.
         """
         limit = min(max(_UNUSUAL_SLIDE * median(self._slides or [0]), _LONG_SLIDE / 2), _LONG_SLIDE)
         self._slides.append(self.slide(target, found.pose))
         forced = self.offset.recently_searched
-        for _ in range(_MAX_RESEATS if task.joins else 0):
+        for _ in range(_MAX_RESEATS if task.joins and not self._inventory.learnt.gives_way else 0):
             enclosed = found.exposed_fraction < _MIN_EXPOSED
             if enclosed or (not forced and self.slide(target, found.pose) < limit):
                 break
@@ -130,6 +167,7 @@ class PlacingOffset:
         self.searched: deque[bool] = deque(maxlen=4)
         """Whether each of the last few pieces needed more than ring 0."""
         self._weight, self._sum = _OFFSET_PRIOR_WEIGHT, 0j
+        self._false_alarms = self._rest = 0
 
     @property
     def recently_searched(self) -> bool:
@@ -150,12 +188,17 @@ class PlacingOffset:
         self._weight, self._sum = _OFFSET_PRIOR_WEIGHT, 0j
 
     def worth_measuring(self, rotation: complex) -> bool:
-        return sum(self.searched) >= 2 and abs(1 - rotation) > _MIN_CHORD
+        """Call this once for each placement."""
+        self._rest -= 1
+        return self._rest < 0 and sum(self.searched) >= 2 and abs(1 - rotation) > _MIN_CHORD
 
     def update(self, target: Pose, landed: Pose, rotation: complex) -> None:
         """Add the result of an uncorrected move to the bare table."""
         if landed.distance_to(target)[1] < _MAX_SLIP_DEG:
             error = landed.position - target.position
+            if abs(error - self._sum / self._weight * (1 - rotation)) < _SMALL_OFFSET_MM:
+                self._false_alarms += 1
+                self._rest = 4**self._false_alarms
             self._weight = _OFFSET_FORGETTING * self._weight + abs(1 - rotation) ** 2
             self._sum = _OFFSET_FORGETTING * self._sum + (1 - rotation).conjugate() * error
 

@@ -8,15 +8,18 @@ import shapely
 from jigcell.calibration import View
 from jigcell.config.table import Area
 from jigcell.drivers import Stopped
-from jigcell.events import ObstaclesSeen, PieceLocated, PieceUnlocated
+from jigcell.events import ObstaclesSeen, PieceLocated, PieceUnlocated, Warned
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Points, as_curve, centroid
 from jigcell.manipulation.faults import Fault, ForeignObjectFound
+from jigcell.manipulation.mat_advice import mat_advice
 from jigcell.manipulation.pick_and_place import ABOVE_ANY_PIECE, ManipulationContext
 from jigcell.manipulation.recovery import FaultRecovery
-from jigcell.perception.blobs import Blob, blobs_in, deduplicate
+from jigcell.manipulation.sizing import size_up
+from jigcell.perception.blobs import Blob, BlobCollector
 from jigcell.perception.localizer import ScanProgress, bounds, outside_mm
-from jigcell.perception.mosaic import Mosaic
+from jigcell.perception.mosaic import Mosaic, portrait_half_px
+from jigcell.perception.search_lines import REACH_MM
 from jigcell.vision.piece import corner_cost, split_into_sides
 from jigcell.vision.touching import split_touching
 
@@ -27,7 +30,7 @@ _OVERLAP = 0.75
 """Pictures overlap by this share of the largest piece. The few pieces that are then cut off get a picture each."""
 _MAX_SURVEYS, _MAX_PULLS = 3, 8
 """How often the table is surveyed, and how often the nozzle tries to pull a piece out of one clump."""
-_SAME_SHAPE_MM = 0.2
+_SAME_SHAPE_MM = 0.17
 """A blob is a known piece if their outlines fit better than this RMS."""
 _MIN_AREA, _MAX_SINGLE_AREA, _CLUMP_AREAS = 0.25, 1.4, (1.1, 4.6)
 """In typical pieces' areas: the smallest piece, the largest blob that is surely one piece, and the range of clumps."""
@@ -40,11 +43,22 @@ _CONVEX, _NOTCHED = 0.98, 0.95
 
 
 def survey_table(ctx: ManipulationContext, recovery: FaultRecovery, progress: ScanProgress) -> None:
+    size_up(ctx)
     for _ in range(_MAX_SURVEYS):
         blobs = _photograph_table(ctx, progress)
+        if not ctx.inventory.shapes:
+            _check_mat(ctx, blobs)
         if _BlobAssociator(ctx, recovery, blobs).run():
             break
     recovery.find_unlocated()
+
+
+def _check_mat(ctx: ManipulationContext, blobs: Sequence[Blob]) -> None:
+    assert ctx.localizer.lighting
+    areas = [(blob, blob.area_mm2 / ctx.localizer.kind.size_mm**2) for blob in blobs if not blob.cut_off]
+    pieces = [blob for blob, area in areas if _MIN_AREA < area < _MAX_SINGLE_AREA]
+    if advice := mat_advice(pieces, ctx.localizer.lighting.mat):
+        ctx.record(Warned(text=advice))
 
 
 def inspect_puzzles(ctx: ManipulationContext, recovery: FaultRecovery, progress: ScanProgress) -> bool:
@@ -81,17 +95,18 @@ def _scan(
         mosaic.add(view, tile, ctx.localizer.height_mm())
         suspicious += ctx.guard.suspicious_points(view)
         progress(number, len(tiles))
+    if ctx.localizer.tracker.largest_jump_mm > REACH_MM:  # Some may have been missed before their section was found.
+        displaced = ctx.localizer.displaced(displaced)
     return mosaic, displaced + ctx.localizer.displaced(pieces), suspicious
 
 
 def _photograph_table(ctx: ManipulationContext, progress: ScanProgress) -> list[Blob]:
     """Photograph the whole table, mark the known pieces that have moved as unlocated, and return every blob."""
     inventory, localizer, table = ctx.inventory, ctx.localizer, ctx.station.rig.table
-    known, by_view = sorted(inventory.poses), list[list[Blob]]()
+    known, collector = sorted(inventory.poses), BlobCollector(localizer.kind)
 
     def segment(view: View, tile: Area) -> None:
-        height_mm, largest_mm = localizer.height_mm(), ctx.station.rig.pieces.largest_mm
-        by_view.append(blobs_in(view, height_mm, largest_mm, lambda point: outside_mm(tile, point) < _TILE_MARGIN_MM))
+        collector.add(localizer.blobs_in(view, tile, _TILE_MARGIN_MM))
 
     empty = None if inventory.placed else table.assembly
     tiles = localizer.scan_tiles([*table.supply, table.assembly], empty, _OVERLAP)
@@ -110,7 +125,8 @@ def _photograph_table(ctx: ManipulationContext, progress: ScanProgress) -> list[
             ctx.record(PieceLocated(piece=piece, pose=found.pose))
         else:
             ctx.record(PieceUnlocated(piece=piece, to=()))
-    return deduplicate(by_view)
+    localizer.look_round_doubtful(collector)
+    return collector.blobs()
 
 
 class _BlobAssociator:
@@ -182,8 +198,7 @@ class _BlobAssociator:
             if rms_mm < _SAME_SHAPE_MM:
                 self._ctx.record(PieceLocated(piece=piece, pose=pose))
                 continue
-            if blob.portrait is not None:
-                self._ctx.save_image(f"pieces/{len(inventory.shapes)}.jpg", blob.portrait)
+            self._ctx.save_image(f"pieces/{len(inventory.shapes)}.jpg", blob.portrait(portrait_half_px(blob.shape)))
             self._ctx.record(blob.shape.to_event(len(inventory.shapes), Pose(blob.centre)))
         return others
 
@@ -225,7 +240,7 @@ class _BlobAssociator:
     def _pull(self, grip: complex) -> list[Blob]:
         """Carry whatever is at that point to a free spot, and return what arrives."""
         ctx = self._ctx
-        spot = ctx.pick_and_place.free_spot(grip, 0.55 * ctx.station.rig.pieces.largest_mm, look=True)
+        spot = ctx.pick_and_place.free_spot(grip, 0.55 * ctx.localizer.kind.largest_mm, look=True)
         self._recovery.report(Fault.TOUCHING, f"a clump at x {grip.real:.0f}, y {grip.imag:.0f} mm", "moved one away")
         start_deg, end_deg = ctx.nozzle.plan_turn(grip, spot, 0)
         if (ctx.nozzle.press(grip, start_deg, 1, 2) or 0) > ABOVE_ANY_PIECE:
@@ -241,10 +256,14 @@ class _BlobAssociator:
 
     def _unknown_blobs(self, point: complex, region: shapely.Polygon) -> list[Blob]:
         """Take a picture at that point, and return the unknown blobs that reach into the region."""
-        localizer, size_mm = self._ctx.localizer, self._ctx.station.rig.pieces.largest_mm
-        view = localizer.look(point)
-        blobs = blobs_in(view, localizer.height_mm(), size_mm, lambda centre: abs(centre - point) < 1.5 * size_mm)
-        return [blob for blob in blobs if blob.footprint.intersects(region) and self._is_unknown(blob)]
+        localizer, (left, bottom, right, top) = self._ctx.localizer, region.bounds
+        blobs = localizer.blobs_in(
+            localizer.look(point), Area(x_mm=(left, right), y_mm=(bottom, top)), localizer.kind.largest_mm
+        )
+        collector = BlobCollector(localizer.kind)
+        collector.add([blob for blob in blobs if blob.footprint.intersects(region)])
+        localizer.look_round_doubtful(collector)
+        return [blob for blob in collector.blobs() if blob.footprint.intersects(region) and self._is_unknown(blob)]
 
     def _grips(self, blob: Blob) -> list[complex]:
         """Where to try picking a clump. There are none unless it looks like a few pieces, in case it is an object."""

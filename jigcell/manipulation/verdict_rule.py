@@ -19,6 +19,8 @@ from jigcell.solver import Verdict
 # These values are assumed. benchmarks/sensing.py checks the resulting verdicts in the simulator.
 _GAP_NOISES, _GAP_MARGIN_MM = 4.5, 0.1
 """The widest gap allowed: this multiple of a typical seam's RMS gap, plus the clearance that a cutting die leaves."""
+_MIN_GAP_SHARE = 0.3
+"""An outline that was traced on print has nicks, so there a gap must run along this share of the side to count."""
 _PRIOR_SEAMS = 3
 """The weight, in seams, of the matcher's noise estimate. It comes from the best fits, so real seams soon replace it."""
 
@@ -77,4 +79,8 @@ def _gaps_mm(side: int, pose: Pose, other_side: int, other_pose: Pose, matches: 
     nearest = np.abs(points[:, None] - ring).argmin(axis=1)
     normals = as_curve(outward_normals(as_points(ring)))[nearest]
     gaps = ((points - ring[nearest]) * normals.conj()).real + 2 * matches.bias
-    return float(np.convolve(gaps, np.ones(3) / 3, "valid").max()), float(np.sqrt(np.mean(gaps**2)))
+    if matches.pieces[side // 4].reliability is None:
+        widest_mm = np.convolve(gaps, np.ones(3) / 3, "valid").max()
+    else:
+        widest_mm = np.quantile(gaps, 1 - _MIN_GAP_SHARE)
+    return float(widest_mm), float(np.sqrt(np.mean(gaps**2)))

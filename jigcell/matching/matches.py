@@ -108,13 +108,18 @@ def _checked_pairs(pairs: ArrayLike, costs: ArrayLike, side_count: int) -> tuple
     return ids.astype(np.intp), values
 
 
-def match(pieces: Sequence[Piece], metric: Metric = Metric.AUTO, photos: Sequence[int] | None = None) -> Matches:
-    """Score the joins between these pieces. Given each piece's photo, the photos may differ in scale."""
+def match(
+    pieces: Sequence[Piece], metric: Metric = Metric.AUTO, photos: Sequence[int] | None = None, rectified: bool = False
+) -> Matches:
+    """Score the joins between these pieces. Given each piece's photo, the photos may differ in scale.
+
+    `rectified` pieces are already free of perspective and uneven light, and keep their outlines as they are.
+    """
     if not 0 < len(pieces) <= MAX_PIECES:
         raise InputError(f"Cannot match {len(pieces):,} pieces: give between 1 and {MAX_PIECES:,} at a time.")
     # The work already runs on several threads, and BLAS's threads would only compete with them.
     with threadpool_limits(1, "blas"):
-        return _match(pieces, Metric(metric), _numbered(photos, len(pieces)))
+        return _match(pieces, Metric(metric), _numbered(photos, len(pieces)), rectified)
 
 
 def relearn(
@@ -128,7 +133,7 @@ def relearn(
     with threadpool_limits(1, "blas"):
         found = candidates_given(matches.sides, matches.scorer, known, matches.table, MIN_MATES // 2).retrained()
         correction, numbers = Correction(matches.bias, matches.scales), _numbered(photos, len(matches.pieces))
-        return _second_pass(matches.pieces, correction, numbers, Metric(metric), found)
+        return _second_pass(matches.pieces, correction, numbers, Metric(metric), found, rectified=False)
 
 
 def _numbered(photos: Sequence[int] | None, count: int) -> Ids:
@@ -154,7 +159,7 @@ def mate_scores(matches: Matches, piece: Piece, ignoring: Iterable[int] = ()) ->
     return best
 
 
-def _match(pieces: Sequence[Piece], metric: Metric, photos: Ids) -> Matches:
+def _match(pieces: Sequence[Piece], metric: Metric, photos: Ids, rectified: bool) -> Matches:
     # The first pass finds enough sure joins to correct the corners, the bias and the scales.
     colours = [piece.colours for piece in pieces if piece.colours is not None]
     printed = len(colours) == len(pieces) and has_print(colours, photos)
@@ -165,15 +170,15 @@ def _match(pieces: Sequence[Piece], metric: Metric, photos: Ids) -> Matches:
     pieces = revised_corners(pieces, found, correction)
     correction = refine_correction(correction, sides, found.a[found.sure], found.b[found.sure], photos)
     sides = sample_sides(pieces, correction.bias, correction.scales, printed)
-    return _second_pass(pieces, correction, photos, metric, found.remeasured(sides).retrained())
+    return _second_pass(pieces, correction, photos, metric, found.remeasured(sides).retrained(), rectified)
 
 
 def _second_pass(
-    pieces: Sequence[Piece], correction: Correction, photos: Ids, metric: Metric, found: Candidates
+    pieces: Sequence[Piece], correction: Correction, photos: Ids, metric: Metric, found: Candidates, rectified: bool
 ) -> Matches:
     """Remove the photos' errors, search more widely, and lastly search among the sides of the frame's joins."""
     sides = found.sides
-    if sides.reliability is not None and len(found.sure):
+    if sides.reliability is not None and len(found.sure) and not rectified:
         joins = np.column_stack([found.a, found.b])[found.sure]
         pieces = without_photo_errors(pieces, sides, correction.scales, photos, joins)
         sides = sample_sides(pieces, correction.bias, correction.scales, printed=sides.colours is not None)

@@ -27,7 +27,8 @@ NO_WHITENING = np.eye(len(SAMPLE_INDICES), dtype=np.float32)
 """The whitening matrix for errors that are independent: the identity."""
 
 # For `fit_against`. These are assumed, and checked by tests/matching/test_fit.py.
-_FIT_ROUNDS, _FIT_UNWHITENED_ROUNDS = 6, 2
+_FIT_ROUNDS, _FIT_UNWHITENED_ROUNDS = 7, 3
+_FIT_INLIER_SDS = 2.0  # A larger gap counts for less.
 _FIT_DAMPING = 0.04  # Stops a nearly straight side from sliding freely.
 
 
@@ -178,14 +179,24 @@ def fit_against(
     pose = Pose(complex(-turn * mine.mean()), turn)
     tab_is_mine = (tab_score(mine) > tab_score(theirs))[:, None]
     damping = _FIT_DAMPING * np.array([1, 1, np.abs(theirs).mean() ** 2])
+    independent = np.eye(len(SAMPLE_INDICES))
+    smooth = independent if whitener is None else np.linalg.inv(whitener.T.astype(float) @ whitener)
     for round_ in range(_FIT_ROUNDS):
         moved = pose(mine)
         at, normals, gaps = _gaps(np.where(tab_is_mine, moved, theirs), np.where(tab_is_mine, theirs, moved))
-        columns, errors = icp.jacobian(at, np.where(tab_is_mine, normals, -normals))[..., :3], gaps
-        if whitener is not None and round_ >= _FIT_UNWHITENED_ROUNDS:
-            columns, errors = whitener @ columns, gaps @ whitener
-        pose = icp.step(pose, columns.reshape(-1, 3), errors.ravel(), damping, pivot=-pose.position / pose.turn).pose
+        columns = icp.jacobian(at, np.where(tab_is_mine, normals, -normals))[..., :3]
+        covariance = smooth if round_ >= _FIT_UNWHITENED_ROUNDS else independent
+        if round_:
+            covariance = covariance + _outlier_variances(gaps)[..., None] * independent
+        rows = np.linalg.solve(np.linalg.cholesky(covariance), np.dstack([columns, gaps])).reshape(-1, 4)
+        pose = icp.step(pose, rows[:, :3], rows[:, 3], damping, pivot=-pose.position / pose.turn).pose
     return Fit(pose.moved(complex(centre)), float(np.sqrt(np.mean(gaps**2))))
+
+
+def _outlier_variances(gaps: Floats) -> Floats:
+    """What to add to each gap's variance, relative to a usual one's, so that a nick in an outline does not pull."""
+    sd = max(1.48 * float(np.median(np.abs(gaps))), 1e-9)
+    return np.maximum((gaps / (_FIT_INLIER_SDS * sd)) ** 2 - 1, 0) ** 2
 
 
 def _without_bias(side: Points, bias: float) -> Curve:

@@ -14,7 +14,7 @@ from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, as_points
 from jigcell.perception.mosaic import rectified
 from jigcell.perception.piece_model import SAMPLE_MM, Face, PieceModel
-from jigcell.perception.pose_refinement import MIN_CONTRAST
+from jigcell.perception.search_lines import MIN_CONTRAST
 from jigcell.vision.raster import Float32Array, Mask, colour_norm, disc
 
 Flags = NDArray[np.bool_]
@@ -33,7 +33,7 @@ _SHADING_RATIO = 1.2
 """The same, once a piece's overall brightness has been matched. The simulator's vignetting leaves up to 1.15."""
 _NOISE_LEVELS = 10.0
 """Grey levels allowed on top of those ratios, for dark colours. Four times the simulated sensor's noise."""
-_FIDUCIAL_MM = 20.0
+FIDUCIAL_MM = 20.0
 """The radius that is ignored round a fiducial. Assumed to cover its sticker, and the error in sticking it down."""
 
 
@@ -96,7 +96,7 @@ class TopView:
         unexplained = (~explained).astype(np.uint8)
         for fiducial in fiducials:
             at = self._pixels(np.array([fiducial]))[0]
-            cv2.circle(unexplained, (round(at.real), round(at.imag)), round(_FIDUCIAL_MM * _PX_PER_MM), 0, cv2.FILLED)
+            cv2.circle(unexplained, (round(at.real), round(at.imag)), round(FIDUCIAL_MM * _PX_PER_MM), 0, cv2.FILLED)
         return self._patches(unexplained, bare)
 
     def _pixels(self, points: Curve) -> Curve:

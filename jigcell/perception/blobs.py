@@ -1,37 +1,58 @@
-"""Segments pictures into blobs in table coordinates. A blob may be a piece, a clump of pieces or another object."""
+"""Blobs: the things on the table, each from all the views that show it. A blob may be a piece, a clump or an object."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
+import cv2
 import numpy as np
 import shapely
 
 from jigcell.calibration import View
 from jigcell.geometry import Pose
-from jigcell.geometry.curves import Points, as_curve, as_points, centroid, signed_area
-from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait, portrait_outline
-from jigcell.perception.piece_model import Face, PieceModel
-from jigcell.perception.pose_refinement import appearance
-from jigcell.vision.multiview import most_central
+from jigcell.geometry.curves import Points, as_curve, centroid, signed_area
+from jigcell.perception.appearance import modelled
+from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, rectified
+from jigcell.perception.piece_model import PieceModel
+from jigcell.perception.scene import PieceKind
+from jigcell.perception.tracing import Trace, fused
 from jigcell.vision.piece import NotAPiece, split_into_sides
 from jigcell.vision.raster import Image
-from jigcell.vision.segment import find_outlines
 
+# These values are assumed, and tested only in the simulator.
 _MIN_AREA_MM2 = 30.0
-"""A smaller blob, or remainder of one, is taken for dust. Assumed."""
+"""A smaller blob, or remainder of one, is taken for dust."""
+_SAME_CENTRE_MM, _SAME_OVERLAP = 3.0, 0.5
+"""Two views show one thing if their centres are this close, or if both are piece-sized and overlap so much."""
+_PIECE_AREAS = (0.15, 1.5)
+"""In typical pieces' areas: from a fragment of a camouflaged piece to the largest piece."""
+_MIN_VIEW_AREA = 0.75
+"""A view with less than this share of the largest view's area has missed too much to be merged."""
+_DOUBTFUL_VARIANCE, _MAX_DOUBTFUL_SHARE = 2.0, 0.015
+"""An outline is doubtful if more than the second of it has a variance above the first."""
+_MAX_OVERSIZE = 1.4
+"""A piece may be this much longer than the longest that was measured before the survey."""
+_PHOTO_MARGIN_MM = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Blob:
-    outline_mm: Points
-    """With positive signed area."""
-    centre: complex
+    trace: Trace
     off_axis_mm: float
-    cut_off: bool
-    shape: PieceModel | None
-    """None unless the blob has the four corners of a piece, and is small enough to be one."""
-    portrait: Image | None
+    photo: tuple[Image, complex] | None
+    """An orthophoto, and the point at its top left. None if the blob is cut off, or too large to be a piece."""
+
+    @property
+    def outline_mm(self) -> Points:
+        return self.trace.ring
+
+    @property
+    def cut_off(self) -> bool:
+        return self.trace.cut_off
+
+    @cached_property
+    def centre(self) -> complex:
+        return complex(*centroid(self.outline_mm))
 
     @cached_property
     def area_mm2(self) -> float:
@@ -42,42 +63,121 @@ class Blob:
         whole = shapely.Polygon(self.outline_mm).simplify(0.1).buffer(0)
         return shapely.Polygon(max(shapely.get_parts(whole), key=lambda part: part.area).exterior)
 
+    @cached_property
+    def doubtful_share(self) -> float:
+        return 0.0 if self.trace.variance is None else float(np.mean(self.trace.variance > _DOUBTFUL_VARIANCE))
 
-def blobs_in(view: View, height_mm: float, largest_mm: float, wanted: Callable[[complex], bool]) -> list[Blob]:
-    """The blobs in a picture whose centres pass the test `wanted`."""
+    @cached_property
+    def shape(self) -> PieceModel | None:
+        """None unless the blob has the four corners of a piece, and is small enough to be one."""
+        if self.photo is None:
+            return None
+        ring, variance = self.outline_mm - (self.centre.real, self.centre.imag), self.trace.variance
+        try:
+            piece = split_into_sides(ring, reliability=None if variance is None else (1 / (1 + variance)).astype("f"))
+        except NotAPiece:
+            return None
+        return modelled(PieceModel(as_curve(piece.outline), None, reliability=piece.reliability), self.portrait)
+
+    def portrait(self, half_px: int) -> Image:
+        """A square picture with the blob's centre in the middle."""
+        assert self.photo
+        image, top_left = self.photo
+        middle = (self.centre - top_left).conjugate() * PORTRAIT_PX_PER_MM
+        return np.asarray(cv2.getRectSubPix(image, (2 * half_px + 1,) * 2, (middle.real, middle.imag)), np.uint8)
+
+
+def blobs_of(
+    traces: Sequence[Trace], view: View, height_mm: float, kind: PieceKind, wanted: Callable[[complex], bool]
+) -> list[Blob]:
+    """The blobs of one picture whose centres pass the test `wanted`."""
     blobs = []
-    for outline in find_outlines(view.image):
-        ring = as_points(view.calibration.to_table(as_curve(outline.points_px), view.arm, height_mm))
-        order = slice(None, None, 1 if signed_area(ring) > 0 else -1)
-        ring = ring[order]
-        if signed_area(ring) < _MIN_AREA_MM2 or not wanted(centre := complex(*centroid(ring))):
+    for trace in traces:
+        if signed_area(trace.ring) < _MIN_AREA_MM2 or not wanted(centre := complex(*centroid(trace.ring))):
             continue
-        shape = picture = None
-        if not outline.cut_off and np.ptp(ring, axis=0).max() <= largest_mm:
-            colours = None if outline.colours is None or view.image.ndim == 2 else outline.colours[order]
-            try:
-                piece = split_into_sides(ring - (centre.real, centre.imag), colours)
-            except NotAPiece:
-                pass
-            else:
-                shape = appearance(view, PieceModel(as_curve(piece.outline), piece.colours), Pose(centre), height_mm)
-                picture = portrait(view, shape, Pose(centre), height_mm)
-                shape = replace(shape, face=Face.from_portrait(picture, portrait_outline(shape), PORTRAIT_PX_PER_MM))
-        blobs.append(Blob(ring, centre, abs(centre - complex(*view.axis)), outline.cut_off, shape, picture))
+        photo = None
+        if not trace.cut_off and np.ptp(trace.ring, axis=0).max() <= _MAX_OVERSIZE * kind.largest_mm:
+            low, high = trace.ring.min(axis=0) - _PHOTO_MARGIN_MM, trace.ring.max(axis=0) + _PHOTO_MARGIN_MM
+            width, height = ((high - low) * PORTRAIT_PX_PER_MM).astype(int).tolist()
+            corner = complex(low[0], high[1])
+            photo = rectified(view, Pose(corner), PORTRAIT_PX_PER_MM, (width, height), height_mm), corner
+        blobs.append(Blob(trace, abs(centre - complex(*view.axis)), photo))
     return blobs
 
 
-def deduplicate(by_view: Sequence[Sequence[Blob]]) -> list[Blob]:
-    """Keep one blob for each object that several pictures show: a whole one if possible, and the most central."""
-    blobs = [blob for found in by_view for blob in found]
-    views = np.array([number for number, found in enumerate(by_view) for _ in found], np.intp)
-    centres = as_points(np.array([blob.centre for blob in blobs], np.complex128))
-    off_axis_mm = np.array([blob.off_axis_mm + 1e3 * blob.cut_off for blob in blobs])
-    best = [blobs[index] for index in most_central(centres, off_axis_mm, views, same_within=3.0)]
-    kept = [blob for blob in best if not blob.cut_off]
-    for blob in (blob for blob in best if blob.cut_off):
-        # Pieces that barely touch can be one blob in one picture and two in another.
-        near = [other.footprint for other in kept if abs(other.centre - blob.centre) < 200]
-        if blob.footprint.difference(shapely.union_all(near)).area > _MIN_AREA_MM2:
-            kept.append(blob)
-    return kept
+@dataclass(eq=False)
+class Sightings:
+    """The views of one thing. Only the best keeps its photo, to save memory."""
+
+    best: Blob
+    traces: list[Trace] = field(default_factory=list)
+
+    def add(self, blob: Blob) -> None:
+        self.traces.append(blob.trace)
+        whole = self.best.area_mm2 > _MIN_VIEW_AREA * blob.area_mm2
+        if _rank(blob) < _rank(self.best) or not (whole or blob.cut_off):
+            self.best = blob
+        self.__dict__.pop("merged", None)
+
+    @cached_property
+    def merged(self) -> Blob:
+        whole = [trace for trace in self.traces if not trace.cut_off and trace.variance is not None]
+        areas_mm2 = np.array([signed_area(trace.ring) for trace in whole])
+        whole = [trace for trace, area in zip(whole, areas_mm2, strict=True) if area > _MIN_VIEW_AREA * areas_mm2.max()]
+        if len(whole) < 2 or self.best.photo is None:
+            return self.best
+        return Blob(fused(whole), self.best.off_axis_mm, self.best.photo)
+
+
+class BlobCollector:
+    """Sorts the blobs of several pictures by the things that they show."""
+
+    def __init__(self, kind: PieceKind) -> None:
+        self.things: list[Sightings] = []
+        self._kind = kind
+        self._centres = np.empty(0, np.complex128)
+
+    def add(self, blobs: Sequence[Blob]) -> None:
+        """Add one picture's blobs."""
+        for blob in blobs:
+            near = np.flatnonzero(np.abs(self._centres - blob.centre) < self._kind.size_mm).tolist()
+            thing = next((self.things[index] for index in near if self._same(self.things[index].best, blob)), None)
+            if thing is None:
+                self.things.append(thing := Sightings(blob))
+                self._centres = np.append(self._centres, blob.centre)
+            thing.add(blob)
+
+    def is_doubtful(self, thing: Sightings) -> bool:
+        """Whether it may be a piece whose outline would gain from more views."""
+        if self._kind.plain or thing.best.cut_off or not self._piece_sized(thing.best):
+            return False
+        return thing.merged.doubtful_share > _MAX_DOUBTFUL_SHARE or thing.merged.shape is None
+
+    def blobs(self) -> list[Blob]:
+        """One for each thing. One that is cut off is left out if whole ones cover it."""
+        merged = sorted((thing.merged for thing in self.things), key=lambda blob: -blob.area_mm2 * (not blob.cut_off))
+        kept: set[Blob] = set()
+        for blob in merged:
+            # Pieces that barely touch can be one blob in one picture and two in another. So can a camouflaged piece.
+            if blob.cut_off or blob.area_mm2 < _MIN_VIEW_AREA * self._kind.size_mm**2:
+                near = [other.footprint for other in kept if abs(other.centre - blob.centre) < 200]
+                if blob.footprint.difference(shapely.union_all(near)).area <= _MIN_AREA_MM2 and near:
+                    continue
+            kept.add(blob)
+        return [thing.merged for thing in self.things if thing.merged in kept]
+
+    def _same(self, one: Blob, other: Blob) -> bool:
+        if abs(one.centre - other.centre) < _SAME_CENTRE_MM:
+            return True
+        if one.cut_off or other.cut_off or not (self._piece_sized(one) and self._piece_sized(other)):
+            return False
+        return bool(
+            one.footprint.intersection(other.footprint).area > _SAME_OVERLAP * min(one.area_mm2, other.area_mm2)
+        )
+
+    def _piece_sized(self, blob: Blob) -> bool:
+        return _PIECE_AREAS[0] < blob.area_mm2 / self._kind.size_mm**2 < _PIECE_AREAS[1]
+
+
+def _rank(blob: Blob) -> tuple[bool, bool, float]:
+    return blob.cut_off, blob.doubtful_share > _MAX_DOUBTFUL_SHARE, blob.off_axis_mm

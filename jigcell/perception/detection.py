@@ -14,7 +14,8 @@ from jigcell.calibration import View
 from jigcell.geometry import Pose, icp
 from jigcell.geometry.curves import Curve, as_points, unit
 from jigcell.perception.piece_model import PieceModel
-from jigcell.perception.pose_refinement import PoseEstimate, distance_from_mat, refine_pose
+from jigcell.perception.pose_refinement import PoseEstimate, refine_pose
+from jigcell.perception.search_lines import distance_from_mat
 from jigcell.vision.raster import rescaled, shrink
 
 # These are assumed, and checked on simulated faults by tests/manipulation.

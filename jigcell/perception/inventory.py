@@ -1,5 +1,6 @@
 """Every known piece, where it is believed to be, and the free space between pieces. Only events change it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -34,6 +35,9 @@ class PieceInventory:
         """The pieces that the run goes on without, each with the reason."""
         self.obstacles: list[shapely.Polygon] = []
         """The outlines of everything on the table that is not a single piece."""
+        self.learnt = events.SeatingLearnt()
+        """What the run has found out about how these pieces seat."""
+        self._joined: defaultdict[int, set[int]] = defaultdict(set)
         self._centres: Curve = np.empty(0, np.complex128)
         self._max_radius_mm = 0.0
 
@@ -47,16 +51,21 @@ class PieceInventory:
             case events.PieceLocated(piece=piece, pose=pose):
                 self._set_pose(piece, pose)
             case events.PieceMoving(piece=piece, to=to) | events.PieceUnlocated(piece=piece, to=to):
-                was = [self.poses.pop(piece)] if piece in self.poses else self.unlocated.get(piece, [])
-                self.unlocated[piece] = [*was, *to]
-                self.placed.discard(piece)
-                self.lost.discard(piece)
-                self._centres[piece] = np.inf
+                self._unlocate(piece, to)
             case events.PieceLost(piece=piece):
                 self.last_sought[piece] = self.unlocated.pop(piece)
                 self.lost.add(piece)
             case events.VerdictGiven(piece=piece, verdict=Verdict.CORRECT):
                 self.placed.add(piece)
+                for other in self.placed.intersection(side // 4 for _, side in event.joins):
+                    self._joined[piece].add(other)
+                    self._joined[other].add(piece)
+            case events.SectionMoved(piece=piece, pose=pose):
+                motion = pose.after(self.poses[piece].inverse())
+                for other in self.section(piece):
+                    self._set_pose(other, motion.after(self.poses[other]))
+            case events.SeatingLearnt():
+                self.learnt = self.learnt.model_copy(update=event.model_dump(exclude_unset=True))
             case events.PieceSetAside(piece=piece, reason=reason):
                 self.set_aside[piece] = reason
             case events.ObstaclesSeen(outlines_mm=outlines):
@@ -66,6 +75,15 @@ class PieceInventory:
     def loose(self) -> set[int]:
         """The pieces that lie on the table, and are neither placed nor set aside."""
         return self.poses.keys() - self.placed - self.set_aside.keys()
+
+    def section(self, piece: int) -> set[int]:
+        """A placed piece and all that are joined to it, directly or through others. They move as one body."""
+        found, waiting = {piece}, [piece]
+        while waiting:
+            new = self._joined[waiting.pop()] - found
+            found |= new
+            waiting += new
+        return found
 
     def near(self, point: complex, within_mm: float) -> list[int]:
         """The pieces on the table that may reach to within that distance of a point, the nearest first."""
@@ -99,6 +117,15 @@ class PieceInventory:
                 index = KDTree(as_points(np.concatenate(taken)))
                 spots = spots[np.isinf(index.query(as_points(spots), distance_upper_bound=radius_mm)[0])]
             yield from spots.tolist()
+
+    def _unlocate(self, piece: int, to: Sequence[Pose]) -> None:
+        was = [self.poses.pop(piece)] if piece in self.poses else self.unlocated.get(piece, [])
+        self.unlocated[piece] = [*was, *to]
+        self.placed.discard(piece)
+        for other in self._joined.pop(piece, ()):
+            self._joined[other].discard(piece)
+        self.lost.discard(piece)
+        self._centres[piece] = np.inf
 
     def _set_pose(self, piece: int, pose: Pose) -> None:
         self.poses[piece] = pose

@@ -43,13 +43,6 @@ class Mosaic:
         return slice(top, bottom), slice(left, right)
 
 
-def portrait(view: View, shape: PieceModel, pose: Pose, height_mm: float) -> Image:
-    """A square picture of a piece in its own coordinates, with its centroid in the middle."""
-    half_px = portrait_half_px(shape)
-    corner = Pose(pose(complex(-half_px, half_px) / PORTRAIT_PX_PER_MM), pose.turn)
-    return rectified(view, corner, PORTRAIT_PX_PER_MM, (2 * half_px + 1,) * 2, height_mm)
-
-
 def portrait_outline(shape: PieceModel) -> Curve:
     """The piece's outline in the pixels of its portrait."""
     return shape.outline.conj() * PORTRAIT_PX_PER_MM + portrait_half_px(shape) * (1 + 1j)

@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from jigcell.events import PieceFound, StoredFace
-from jigcell.geometry import Pose
+from jigcell.geometry import Pose, icp
 from jigcell.geometry.curves import Curve, Points, as_curve, as_points, outward_normals, resample
 from jigcell.vision.piece import Piece, split_into_sides
 from jigcell.vision.raster import Float32Array, Image, disc
@@ -21,6 +22,36 @@ SAMPLE_MM = 2.0
 _EDGE_MM = 0.5
 """A face leaves out this much of the piece's edge, where blur mixes in the table's colour. Assumed."""
 _OFF_PIECE = -1
+_ALIKE_MM, _MAX_MISFIT_MM = 1.5, 0.5
+"""Outlines that correlate to the first RMS are aligned exactly. The second limits the effect of a guessed part."""
+PRINT_SAMPLES, PRINT_STEP_MM = 11, 0.15
+"""The length and spacing of a print line's profile. Assumed: a few times a camera's blur."""
+_SAME_SHAPE_MM, _SAME_PLAIN_SHAPE_MM = 0.13, 0.09
+"""A piece's own outline fits it better than this RMS, and a look-alike's does not. Chosen by trial in the simulator."""
+
+
+@dataclass(frozen=True, eq=False)
+class PrintLines:
+    """Short lines across the sharpest edges of a piece's print, by which its pose is measured."""
+
+    points: Curve
+    directions: Curve
+    channels: NDArray[np.intp]
+    profiles: Float32Array
+    """(lines, `PRINT_SAMPLES`): the brightness of that channel along each line."""
+
+    @classmethod
+    def from_json(cls, numbers: list[int]) -> "PrintLines":
+        rows = np.array(numbers).reshape(-1, 4 + PRINT_SAMPLES)
+        return cls(
+            as_curve(rows[:, :2] / 1000), np.exp(1j * np.radians(rows[:, 2])), rows[:, 3], rows[:, 4:].astype("f")
+        )
+
+    def to_json(self) -> list[int]:
+        """For each line in turn: x and y in micrometres, its direction in degrees, its channel, and its profile."""
+        angles_deg = np.angle(self.directions, deg=True)
+        rows = np.column_stack((1000 * as_points(self.points), angles_deg, self.channels.astype(float), self.profiles))
+        return list(np.rint(rows).astype(int).ravel().tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +112,8 @@ class PieceModel:
     """None for a piece from a journal that was written before faces were kept."""
     inner_colours: Float32Array | None = None
     reliability: Float32Array | None = None
-    """These two are as in a `Piece`. Only pieces from the guide's photos have them."""
+    """These two are as in a `Piece`. A plain piece has neither."""
+    print_lines: PrintLines | None = None
 
     @classmethod
     def from_event(cls, found: PieceFound) -> "PieceModel":
@@ -94,7 +126,8 @@ class PieceModel:
         outline = as_curve(np.array(found.outline_um).reshape(-1, 2) / 1000)
         stored = found.face
         face = Face(np.array(stored.samples, np.int16).reshape(stored.side, stored.side, -1)) if stored else None
-        return cls(outline, colours, found.mat, found.contrast, found.faint, face, inner, reliability)
+        lines = PrintLines.from_json(found.print_lines) if found.print_lines else None
+        return cls(outline, colours, found.mat, found.contrast, found.faint, face, inner, reliability, lines)
 
     def to_piece(self) -> Piece:
         """Raises `NotAPiece` if the outline has no four corners."""
@@ -113,7 +146,17 @@ class PieceModel:
             contrast=round(self.contrast, 1),
             faint=self.low_contrast,
             face=StoredFace(side=len(face.samples), samples=face.samples.ravel().tolist()) if face else None,
+            print_lines=self.print_lines.to_json() if self.print_lines else None,
         )
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it was outlined as blank card that shows neither walls nor shadows."""
+        return self.reliability is None
+
+    @property
+    def same_shape_mm(self) -> float:
+        return _SAME_PLAIN_SHAPE_MM if self.is_plain else _SAME_SHAPE_MM
 
     @property
     def points(self) -> Points:
@@ -145,7 +188,10 @@ class PieceModel:
         return shapely.Polygon(as_points(pose(self.ring)))
 
     def register(self, ring: Curve) -> tuple[float, Pose]:
-        """Fit this shape to another's `ring` by circular cross-correlation. Returns the RMS distance and the pose."""
+        """Fit this shape to another's `ring` by circular cross-correlation, then by ICP if the two are alike.
+
+        Returns the RMS distance and the pose.
+        """
         mine, theirs = self.ring - self.ring.mean(), ring - ring.mean()
         # Zero-padding the spectrum interpolates the correlation between the samples.
         spectrum = np.fft.fftshift(np.fft.fft(theirs) * np.fft.fft(mine).conj())
@@ -153,7 +199,15 @@ class PieceModel:
         best = complex(overlaps[np.abs(overlaps).argmax()])
         squares = float((np.abs(mine) ** 2 + np.abs(theirs) ** 2).sum()) - 2 * abs(best)
         turn = best / abs(best)
-        return (max(squares, 0) / RING_POINTS) ** 0.5, Pose(complex(ring.mean() - turn * self.ring.mean()), turn)
+        rms_mm, pose = (
+            (max(squares, 0) / RING_POINTS) ** 0.5,
+            Pose(complex(ring.mean() - turn * self.ring.mean()), turn),
+        )
+        if rms_mm > _ALIKE_MM:
+            return rms_mm, pose
+        dense = KDTree(resample(as_points(ring), 8 * RING_POINTS, closed=True))
+        fit = icp.align(pose, self.ring, self.normals, dense, [np.inf] * 4, np.full(3, 1e-6), robust=True)
+        return float(np.sqrt(np.mean(np.minimum(fit.residuals**2, _MAX_MISFIT_MM**2)))), fit.pose
 
 
 def _rounded(values: Float32Array | None) -> list[int] | None:

@@ -80,7 +80,7 @@ def scatter(bodies: Sequence[Body], supply: Sequence[Area], rng: np.random.Gener
     if len(spots) < len(bodies):
         raise InputError(
             f"This rig's supply area holds {len(spots)} pieces of this size, and there are {len(bodies)}. "
-            "Use a smaller puzzle, such as --size 4x6."
+            "Use a smaller puzzle, with --size or --pitch."
         )
     for body, spot in zip(bodies, rng.permutation(spots), strict=False):
         play_mm = (pitch_mm - _PIECE_GAP_MM) / 2 - body.radius_mm

@@ -13,7 +13,7 @@ from jigcell.geometry import Pose
 from jigcell.geometry.curves import as_points
 from jigcell.perception import PieceModel
 from jigcell.perception.anomalies import TopView
-from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait, portrait_outline
+from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait_half_px, portrait_outline, rectified
 from jigcell.perception.piece_model import Face
 from tests.cells import world_of
 
@@ -40,7 +40,9 @@ def photo(world, pose, light=1.0):
 
 def patches(world, view, pose, keep_face=True):
     first, plain = Pose(40 + 0j), PieceModel(world.bodies[0].seen, None)
-    picture = portrait(photo(world, first), plain, first, TOP_MM)
+    half_px = portrait_half_px(plain)
+    corner = first.moved((-1 + 1j) * half_px / PORTRAIT_PX_PER_MM)
+    picture = rectified(photo(world, first), corner, PORTRAIT_PX_PER_MM, (2 * half_px + 1,) * 2, TOP_MM)
     face = Face.from_portrait(picture, portrait_outline(plain), PORTRAIT_PX_PER_MM)
     fields = json.loads(json.dumps(PieceModel(plain.outline, None, GREEN, 80.0, (), face).to_event(0, first).to_json()))
     if not keep_face:

@@ -118,12 +118,12 @@ def test_steps_lost_in_height_are_corrected_by_homing(tmp_path):
     assert (run.summary["status"], run.summary["faults"]) == ("complete", {Noticed.RIG: 1})
 
 
-def test_pieces_thicker_than_calibrated_stop_the_cell_and_refute_nothing(tmp_path):
-    world = world_of((3, 3))
+def test_pieces_thicker_than_calibrated_are_measured_and_refute_nothing(tmp_path):
+    world = world_of((2, 3))
     world.table.physics = replace(world.table.physics, thickness_mm=2.5)
     run = assemble(world, tmp_path)
-    assert (run.summary["status"], run.summary["frame_rounds"]) == ("stopped", 1)
-    assert "thickness" in run.summary["to_do"][0]
+    assert run.whole
+    assert run.records("learnt")[0]["thickness_mm"] == pytest.approx(2.5, abs=0.06)
     assert run.summary["verdicts"]["incorrect"] == 0
 
 

@@ -7,8 +7,10 @@ from jigcell.drivers import open_arm
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import as_curve, as_points, resample
 from jigcell.perception import PieceModel
+from jigcell.perception.appearance import modelled
 from jigcell.perception.detection import detect_piece
-from jigcell.perception.pose_refinement import appearance, refine_pose
+from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, rectified
+from jigcell.perception.pose_refinement import refine_pose
 from tests.cells import world_of
 
 TOP_MM = 2.0
@@ -22,7 +24,11 @@ class Table:
         self._station.home()
         self._recolour = recolour
         self.body = self.world.bodies[0]
-        self.shape = appearance(self.look(), PieceModel(self.body.seen, None), self.pose, TOP_MM)
+        self.shape = modelled(PieceModel(self.body.seen, None), self._portrait)
+
+    def _portrait(self, half_px):
+        corner = self.pose.after(Pose((-1 + 1j) * half_px / PORTRAIT_PX_PER_MM))
+        return rectified(self.look(), corner, PORTRAIT_PX_PER_MM, (2 * half_px + 1,) * 2, TOP_MM)
 
     def capture(self):
         return self._recolour(self.world.camera.capture())

@@ -1,0 +1,2 @@
+base: cardboard
+picture: none

@@ -1,0 +1,2 @@
+base: cardboard
+mat: pink

@@ -1,0 +1,2 @@
+base: cardboard
+capture_mm: 0.13

@@ -1,0 +1,2 @@
+base: cardboard
+creep_mm: 0.2

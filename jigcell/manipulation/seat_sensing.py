@@ -1,0 +1,84 @@
+"""Tells whether a pressed piece is seated: by the height of the contact, by a touch of the empty cup, or by camera.
+
+Heights are in piece thicknesses. At 1 a piece is seated, and at 2 it rides on top of its neighbours. A little above 1
+it is nearly seated: it has dropped in, but a snug fit holds it proud until it is pressed harder.
+"""
+
+from jigcell.geometry import Pose
+from jigcell.manipulation.faults import Fault, HandledFault, PlacementFault
+from jigcell.manipulation.pick_and_place import ABOVE_ANY_PIECE, Grasp, ManipulationContext
+from jigcell.manipulation.recovery import FaultRecovery
+from jigcell.manipulation.seating_search import PlacementTask
+from jigcell.perception.pose_refinement import PoseEstimate
+
+_HEIGHT_TOLERANCE, BLOCKED_HEIGHT = 0.12, 2.5
+"""A piece is seated within this tolerance of height 1, and rests on more than its neighbours above 2.5. Assumed."""
+_PROUD_HEIGHT, NEARLY_SEATED_HEIGHT = 1.06, 1.4
+"""Between these a piece is nearly seated. Assumed: a snug piece stands 10 to 25% proud."""
+_MAX_FIRM_PRESSES = 2
+_RIDING_HEIGHT, _MAX_FLAT_RISE = 1.5, 0.75
+"""A piece rides if it is touched above the first, and looks flat if it rises by less than the second. Assumed."""
+
+
+class SeatSensor:
+    def __init__(self, ctx: ManipulationContext, recovery: FaultRecovery) -> None:
+        self._ctx, self._recovery = ctx, recovery
+        self.presses = 0
+        """How often a held piece has been pressed since the caller last reset this."""
+
+    def press(self, grasp: Grasp, pose: Pose) -> float | None:
+        """Press, and return the contact height. An unusual one is measured a second time."""
+        self.presses += 1
+        first = height = self._ctx.pick_and_place.press(grasp, pose, 2)
+        if first is not None and first < ABOVE_ANY_PIECE and not _is_usual(first):
+            self._ctx.nozzle.rise()
+            self.presses += 1
+            height = self._ctx.pick_and_place.press(grasp, pose, 2)
+            if height is not None and abs(height - first) > _HEIGHT_TOLERANCE:
+                self._recovery.report(Fault.FALSE_HEIGHT, f"a height of {first:.2f} thicknesses", "pressed again")
+        if height is not None and height < 1 - 2 * _HEIGHT_TOLERANCE:
+            self._ctx.nozzle.release()
+            raise PlacementFault("the nozzle came down empty")
+        return height
+
+    def flat_by_camera(self, task: PlacementTask, found: PoseEstimate) -> bool:
+        """Whether a released piece lies flat, on a rig that cannot measure a contact height."""
+        thickness_mm = self._ctx.localizer.height_mm()
+        rise_mm, sd_mm = self._ctx.localizer.rise_by_parallax(self._ctx.inventory.shapes[task.piece], found)
+        flat, riding = (abs(rise_mm - level * thickness_mm) < 3 * sd_mm + 0.2 * thickness_mm for level in (0.1, 1))
+        if flat == riding and task.joins and not task.operator_confirmed:
+            raise HandledFault("the camera could not tell whether it lay flat")
+        return flat or not riding or not task.joins
+
+    def seated_by_touch(self, task: PlacementTask, grasp: Grasp, found: PoseEstimate, height: float | None) -> bool:
+        """Confirm with the empty cup that a released piece is seated, and press it home if it is only nearly so.
+
+        That is skipped if the solver is sure, the contact was at the right height, and the piece looks flat.
+        """
+        nozzle, point = self._ctx.nozzle, found.pose(grasp.grip)
+        if height is None:  # The camera has found it flat, but cannot tell whether it stands proud.
+            if task.joins and not task.operator_confirmed:
+                nozzle.press(point, nozzle.turn_deg, 1, 2)
+                nozzle.press_harder(point, 1)
+                nozzle.rise()
+            return True
+        looks_flat = found.rise_mm + 2 * found.rise_sd_mm < _MAX_FLAT_RISE * self._ctx.localizer.height_mm()
+        if task.sure and looks_flat and height < _PROUD_HEIGHT:
+            return True
+        for _ in range(_MAX_FIRM_PRESSES + 1):
+            touched = nozzle.press(point, nozzle.turn_deg, 1, 2) or 0.0
+            if proud := 1 + _HEIGHT_TOLERANCE < touched <= _RIDING_HEIGHT:
+                nozzle.press_harder(point, touched)
+            nozzle.rise()
+            if touched > _RIDING_HEIGHT:
+                self._recovery.report(
+                    Fault.FALSE_HEIGHT, "a piece that had read as seated rode up", "picked it up again"
+                )
+            if not proud:
+                return touched <= _RIDING_HEIGHT
+        raise HandledFault("it stood proud however hard it was pressed")
+
+
+def _is_usual(height: float) -> bool:
+    """Whether a contact is that of a piece that is seated, nearly seated or riding."""
+    return 1 - _HEIGHT_TOLERANCE < height < NEARLY_SEATED_HEIGHT or abs(height - 2) < _HEIGHT_TOLERANCE
