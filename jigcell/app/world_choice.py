@@ -1,5 +1,6 @@
 """Reads `--world` and `--picture`: how the simulated world behaves, and how it looks."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,9 +19,8 @@ MIN_PICTURE_PX, _KEPT_PICTURE_PX = 16, 4_000
 
 
 def read_world(options: WorldOptions) -> tuple[Physics, Appearance]:
-    world, picture = _world_file(options), options.picture
-    if picture is None and options.world_file and world.picture_kind == "file":
-        picture = options.world_file.parent / world.picture
+    world = _world_file(options)
+    picture = _picture_path(options, world)
     appearance = replace(world.appearance(), picture=_read_picture(picture)) if picture else world.appearance()
     return replace(world.physics(options.seed), outline_noise_mm=options.outline_noise), appearance
 
@@ -31,6 +31,24 @@ def _world_file(options: WorldOptions) -> WorldFile:
     if path.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"--world {options.world[:60]!r} is not a world. Give {', '.join(WORLDS)} or a FILE.yaml.")
     return load_settings(path, WorldFile, "world file", "is not a world file. Write lines such as base: cardboard.")
+
+
+def _picture_path(options: WorldOptions, world: WorldFile) -> Path | None:
+    if given := options.picture:
+        if (word := str(given).lower()) in ("none", "generated") and not given.exists():
+            raise InputError(
+                f"--picture takes a file. Write picture: {word} in a world file, and give that to --world."
+            )
+        return given
+    if options.world_file is None or world.picture_kind != "file":
+        return None
+    with suppress(OSError, RuntimeError):  # The name is too long, or names an unknown user's home.
+        if (path := options.world_file.parent / Path(world.picture).expanduser()).exists():
+            return path
+    raise InputError(
+        f"{options.world_file}: picture is {world.picture[:200]!r}, and there is no such file. "
+        "Write generated, none, or the path of a picture from the world file's folder."
+    )
 
 
 def _read_picture(path: Path) -> Image:

@@ -199,12 +199,12 @@ def test_an_operator_task_left_undone_is_named(skipped, step, complaint):
 
 def test_a_dead_vacuum_is_refused(monkeypatch):
     monkeypatch.setattr(Head, "set_vacuum", lambda *_: None)
-    with pytest.raises(CalibrationRefused, match=r"turned 0 degrees .* check the vacuum"):
+    with pytest.raises(CalibrationRefused, match=r"does not carry the test piece.* check the vacuum"):
         world().calibrate(draft=calibrated()[1][Step.TABLE], steps=[Step.NOZZLE])
 
 
 def test_with_no_switch_a_wrong_camera_height_is_not_taken_for_thick_pieces():
-    rig = changed(rig_of("marlin"), camera={"height_mm": 300})
+    rig = changed(rig_of("marlin"), camera={"height_mm": 360})
     with pytest.raises(CalibrationRefused, match=r"mm thick, not 2\. Measure .* camera\.height_mm"):
         world("marlin").calibrate(rig)
 

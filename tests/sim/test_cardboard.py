@@ -1,6 +1,7 @@
 """The cardboard world does the controller no favours."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 from jigcell.app.options import WorldOptions
 from jigcell.app.world import make_world
+from jigcell.app.world_choice import read_world
 from jigcell.config import InputError
 from jigcell.drivers import ArmPoint, open_arm
 from jigcell.geometry import Pose, rotation
@@ -189,6 +191,9 @@ def test_a_world_file_and_its_picture_are_saved_with_the_run(tmp_path):
         ("mat: red", "mat is 'red'. Write 'black'"),
         ("base: cardboard\nsnug_share: 10", "line 2: snug_share is 10"),
         ("picture: gone.jpg", "gone.jpg"),
+        ("picture: blank", "w.yaml: picture is 'blank', and there is no such file"),
+        ("picture: ~nobody-here.png", "there is no such file"),
+        ("creep_mm: 0,1", "with a point for decimals"),
         ("just words", "is not a world file"),
     ],
 )
@@ -197,3 +202,38 @@ def test_a_bad_world_file_is_explained(tmp_path, text, message):
     with pytest.raises(InputError) as error:
         make_world(WorldOptions(["2x2"], world=str(tmp_path / "w.yaml")))
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_world_file_saved_on_windows_is_the_same(tmp_path, encoding):
+    (tmp_path / "W.YML").write_bytes("mat: Blue\r\npicture: None\r\ncreep_mm:\t2e-1  # worn\r\n".encode(encoding))
+    physics, appearance = read_world(WorldOptions(world=str(tmp_path / "W.YML")))
+    assert (physics.creep_mm, appearance.mat, appearance.is_blank) == (0.2, "blue", True)
+
+
+def test_a_world_file_may_name_a_picture_in_the_home_folder(tmp_path, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    cv2.imwrite(str(tmp_path / "grey.png"), np.full((20, 30), 99, np.uint8))
+    (tmp_path / "w.yaml").write_text("picture: ~/grey.png")
+    assert read_world(WorldOptions(world=str(tmp_path / "w.yaml")))[1].picture.shape == (20, 30, 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"world": "cardbord"}, "Give ideal, cardboard or a FILE.yaml"),
+        ({"world": "gone.yaml"}, "Cannot read the world file gone.yaml"),
+        ({"picture": Path("none")}, "Write picture: none in a world file"),
+        ({"picture": Path("tiny.png")}, "too small"),
+        ({"picture": Path(__file__)}, "not a readable image"),
+        ({"pitch": 2.5}, "Give 14 to 60 mm"),
+        ({"pitch": float("nan")}, "Give 14 to 60 mm"),
+        ({"pitch": 30, "cut": [Path("cut.json")]}, "a cut file has its own size"),
+    ],
+)
+def test_a_bad_world_picture_or_pitch_is_explained(tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    cv2.imwrite("tiny.png", np.zeros((5, 5), np.uint8))
+    with pytest.raises(InputError, match=message):
+        make_world(WorldOptions(**options))

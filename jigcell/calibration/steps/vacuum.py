@@ -31,8 +31,8 @@ def measure_dwells(session: CalibrationSession) -> None:
             )
         grip_s, release_s = (max(min(2 * s + _MIN_MARGIN_S, _MAX_DWELL_S), s) for s in (grip_s, release_s))
     measured = (
-        _dwell_s(shortest[0], grip_s, lambda dwell_s: carries(dwell_s, release_s)),
-        _dwell_s(shortest[1], release_s, lambda dwell_s: carries(grip_s, dwell_s)),
+        shortest_dwell_s(shortest[0], grip_s, lambda dwell_s: carries(dwell_s, release_s)),
+        shortest_dwell_s(shortest[1], release_s, lambda dwell_s: carries(grip_s, dwell_s)),
     )
     session.calibration = replace(session.calibration, grip_s=measured[0], release_s=measured[1])
     session.station.apply_dwells()
@@ -42,13 +42,18 @@ def _without_margin(dwell_s: float) -> float:
     return max(min(dwell_s / (1 + _MARGIN_SHARE), dwell_s - _MIN_MARGIN_S), 0.0)
 
 
-def _dwell_s(shortest_s: float, enough_s: float, works: Callable[[float], bool]) -> float:
+def shortest_dwell_s(shortest_s: float, enough_s: float, works: Callable[[float], bool]) -> float:
     """The shortest wait that works, with its margin. 0 if `shortest_s` does."""
     if enough_s == shortest_s or all(works(shortest_s) for _ in range(_CONFIRMATIONS)):
         return 0.0
-    while enough_s - shortest_s > max(_RESOLUTION_SHARE * enough_s, _RESOLUTION_S):
-        middle_s = (shortest_s + enough_s) / 2
-        shortest_s, enough_s = (shortest_s, middle_s) if works(middle_s) else (middle_s, enough_s)
+    confirmed_s = enough_s
+    while True:
+        while enough_s - shortest_s > max(_RESOLUTION_SHARE * enough_s, _RESOLUTION_S):
+            middle_s = (shortest_s + enough_s) / 2
+            shortest_s, enough_s = (shortest_s, middle_s) if works(middle_s) else (middle_s, enough_s)
+        if enough_s == confirmed_s or works(enough_s):
+            break
+        shortest_s, enough_s = enough_s, confirmed_s  # It had worked by luck, so search again above it.
     middle_s = (shortest_s + enough_s) / 2
     return math.ceil(1000 * max(middle_s * (1 + _MARGIN_SHARE), enough_s + _MIN_MARGIN_S)) / 1000
 
