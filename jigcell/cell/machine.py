@@ -153,7 +153,10 @@ class Cell:
     def _photograph(self) -> Trigger:
         self._manipulator.take_inventory(partial(self._progress, "Photographing"))
         if not self._run_state.inventory.shapes:
-            raise InputError("No pieces found. Lay them apart in the supply area, and check the light and the focus.")
+            raise InputError(
+                "No pieces found. Lay them apart in the supply area, and check the light, the focus, and that the mat "
+                "differs from them in colour."
+            )
         return Trigger.PIECES_FOUND
 
     def _match(self) -> Trigger:

@@ -23,16 +23,16 @@ _MAX_LEAD = 3
 
 
 class _Tier(IntEnum):
-    STAIRCASE = -2
+    STAIRCASE = 0
     """A piece whose neighbours towards the starting corner are placed, where pieces give way."""
-    LEADING = -1
+    LEADING = 1
     """The same, but it would make a thin spur."""
-    FRAME = 0
-    INTERIOR = 1
+    FRAME = 2
+    INTERIOR = 3
     """An interior piece with at least two placed neighbours."""
-    RISKY = 2
+    RISKY = 4
     """A piece with one neighbour, with no reliable join, or between parts of the frame that may not line up."""
-    POSTPONED = 3
+    POSTPONED = 5
     """A piece that has been undecidable too often in a row."""
 
 
@@ -96,7 +96,7 @@ def _options(run_state: RunState, matches: Matches, settings: CellSettings) -> I
             tier = _Tier.POSTPONED
         elif joins and not reliable_joins(joins, matches):
             tier = _Tier.RISKY
-        elif puzzle in origins and (step := _step_tier(run_state, plan.slot_of[piece], origins[puzzle])):
+        elif puzzle in origins and (step := _step_tier(run_state, plan.slot_of[piece], origins[puzzle])) is not None:
             tier = step
         elif piece in plan.frame:
             # If the frame will not close, the interior will show which of its joins is to blame.

@@ -18,8 +18,8 @@ _SEARCH_SPRING = 0.75
 """The share of the spring's travel that a press may go below the expected height. The rest is left for braking."""
 _BLIND_SPRING = 0.2
 """That share on a rig without a switch. It leaves enough travel for a piece that rides on top of another."""
-_FIRM_SPRING = 0.62
-"""That share for a firm press. The rest allows for a piece that stands proud, and for an error in its height."""
+_FIRM_SPRING, _MAX_SPRING = 0.62, 0.92
+"""That share for a firm press, and the most that it may use on a piece that does not go down."""
 _AT_REST_S = 0.1
 """After standing still for longer, the machine is asked whether a person has held or moved it meanwhile."""
 _PAUSE_POLL_S = 0.02
@@ -142,9 +142,12 @@ class SafeArm:
             )
         raise NoContact(floor_mm)
 
-    def press_harder(self, top_z_mm: float) -> None:
-        """Use most of the spring's travel on something whose top has been measured at that height."""
-        floor_mm = max(top_z_mm - _FIRM_SPRING * self._rig.nozzle.spring_travel_mm, self._space.z_mm[0])
+    def press_harder(self, seat_z_mm: float, highest_z_mm: float) -> None:
+        """Press something firmly down to its seat, but stay within the spring's travel if it stays at the highest."""
+        spring_mm = self._rig.nozzle.spring_travel_mm
+        floor_mm = max(
+            seat_z_mm - _FIRM_SPRING * spring_mm, highest_z_mm - _MAX_SPRING * spring_mm, self._space.z_mm[0]
+        )
         if floor_mm < self.pose.z_mm:
             with self._guarded():
                 self._move(self.pose.at_z(floor_mm), self._settings.press_speed_mm_s)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NoReturn
 
 from jigcell.calibration import View
 from jigcell.events import PieceLocated, PieceUnlocated
@@ -15,6 +16,7 @@ from jigcell.manipulation.seat_sensing import BLOCKED_HEIGHT, NEARLY_SEATED_HEIG
 from jigcell.manipulation.seating_search import PlacementTask, SeatingSearch, misfit_mm, side_curve
 from jigcell.manipulation.verdict_rule import SeamGauge, VerdictRule
 from jigcell.matching import Matches
+from jigcell.perception.inventory import PieceInventory
 from jigcell.perception.pose_refinement import PoseEstimate
 from jigcell.perception.section import UNMOVED
 from jigcell.solver import Verdict
@@ -51,21 +53,21 @@ class InsertionTest:
     def run(self, task: PlacementTask, matches: Matches, on_likely_failure: Callable[[], None]) -> InsertionResult:
         """See `Manipulator.test`."""
         ctx, self._sensor.presses = self._ctx, 0
-        best = self._search.rings(task, matches)[0][0]
         evidence = {"misfit_mm": misfit_mm(task, matches, ctx.inventory)}
+        slot = _moving_with_neighbour(self._search.rings(task, matches)[0][0], task, ctx.inventory)
         # A fixed camera looks at the slot now, while the arm is out of its way. A head camera does so on arriving.
         if ctx.station.calibration.mount == "fixed":
-            ctx.guard.check_place(task.piece, best)
+            ctx.guard.check_place(task.piece, slot())
         try:
-            self._check_arm(task.piece, best)
-            for other in ctx.inventory.beside(task.piece, best, CLEARANCE_MM):
+            self._check_arm(task.piece, slot())
+            for other in ctx.inventory.beside(task.piece, slot(), CLEARANCE_MM):
                 if other not in ctx.inventory.placed:  # A loose piece is in the way.
                     ctx.guard.check_place(other, ctx.inventory.poses[other])
                     ctx.pick_and_place.return_to_supply(other)
-            self._measure_offset(task.piece, best)
-            result = self._press_rings(task, matches, best, on_likely_failure)
+            self._measure_offset(task.piece, slot())
+            result = self._press_rings(task, matches, slot, on_likely_failure)
         except PlacementFault as fault:
-            self._recovery.recover_from(fault, task.piece, best)
+            self._recovery.recover_from(fault, task.piece, slot())
             result = InsertionResult(Verdict.UNDECIDABLE, str(fault))
         evidence |= result.evidence | {"presses": self._sensor.presses}
         return InsertionResult(result.verdict, result.reason, evidence)
@@ -105,10 +107,10 @@ class InsertionTest:
         localizer.tracker.largest_jump_mm = 0.0
 
     def _press_rings(
-        self, task: PlacementTask, matches: Matches, best: Pose, on_likely_failure: Callable[[], None]
+        self, task: PlacementTask, matches: Matches, slot: Callable[[], Pose], on_likely_failure: Callable[[], None]
     ) -> InsertionResult:
         """Pick the piece and press at each pose until it seats. Put it back unless the verdict is correct."""
-        ctx = self._ctx
+        ctx, best = self._ctx, slot()
         grasp = first = ctx.pick_and_place.fetch(task.piece, best)
 
         def corrected(target: Pose) -> Pose:
@@ -117,7 +119,7 @@ class InsertionTest:
             )
 
         def look_and_aim() -> list[list[Pose]]:
-            self._check_place_while_holding(grasp, first, best)
+            self._check_place_while_holding(grasp, first, slot())
             return self._search.rings(task, matches)
 
         if ctx.station.calibration.mount == "head":
@@ -170,6 +172,8 @@ class InsertionTest:
         def seats(offset_mm: complex) -> bool:
             height = self._sensor.press(grasp, corrected(aim.moved(offset_mm)))
             self._ctx.nozzle.rise()
+            if height is not None and height > BLOCKED_HEIGHT:
+                self._give_up_blocked(grasp, aim)
             return height is not None and height < NEARLY_SEATED_HEIGHT
 
         def push_mm() -> complex:
@@ -189,20 +193,20 @@ class InsertionTest:
         if height is not None and height > NEARLY_SEATED_HEIGHT:
             ctx.nozzle.rise()
             if height > BLOCKED_HEIGHT:
-                self._put_back(grasp, grasp, pose)
-                raise Blocked("something lay on top of its neighbours")
+                self._give_up_blocked(grasp, pose)
             return grasp, UNMOVED
         if height is None and not ctx.nozzle.may_be_holding():
             ctx.nozzle.release()
             raise PlacementFault("the cup had lost its seal")
         if height is not None and task.joins:  # A piece may stand proud by less than the error of one height.
-            ctx.nozzle.press_harder(pose(grasp.grip), height)
+            ctx.nozzle.press_harder(pose(grasp.grip), 2)  # If that height was false, the piece rides.
         ctx.nozzle.release()
         view, found = ctx.localizer.locate_released(task.piece, pose)
         # Without a switch, even a riding piece is released. It then hides part of its neighbours, so skip their check.
-        rides = height is None and self._arrived(found, pose) and not self._sensor.flat_by_camera(task, found)
+        arrived = self._arrived(found, pose)
+        rides = height is None and arrived and not self._sensor.flat_by_camera(task, found)
         motion = UNMOVED if rides else self._follow_neighbours(task, pose, view)
-        if not self._arrived(found, pose) and motion is not UNMOVED:
+        if not arrived and motion is not UNMOVED:
             found = ctx.localizer.refine(view, task.piece, motion.after(pose))
         if not self._arrived(found, motion.after(pose)):
             raise PlacementFault("the piece was not where it had been pressed")
@@ -210,10 +214,16 @@ class InsertionTest:
         if stayed and self._search.slide(motion.after(pose), found.pose) > _MAX_SLIDE / 2:
             self._recovery.report(Fault.NEIGHBOUR_MOVED, "the neighbours moved and the piece did not", "tried again")
             raise HandledFault(_NEIGHBOURS_MOVED)
-        if not rides and self._sensor.seated_by_touch(task, grasp, found, height):
+        if height is None and not arrived:
+            rides = not self._sensor.flat_by_camera(task, found)
+        if not rides and self._sensor.press_home(task, grasp, found, height):
             return found, motion
         riding = ctx.localizer.refine(view, task.piece, found.pose, level=1)
         return ctx.pick_and_place.pick(task.piece, riding.pose, pose, level=1), motion
+
+    def _give_up_blocked(self, grasp: Grasp, pose: Pose) -> NoReturn:
+        self._put_back(grasp, grasp, pose)
+        raise Blocked("something lay on top of its neighbours")
 
     def _arrived(self, found: PoseEstimate, pose: Pose) -> bool:
         return found.seen and self._search.slide(pose, found.pose) <= _MAX_SLIDE
@@ -266,3 +276,14 @@ class InsertionTest:
             spot = self._ctx.pick_and_place.free_pose(grasp, spot.position)
         if self._search.slide(spot, self._ctx.pick_and_place.set_down(grasp._replace(rotation_deg=0.0), spot)) > 1:
             raise PlacementFault("it had moved on the cup")
+
+
+def _moving_with_neighbour(pose: Pose, task: PlacementTask, inventory: PieceInventory) -> Callable[[], Pose]:
+    """A function that gives the pose, moved as the piece's neighbours have moved since now."""
+    before = {side // 4: inventory.poses[side // 4] for _, side in task.joins}
+
+    def moved() -> Pose:
+        neighbour = next((piece for piece in before if piece in inventory.placed), None)
+        return pose if neighbour is None else inventory.poses[neighbour].after(before[neighbour].inverse()).after(pose)
+
+    return moved

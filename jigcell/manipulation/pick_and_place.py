@@ -74,10 +74,10 @@ class Nozzle:
             return 0.0
         return None if contact_mm is None else (contact_mm - table_mm) / thickness_mm
 
-    def press_harder(self, point: complex, height: float) -> None:
-        """From a contact at that point and height, go on down firmly, to push a snug piece home."""
-        table_mm = self._station.table_z_mm(table_point(point))
-        self._station.arm.press_harder(table_mm + min(height, 1) * self._station.calibration.thickness_mm)
+    def press_harder(self, point: complex, highest: float) -> None:
+        """From a contact at that point, go on down to push a snug piece home. Its top is no higher than `highest`."""
+        table_mm, thickness_mm = self._station.table_z_mm(table_point(point)), self._station.calibration.thickness_mm
+        self._station.arm.press_harder(table_mm + thickness_mm, table_mm + highest * thickness_mm)
 
     def grip(self) -> bool:
         """Switch the vacuum on, rise, and return `may_be_holding`."""

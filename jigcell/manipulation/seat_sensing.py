@@ -50,24 +50,27 @@ class SeatSensor:
             raise HandledFault("the camera could not tell whether it lay flat")
         return flat or not riding or not task.joins
 
-    def seated_by_touch(self, task: PlacementTask, grasp: Grasp, found: PoseEstimate, height: float | None) -> bool:
-        """Confirm with the empty cup that a released piece is seated, and press it home if it is only nearly so.
+    def press_home(self, task: PlacementTask, grasp: Grasp, found: PoseEstimate, height: float | None) -> bool:
+        """Touch a released piece with the empty cup, and press it home if it stands proud. False if it rides.
 
         That is skipped if the solver is sure, the contact was at the right height, and the piece looks flat.
         """
         nozzle, point = self._ctx.nozzle, found.pose(grasp.grip)
-        if height is None:  # The camera has found it flat, but cannot tell whether it stands proud.
-            if task.joins and not task.operator_confirmed:
+        if height is None:  # The camera has found it flat, or could not tell. It never sees whether it stands proud.
+            if task.joins:
                 nozzle.press(point, nozzle.turn_deg, 1, 2)
-                nozzle.press_harder(point, 1)
+                nozzle.press_harder(point, 2 if task.operator_confirmed else NEARLY_SEATED_HEIGHT)
                 nozzle.rise()
             return True
         looks_flat = found.rise_mm + 2 * found.rise_sd_mm < _MAX_FLAT_RISE * self._ctx.localizer.height_mm()
         if task.sure and looks_flat and height < _PROUD_HEIGHT:
             return True
-        for _ in range(_MAX_FIRM_PRESSES + 1):
+        for presses_left in reversed(range(_MAX_FIRM_PRESSES + 1)):
             touched = nozzle.press(point, nozzle.turn_deg, 1, 2) or 0.0
-            if proud := 1 + _HEIGHT_TOLERANCE < touched <= _RIDING_HEIGHT:
+            # After a firm press, a height that is only a little too great is an error in the table's map.
+            limit = _PROUD_HEIGHT if presses_left == _MAX_FIRM_PRESSES else 1 + _HEIGHT_TOLERANCE
+            proud = limit < touched <= _RIDING_HEIGHT
+            if proud and presses_left:
                 nozzle.press_harder(point, touched)
             nozzle.rise()
             if touched > _RIDING_HEIGHT:

@@ -96,8 +96,8 @@ class SeatingSearch:
             turned = [best.moved(0j, sign * ring * step_deg, pivot) for sign in (1, -1)]
             rings.append([*turned, *(best.moved(shift) for shift in shifts)])
         if len(rings) > 1:
-            # With a small capture range, a slight error in both place and angle would fall between the other poses.
-            corners = product((1, -1, 1j, -1j), (1, -1)) if narrowing < 1 else ()
+            # Where nothing centres a piece, a slight error in both place and angle would fall between the other poses.
+            corners = product((1, -1, 1j, -1j), (1, -1)) if narrowing < 1 or self._inventory.learnt.gives_way else ()
             rings[1][:0] = [fitted, *(fitted.moved(way * step_mm / 2, s * step_deg / 2, pivot) for way, s in corners)]
         return rings
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import shapely
 from scipy.spatial.distance import pdist
 
 from jigcell.calibration import View
@@ -12,6 +13,7 @@ from jigcell.events import SeatingLearnt
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Points, as_curve, as_points, resample, signed_area
 from jigcell.manipulation.pick_and_place import ManipulationContext, grip_point
+from jigcell.perception.blobs import solidity
 from jigcell.perception.localizer import outside_mm
 from jigcell.perception.pose_refinement import refine_pose
 from jigcell.perception.scene import Lighting, PieceKind, looks_plain
@@ -25,6 +27,8 @@ from jigcell.vision.segment import Outline, find_outlines
 _SAMPLE = 3
 """So many pieces are measured. The median of three survives one that lies on another."""
 _MIN_AREA_MM2 = 60.0
+_MAX_SOLIDITY = 0.95
+"""An outline that fills more of its convex hull may be a box, which is not measured and must not be touched."""
 _LARGEST_OVER_SEEN, _LARGEST_OVER_SIZE = 1.1, 1.8
 """The largest piece is taken to be the greater of these multiples of the longest one seen, and of the typical size."""
 _THICKNESS_RATIOS = (0.4, 1.7)
@@ -33,7 +37,7 @@ _TOUCH_ERROR_MM, _PARALLAX_ERROR_MM = 0.06, 0.3
 """A measured thickness replaces the calibration's only if it differs by more than its own error."""
 
 
-def size_up(ctx: ManipulationContext) -> None:
+def measure_pieces_and_light(ctx: ManipulationContext) -> None:
     """Photograph the supply until a few whole pieces have been seen. A resumed run knows its pieces already."""
     localizer, known = ctx.localizer, ctx.inventory.shapes
     supply = ctx.station.rig.table.supply
@@ -48,8 +52,10 @@ def size_up(ctx: ManipulationContext) -> None:
             localizer.lighting, most = lighting, len(found)
         if known or len(rings) >= _SAMPLE:
             break
-    localizer.kind = _kind_of(rings, plain) if rings else replace(localizer.kind, plain=False)
-    if not known and (thickness_mm := _measure_thickness(ctx, rings[:_SAMPLE])):
+    notched = [ring for ring in rings if solidity(shapely.Polygon(ring)) < _MAX_SOLIDITY]
+    localizer.kind = _kind_of(notched or rings, plain) if rings else replace(localizer.kind, plain=False)
+    typical = [ring for ring in notched if abs(signed_area(ring) ** 0.5 / localizer.kind.size_mm - 1) < ALIKE]
+    if not known and (thickness_mm := _measure_thickness(ctx, typical[:_SAMPLE])):
         ctx.record(SeatingLearnt(thickness_mm=round(thickness_mm, 3)))
     if thickness_mm := ctx.inventory.learnt.thickness_mm:
         ctx.station.calibration = replace(ctx.station.calibration, thickness_mm=thickness_mm)

@@ -15,8 +15,8 @@ from jigcell.manipulation.faults import Fault, ForeignObjectFound
 from jigcell.manipulation.mat_advice import mat_advice
 from jigcell.manipulation.pick_and_place import ABOVE_ANY_PIECE, ManipulationContext
 from jigcell.manipulation.recovery import FaultRecovery
-from jigcell.manipulation.sizing import size_up
-from jigcell.perception.blobs import Blob, BlobCollector
+from jigcell.manipulation.sizing import measure_pieces_and_light
+from jigcell.perception.blobs import Blob, BlobCollector, solidity
 from jigcell.perception.localizer import ScanProgress, bounds, outside_mm
 from jigcell.perception.mosaic import Mosaic, portrait_half_px
 from jigcell.perception.search_lines import REACH_MM
@@ -43,7 +43,7 @@ _CONVEX, _NOTCHED = 0.98, 0.95
 
 
 def survey_table(ctx: ManipulationContext, recovery: FaultRecovery, progress: ScanProgress) -> None:
-    size_up(ctx)
+    measure_pieces_and_light(ctx)
     for _ in range(_MAX_SURVEYS):
         blobs = _photograph_table(ctx, progress)
         if not ctx.inventory.shapes:
@@ -71,7 +71,7 @@ def inspect_puzzles(ctx: ManipulationContext, recovery: FaultRecovery, progress:
     ctx.guard.confirm(suspicious)
     if displaced:
         recovery.home()  # Steps lost during the scan would make every later piece seem to have moved.
-        if not (displaced := ctx.localizer.displaced(displaced)):
+        if not (displaced := _out_of_place(ctx)):
             recovery.report(Fault.LOST_STEPS, "pieces seemed to have moved", "homed again")
     recovery.mark_missing(displaced)
     recovery.find_unlocated()
@@ -95,9 +95,25 @@ def _scan(
         mosaic.add(view, tile, ctx.localizer.height_mm())
         suspicious += ctx.guard.suspicious_points(view)
         progress(number, len(tiles))
-    if ctx.localizer.tracker.largest_jump_mm > REACH_MM:  # Some may have been missed before their section was found.
-        displaced = ctx.localizer.displaced(displaced)
-    return mosaic, displaced + ctx.localizer.displaced(pieces), suspicious
+    displaced += ctx.localizer.displaced(pieces)
+    if ctx.localizer.tracker.largest_jump_mm > REACH_MM:
+        built = ctx.inventory.placed
+        displaced = [piece for piece in displaced if piece not in built] + _out_of_place(ctx)
+    return mosaic, displaced, suspicious
+
+
+def _out_of_place(ctx: ManipulationContext) -> list[int]:
+    """The built pieces that do not lie with the greater part of their section. A part may have broken off whole."""
+    waiting, displaced = set(ctx.inventory.placed), list[int]()
+    while waiting:
+        section = sorted(ctx.inventory.section(min(waiting)))
+        waiting.difference_update(section)
+        apart = ctx.localizer.displaced(section, creep_only=True)
+        if 2 * len(apart) > len(section):  # The greater part has moved, or the smaller one was followed by mistake.
+            ctx.localizer.displaced(apart)
+            apart = ctx.localizer.displaced(section, creep_only=True)
+        displaced += apart
+    return displaced
 
 
 def _photograph_table(ctx: ManipulationContext, progress: ScanProgress) -> list[Blob]:
@@ -138,7 +154,7 @@ class _BlobAssociator:
         self._typical_mm2 = float(np.median(areas)) if areas else 0.0
         outlines = [blob.footprint for blob in blobs if blob.shape]
         outlines += [shape.footprint(Pose(0j)) for shape in ctx.inventory.shapes]
-        self._notched = bool(outlines) and float(np.median([_solidity(outline) for outline in outlines])) < _NOTCHED
+        self._notched = bool(outlines) and float(np.median([solidity(outline) for outline in outlines])) < _NOTCHED
         self._dropped_a_piece = False
 
     def run(self) -> bool:
@@ -204,7 +220,7 @@ class _BlobAssociator:
 
     def _is_single(self, blob: Blob) -> bool:
         """Whether a blob is one piece. A large piece has better corners than the parts that it would split into."""
-        if self._notched and _solidity(blob.footprint) > _CONVEX:
+        if self._notched and solidity(blob.footprint) > _CONVEX:
             return False
         self._typical_mm2 = self._typical_mm2 or blob.area_mm2  # The survey may have seen no whole piece.
         share = blob.area_mm2 / self._typical_mm2
@@ -282,8 +298,3 @@ class _BlobAssociator:
         while len(grips) < _MAX_PULLS // 2:
             grips.append(complex(points[np.abs(points[:, None] - grips).min(axis=1).argmax()]))
         return grips
-
-
-def _solidity(outline: shapely.Polygon) -> float:
-    """The share of its convex hull that an outline fills. A piece with tabs or blanks fills about 0.7 to 0.9."""
-    return float(outline.area / outline.convex_hull.area)

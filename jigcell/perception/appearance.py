@@ -24,7 +24,7 @@ _MAX_SELF_SIMILARITY = 0.94
 """A line that matches itself better than this when shifted, as a smooth ramp does, says little about position."""
 
 
-def modelled(model: PieceModel, portrait_of: Callable[[int], Image]) -> PieceModel:
+def with_appearance(model: PieceModel, portrait_of: Callable[[int], Image]) -> PieceModel:
     """The model with its appearance, from a piece that lies alone. `portrait_of` takes the picture's half width."""
     half_px = portrait_half_px(model)
     margin_px = round(OUTER_MM * PORTRAIT_PX_PER_MM)

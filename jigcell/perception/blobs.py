@@ -11,7 +11,7 @@ import shapely
 from jigcell.calibration import View
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Points, as_curve, centroid, signed_area
-from jigcell.perception.appearance import modelled
+from jigcell.perception.appearance import with_appearance
 from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, rectified
 from jigcell.perception.piece_model import PieceModel
 from jigcell.perception.scene import PieceKind
@@ -77,7 +77,7 @@ class Blob:
             piece = split_into_sides(ring, reliability=None if variance is None else (1 / (1 + variance)).astype("f"))
         except NotAPiece:
             return None
-        return modelled(PieceModel(as_curve(piece.outline), None, reliability=piece.reliability), self.portrait)
+        return with_appearance(PieceModel(as_curve(piece.outline), None, reliability=piece.reliability), self.portrait)
 
     def portrait(self, half_px: int) -> Image:
         """A square picture with the blob's centre in the middle."""
@@ -181,3 +181,8 @@ class BlobCollector:
 
 def _rank(blob: Blob) -> tuple[bool, bool, float]:
     return blob.cut_off, blob.doubtful_share > _MAX_DOUBTFUL_SHARE, blob.off_axis_mm
+
+
+def solidity(outline: shapely.Polygon) -> float:
+    """The share of its convex hull that an outline fills. A piece with tabs or blanks fills about 0.7 to 0.9."""
+    return float(outline.area / outline.convex_hull.area)

@@ -183,17 +183,18 @@ class PieceLocalizer:
         nearest = next(iter(self._inventory.near(centre, 100)), 0)
         return covered(view, shapes[nearest], spiral, self.height_mm()) if shapes else 0.0
 
-    def displaced(self, pieces: Iterable[int], view: View | None = None) -> list[int]:
+    def displaced(self, pieces: Iterable[int], view: View | None = None, *, creep_only: bool = False) -> list[int]:
         """Those of the pieces that have moved, other than with their section, whose new pose is recorded.
 
         More pictures are taken if the given one does not show them all, and to confirm that a built piece has moved.
+        `creep_only` is as for `SectionTracker.follow`.
         """
-        suspects = self._seem_displaced(pieces, view)
+        suspects = self._seem_displaced(pieces, view, creep_only)
         built = [piece for piece in suspects if piece in self._inventory.placed]
-        cleared = set(built).difference(self._seem_displaced(built, None))
+        cleared = set(built).difference(self._seem_displaced(built, None, creep_only=True))
         return [piece for piece in suspects if piece not in cleared]
 
-    def _seem_displaced(self, pieces: Iterable[int], view: View | None) -> list[int]:
+    def _seem_displaced(self, pieces: Iterable[int], view: View | None, creep_only: bool) -> list[int]:
         inventory, waiting, moved = self._inventory, list(pieces), list[int]()
         while waiting:
             first = waiting[0]
@@ -203,14 +204,14 @@ class PieceLocalizer:
             if first in inventory.placed:
                 section = inventory.section(first)
                 group += [piece for piece in waiting[1:] if piece in section and self._shows(view, piece)]
-                # Two pieces cannot show which of them has moved, so others of the section serve as witnesses.
+                # A few pieces cannot show which of them have moved, so others of the section serve as witnesses.
                 near = inventory.near(inventory.poses[first].position, self.kind.size_mm)
                 others = (
                     piece for piece in near if piece in section and piece not in group and self._shows(view, piece)
                 )
-                witnesses = list(islice(others, max(3 - len(group), 0)))
-                displaced = self.tracker.follow(view, group + witnesses, self.height_mm()).displaced
-                moved += [piece for piece in displaced if piece in group]
+                witnesses = list(islice(others, len(group) + 1 if creep_only else max(3 - len(group), 0)))
+                tracking = self.tracker.follow(view, group + witnesses, self.height_mm(), creep_only=creep_only)
+                moved += [piece for piece in tracking.displaced if piece in group]
             elif not self.lies_at(self.refine(view, first, inventory.poses[first]), first):
                 moved.append(first)
             waiting = [piece for piece in waiting if piece not in group]

@@ -104,6 +104,6 @@ def _fit(pose: Pose, lines: SearchLines, riding_scale: float) -> tuple[icp.IcpSt
             weights = found * height / lines.sd_mm**2 / (1 + ((offsets_mm - expected_mm) / outlier_mm) ** 2) ** 2
             free = icp.step(pose, columns, offsets_mm, _PRIOR_SD**-2, weights)
             expected_mm = offsets_mm - free.residuals
-    telling = riding_scale * np.abs(lines.points).max() > 3 * _SIZE_ERROR_MM
-    rides = telling and abs(free.unknowns[3]) > max(riding_scale / 2, 3 * math.sqrt(free.covariance[3, 3]))
+    resolvable = riding_scale * np.abs(lines.points).max() > 3 * _SIZE_ERROR_MM
+    rides = resolvable and abs(free.unknowns[3]) > max(riding_scale / 2, 3 * math.sqrt(free.covariance[3, 3]))
     return free, free if rides else icp.step(pose, columns, offsets_mm, _FLAT_PRIOR_SD**-2, weights), found

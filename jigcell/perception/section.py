@@ -26,7 +26,7 @@ _CORNERS = 0.6 * np.array([1, 1j, -1, -1j])
 """The points that stand for a piece's pose, in its radii."""
 _MIN_RECORDED_MM = 0.025
 """A smaller movement is within the camera's error."""
-_MIN_SD_MM = 0.015
+_MIN_SD_MM, _MAX_HYPOTHESIS_PIECES = 0.015, 8
 _CREEP_MM, _ANGLE_SD, _SHIFT_SD_MM = 0.1, 0.002, 0.15
 """For the filter: a section's creep at its rim between looks, and the errors of one look's angle and shift."""
 _MAX_CREEP_MM, _MAX_CREEP_TURN, _MAX_UNSEEN_TURN = 1.0, 0.012, 0.002
@@ -58,16 +58,21 @@ class SectionTracker:
         self._last_look: complex | None = None
         self._turn_variance = _ANGLE_SD**2
 
-    def follow(self, view: View, pieces: Sequence[int], height_mm: float) -> Tracking:
-        """Measure some pieces of one section, and record how it and they have moved."""
+    def follow(self, view: View, pieces: Sequence[int], height_mm: float, *, creep_only: bool = False) -> Tracking:
+        """Measure some pieces of one section, and record how it and they have moved.
+
+        With `creep_only`, pieces that have moved further are displaced, even if they all agree.
+        """
         poses = self._inventory.poses
         found = self._measure(view, pieces, UNMOVED, height_mm)
-        if 2 * len(found) <= len(pieces):
+        if 2 * len(found) <= len(pieces) and not creep_only:
             found = self._search(view, pieces, found, height_mm)
         if not found:
             return Tracking(UNMOVED, list(pieces))
         motion, agreeing = self._consensus(found)
         anchor, middle = agreeing[0], complex(np.mean([poses[piece].position for piece in agreeing]))
+        if creep_only and not self._is_creep(motion, middle):
+            return Tracking(UNMOVED, list(pieces))
         expected_mm = _MAX_UNSEEN_TURN * abs(middle - (self._last_look or middle))
         jump_mm = self._apart_mm(anchor, motion.after(poses[anchor]), poses[anchor]) - expected_mm
         self.largest_jump_mm = max(self.largest_jump_mm, jump_mm)
@@ -88,15 +93,19 @@ class SectionTracker:
         expected = motion.after(self._inventory.poses[piece])
         return flat and self._apart_mm(piece, expected, estimate.pose) < _MAX_FLAT_PUSH_MM
 
+    def _is_creep(self, motion: Pose, middle: complex) -> bool:
+        limit_mm = _MAX_CREEP_MM + _MAX_UNSEEN_TURN * abs(middle - (self._last_look or middle))
+        return abs(motion(middle) - middle) < limit_mm and abs(cmath.phase(motion.turn)) < _MAX_CREEP_TURN
+
     def _whole_motion(self, motion: Pose, middle: complex, section: set[int]) -> Pose:
         """The motion of a whole section, given that of its pieces round `middle`.
 
         A few pieces give a rough angle, whose error would throw the far end of a large section by millimetres. So a
         Kalman filter estimates the turn, from that angle and from the shift relative to the place of the last look.
         """
-        shift, angle = motion(middle) - middle, cmath.phase(motion.turn)
+        shift, angle, creep = motion(middle) - middle, cmath.phase(motion.turn), self._is_creep(motion, middle)
         baseline, self._last_look = middle - (self._last_look or middle), middle
-        if abs(angle) > _MAX_CREEP_TURN or abs(shift) > _MAX_CREEP_MM + _MAX_UNSEEN_TURN * abs(baseline):
+        if not creep:
             self._turn_variance = _ANGLE_SD**2
             return motion  # Somebody has moved it.
         radius_mm = math.sqrt(len(section) * self._inventory.shapes[next(iter(section))].area_mm2 / math.pi)
@@ -141,8 +150,9 @@ class SectionTracker:
             return [piece for piece in found if apart_mm[piece] < _MAX_PUSH_MM + 2 * found[piece].sd_mm]
 
         if len(group := agreeing(self._fitted(found, list(found)))) < len(found):
-            own = [self._fitted(found, [piece]) for piece in found]
-            pairs = [self._fitted(found, pair) for pair in combinations(found, 2)]
+            sample = list(found)[:: len(found) // _MAX_HYPOTHESIS_PIECES + 1]
+            own = [self._fitted(found, [piece]) for piece in sample]
+            pairs = [self._fitted(found, pair) for pair in combinations(sample, 2)]
             group = max(map(agreeing, [UNMOVED, *own, *pairs]), key=len)
         motion = self._fitted(found, group)
         return motion, agreeing(motion) or group

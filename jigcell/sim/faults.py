@@ -117,7 +117,8 @@ class FaultyHead(Head):
             # Half the errors are exactly one thickness, so that a riding piece reads as seated, or the reverse.
             true_mm, level = self.contact_z_mm(), self._landing.level
             error = (-1 if level else 1) if self.fault_rng.random() < 0.5 else self.fault_rng.uniform(-1, 1)
-            self._contact = true_mm + error * self.table.physics.thickness_mm
+            self._false_height_mm = error * self.table.physics.thickness_mm
+            self._contact = true_mm + self._false_height_mm
 
     def _neighbour(self, body: Body) -> Body | None:
         if not {FaultKind.DRAGGED, FaultKind.KNOCKED} & set(self.due):

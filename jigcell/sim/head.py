@@ -66,6 +66,7 @@ class Head:
         self._wiggled_mm = 0.0
         self._grip = Pose(0j)  # The held piece's pose relative to the cup.
         self._landing = Landing(Pose(0j), 0)  # Of the held piece.
+        self._false_height_mm = 0.0  # By how much a fault has moved the contact. The spring feels the true one.
         self._contact: float | None = None  # This height and the next are cached until the nozzle moves sideways.
         self._ceiling: float | None = None
         space = rig.arm.workspace
@@ -131,7 +132,7 @@ class Head:
             if self.held and self._letting_go:
                 self._release(self.held)
             return
-        limit_mm = self.contact_z_mm() - self._nozzle.spring_travel_mm
+        limit_mm = self.contact_z_mm() - self._false_height_mm - self._nozzle.spring_travel_mm
         self.collisions += pose.z_mm < limit_mm <= was.z_mm
         if not was_touching:
             self.presses += self.held is not None
@@ -144,6 +145,7 @@ class Head:
 
     def contact_z_mm(self) -> float:
         if self._contact is None:
+            self._false_height_mm = 0.0
             if self.held:
                 self._landing = self.table.landing(self.held)
                 level = self._landing.level + self._landing.proud

@@ -8,11 +8,12 @@ import pytest
 from jigcell.cell import read_journal
 from jigcell.cell.replay import replay
 from jigcell.console.feed import EventFeed
-from jigcell.drivers import Stopped
+from jigcell.drivers import ArmPoint, Stopped, open_arm
 from jigcell.geometry import rotation
 from jigcell.sim.simulation import new_cuts
 from jigcell.sim.world_file import WorldFile
 from tests.cells import assemble, at_record, world_of
+from tests.manipulation.test_foreign_objects import block
 
 
 def cardboard(size, seed=1, pitch_mm=25, picture_bgr=None, **settings):
@@ -72,6 +73,44 @@ def test_the_console_draws_a_moved_section_where_it_is_now(disturbed):
     inventory = feed.run_state.inventory
     assert len(inventory.placed) == 11
     assert max(abs(complex(*drawn[piece][1][:2]) - inventory.poses[piece].position) for piece in inventory.placed) < 0.6
+
+
+def test_a_column_that_breaks_off_is_not_taken_for_the_whole_section(tmp_path):
+    world = cardboard((3, 3), picture="none")
+    column = [body for body in world.bodies if body.col == 2]
+    inspecting = []
+
+    def break_off(record):
+        if record.get("state") == "inspecting" and not inspecting:
+            inspecting.append(record)
+            world.table.slide(column, 12 * column[0].turn, 1, 0j)
+
+    run = assemble(world, tmp_path, listener=break_off)
+    assert run.whole
+    assert run.summary["faults"] == {"neighbour moved": 3}
+
+
+def test_a_firm_press_on_a_piece_that_rides_stays_within_the_spring():
+    world = cardboard((2, 2), thickness_mm=2.3)
+    arm, (under, riding) = open_arm(world.rig, world.port, world.clock), world.bodies[:2]
+    riding.place(under.pose, 1)
+    seat_z_mm = world.rig.table.z_mm + 2.3
+    arm.home()
+    arm.travel(ArmPoint(under.position.real, under.position.imag))
+    contact_z_mm = arm.press(seat_z_mm, world.rig.arm.safe_z_mm)
+    arm.press_harder(seat_z_mm, seat_z_mm + 2.3)
+    assert contact_z_mm - arm.pose.z_mm > 3
+    assert world.mechanism.collisions == 0
+
+
+def test_a_box_in_the_supply_is_not_touched_to_measure_the_thickness(tmp_path):
+    world = world_of((2, 2))
+    first = min(world.bodies, key=lambda body: (round(body.position.imag / 30), body.position.real))
+    world.table.bodies.remove(first)
+    world.table.objects.append(block(first.position, 22, 22, 12, 150))
+    run = assemble(world, tmp_path, listener=at_record("matched", 1, stop))
+    assert (world.mechanism.object_presses, world.mechanism.collisions) == (0, 0)
+    assert run.records("learnt")[0]["thickness_mm"] == 2
 
 
 def test_blank_cardboard_with_a_small_capture_range_is_assembled(tmp_path):

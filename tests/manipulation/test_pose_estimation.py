@@ -7,7 +7,7 @@ from jigcell.drivers import open_arm
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import as_curve, as_points, resample
 from jigcell.perception import PieceModel
-from jigcell.perception.appearance import modelled
+from jigcell.perception.appearance import with_appearance
 from jigcell.perception.detection import detect_piece
 from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, rectified
 from jigcell.perception.pose_refinement import refine_pose
@@ -24,7 +24,7 @@ class Table:
         self._station.home()
         self._recolour = recolour
         self.body = self.world.bodies[0]
-        self.shape = modelled(PieceModel(self.body.seen, None), self._portrait)
+        self.shape = with_appearance(PieceModel(self.body.seen, None), self._portrait)
 
     def _portrait(self, half_px):
         corner = self.pose.after(Pose((-1 + 1j) * half_px / PORTRAIT_PX_PER_MM))
