@@ -151,6 +151,7 @@ class InsertionTest:
                     self._put_back(ctx.pick_and_place.pick(task.piece, found.pose, first.taken_from), first, found.pose)
                 return result
         self._put_back(grasp, first, rings[0][0])
+        self._search.failures[task.piece, task.joins] += 1
         return InsertionResult(Verdict.INCORRECT, "it rode up at every offset")
 
     def _suits_capture_trial(self, task: PlacementTask) -> bool:

@@ -8,8 +8,10 @@ from jigcell.events import Recorder, SeatingLearnt
 from jigcell.perception.inventory import PieceInventory
 
 # These values are assumed, and tested only in the simulator.
-_OFFSETS_MM = (0.58, 0.5, 0.43, 0.37, 0.31, 0.26, 0.21, 0.16, 0.11, 0.05)
-"""The errors that are tried on purpose, until one seats."""
+_OFFSETS_MM = (0.58, 0.5, 0.43, 0.37, 0.31, 0.26, 0.21, 0.16, 0.11, 0.05, -0.02, -0.09, -0.16)
+"""The errors that are tried on purpose, until one seats. They go past zero, because the aim itself may be out."""
+_MIN_CAPTURE_MM = 0.17
+"""No smaller range is believed. This one is assumed after a failed trial, which suggests that the range is small."""
 _MAX_TRIALS = 3
 """A trial fails if the piece is the wrong one."""
 _MIN_PUSH_MM, _MIN_CREEP_MM = 0.045, 0.06
@@ -20,27 +22,29 @@ _CREEP_HISTORY = 3
 class SeatingLearner:
     def __init__(self, inventory: PieceInventory, record: Recorder) -> None:
         self._inventory, self._record = inventory, record
-        self._trials = 0
+        self._trials_left = _MAX_TRIALS if inventory.learnt.capture_mm is None else 0
         self._creeps_mm: deque[float] = deque(maxlen=_CREEP_HISTORY)
 
     @property
     def wants_trial(self) -> bool:
-        return self._inventory.learnt.capture_mm is None and self._trials < _MAX_TRIALS
+        return self._trials_left > 0
 
     def try_capture(self, along: complex, seats: Callable[[complex], bool], push_mm: Callable[[], complex]) -> None:
         """Press a held piece ever nearer to its place, from each side in turn, so that an error of aim cancels.
 
         `seats` presses at an offset and lifts the piece again. `push_mm` looks at how far the neighbour has moved.
         """
-        self._trials += 1
+        self._trials_left -= 1
         ranges_mm, pushes_mm = [], []
         for way in (along, -along):
             step = next((step for step, offset_mm in enumerate(_OFFSETS_MM) if seats(way * offset_mm)), None)
             if step is None:
+                self._record(SeatingLearnt(capture_mm=_MIN_CAPTURE_MM))
                 return
             ranges_mm.append((_OFFSETS_MM[step] + _OFFSETS_MM[max(step - 1, 0)]) / 2)
             pushes_mm.append((push_mm() / way).real)
-        self._record(SeatingLearnt(capture_mm=round(mean(ranges_mm), 3)))
+        self._trials_left = 0
+        self._record(SeatingLearnt(capture_mm=round(max(mean(ranges_mm), _MIN_CAPTURE_MM), 3)))
         if mean(pushes_mm) > _MIN_PUSH_MM:
             self._note_giving_way()
 

@@ -7,10 +7,10 @@ are first guesses, which `learning` narrows.
 
 import cmath
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import cycle, product
 from statistics import median
 
 import numpy as np
@@ -29,6 +29,8 @@ from jigcell.solver import Placement, optimize_poses
 # These values are assumed, and tested only in the simulator.
 _RING_SPACING = 1.35
 """The distance between rings, in capture ranges. It is small enough that every point is within range of an offset."""
+_RETRY_SPACING = 0.7
+"""A repeated search draws its rings closer by this factor."""
 _MAX_RELIABLE_COST = COST_CAP - 4
 """A join that costs more is wrong, or has a side that was split at the wrong corner."""
 _PLAY_MM, _NOISES_IN_PLAY = 0.06, 2.0
@@ -74,27 +76,35 @@ class SeatingSearch:
     def __init__(self, inventory: PieceInventory, settings: CellSettings) -> None:
         self._inventory, self._settings = inventory, settings
         self.offset = PlacingOffset()
+        self.failures: Counter[tuple[int, tuple[Join, ...]]] = Counter()
+        """How often a piece has ridden up at every offset, with those joins."""
         self._slides: deque[float] = deque(maxlen=30)
         self._layout: tuple[Placement, ...] = ()
         self._layout_poses: dict[int, Pose] = {}
 
     def rings(self, task: PlacementTask, matches: Matches) -> list[list[Pose]]:
-        """The poses to press at, in order. Ring 0 is the best pose alone. Ring n has two turns and 6n shifts."""
+        """The poses to press at, in order. Ring 0 is the best pose alone. Ring n has two turns and 6n shifts.
+
+        After a piece has ridden up at all of them, its next search lies between them, and turns it as it shifts it.
+        """
         if task.start is not None:
             return [[task.start]]
-        joins = reliable_joins(task.joins, matches) or task.joins
+        failures, settings = self.failures[task.piece, task.joins], self._settings
+        # A join that matches poorly may still have a sound part, so every second search aims by all of them.
+        joins = task.joins if failures % 2 else reliable_joins(task.joins, matches) or task.joins
         pivot = complex(np.mean([side_curve(matches, side).mean() for side, _ in joins]))
         fitted = _fit_to_neighbours(joins, matches, self._inventory).pose
-        best, settings = self._towards_layout(task, joins, matches, fitted), self._settings
+        best = self._towards_layout(task, joins, matches, fitted)
         narrowing = min((self._inventory.learnt.capture_mm or math.inf) / settings.capture_mm, 1)
-        step_mm, step_deg = (_RING_SPACING * narrowing * each for each in (settings.capture_mm, settings.capture_deg))
+        count = min(round(settings.search_rings / narrowing), settings.search_rings + _MAX_EXTRA_RINGS)
+        spacing = _RING_SPACING * narrowing * (_RETRY_SPACING if failures else 1)
+        step_mm, step_deg = spacing * settings.capture_mm, spacing * settings.capture_deg
         rings = [[best]]
-        for ring in range(
-            1, min(round(settings.search_rings / narrowing), settings.search_rings + _MAX_EXTRA_RINGS) + 1
-        ):
-            shifts = [cmath.rect(ring * step_mm, math.tau * n / (6 * ring)) for n in range(6 * ring)]
+        for ring in range(1, count + 1):
+            shifts = [cmath.rect(ring * step_mm, math.tau * n / (6 * ring) + failures) for n in range(6 * ring)]
+            turns_deg = cycle((step_deg / 2, -step_deg / 2) if failures else (0.0,))
             turned = [best.moved(0j, sign * ring * step_deg, pivot) for sign in (1, -1)]
-            rings.append([*turned, *(best.moved(shift) for shift in shifts)])
+            rings.append([*turned, *(best.moved(shift, next(turns_deg), pivot) for shift in shifts)])
         if len(rings) > 1:
             # Where nothing centres a piece, a slight error in both place and angle would fall between the other poses.
             corners = product((1, -1, 1j, -1j), (1, -1)) if narrowing < 1 or self._inventory.learnt.gives_way else ()
