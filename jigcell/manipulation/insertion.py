@@ -167,8 +167,8 @@ class InsertionTest:
         corrected: Callable[[Pose], Pose],
         look_and_aim: Callable[[], list[list[Pose]]],
     ) -> None:
-        """Measure the capture range along the piece's one join."""
-        aim, side = self._search.rings(task, matches)[0][0], side_curve(matches, task.joins[0][0])
+        """Measure the capture range along the piece's one join, about the pose that fits it: the first of ring 1."""
+        aim, side = self._search.rings(task, matches)[1][0], side_curve(matches, task.joins[0][0])
 
         def seats(offset_mm: complex) -> bool:
             height = self._sensor.press(grasp, corrected(aim.moved(offset_mm)))
@@ -179,7 +179,7 @@ class InsertionTest:
 
         def push_mm() -> complex:
             nonlocal aim
-            was, aim = aim, look_and_aim()[0][0]
+            was, aim = aim, look_and_aim()[1][0]
             return aim(complex(side.mean())) - was(complex(side.mean()))
 
         self._learner.try_capture(complex(aim.turn * (side[-1] - side[0]) / abs(side[-1] - side[0])), seats, push_mm)
