@@ -73,7 +73,7 @@ class PieceLocalizer:
         radius_px = round(FIDUCIAL_MM * view.calibration.lens.px_per_mm)
         for at in view.calibration.to_pixels(fiducials[in_view], view.arm, 0.0).tolist():
             cv2.circle(image, (round(at.real), round(at.imag)), radius_px, usual, cv2.FILLED)
-        lighting = Lighting.of(image)
+        lighting = Lighting.of(image, view.calibration.lens.px_per_mm)
         return replace(view, image=lighting.evened(image)), lighting
 
     def blobs_round(self, view: View, centre: complex) -> list[Blob]:
@@ -253,7 +253,7 @@ class PieceLocalizer:
         )
 
     def _evened(self, view: View) -> View:
-        self.lighting = self.lighting or Lighting.of(view.image)
+        self.lighting = self.lighting or Lighting.of(view.image, view.calibration.lens.px_per_mm)
         return replace(view, image=self.lighting.evened(view.image))
 
     def _shows(self, view: View, piece: int) -> bool:

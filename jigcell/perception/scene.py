@@ -9,11 +9,13 @@ import numpy as np
 from jigcell.geometry.curves import Points, outward_normals, resample
 from jigcell.vision.background import find_background
 from jigcell.vision.colours import INNER_DEPTHS, edge_colours, has_print
-from jigcell.vision.raster import Float32Array, Image, colour_norm, sample
+from jigcell.vision.raster import Float32Array, Image, colour_norm, sample, shrink
 
 # These values are assumed, and tested only in the simulator.
 _UNIT_GAIN, _MAX_GAIN = 128, 1.99
 """A flat field is stored in bytes, so that applying it is quick."""
+_MAT_PX_PER_MM = 2.5
+"""The mat is looked for at about this resolution."""
 _BESIDE_EDGE_MM = 0.35
 """Past the blur of an edge, and within a wall or a shadow."""
 _MAX_PLAIN_MISFIT = 0.12
@@ -28,9 +30,9 @@ class Lighting:
     """The mat's colour in an evened frame."""
 
     @classmethod
-    def of(cls, image: Image) -> "Lighting":
+    def of(cls, image: Image, px_per_mm: float) -> "Lighting":
         """Fit a quadratic to the brightness of the bare mat in a picture."""
-        background = find_background(image)
+        background = find_background(shrink(image, max(round(px_per_mm / _MAT_PX_PER_MM), 1)))
         rows, cols = background.seen.shape
         y, x = np.meshgrid(np.linspace(-1, 1, rows), np.linspace(-1, 1, cols), indexing="ij")
         terms = np.stack([x**0, x, y, x * x, x * y, y * y], axis=-1)
