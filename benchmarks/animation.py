@@ -18,8 +18,7 @@ import jigcell
 
 GIF = Path(__file__).parents[1] / "docs" / "assembly.gif"
 MAX_BYTES = 1_500_000
-RUN = {"size": (6, 9), "seed": 26, "outline_noise": 0.27}
-"""Worn pieces, so that some proposals are wrong."""
+RUN = {"size": (6, 9), "seed": 26, "world": "cardboard"}
 FRAME_MS, REFUTED_MS, FIRST_MS, LAST_MS = 100, 900, 900, 2500
 LAYOUT = """
 .report main { padding: 0; }
