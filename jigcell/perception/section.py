@@ -34,7 +34,7 @@ _MAX_CREEP_MM, _MAX_CREEP_TURN, _MAX_UNSEEN_TURN = 1.0, 0.012, 0.002
 _MIN_EXPOSED, _SEAM_ERROR_MM = 0.15, 0.15
 """A blank piece with less of its outline beside the mat shows only seams, so a push must exceed their error too."""
 _MIN_FOUND_COVERAGE = 0.3
-"""After a wide search, this share of the pieces' lines must agree, so that the faint seams of another place cannot."""
+"""A new pose is believed only if this share of the lines agree. An object's edge, or other seams, can mislead a few."""
 _RIDING_RISE, _MIN_RIDING_SHIFT_MM = 0.6, 0.25
 """A piece rides if it looks so many thicknesses higher, and has moved too. Its apparent size alone can mislead."""
 
@@ -70,6 +70,8 @@ class SectionTracker:
         if not found:
             return Tracking(UNMOVED, list(pieces))
         motion, agreeing = self._consensus(found)
+        if max(found[piece].coverage for piece in agreeing) < _MIN_FOUND_COVERAGE:  # Something may hide them.
+            return Tracking(UNMOVED, [piece for piece in pieces if piece not in agreeing])
         anchor, middle = agreeing[0], complex(np.mean([poses[piece].position for piece in agreeing]))
         if creep_only and not self._is_creep(motion, middle):
             return Tracking(UNMOVED, list(pieces))
@@ -84,7 +86,8 @@ class SectionTracker:
         for piece in agreeing:
             estimate, printed = found[piece], self._inventory.shapes[piece].print_lines is not None
             error_mm = _MIN_RECORDED_MM if printed or estimate.exposed_fraction > _MIN_EXPOSED else _SEAM_ERROR_MM
-            if self._apart_mm(piece, estimate.pose, poses[piece]) > error_mm + 2 * estimate.sd_mm:
+            pushed = self._apart_mm(piece, estimate.pose, poses[piece]) > error_mm + 2 * estimate.sd_mm
+            if pushed and estimate.coverage >= _MIN_FOUND_COVERAGE:
                 self._record(PieceLocated(piece=piece, pose=estimate.pose))
         return Tracking(motion, [piece for piece in pieces if piece not in agreeing])
 

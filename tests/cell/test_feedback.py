@@ -22,7 +22,10 @@ def test_a_right_proposal_takes_one_pick_and_one_press_a_piece(tmp_path):
     assert run.summary["status"] == "complete"
     assert (run.summary["pieces"], run.summary["placed"], run.summary["frame_rounds"]) == (12, 12, 1)
     assert run.summary["verdicts"] == {"correct": 12, "incorrect": 0, "undecidable": 0}
-    assert (run.world.mechanism.picks, run.world.mechanism.presses) == (12, 14)  # Two measure the capture range.
+    assert run.world.mechanism.picks == 12
+    first, capture_trial, *others = (record["presses"] for record in run.records("verdict"))
+    assert [first, *others] == [1] * 11
+    assert run.world.mechanism.presses == 11 + capture_trial
     tested = [record["state"] for record in run.records("state") if record["state"].startswith("testing")]
     assert tested == ["testing_frame"] * 10 + ["testing_interior"] * 2
 
