@@ -68,6 +68,8 @@ class Link:
         self._early = b""
         """Bytes that arrived during `wait`."""
         self._fresh = False
+        self.release_s = 0.0
+        """How long the vacuum takes to let go. A driver waits so long before it lifts the nozzle to home."""
 
     def open(self) -> None:
         self._fresh |= self.port.open()

@@ -164,13 +164,13 @@ class SafeArm:
 
     def set_dwells(self, grip_s: float, release_s: float) -> None:
         """Set how long `grip` and `release` wait for the vacuum. At first the waits are the rig file's."""
-        self._grip_s, self._release_s = grip_s, release_s
+        self._grip_s, self._link.release_s = grip_s, release_s
 
     def grip(self) -> None:
         self._switch_vacuum(True, self._grip_s)
 
     def release(self) -> None:
-        self._switch_vacuum(False, self._release_s)
+        self._switch_vacuum(False, self._link.release_s)
 
     def touching(self) -> bool | None:
         """Whether the contact switch is closed; None on a rig without one."""

@@ -55,16 +55,17 @@ class Nozzle:
         self._station.hover(table_point(point), turn_deg)
         self.turn_deg = turn_deg
 
-    def press(self, point: complex, turn_deg: float, expected: int, highest: int) -> float | None:
-        """Press there and stay down. Returns the height of the contact, or None on a rig without a switch."""
+    def press(self, point: complex, turn_deg: float, highest: int) -> float | None:
+        """Press there and stay down. Returns the height of the contact, or None on a rig without a switch.
+
+        The press is for a piece that lies flat. A switch stops it at anything higher, or else the spring gives way.
+        """
         station = self._station
         self.hover(point, turn_deg)
         table_mm, thickness_mm = station.table_z_mm(table_point(point)), station.calibration.thickness_mm
-        if station.rig.arm.sensing != "camera":
-            expected = 1  # A switch stops at anything higher, and a press for this height also reaches the bare table.
         try:
             contact_mm = station.arm.press(
-                table_mm + expected * thickness_mm,
+                table_mm + thickness_mm,
                 table_mm + highest * thickness_mm + _HEADROOM_MM,
                 stray_mm=thickness_mm,  # A dropped piece may lie on top, which is a recoverable fault.
             )
@@ -188,7 +189,7 @@ class PickAndPlace:
         """Pick a piece that lies on `level` others. Raises `PlacementFault` if it is not there, or is not lifted."""
         grasp, reached = self._plan(piece, pose, goal)
         self.record(PieceMoving(piece=piece, to=(reached,)))
-        height = self.nozzle.press(pose(grasp.grip), grasp.taken_deg, level + 1, level + 1)
+        height = self.nozzle.press(pose(grasp.grip), grasp.taken_deg, level + 1)
         if height is not None and height < 0.5:
             self.nozzle.rise()
             raise PlacementFault("there was nothing to pick")
@@ -201,7 +202,7 @@ class PickAndPlace:
         return grasp
 
     def press(self, grasp: Grasp, pose: Pose, highest: int) -> float | None:
-        return self.nozzle.press(pose(grasp.grip), grasp.nozzle_deg(pose), 1, highest)
+        return self.nozzle.press(pose(grasp.grip), grasp.nozzle_deg(pose), highest)
 
     def set_down(self, grasp: Grasp, pose: Pose) -> Pose:
         """Lay the piece on the bare table, and measure its pose. Raises `PlacementFault` if it is not near there."""

@@ -208,7 +208,7 @@ class FaultRecovery:
 
     def _wipe_nozzle(self, piece: int, point: complex) -> None:
         self._ctx.record(PieceMoving(piece=piece, to=(Pose(point),)))
-        self._ctx.nozzle.press(point, self._ctx.nozzle.nearest_turn_deg(point), 1, 1)
+        self._ctx.nozzle.press(point, self._ctx.nozzle.nearest_turn_deg(point), 1)
         self._ctx.nozzle.release()
 
     def _unload(self, piece: int, point: complex) -> None:

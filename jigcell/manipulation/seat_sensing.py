@@ -16,6 +16,8 @@ _HEIGHT_TOLERANCE, BLOCKED_HEIGHT = 0.12, 2.5
 _PROUD_HEIGHT, NEARLY_SEATED_HEIGHT = 1.06, 1.4
 """Between these a piece is nearly seated. Assumed: a snug piece stands 10 to 25% proud."""
 _MAX_FIRM_PRESSES = 2
+_RISE_TOLERANCE = 0.33
+"""What walls and camouflaged print may add to the error of a height by parallax. Assumed."""
 _RIDING_HEIGHT, _MAX_FLAT_RISE = 1.5, 0.75
 """A piece rides if it is touched above the first, and looks flat if it rises by less than the second. Assumed."""
 
@@ -45,7 +47,8 @@ class SeatSensor:
         """Whether a released piece lies flat, on a rig that cannot measure a contact height."""
         thickness_mm = self._ctx.localizer.height_mm()
         rise_mm, sd_mm = self._ctx.localizer.rise_by_parallax(self._ctx.inventory.shapes[task.piece], found)
-        flat, riding = (abs(rise_mm - level * thickness_mm) < 3 * sd_mm + 0.2 * thickness_mm for level in (0.1, 1))
+        tolerance_mm = 3 * sd_mm + _RISE_TOLERANCE * thickness_mm
+        flat, riding = (abs(rise_mm - level * thickness_mm) < tolerance_mm for level in (0.05, 1))
         if flat == riding and task.joins and not task.operator_confirmed:
             raise HandledFault("the camera could not tell whether it lay flat")
         return flat or not riding or not task.joins
@@ -58,7 +61,7 @@ class SeatSensor:
         nozzle, point = self._ctx.nozzle, found.pose(grasp.grip)
         if height is None:  # The camera has found it flat, or could not tell. It never sees whether it stands proud.
             if task.joins:
-                nozzle.press(point, nozzle.turn_deg, 1, 2)
+                nozzle.press(point, nozzle.turn_deg, 2)
                 nozzle.press_harder(point, 2 if task.operator_confirmed else NEARLY_SEATED_HEIGHT)
                 nozzle.rise()
             return True
@@ -66,7 +69,7 @@ class SeatSensor:
         if task.sure and looks_flat and height < _PROUD_HEIGHT:
             return True
         for presses_left in reversed(range(_MAX_FIRM_PRESSES + 1)):
-            touched = nozzle.press(point, nozzle.turn_deg, 1, 2) or 0.0
+            touched = nozzle.press(point, nozzle.turn_deg, 2) or 0.0
             # After a firm press, a height that is only a little too great is an error in the table's map.
             limit = _PROUD_HEIGHT if presses_left == _MAX_FIRM_PRESSES else 1 + _HEIGHT_TOLERANCE
             proud = limit < touched <= _RIDING_HEIGHT

@@ -117,7 +117,7 @@ def _touched_mm(ctx: ManipulationContext, ring: Points) -> float:
     grip = grip_point(ring, ctx.station.rig.nozzle.cup_diameter_mm / 2)
     if grip is None or not ctx.nozzle.reaches(point := complex(*grip)):
         return 0.0
-    height = ctx.nozzle.press(point, ctx.nozzle.nearest_turn_deg(point), 1, 3) or 0.0
+    height = ctx.nozzle.press(point, ctx.nozzle.nearest_turn_deg(point), 3) or 0.0
     ctx.nozzle.rise()
     return height * ctx.station.calibration.thickness_mm
 

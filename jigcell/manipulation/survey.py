@@ -259,12 +259,12 @@ class _BlobAssociator:
         spot = ctx.pick_and_place.free_spot(grip, 0.55 * ctx.localizer.kind.largest_mm, look=True)
         self._recovery.report(Fault.TOUCHING, f"a clump at x {grip.real:.0f}, y {grip.imag:.0f} mm", "moved one away")
         start_deg, end_deg = ctx.nozzle.plan_turn(grip, spot, 0)
-        if (ctx.nozzle.press(grip, start_deg, 1, 2) or 0) > ABOVE_ANY_PIECE:
+        if (ctx.nozzle.press(grip, start_deg, 2) or 0) > ABOVE_ANY_PIECE:
             ctx.nozzle.rise()
             raise ForeignObjectFound(grip, by_touch=True)
         ctx.nozzle.grip()
         for _ in range(2):  # The second press wipes off a piece that has stuck.
-            ctx.nozzle.press(spot, end_deg, 1, 1)
+            ctx.nozzle.press(spot, end_deg, 1)
             ctx.nozzle.release()
             if arrived := self._unknown_blobs(spot, shapely.Point(spot.real, spot.imag).buffer(5)):
                 break

@@ -103,6 +103,21 @@ def test_a_firm_press_on_a_piece_that_rides_stays_within_the_spring():
     assert world.mechanism.collisions == 0
 
 
+def test_homing_waits_for_a_slow_vacuum_and_leaves_the_piece_where_it_was():
+    world = cardboard((2, 2))
+    world.mechanism.vacuum_s = 0.4
+    arm, piece = open_arm(world.rig, world.port, world.clock), world.bodies[0]
+    was = piece.position
+    arm.set_dwells(0.5, 0.5)
+    arm.home()
+    arm.travel(ArmPoint(was.real, was.imag))
+    arm.press(world.rig.table.z_mm + 2, world.rig.arm.safe_z_mm)
+    arm.grip()
+    assert world.mechanism.held is piece
+    arm.home()
+    assert abs(piece.position - was) < 0.1
+
+
 def test_a_box_in_the_supply_is_not_touched_to_measure_the_thickness(tmp_path):
     world = world_of((2, 2))
     first = min(world.bodies, key=lambda body: (round(body.position.imag / 30), body.position.real))

@@ -66,7 +66,7 @@ class Dobot:
     def home(self) -> ArmPose:
         space, session = self._arm.workspace, self._session
         self.set_vacuum(False)
-        self._link.wait(self._rig.vacuum.release_s)
+        self._link.wait(self._link.release_s)
         session.write(Command.ALARMS)
         session.write(Command.START_QUEUE)
         session.write(Command.SPEED_RATIOS, struct.pack("<2f", 100, 100))

@@ -75,7 +75,7 @@ class Grbl:
 
     def home(self) -> ArmPose:
         # The reset in `connect` has switched the spindle and the coolant off. Until homed, G-code is locked out.
-        self._link.wait(self._rig.vacuum.release_s)
+        self._link.wait(self._link.release_s)
         self._session.home()
         for command in ("G21 G90 G94", *self._arm.start_commands):
             self._session.send(command)

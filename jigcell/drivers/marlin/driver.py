@@ -82,7 +82,7 @@ class Marlin:
         self._session.try_send("M84 S0")  # Or else the motors let go after two idle minutes.
         self._session.try_send(f"M204 T{self._arm.acceleration_mm_s2:.0f}")
         self.set_vacuum(False)
-        self._link.wait(self._rig.vacuum.release_s)
+        self._link.wait(self._link.release_s)
         self._lift()
         self._session.send("G28", self._arm.motion_timeout_s)
         self._link.notes.remove(self._lift_note)
