@@ -113,7 +113,9 @@ def test_homing_waits_for_a_slow_vacuum_and_leaves_the_piece_where_it_was():
     arm.travel(ArmPoint(was.real, was.imag))
     arm.press(world.rig.table.z_mm + 2, world.rig.arm.safe_z_mm)
     arm.grip()
+    arm.rise()
     assert world.mechanism.held is piece
+    arm.press(world.rig.table.z_mm + 2, world.rig.arm.safe_z_mm)
     arm.home()
     assert abs(piece.position - was) < 0.1
 

@@ -223,6 +223,7 @@ class GrblBoard(Board):
             self._homing = True
             if self._hal:
                 self._send(self._status())
+            self.motors.stand_still()
             seek_s = 60 * self.motors.homing_distance_mm(self._machine.home) / self.settings[25]
             self._when_still(self._finish_homing, seek_s + _LOCATING_S)
         elif command == "X":

@@ -154,6 +154,10 @@ class Motors:
         x, y, z, _ = self._true(self.counts).values
         return abs(z - home[2]) + max(abs(x - home[0]), abs(y - home[1]))
 
+    def stand_still(self) -> None:
+        """Let what has happened meanwhile take effect, such as the vacuum letting go."""
+        self.mechanism.move_to(self._true(self.counts))
+
     def drag_to(self, home: Counts) -> None:
         """Move sideways to `home` without lifting the nozzle."""
         self.mechanism.move_to(replace(self._true(self.counts), x_mm=home[0], y_mm=home[1]))
