@@ -58,6 +58,9 @@ class CalibrationPiece:
         view = self._station.look(table_point(near - complex(x_mm * aside.real, y_mm * aside.imag)))
         if pose := self._template.locate(view, near):
             return pose, view
+        # Until the nozzle is calibrated, a turn can carry the piece far enough to leave the picture.
+        if aside and abs((centred := self.look(near)[0].position) - near) > _ROOM_MM:
+            return self.look(centred, aside)
         raise CalibrationRefused(
             f"The camera does not see the whole test piece at x {near.real:.0f}, y {near.imag:.0f}. If it is not "
             "there, check the vacuum, and lay it squarely under the cup. If it is at the picture's edge, make the "

@@ -18,6 +18,8 @@ _SEARCH_SPRING = 0.75
 """The share of the spring's travel that a press may go below the expected height. The rest is left for braking."""
 _BLIND_SPRING = 0.2
 """That share on a rig without a switch. It leaves enough travel for a piece that rides on top of another."""
+_BLIND_FIRM_SPRING = 0.76
+"""That share for a firm press without a switch. It is still firm if the seat is 0.5 mm lower than thought."""
 _FIRM_SPRING, _MAX_SPRING = 0.62, 0.92
 """That share for a firm press, and the most that it may use on a piece that does not go down."""
 _AT_REST_S = 0.1
@@ -145,9 +147,8 @@ class SafeArm:
     def press_harder(self, seat_z_mm: float, highest_z_mm: float) -> None:
         """Press something firmly down to its seat, but stay within the spring's travel if it stays at the highest."""
         spring_mm = self._rig.nozzle.spring_travel_mm
-        floor_mm = max(
-            seat_z_mm - _FIRM_SPRING * spring_mm, highest_z_mm - _MAX_SPRING * spring_mm, self._space.z_mm[0]
-        )
+        share = _BLIND_FIRM_SPRING if self._settings.sensing == "camera" else _FIRM_SPRING
+        floor_mm = max(seat_z_mm - share * spring_mm, highest_z_mm - _MAX_SPRING * spring_mm, self._space.z_mm[0])
         if floor_mm < self.pose.z_mm:
             with self._guarded():
                 self._move(self.pose.at_z(floor_mm), self._settings.press_speed_mm_s)

@@ -4,6 +4,8 @@ Heights are in piece thicknesses. At 1 a piece is seated, and at 2 it rides on t
 it is nearly seated: it has dropped in, but a snug fit holds it proud until it is pressed harder.
 """
 
+from statistics import median_low
+
 from jigcell.geometry import Pose
 from jigcell.manipulation.faults import Fault, HandledFault, PlacementFault
 from jigcell.manipulation.pick_and_place import ABOVE_ANY_PIECE, Grasp, ManipulationContext
@@ -16,6 +18,8 @@ _HEIGHT_TOLERANCE, BLOCKED_HEIGHT = 0.12, 2.5
 _PROUD_HEIGHT, NEARLY_SEATED_HEIGHT = 1.06, 1.4
 """Between these a piece is nearly seated. Assumed: a snug piece stands 10 to 25% proud."""
 _MAX_FIRM_PRESSES = 2
+_NEARBY_SIZES, _LEVEL_TOLERANCE = 2.5, 0.04
+"""A piece is surely not proud if it is within the second of the pieces within so many piece sizes. Assumed."""
 _RISE_TOLERANCE = 0.33
 """What walls and camouflaged print may add to the error of a height by parallax. Assumed."""
 _RIDING_HEIGHT, _MAX_FLAT_RISE = 1.5, 0.75
@@ -25,6 +29,7 @@ _RIDING_HEIGHT, _MAX_FLAT_RISE = 1.5, 0.75
 class SeatSensor:
     def __init__(self, ctx: ManipulationContext, recovery: FaultRecovery) -> None:
         self._ctx, self._recovery = ctx, recovery
+        self._seated_heights: list[tuple[complex, float]] = []
         self.presses = 0
         """How often a held piece has been pressed since the caller last reset this."""
 
@@ -54,35 +59,48 @@ class SeatSensor:
         return flat or not riding or not task.joins
 
     def press_home(self, task: PlacementTask, grasp: Grasp, found: PoseEstimate, height: float | None) -> bool:
-        """Touch a released piece with the empty cup, and press it home if it stands proud. False if it rides.
+        """Touch a released piece with the empty cup, and press it firmly home. False if it rides.
 
-        That is skipped if the solver is sure, the contact was at the right height, and the piece looks flat.
+        That is skipped if the solver is sure, the piece looks flat, and its contact was level with its neighbours'.
         """
         nozzle, point = self._ctx.nozzle, found.pose(grasp.grip)
         if height is None:  # The camera has found it flat, or could not tell. It never sees whether it stands proud.
             if task.joins:
                 nozzle.press(point, nozzle.turn_deg, 2)
-                nozzle.press_harder(point, 2 if task.operator_confirmed else NEARLY_SEATED_HEIGHT)
+                nozzle.press_harder(point, 2 if task.operator_confirmed else 1 + 2 * _HEIGHT_TOLERANCE)
                 nozzle.rise()
             return True
         looks_flat = found.rise_mm + 2 * found.rise_sd_mm < _MAX_FLAT_RISE * self._ctx.localizer.height_mm()
-        if task.sure and looks_flat and height < _PROUD_HEIGHT:
+        if task.sure and looks_flat and self._level_with_neighbours(point, height):
+            self._seated_heights.append((point, height))
             return True
         for presses_left in reversed(range(_MAX_FIRM_PRESSES + 1)):
             touched = nozzle.press(point, nozzle.turn_deg, 2) or 0.0
             # After a firm press, a height that is only a little too great is an error in the table's map.
-            limit = _PROUD_HEIGHT if presses_left == _MAX_FIRM_PRESSES else 1 + _HEIGHT_TOLERANCE
-            proud = limit < touched <= _RIDING_HEIGHT
-            if proud and presses_left:
-                nozzle.press_harder(point, touched)
+            first = presses_left == _MAX_FIRM_PRESSES
+            proud = (_PROUD_HEIGHT if first else 1 + _HEIGHT_TOLERANCE) < touched <= _RIDING_HEIGHT
+            if (proud and presses_left) or (first and touched <= _RIDING_HEIGHT):
+                nozzle.press_harder(point, max(touched, 1))
             nozzle.rise()
             if touched > _RIDING_HEIGHT:
                 self._recovery.report(
                     Fault.FALSE_HEIGHT, "a piece that had read as seated rode up", "picked it up again"
                 )
+                return False
             if not proud:
-                return touched <= _RIDING_HEIGHT
+                self._seated_heights.append((point, touched))
+                return True
         raise HandledFault("it stood proud however hard it was pressed")
+
+    def _level_with_neighbours(self, point: complex, height: float) -> bool:
+        """Whether a contact is as high as the latest ones nearby. Comparing them cancels the error in the table's map.
+
+        A switch that is read between steps is too coarse to tell.
+        """
+        reach_mm = _NEARBY_SIZES * self._ctx.localizer.kind.size_mm
+        nearby = [each for at, each in self._seated_heights if abs(at - point) < reach_mm][-3:]
+        fine = self._ctx.station.rig.arm.sensing == "probe"
+        return fine and len(nearby) > 1 and abs(height - median_low(nearby)) < _LEVEL_TOLERANCE
 
 
 def _is_usual(height: float) -> bool:

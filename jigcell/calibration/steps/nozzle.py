@@ -9,7 +9,7 @@ from jigcell.calibration.model import pair
 from jigcell.calibration.positioner import has_switch
 from jigcell.calibration.session import MAX_BACKLASH_DEG, MAX_BACKLASH_MM, CalibrationSession, spread_points
 from jigcell.calibration.steps.table import centre_touches
-from jigcell.calibration.steps.vacuum import measure_dwells
+from jigcell.calibration.steps.vacuum import lengthen_dwells, shorten_dwells
 from jigcell.geometry import degrees, rotation
 from jigcell.geometry.curves import as_points
 
@@ -32,7 +32,7 @@ def measure_nozzle(session: CalibrationSession) -> None:
     The piece is always gripped again just where it was released, so carrying it needs no calibration.
     """
     station, piece = session.station, session.piece(learn_offset=True)
-    measure_dwells(session)
+    dwells_s = lengthen_dwells(session)
     arm = session.calibration.table_to_arm(session.piece_at)
     low, high = station.positioner.turn_range_deg(arm)
     if high - low < 2 * _FIRST_TURN_DEG:
@@ -64,6 +64,7 @@ def measure_nozzle(session: CalibrationSession) -> None:
         raise CalibrationRefused(f"The cup is {abs(runout):.1f} mm off the nozzle's axis. Straighten the nozzle.")
     session.calibration = replace(session.calibration, runout_mm=pair(runout))
     centre_touches(session)
+    shorten_dwells(session, *dwells_s)
 
 
 def _observe(session: CalibrationSession, arm: complex, turn_deg: float, count: int) -> PlacementObservation:
