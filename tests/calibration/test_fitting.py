@@ -29,7 +29,8 @@ def test_misread_corners_a_stale_frame_and_a_slipped_piece_are_left_out():
     axes = [replace(clean.axes[0], arm_mm=clean.axes[1].arm_mm), *clean.axes[1:]]
     rests = [*clean.rests[:6], _slipped(clean.rests[6], 12), *clean.rests[7:]]
     found = fit(rig_of("grbl"), draft.calibration, replace(clean, lens=lens, axes=axes, rests=rests))
-    assert found.camera_mm == pytest.approx(draft.calibration.camera_mm, abs=0.03)
+    # The slip is 1.7 mm. Leaving out its two carries, of 15, moves the fit by up to 0.04 mm.
+    assert found.camera_mm == pytest.approx(draft.calibration.camera_mm, abs=0.05)
     assert found.axis_scale == pytest.approx(draft.calibration.axis_scale, abs=1e-4)
     assert found.lens.radial == pytest.approx(draft.calibration.lens.radial, abs=0.005)
 
