@@ -20,8 +20,8 @@ _PROUD_HEIGHT, NEARLY_SEATED_HEIGHT = 1.06, 1.4
 _MAX_FIRM_PRESSES = 2
 _NEARBY_SIZES, _LEVEL_TOLERANCE = 2.5, 0.04
 """A piece is surely not proud if it is within the second of the pieces within so many piece sizes. Assumed."""
-_RISE_TOLERANCE = 0.33
-"""What walls and camouflaged print may add to the error of a height by parallax. Assumed."""
+_PLAIN_RISE_TOLERANCE, _RISE_TOLERANCE = 0.2, 0.33
+"""The bias allowed in a height that the camera measures. Walls and camouflaged print add to it. Assumed."""
 _RIDING_HEIGHT, _MAX_FLAT_RISE = 1.5, 0.75
 """A piece rides if it is touched above the first, and looks flat if it rises by less than the second. Assumed."""
 
@@ -52,7 +52,8 @@ class SeatSensor:
         """Whether a released piece lies flat, on a rig that cannot measure a contact height."""
         thickness_mm = self._ctx.localizer.height_mm()
         rise_mm, sd_mm = self._ctx.localizer.rise_by_parallax(self._ctx.inventory.shapes[task.piece], found)
-        tolerance_mm = 3 * sd_mm + _RISE_TOLERANCE * thickness_mm
+        plain = self._ctx.inventory.shapes[task.piece].is_plain
+        tolerance_mm = 3 * sd_mm + (_PLAIN_RISE_TOLERANCE if plain else _RISE_TOLERANCE) * thickness_mm
         flat, riding = (abs(rise_mm - level * thickness_mm) < tolerance_mm for level in (0.05, 1))
         if flat == riding and task.joins and not task.operator_confirmed:
             raise HandledFault("the camera could not tell whether it lay flat")

@@ -231,7 +231,7 @@ class PieceLocalizer:
         """A piece's height above the table and its standard deviation, from a stereo pair if the camera can move."""
         offset_mm = self._station.field_mm[0] / 2 - shape.radius_mm - 2 * REACH_MM
         if self._station.calibration.mount == "fixed" or offset_mm <= 0:
-            return found.rise_mm, found.rise_sd_mm
+            return found.rise_mm, found.rise_scatter_mm
         distance_mm = self._station.calibration.lens.height_mm - self.height_mm()
         offset_mm = min(offset_mm, 0.6 * REACH_MM * distance_mm / self.height_mm())
         views = [self.look(found.pose.position + side * offset_mm) for side in (-1, 1)]

@@ -40,6 +40,8 @@ class PoseEstimate:
     rise_mm: float
     """How much higher than expected the piece is, judged by its apparent size."""
     rise_sd_mm: float
+    rise_scatter_mm: float
+    """The part of that standard deviation which is due to noise, without what light and focus may add."""
     sd_mm: float
     """The standard deviation of the position."""
 
@@ -69,7 +71,7 @@ def refine_pose(view: View, model: PieceModel, guess: Pose, height_mm: float) ->
     worth = np.where(lines.printed, _PRINT_WEIGHT, 1)
     expected = np.append(model.distinct, np.ones(len(worth) - len(model.ring), bool)) | inliers
     sd_x, sd_y = np.sqrt(np.diag(fit.covariance))[:2]
-    shown = found & telling
+    shown, scale_sd = found & telling, math.sqrt(free.covariance[3, 3])
     return PoseEstimate(
         pose,
         inlier_ratio=float((worth @ inliers + _PRIOR_INLIERS) / (worth @ telling + _PRIOR_INLIERS)),
@@ -77,7 +79,8 @@ def refine_pose(view: View, model: PieceModel, guess: Pose, height_mm: float) ->
         exposed_fraction=float(lines.beside_mat.sum() / len(model.ring)),
         rms_mm=float(np.sqrt(np.mean(np.minimum(fit.residuals[shown] ** 2, 0.1)))) if shown.any() else 0.0,
         rise_mm=float(free.unknowns[3] * drop_mm),
-        rise_sd_mm=max(math.sqrt(free.covariance[3, 3]), _SIZE_ERROR_MM / model.radius_mm) * drop_mm,
+        rise_sd_mm=max(scale_sd, _SIZE_ERROR_MM / model.radius_mm) * drop_mm,
+        rise_scatter_mm=scale_sd * drop_mm,
         sd_mm=math.hypot(sd_x, sd_y),
     )
 
