@@ -232,13 +232,14 @@ class InsertionTest:
     def _follow_neighbours(self, task: PlacementTask, pose: Pose, view: View) -> Pose:
         """Check the pieces round a placement, and return the motion of the first that the piece joins."""
         poses = self._ctx.inventory.poses
-        before = {side // 4: poses[side // 4] for _, side in task.joins[:1]}
+        neighbour = task.joins[0][1] // 4 if task.joins else None
+        was = UNMOVED if neighbour is None else poses[neighbour]
         if not self._recovery.verify_neighbours(task.piece, pose, view):
             raise HandledFault(_NEIGHBOURS_MOVED)
-        for neighbour, was in before.items():
-            self._learner.note_creep(was.distance_to(poses[neighbour])[0])
-            return poses[neighbour].after(was.inverse())
-        return UNMOVED
+        if neighbour is None:
+            return UNMOVED
+        self._learner.note_creep(was.distance_to(poses[neighbour])[0])
+        return poses[neighbour].after(was.inverse())
 
     def _seat_again(self, task: PlacementTask, seated: Pose, target: Pose) -> PoseEstimate:
         """Lift a seated piece and seat it at the target, or failing that where it was."""

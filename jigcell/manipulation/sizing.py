@@ -17,6 +17,7 @@ from jigcell.perception.blobs import solidity
 from jigcell.perception.localizer import outside_mm
 from jigcell.perception.pose_refinement import refine_pose
 from jigcell.perception.scene import Lighting, PieceKind, looks_plain
+from jigcell.vision.left_out import MAX_PIECE_SOLIDITY
 from jigcell.vision.outlining import outline_photo
 from jigcell.vision.piece import NotAPiece, split_into_sides
 from jigcell.vision.piece_size import ALIKE
@@ -27,8 +28,6 @@ from jigcell.vision.segment import Outline, find_outlines
 _SAMPLE = 3
 """So many pieces are measured. The median of three survives one that lies on another."""
 _MIN_AREA_MM2 = 60.0
-_MAX_SOLIDITY = 0.95
-"""An outline that fills more of its convex hull may be a box, which is not measured and must not be touched."""
 _LARGEST_OVER_SEEN, _LARGEST_OVER_SIZE = 1.1, 1.8
 """The largest piece is taken to be the greater of these multiples of the longest one seen, and of the typical size."""
 _THICKNESS_RATIOS = (0.4, 1.7)
@@ -52,7 +51,8 @@ def measure_pieces_and_light(ctx: ManipulationContext) -> None:
             localizer.lighting, most = lighting, len(found)
         if known or len(rings) >= _SAMPLE:
             break
-    notched = [ring for ring in rings if solidity(shapely.Polygon(ring)) < _MAX_SOLIDITY]
+    # Anything else may be a box, which must not be touched.
+    notched = [ring for ring in rings if solidity(shapely.Polygon(ring)) < MAX_PIECE_SOLIDITY]
     localizer.kind = _kind_of(notched or rings, plain) if rings else replace(localizer.kind, plain=False)
     typical = [ring for ring in notched if abs(signed_area(ring) ** 0.5 / localizer.kind.size_mm - 1) < ALIKE]
     if not known and (thickness_mm := _measure_thickness(ctx, typical[:_SAMPLE])):

@@ -20,6 +20,7 @@ from jigcell.perception.blobs import Blob, BlobCollector, solidity
 from jigcell.perception.localizer import ScanProgress, bounds, outside_mm
 from jigcell.perception.mosaic import Mosaic, portrait_half_px
 from jigcell.perception.search_lines import REACH_MM
+from jigcell.vision.left_out import MAX_PIECE_SOLIDITY
 from jigcell.vision.piece import corner_cost, split_into_sides
 from jigcell.vision.touching import split_touching
 
@@ -38,8 +39,8 @@ _CORNER_COST_MARGIN = 1.0
 """A larger blob is one piece only if its corners cost this much less than those of its worst part."""
 _MIN_CLUMP_PERIMETER = 5.2
 """A heap of pieces has at least this perimeter over the root of its area. A square has 4."""
-_CONVEX, _NOTCHED = 0.98, 0.95
-"""Solidities. If the typical piece's is under the second, a blob over the first is a box or a coin and not a piece."""
+_CONVEX = 0.98
+"""If the typical piece is notched, a blob with a greater solidity than this is a box or a coin, and not a piece."""
 
 
 def survey_table(ctx: ManipulationContext, recovery: FaultRecovery, progress: ScanProgress) -> None:
@@ -154,7 +155,7 @@ class _BlobAssociator:
         self._typical_mm2 = float(np.median(areas)) if areas else 0.0
         outlines = [blob.footprint for blob in blobs if blob.shape]
         outlines += [shape.footprint(Pose(0j)) for shape in ctx.inventory.shapes]
-        self._notched = bool(outlines) and float(np.median([solidity(outline) for outline in outlines])) < _NOTCHED
+        self._notched = bool(outlines) and float(np.median([solidity(each) for each in outlines])) < MAX_PIECE_SOLIDITY
         self._dropped_a_piece = False
 
     def run(self) -> bool:

@@ -26,7 +26,9 @@ _CORNERS = 0.6 * np.array([1, 1j, -1, -1j])
 """The points that stand for a piece's pose, in its radii."""
 _MIN_RECORDED_MM = 0.025
 """A smaller movement is within the camera's error."""
-_MIN_SD_MM, _MAX_HYPOTHESIS_PIECES = 0.015, 8
+_MIN_SD_MM = 0.015
+_MAX_HYPOTHESIS_PIECES = 8
+"""When pieces disagree, motions are proposed from about so many of them, singly and in pairs."""
 _CREEP_MM, _ANGLE_SD, _SHIFT_SD_MM = 0.1, 0.002, 0.15
 """For the filter: a section's creep at its rim between looks, and the errors of one look's angle and shift."""
 _MAX_CREEP_MM, _MAX_CREEP_TURN, _MAX_UNSEEN_TURN = 1.0, 0.012, 0.002
