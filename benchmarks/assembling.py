@@ -89,18 +89,19 @@ GROUPS = {
 @dataclass(frozen=True)
 class Result:
     seed: int
-    passed: bool
-    false_claim: bool
-    joins: float
-    collisions: int
-    picks: float
-    machine_s: float
-    bound_s: float
-    incorrect: int
-    withdrawn: int
-    waited_s: float
     cpu_s: float
     peak_mb: float
+    passed: bool = False
+    false_claim: bool = False
+    joins: float = 0.0
+    collisions: int = 0
+    picks: float = math.nan
+    """This and the times below are for one piece, and not a number if the run never began."""
+    machine_s: float = math.nan
+    bound_s: float = math.nan
+    incorrect: int = 0
+    withdrawn: int = 0
+    waited_s: float = 0.0
 
 
 def move_s(distance_mm, speed_mm_s: float, acceleration_mm_s2: float):
@@ -126,9 +127,11 @@ def run(options: list[str], seed: int) -> Result:
         command = [sys.executable, "-m", "jigcell.cli", "simulate", "--out", name, "--seed", str(seed), *options]
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors)
         _, _, usage = os.wait4(process.pid, 0)
+        cpu_s, peak_mb = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
         if not (folder / "summary.json").exists():
             errors.seek(0)
-            raise SystemExit(f"{' '.join(command)} failed: {errors.read()[-2000:]}")
+            print(f"{' '.join(command)} did not begin: {errors.read()[-2000:]}", file=sys.stderr)
+            return Result(seed, cpu_s, peak_mb)
         summary, world = (json.loads((folder / file).read_text()) for file in ("summary.json", "world.json"))
         start, end = (load_world(folder / "world", as_begun=begun)[0] for begun in (True, False))
         waits_s = [event.waited_s for event in read_journal(folder) if event.kind == "plan"]
@@ -136,6 +139,8 @@ def run(options: list[str], seed: int) -> Result:
     count, complete = len(end.bodies), summary["status"] == "complete"
     return Result(
         seed,
+        cpu_s,
+        peak_mb,
         passed=complete and made == joins and not world["collisions"],
         false_claim=complete and made < joins,
         joins=made / joins,
@@ -146,14 +151,12 @@ def run(options: list[str], seed: int) -> Result:
         incorrect=summary["verdicts"]["incorrect"],
         withdrawn=summary["withdrawn"],
         waited_s=math.fsum(waits_s[1:]),
-        cpu_s=usage.ru_utime + usage.ru_stime,
-        peak_mb=usage.ru_maxrss / 1024,
     )
 
 
 def line(name: str, results: list[Result]) -> str:
     def mean(field: str) -> float:
-        return float(np.mean([getattr(result, field) for result in results]))
+        return float(np.nanmean([getattr(result, field) for result in results]))
 
     failed = [str(result.seed) for result in results if not result.passed]
     return (
