@@ -35,6 +35,8 @@ class PlacementObservation:
     arm_mm: Pair
     turn_deg: float
     sightings: tuple[PieceObservation, ...]
+    picked_mm: Pair | None = None
+    """Where the arm had picked the piece up. If None, that is where it last released it."""
 
 
 @dataclass(frozen=True)

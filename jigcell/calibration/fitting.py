@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from enum import Enum
+from itertools import pairwise
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -111,6 +112,8 @@ class _ResidualFunction:
         # One entry for each placement.
         self._released_at = as_curve([each.arm_mm for each in evidence.rests])
         self._turns = np.radians([each.turn_deg for each in evidence.rests])
+        # One entry for each move between two placements.
+        self._picked_at = as_curve([after.picked_mm or before.arm_mm for before, after in pairwise(evidence.rests)])
 
     def __call__(self, calibration: Calibration, inliers: Mapping[Residual, Flags]) -> dict[Residual, Curve]:
         residuals = self._of_target(calibration, inliers)
@@ -141,7 +144,8 @@ class _ResidualFunction:
         nozzle = np.exp(1j * calibration.turn_scale * self._turns)
         # In the nozzle's frame, the piece has the same pose before and after each move.
         grip, twist = (centre - calibration.arm_to_table(self._released_at)) / nozzle, heading / nozzle
-        residuals = {Residual.CARRY: np.diff(grip)}
+        picked = (centre[:-1] - calibration.arm_to_table(self._picked_at)) / nozzle[:-1]
+        residuals = {Residual.CARRY: grip[1:] - picked}
         residuals[Residual.CARRY_ANGLE] = np.angle(twist[1:] / twist[:-1], deg=True).astype(np.complex128)
         if (same_placement := np.diff(self._placement) == 0).any():
             residuals[Residual.PARALLAX] = np.diff(centres)[same_placement]

@@ -20,6 +20,8 @@ from tests.calibration.rigs import SEED, World, rig_of
 from tests.calibration.test_storage import SAMPLE
 
 RIG = rig_of("grbl")
+GRIP_MARGINS_MM = []
+"""How far inside the test piece the cup was at each grip of `calibrated`."""
 
 
 def cardboard(pitch_mm=25.0, rig_errors=None, **settings):
@@ -33,6 +35,13 @@ def cardboard(pitch_mm=25.0, rig_errors=None, **settings):
 @cache
 def calibrated():
     place = cardboard()
+    head, grip = place.sim.mechanism, place.arm.grip
+
+    def noting_the_margin():
+        GRIP_MARGINS_MM.append(max(body.margin_mm(head.cup) for body in place.sim.bodies if body in head.table.bodies))
+        return grip()
+
+    place.arm.grip = noting_the_margin
     return place.calibrate(), place
 
 
@@ -49,6 +58,11 @@ def test_a_printed_piece_gives_a_verified_calibration():
     assert outcome.calibration.accuracy.p95_mm < 0.1
     assert outcome.calibration.thickness_mm == pytest.approx(place.sim.table.physics.thickness_mm, abs=0.04)
     assert place.sim.mechanism.collisions == 0
+
+
+def test_a_piece_laid_off_centre_is_gripped_nearer_its_middle_after_turning():
+    calibrated()
+    assert min(GRIP_MARGINS_MM[-10:]) > GRIP_MARGINS_MM[0] + 0.3
 
 
 def test_the_waits_are_a_little_longer_than_the_vacuum_needs():

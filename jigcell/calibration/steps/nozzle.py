@@ -19,6 +19,8 @@ _FIRST_TURN_DEG = 40.0  # Small, so that the direction of the turn is unambiguou
 _TURN_DEG = 90.0  # Later placements alternate this far to each side of the middle of the nozzle's range.
 _TIP_MM = 10.0  # From the piece's centre to the second point, which records its heading.
 _MAX_THICKNESS_ERROR = 0.35  # As a share of the rig file's thickness. Puzzles are 1.5 to 2.3 mm thick.
+_MIN_CHORD = 0.6  # A turn of less than about 35 degrees shows the axis too roughly.
+_SHORT_MOVE_MM = 70.0  # Over a longer move, the camera's offset seems to change by as much as the grip is out.
 _MAX_RUNOUT_MM = 1.5
 _EDGE_MARGIN_MM = 10.0  # The room round the piece's edge that probing for the runout needs.
 _EDGE_BISECTIONS = 6
@@ -29,7 +31,9 @@ _MIN_BACKLASH = 1e-3  # A backlash of exactly zero would switch the run-up off.
 def measure_nozzle(session: CalibrationSession) -> None:
     """Hand-eye calibration: the nozzle's axis in the picture, its turn, its runout, and the pieces' thickness.
 
-    The piece is always gripped again just where it was released, so carrying it needs no calibration.
+    Carrying needs no calibration: the piece is gripped again where it was released. But the arm's errors would add up
+    until the cup left a narrow piece. So after a short move, whose turn shows how far the grip is from the piece's
+    middle, the next pick corrects that.
     """
     station, piece = session.station, session.piece(learn_offset=True)
     dwells_s = lengthen_dwells(session)
@@ -41,8 +45,11 @@ def measure_nozzle(session: CalibrationSession) -> None:
     goals = spread_points(station, placements, piece.inset_mm)
     placed, heights = [_observe(session, arm, (low + high) / 2, 0)], []
     route = [session.piece_at, *goals, session.piece_at]
+    off_centre = 0j
     for count, point in enumerate(session.each("Measuring the nozzle", route), 1):
-        station.positioner.approach(complex(*placed[-1].arm_mm), placed[-1].turn_deg)
+        grip = session.calibration.arm_to_table(complex(*placed[-1].arm_mm)) + off_centre
+        picked, seen_off = session.calibration.table_to_arm(grip), session.piece_at - grip
+        station.positioner.approach(picked, placed[-1].turn_deg)
         heights.append(piece.pick())
         goal = session.calibration.table_to_arm(point)
         offset_deg = _FIRST_TURN_DEG if count == 1 else _TURN_DEG * (-1) ** (count + 1)
@@ -50,10 +57,13 @@ def measure_nozzle(session: CalibrationSession) -> None:
         turn_deg = min(max((low + high) / 2 + offset_deg, low), high)
         station.positioner.approach(goal, turn_deg)
         piece.put()
-        session.piece_at += point - session.calibration.arm_to_table(complex(*placed[-1].arm_mm))
-        placed.append(_observe(session, goal, turn_deg, count))
+        session.piece_at += point - grip
+        placed.append(replace(_observe(session, goal, turn_deg, count), picked_mm=pair(picked)))
         if count == 1:
             _learn_direction(session, *placed)
+        turn = rotation(session.calibration.turn_scale * (turn_deg - placed[-2].turn_deg))
+        short = abs(point - grip) < _SHORT_MOVE_MM
+        off_centre = _off_centre(seen_off, session.piece_at - point, turn) if short else 0j
     if has_switch(session.rig):
         session.calibration = replace(session.calibration, thickness_mm=float(np.median(np.array(heights, np.float64))))
     session.refit(replace(session.evidence, rests=tuple(placed)))
@@ -65,6 +75,14 @@ def measure_nozzle(session: CalibrationSession) -> None:
     session.calibration = replace(session.calibration, runout_mm=pair(runout))
     centre_touches(session)
     shorten_dwells(session, *dwells_s)
+
+
+def _off_centre(before: complex, after: complex, turn: complex) -> complex:
+    """From the nozzle's axis to the piece's middle, after a move that turned it so.
+
+    `before` and `after` are that same vector as the camera sees it, so both include its unknown offset.
+    """
+    return (after - before) * turn / (turn - 1) if abs(turn - 1) > _MIN_CHORD else 0j
 
 
 def _observe(session: CalibrationSession, arm: complex, turn_deg: float, count: int) -> PlacementObservation:
