@@ -30,12 +30,6 @@ def cut(name: str) -> list[str]:
     return ["--cut", str(CUTS / f"{name}.json")]
 
 
-def with_baselines(name: str, options: list[str], seeds: int) -> list[tuple[str, list[str], int]]:
-    return [
-        (f"{name} {flag}".strip(), options + flag.split(), seeds) for flag in ("", "--no-withdrawal", "--no-feedback")
-    ]
-
-
 def noisy(name: str, mm: float) -> list[str]:
     return [*(["--size", name] if name[0].isdigit() else cut(name)), "--outline-noise", str(mm)]
 
@@ -75,12 +69,10 @@ GROUPS = {
     ],
     "thousand": [(name, cut(name), 1) for name in ("white-1000", "backs-1008")],
     "worn": [("backs-208 0.15 mm", noisy("backs-208", 0.15), 10), ("backs-1008 0.15 mm", noisy("backs-1008", 0.15), 1)],
-    "worn-baselines": with_baselines("backs-208 0.15 mm", noisy("backs-208", 0.15), 1)[1:],
-    "breakdown": [
-        *((f"backs-208 {mm} mm", noisy("backs-208", mm), 1) for mm in (0.3, 0.37, 0.4)),
-        *((f"8x13 {mm} mm", noisy("8x13", mm), 1) for mm in (0.2, 0.22)),
+    "cardboard-noisy": [
+        (f"{name} blank {mm} mm", noisy(name, mm) + world("blank"), seeds)
+        for name, mm, seeds in (("8x13", 0.22, 10), ("8x13", 0.3, 10), ("20x20", 0.15, 3), ("backs-208", 0.4, 5))
     ],
-    "feedback": with_baselines("4x6 0.3 mm", noisy("4x6", 0.3), 6),
     "faults": [("8x13 --faults 0.1", ["--faults", "0.1"], 50)],
 }
 """For each line: its name, its options, and how many seeds it runs. Groups not named cardboard use the ideal world."""
@@ -102,6 +94,8 @@ class Result:
     incorrect: int = 0
     withdrawn: int = 0
     waited_s: float = 0.0
+    wait_95_s: float = 0.0
+    """The 95th percentile of the waits for a revised plan."""
 
 
 def move_s(distance_mm, speed_mm_s: float, acceleration_mm_s2: float):
@@ -151,6 +145,7 @@ def run(options: list[str], seed: int) -> Result:
         incorrect=summary["verdicts"]["incorrect"],
         withdrawn=summary["withdrawn"],
         waited_s=math.fsum(waits_s[1:]),
+        wait_95_s=float(np.quantile(waits_s[1:] or [0], 0.95)),
     )
 
 
@@ -163,9 +158,11 @@ def line(name: str, results: list[Result]) -> str:
         f"{name}: {len(results) - len(failed)} of {len(results)} pass"
         f"{' (failed: ' + ', '.join(failed) + ')' if failed else ''}, {mean('joins'):.1%} of joins, "
         f"{sum(r.false_claim for r in results)} false claims, {sum(r.collisions for r in results)} collisions; "
-        f"{mean('picks'):.3f} picks and {mean('machine_s'):.2f} s a piece, {mean('machine_s') / mean('bound_s'):.2f} "
+        f"{mean('picks'):.3f} picks (median {np.nanmedian([r.picks for r in results]):.2f}) and "
+        f" {mean('machine_s'):.2f} s a piece, {mean('machine_s') / mean('bound_s'):.2f} "
         f"times the bound of {mean('bound_s'):.2f} s; {mean('incorrect'):.1f} incorrect, {mean('withdrawn'):.1f} "
-        f"withdrawn, {mean('waited_s'):.1f} s waiting to solve again; {mean('cpu_s'):.0f} CPU s, "
+        f"withdrawn, {mean('waited_s'):.1f} s waiting for plans (95% of waits under {max(r.wait_95_s for r in results):.2f} s); "
+        f"{mean('cpu_s'):.0f} CPU s, "
         f"{max(r.peak_mb for r in results):.0f} MB"
     )
 

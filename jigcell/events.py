@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidat
 
 from jigcell.config.table import Area, CellSettings
 from jigcell.geometry import Pose
+from jigcell.options import PolicyName
 from jigcell.solver import Verdict
 
 Join = tuple[int, int]
@@ -63,6 +64,8 @@ class CellStarted(Event):
 
     when: str = ""
     """The local date and time, in ISO 8601."""
+    release: str = ""
+    """The version of jigcell that makes the decisions from here on. The first release did not record it."""
     settings: CellSettings = CellSettings()
     area: Area | None = None
     """Where the puzzles are built. None when a person is the arm."""
@@ -78,6 +81,8 @@ class RunStarted(CellStarted):
     withdrawal: bool = True
     calibrated: bool = True
     """Each of these three is false in the baseline that does without it."""
+    policy: PolicyName | None = None
+    """None in a run of the first release, which had only `frame-first`."""
     rig: str | None = None
     """The rig file's path, for `run`."""
     supply: tuple[Area, ...] = ()
@@ -234,10 +239,25 @@ class SidesMatched(Event):
     """The likely places on the lid, if one is used: piece, row, column, top side and probability."""
 
 
+class SlotOdds(BaseModel):
+    """What is believed about one open slot, given the pieces that lie round it."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    slot: tuple[int, int, int]
+    """Puzzle, row and column."""
+    leading: list[tuple[int, int, float]]
+    """The likeliest candidates: piece, top side and probability."""
+    none_fits: float
+    """The probability that no piece is right there, because a neighbour is wrong or the piece is missing."""
+
+
 class PlanRevised(Event):
-    """The solver's new layout, as changes to the one before."""
+    """The new layout, as changes to the one before."""
 
     kind: Literal["plan"] = "plan"
+    by: Literal["solver", "beliefs"] = "solver"
+    """Whether the whole puzzle was solved, or the probabilities were updated near some slots."""
     frame: bool = False
     """Whether this was a round of proposing the frame."""
     waited_s: float = 0.0
@@ -257,12 +277,18 @@ class PlanRevised(Event):
     """The joins whose verdicts no longer count."""
     lift: list[int]
     """The placed pieces that must come out."""
+    odds: list[SlotOdds] = []
+    """The open slots whose probabilities were updated."""
+    tour: list[Join] = []
+    """The joins of the frame's tour, if it was solved apart from the layout."""
 
 
 class PieceChosen(PieceEvent):
     kind: Literal["chosen"] = "chosen"
     joins: tuple[Join, ...]
     """The joins that placing it will test."""
+    why: str = ""
+    """Why this test comes next, if there was any doubt."""
 
 
 class VerdictEvent(PieceEvent):
@@ -276,6 +302,8 @@ class VerdictGiven(VerdictEvent):
     kind: Literal["verdict"] = "verdict"
     reason: str = ""
     presses: int | None = None
+    coverage: float | None = None
+    """The chance that those presses would have seated a right piece, if the search was fitted to the aim's error."""
     gap_mm: float | None = None
     """The widest gap along the new seams."""
     seam_mm: float | None = None

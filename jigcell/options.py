@@ -1,4 +1,4 @@
-"""The choices that matching and solving offer, kept apart so that `--help` need not load NumPy."""
+"""The choices that matching, solving and the cell offer, kept apart so that `--help` need not load NumPy."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -22,6 +22,13 @@ class Strategy(StrEnum):
     """A baseline: greedily, row by row from a corner."""
     INWARD = "inward"
     """A baseline: greedily, inwards from the corners."""
+
+
+class PolicyName(StrEnum):
+    BELIEFS = "beliefs"
+    """Keep a probability for each piece in each slot, and make the test that gains most."""
+    FRAME_FIRST = "frame-first"
+    """The paper's loop: build one layout, frame first, and solve it again after each incorrect verdict."""
 
 
 @dataclass(frozen=True)

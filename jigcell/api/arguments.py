@@ -23,7 +23,7 @@ from jigcell.app.options import (
 from jigcell.app.sweep import MAX_SEEDS, parse_seeds
 from jigcell.config import InputError
 from jigcell.config.calibration import Step
-from jigcell.options import Metric, Strategy
+from jigcell.options import Metric, PolicyName, Strategy
 
 
 def _as_list(value: object) -> object:
@@ -100,6 +100,7 @@ class Arguments(BaseModel):
     touching: NonNegativeInt | None = Field(None, description="a number of pairs, 0 or more")
     face_down: _Count = 0
     missing: _Count = 0
+    policy: PolicyName = Field(PolicyName.BELIEFS, description=_one_of(PolicyName))
     no_feedback: _Flag = False
     no_withdrawal: _Flag = False
     no_calibration: _Flag = False
@@ -139,7 +140,9 @@ class Arguments(BaseModel):
 
     def trial(self) -> TrialOptions:
         baselines = not self.no_feedback, not self.no_withdrawal, not self.no_calibration
-        return TrialOptions(self.faults, self.fault_kinds, self.touching, self.face_down, self.missing, *baselines)
+        return TrialOptions(
+            self.faults, self.fault_kinds, self.touching, self.face_down, self.missing, *baselines, self.policy
+        )
 
     def view(self) -> ViewOptions:
         return ViewOptions(self.console, self.host, self.port, self.speed)

@@ -51,6 +51,7 @@ class _SimulateKeywords(TypedDict, total=False):
     touching: int | None
     face_down: int
     missing: int
+    policy: str
     no_feedback: bool
     no_withdrawal: bool
     no_calibration: bool
@@ -87,6 +88,7 @@ def simulate(
     touching: int | None = None,
     face_down: int = 0,
     missing: int = 0,
+    policy: str = "beliefs",
     no_feedback: bool = False,
     no_withdrawal: bool = False,
     no_calibration: bool = False,
@@ -170,6 +172,7 @@ def run(
     lid: AnyPath | None = None,
     size: Size | None = None,
     pieces: int | None = None,
+    policy: str = "beliefs",
     console: bool = False,
     host: str | None = None,
     port: int | None = None,
@@ -183,7 +186,7 @@ def run(
     if given.rig is None:
         raise InputError("rig=None cannot be used. Give the path of a rig file.")
     with calling_back(given, with_progress=False) as frontend:
-        return runs.run(given.rig, given.out, given.view(), frontend, given.box())
+        return runs.run(given.rig, given.out, given.view(), frontend, given.box(), given.policy)
 
 
 def resume(

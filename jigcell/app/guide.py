@@ -23,7 +23,7 @@ from jigcell.console.server import ListenAddress, serving
 from jigcell.console.summary import summary_of
 from jigcell.drivers import Stopped
 from jigcell.events import PieceFound, RunStarted, start_of
-from jigcell.options import Metric, Strategy
+from jigcell.options import Metric, PolicyName, Strategy
 from jigcell.outputs import GUIDE, RUN_RESULTS
 from jigcell.ownership import OutputFolder, output_folder
 from jigcell.vision.detect import HARMLESS, Reason
@@ -39,6 +39,7 @@ def guide(
     view: ViewOptions,
     frontend: Frontend,
     box: Box = NO_BOX,
+    policy: PolicyName = PolicyName.BELIEFS,
 ) -> RunResult:
     with listening(view) as address:
         folder = output_folder(out, "guide", frontend.say)
@@ -60,7 +61,9 @@ def guide(
             except Stopped as error:
                 raise InputError(str(error)) from None
             # Photos have y down, as a mirrored table does.
-            start = RunStarted(command="guide", feedback=True, withdrawal=True, mirrored=True, pieces=len(found))
+            start = RunStarted(
+                command="guide", feedback=True, withdrawal=True, policy=policy, mirrored=True, pieces=len(found)
+            )
             return _serve(folder, box.recorded_in(start), found, address, frontend)
 
 

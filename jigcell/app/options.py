@@ -7,6 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from jigcell.config.errors import InputError
+from jigcell.options import PolicyName
 
 DEFAULT_SIZE, SMALL_SIZE = "8x13", "4x6"
 """The small size fits the machines whose tables are not built to suit the puzzle."""
@@ -75,6 +76,7 @@ class TrialOptions:
     feedback: bool = True
     withdrawal: bool = True
     calibration: bool = True
+    policy: PolicyName = PolicyName.BELIEFS
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,20 @@ from jigcell.drivers import open_arm, open_camera
 from jigcell.drivers.link import SystemClock
 from jigcell.events import RunStarted, start_of
 from jigcell.lid import with_lid
+from jigcell.options import PolicyName
 from jigcell.outputs import RUN, outputs_of_run
 from jigcell.ownership import OutputFolder, output_folder, writing_to
 
 
-def run(rig_file: Path, out: Path | None, view: ViewOptions, frontend: Frontend, box: Box = NO_BOX) -> RunResult:
-    start = RunStarted(command="run", feedback=True, withdrawal=True, rig=str(rig_file.resolve()))
+def run(
+    rig_file: Path,
+    out: Path | None,
+    view: ViewOptions,
+    frontend: Frontend,
+    box: Box = NO_BOX,
+    policy: PolicyName = PolicyName.BELIEFS,
+) -> RunResult:
+    start = RunStarted(command="run", feedback=True, withdrawal=True, policy=policy, rig=str(rig_file.resolve()))
     return _run_rig(rig_file, out, box.recorded_in(start), view, frontend, box)
 
 

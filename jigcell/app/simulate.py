@@ -53,7 +53,11 @@ def simulate(
         folder = output_folder(out, "simulate", frontend.say)
         require_unused(folder)
         start = RunStarted(
-            command="simulate", feedback=trial.feedback, withdrawal=trial.withdrawal, calibrated=trial.calibration
+            command="simulate",
+            feedback=trial.feedback,
+            withdrawal=trial.withdrawal,
+            calibrated=trial.calibration,
+            policy=trial.policy,
         )
         world.mechanism.kinds = kinds or world.mechanism.kinds
         with OutputFolder(folder, SIMULATE).writing(inputs=options.input_files):

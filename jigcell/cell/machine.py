@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from importlib.metadata import version
 from typing import Any
 
 from jigcell import events
@@ -12,9 +13,10 @@ from jigcell.cell.face_down import find_face_down
 from jigcell.cell.journal import Journal
 from jigcell.cell.operator import Cancelled, Operator, OperatorCommand, Question
 from jigcell.cell.pieces import match_inventory
-from jigcell.cell.planner import Planner
+from jigcell.cell.policies import POLICIES, policy_for
+from jigcell.cell.policy import Policy, PolicyFactory
 from jigcell.cell.run_state import SKIPPED, RunState
-from jigcell.cell.sequencing import needing_operator, next_task
+from jigcell.cell.sequencing import needing_operator
 from jigcell.cell.states import FINAL, State, StateMachine, Trigger
 from jigcell.config import InputError
 from jigcell.config.table import CellSettings
@@ -26,8 +28,6 @@ from jigcell.perception import PieceInventory
 from jigcell.solver import Verdict
 
 # These limits make every run end. They are assumed, and tested only in the simulator.
-_MAX_ATTEMPTS = 16
-"""How often one piece is tried before it is set aside."""
 _MAX_RIG_FAULTS, _MAX_INSPECTIONS = 6, 5
 """Rig faults in a row with no verdict between them, and inspections in one run."""
 _MAX_FALSE_STARTS = 16
@@ -47,10 +47,11 @@ class Cell:
         progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
         matcher: Matcher | None = None,
         lid: Callable[[PieceInventory, Matches], Sequence[Place]] = lambda inventory, matches: (),
+        policy: PolicyFactory | None = None,
     ) -> None:
         """`run_state.apply` must be one of the journal's listeners. `progress` gets a total of 0 if it is unknown.
 
-        `lid` finds the pieces' places on the box's lid, if there is one.
+        `lid` finds the pieces' places on the box's lid, if there is one. `policy` replaces the one that the run names.
         """
         self.matches: Matches | None = None
         self.task: PlacementTask | None = None
@@ -59,7 +60,8 @@ class Cell:
         self._record, self._run_state, self._settings = journal.write, run_state, settings
         self._operator, self._progress = operator or Operator(), progress
         self._machine = StateMachine()
-        self._planner: Planner | None = None
+        self._make_policy = policy
+        self._policy: Policy | None = None
         self._result = InsertionResult(Verdict.UNDECIDABLE, "")
         self._face_down: dict[int, str] = {}
         """Pieces that may lie face down, each with the reason for setting it aside if it fails a third test."""
@@ -68,8 +70,8 @@ class Cell:
             State.HOMING: self._home,
             State.PHOTOGRAPHING: self._photograph,
             State.MATCHING: self._match,
-            State.PROPOSING_FRAME: partial(self._propose, frame=True),
-            State.PROPOSING_INTERIOR: partial(self._propose, frame=False),
+            State.PROPOSING_FRAME: self._propose_frame,
+            State.PROPOSING_INTERIOR: self._propose_interior,
             State.CHOOSING: self._choose,
             State.TESTING_FRAME: self._test,
             State.TESTING_INTERIOR: self._test,
@@ -90,7 +92,13 @@ class Cell:
         Raises `InputError` if there is nothing that this rig can assemble.
         """
         steps, now = 0, datetime.now().astimezone().isoformat(timespec="seconds")
-        fields = {"when": now, "settings": self._settings, "area": self._manipulator.area}
+        fields = {
+            "when": now,
+            "release": version("jigcell"),
+            "settings": self._settings,
+            "area": self._manipulator.area,
+        }
+        fields |= {"policy": policy_for(start)} if start else {}
         try:
             self._record((start or events.RunResumed()).model_copy(update=fields))
             while self.state not in FINAL:
@@ -100,8 +108,8 @@ class Cell:
         except Stopped as stop:  # The stop came between steps, or the disk is full.
             self.stopped_by = self.stopped_by or str(stop)
         finally:
-            if self._planner:
-                self._planner.close()
+            if self._policy:
+                self._policy.close()
 
     def apply_command(self, command: OperatorCommand) -> None:
         """Carry out an operator's command. Call this only on the cell's thread, between placements."""
@@ -165,7 +173,8 @@ class Cell:
         matches = match_inventory(inventory, self._matcher)
         places = self._lid(inventory, matches)
         self.matches = matches = with_lid(matches, places)
-        self._planner = Planner(matches, self._manipulator.area)
+        make_policy = self._make_policy or POLICIES[self._run_state.policy]
+        self._policy = make_policy(matches, self._manipulator.area, self._settings)
         matched = events.SidesMatched(corners=[p.corners for p in matches.pieces], noise_mm=round(matches.noise, 4))
         self._record(matched.model_copy(update={"lid": list(places)} if places else {}))
         for piece in range(len(inventory.shapes)):
@@ -177,35 +186,49 @@ class Cell:
             self._set_aside(piece, self._face_down[piece])
         return Trigger.SIDES_SCORED
 
-    def _propose(self, frame: bool) -> Trigger:
-        if self._run_state.stale and self._planner:
-            started_s = time.perf_counter()
-            revision = self._planner.revise(self._run_state)
-            waited_s = round(time.perf_counter() - started_s, 3)
-            self._record(revision.model_copy(update={"frame": frame, "waited_s": waited_s}))
+    def _propose_frame(self) -> Trigger:
+        assert self._policy
+        if self._run_state.stale:  # A resumed run passes through this state with a plan that may still hold.
+            self._record_revision(self._policy.propose_frame, frame=True)
         return Trigger.PROPOSED
 
+    def _propose_interior(self) -> Trigger:
+        assert self._policy
+        self._record_revision(self._policy.propose_interior, frame=False)
+        return Trigger.PROPOSED
+
+    def _record_revision(self, propose: Callable[[RunState], events.PlanRevised], frame: bool) -> None:
+        started_s = time.perf_counter()
+        revision = propose(self._run_state)
+        waited_s = round(time.perf_counter() - started_s, 3)
+        self._record(revision.model_copy(update={"frame": frame, "waited_s": waited_s}))
+
     def _choose(self) -> Trigger:
+        assert self._policy
         run_state = self._run_state
-        self._progress("Placing", len(run_state.inventory.placed), len(run_state.plan.slot_of))
+        self._progress("Placing", len(run_state.inventory.placed), run_state.pieces_to_place)
         self._manipulator.checkpoint()
         for command in self._operator.pending_commands():
             self.apply_command(command)
-        if run_state.stale:
-            return self._refuted()
+        if self._policy.is_stale(run_state):
+            return self._reason_to_revise()
         if run_state.to_remove:
             return Trigger.PIECE_WITHDRAWN
-        self.task = next_task(run_state, self.matches, self._settings) if self.matches else None
+        self.task, why = self._policy.choose(run_state) or (None, "")
         if self.task is None:
             return Trigger.ONLY_UNDECIDED_LEFT if needing_operator(run_state, self._settings) else Trigger.NOTHING_LEFT
-        self._record(events.PieceChosen(piece=self.task.piece, joins=self.task.joins))
+        self._record(
+            events.PieceChosen(piece=self.task.piece, joins=self.task.joins).model_copy(
+                update={"why": why} if why else {}
+            )
+        )
         return Trigger.FRAME_PIECE if self.task.piece in run_state.plan.frame else Trigger.INTERIOR_PIECE
 
     def _test(self) -> Trigger:
         assert self.task
-        assert self._planner
-        presolve = partial(self._planner.presolve_failure, self._run_state, self.task)
-        self._result = self._manipulator.test(self.task, self._planner.matches, presolve)
+        assert self._policy
+        expect_failure = partial(self._policy.expect_failure, self._run_state, self.task)
+        self._result = self._manipulator.test(self.task, self._policy.matches, expect_failure)
         if self._result.verdict == Verdict.INCORRECT and not self.task.joins:  # There is no join to refute.
             self._result = replace(self._result, verdict=Verdict.UNDECIDABLE)
         self._rig_faults = 0
@@ -213,6 +236,7 @@ class Cell:
 
     def _feed_back(self) -> Trigger:
         assert self.task
+        assert self._policy
         run_state, piece, joins = self._run_state, self.task.piece, self.task.joins
         verdict, reason = self._result.verdict, self._result.reason
         evidence: dict[str, Any] = {name: round(value, 3) for name, value in self._result.evidence.items()}
@@ -225,12 +249,14 @@ class Cell:
             )
         if verdict == Verdict.INCORRECT and piece in self._face_down and run_state.attempts[piece] > 2:
             self._set_aside(piece, self._face_down[piece])
-        elif verdict == Verdict.INCORRECT and (run_state.attempts[piece] >= _MAX_ATTEMPTS or not run_state.feedback):
+        elif verdict == Verdict.INCORRECT and self._policy.gives_up_on(run_state, piece):
             self._set_aside(piece, "it fits nowhere that it was tried")
-        return self._refuted() if run_state.stale else Trigger.PLAN_HOLDS
+        return self._reason_to_revise() if self._policy.is_stale(run_state) else Trigger.PLAN_HOLDS
 
-    def _refuted(self) -> Trigger:
-        return Trigger.FRAME_REFUTED if self._run_state.frame_open else Trigger.INTERIOR_REFUTED
+    def _reason_to_revise(self) -> Trigger:
+        if not self._run_state.stale:
+            return Trigger.NEXT_IN_DOUBT
+        return Trigger.FRAME_REFUTED if self._run_state.frame_refuted else Trigger.INTERIOR_REFUTED
 
     def _withdraw(self) -> Trigger:
         self._manipulator.lift(min(self._run_state.to_remove))

@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from jigcell.config import InputError
 from jigcell.config.table import Area
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import as_curve
@@ -50,6 +51,15 @@ def pack(sizes_mm: Sequence[complex], area: Area | None, upright: bool = False) 
             corner, best_spare_mm = complex(area.x_mm[0], area.y_mm[0]), spare_mm + 1e-6
             best = [Pose(corner + _swapped(c, along_y), 1j if t else 1) for c, t in zip(centres, turned, strict=True)]
     return best if count else []
+
+
+def too_large(sizes_mm: Sequence[complex], area: Area, doubtful: bool) -> InputError:
+    needed = " and ".join(f"{size.real:.0f} x {size.imag:.0f}" for size in sizes_mm)
+    doubt = " If that is not its size, the outlines are too poor to solve: check the focus and the light."
+    return InputError(
+        f"A puzzle of {needed} mm does not fit the assembly area of {area.size_mm[0]:.0f} x {area.size_mm[1]:.0f} mm. "
+        f"Enlarge table.assembly, or use a smaller puzzle.{doubt if doubtful else ''}"
+    )
 
 
 def _swapped(size: complex, swap: bool) -> complex:

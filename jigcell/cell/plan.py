@@ -9,6 +9,7 @@ from jigcell.events import Join, PlanRevised
 from jigcell.geometry import Pose
 from jigcell.solver import Layout, Placement, Slot
 from jigcell.solver.confidence import SURE
+from jigcell.solver.weak import connected_components
 
 _STEPS = ((-1, 0), (0, 1), (1, 0), (0, -1))
 """The change in row and column for each direction."""
@@ -58,6 +59,12 @@ class Plan:
         layout = self.layouts[slot.puzzle]
         return (slot.row in (0, layout.rows - 1)) + (slot.col in (0, layout.cols - 1))
 
+    def beside(self, slot: Slot) -> list[Slot | None]:
+        """The next slot in each direction, or None beyond the border."""
+        (puzzle, row, col), layout = slot, self.layouts[slot.puzzle]
+        places = ((row + down, col + right) for down, right in _STEPS)
+        return [Slot(puzzle, r, c) if 0 <= r < layout.rows and 0 <= c < layout.cols else None for r, c in places]
+
     def sure(self, piece: int) -> bool:
         return self.confidence[piece] >= SURE
 
@@ -71,6 +78,15 @@ class Plan:
         """A piece's puzzle, row, column and top side."""
         slot = self.slot_of.get(piece)
         return None if slot is None else (*slot, self.at[slot].top)
+
+    def disconnected(self, kept: set[int]) -> set[int]:
+        """Those of these pieces that are outside the largest connected component of their puzzle."""
+        links = ((a // 4, b // 4) for piece in kept for a, b in self.joins_of[piece] if b // 4 in kept)
+        largest: dict[int, set[int]] = {}
+        # The sort is stable, so a tie goes to the component with the lowest piece.
+        for component in sorted(connected_components(kept, links), key=len, reverse=True):
+            largest.setdefault(self.slot_of[min(component)].puzzle, component)
+        return kept.difference(*largest.values())
 
     def changes_from(self, old: "Plan", withdrawn: Sequence[Join], lift: Iterable[int]) -> PlanRevised:
         """The event that makes this plan out of the old one."""

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from jigcell.cell.pieces import match_inventory
-from jigcell.cell.planner import Planner
+from jigcell.cell.policies import POLICIES
+from jigcell.cell.policy import Policy
 from jigcell.cell.run_state import RunState
-from jigcell.cell.sequencing import next_task
 from jigcell.config.table import CellSettings
 from jigcell.events import CellStarted, Event, PieceChosen, PlanRevised, SidesMatched
 from jigcell.lid import Place, with_lid
-from jigcell.matching import Matches
 
 
 @dataclass(frozen=True)
@@ -22,26 +21,31 @@ class Decision:
     recorded: Event
     differences: list[str]
     """The fields that came out differently."""
+    release: str
+    """The version of jigcell that made it. Empty for the first release, which did not record one."""
 
 
 def replay(events: Sequence[Event]) -> Iterator[Decision]:
     """Each decision starts from the recorded ones before it, so that one difference does not hide the rest."""
     run_state, settings, area = RunState(), CellSettings(), None
-    matches: Matches | None = None
+    policy: Policy | None = None
+    release = ""
     for number, event in enumerate(events, 1):
         recomputed: dict[str, Any] | None = None
         match event:
             case CellStarted():
-                settings, area = event.settings, event.area
+                settings, area, release = event.settings, event.area, event.release
             case SidesMatched():
                 matches = with_lid(match_inventory(run_state.inventory), [Place(*place) for place in event.lid])
                 recomputed = {"corners": [piece.corners for piece in matches.pieces]}
-            case PlanRevised() if matches:
-                recomputed = Planner(matches, area).revise(run_state).model_dump(exclude_unset=True)
-            case PieceChosen() if matches:
-                task = next_task(run_state, matches, settings)
+                policy = POLICIES[run_state.policy](matches, area, settings)
+            case PlanRevised() if policy:
+                propose = policy.propose_frame if event.frame else policy.propose_interior
+                recomputed = propose(run_state).model_dump(exclude_unset=True)
+            case PieceChosen() if policy:
+                task, _ = policy.choose(run_state) or (None, "")
                 recomputed = {"piece": task and task.piece, "joins": task and task.joins}
         if recomputed is not None:
             recorded, fields = event.to_json(), json.loads(json.dumps(recomputed)).items()
-            yield Decision(number, event, [name for name, value in fields if value != recorded.get(name)])
+            yield Decision(number, event, [name for name, value in fields if value != recorded.get(name)], release)
         run_state.restore(number, event)

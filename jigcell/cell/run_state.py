@@ -9,9 +9,9 @@ from jigcell.cell.plan import Plan
 from jigcell.config import InputError
 from jigcell.events import Join
 from jigcell.lid import Place
-from jigcell.options import NO_HINTS, BoxHints
+from jigcell.options import NO_HINTS, BoxHints, PolicyName
 from jigcell.perception import PieceInventory
-from jigcell.solver import Verdict
+from jigcell.solver import Slot, Verdict
 
 SKIPPED = "the operator skipped it"
 
@@ -27,6 +27,12 @@ class Trial:
     by_operator: bool = False
     misfit_mm: float = field(default=0.0, compare=False)
     """How badly the piece fitted its neighbours together, as they lay."""
+    entry: tuple[int, int, int, int] | None = field(default=None, compare=False)
+    """The puzzle, row, column and top side that the plan gave the piece."""
+    presses: int | None = field(default=None, compare=False)
+    coverage: float | None = field(default=None, compare=False)
+    seam_mm: float | None = field(default=None, compare=False)
+    """These three are as in `VerdictGiven`."""
 
     @property
     def keys(self) -> list[Join]:
@@ -46,8 +52,22 @@ class RunState:
     def __init__(self) -> None:
         self.inventory = PieceInventory()
         self.plan = Plan()
+        self.proposal = Plan()
+        """The latest plan that came from solving the whole puzzle."""
+        self.tour: list[Join] = []
+        self.odds: dict[Slot, tuple[int, events.SlotOdds]] = {}
+        """What is believed about open slots, each with the value of `changes` when it was worked out."""
+        self.policy = PolicyName.FRAME_FIRST
         self.feedback = self.withdrawal = True
         self.trials: list[Trial] = []
+        self.evidence: list[Trial] = []
+        """The trials that still count: not undecidable, not overruled, and on sides that still exist."""
+        self.changes = self.revised_at = 0
+        """How many verdicts and lifts there have been, and how many when the plan was last revised."""
+        self.trials_without_progress = 0
+        """Since the number of placed pieces last reached a new high."""
+        self.rematched = False
+        """Whether the pieces or their corners have changed since the last plan."""
         self.active_verdicts: dict[Join, Trial] = {}
         """The verdict in force on each join, oldest first. With the scores, they make the method's matrix M."""
         self.pending_failure: Trial | None = None
@@ -70,7 +90,8 @@ class RunState:
         self.answers: list[int] = []
         """In guided assembly, the index in `_events` of each answer that can be undone."""
         self._events: list[events.Event] = []
-        self._must_replan = False
+        self._overruled = False
+        self._most_placed = 0
 
     @classmethod
     def of(cls, history: Iterable[events.Event]) -> "RunState":
@@ -84,17 +105,25 @@ class RunState:
         return frozenset(self.inventory.lost | self.inventory.set_aside.keys())
 
     @property
+    def pieces_to_place(self) -> int:
+        """How many pieces the finished puzzles are expected to hold."""
+        slots = sum(layout.rows * layout.cols for layout in self.plan.layouts)
+        return min(slots, len(self.inventory.shapes) - len(self.absent))
+
+    @property
     def stale(self) -> bool:
         """Whether the plan is out of date."""
         if not self.frame_rounds:
             return True
-        return self.feedback and (
-            self._must_replan or self.pending_failure is not None or self.absent != self.plan.absent
-        )
+        news = self.rematched or self._overruled or self.pending_failure is not None
+        return self.feedback and (news or self.absent != self.plan.absent)
 
     @property
-    def frame_open(self) -> bool:
-        return not self.plan.frame or not self.plan.frame <= self.inventory.placed - self.to_remove
+    def frame_refuted(self) -> bool:
+        """Whether the frame must be proposed again: its pieces have changed, or one has failed where it was tried."""
+        if not self.frame_rounds or self.rematched or self.plan.frame & (self.absent - self.plan.absent):
+            return True
+        return self.pending_failure is not None and self.pending_failure.piece in self.plan.frame
 
     def bans(self, join: Join) -> bool:
         """Whether the active verdict on the join is incorrect."""
@@ -121,6 +150,8 @@ class RunState:
             named += [place.piece for place in self.lid_places]
         if isinstance(event, events.PlanRevised):
             named += self.plan.slot_of
+            named += [piece for odds in event.odds for piece, _, _ in odds.leading]
+            named += [side // 4 for join in event.tour for side in join]
         no_pose = isinstance(event, events.VerdictGiven) and event.piece in inventory.placed - inventory.poses.keys()
         return not no_pose and all(piece in range(len(inventory.shapes)) for piece in named)
 
@@ -131,11 +162,14 @@ class RunState:
         if isinstance(event, events.StepAnswered):
             self.answers.append(len(self._events))
         self._events.append(event)
+        if isinstance(event, events.PieceMoving | events.PieceUnlocated):
+            self.changes += event.piece in self.inventory.placed
         self.inventory.apply(event)
         self._note_for_summary(event)
         match event:
             case events.RunStarted():
                 self.feedback, self.withdrawal = event.feedback, event.withdrawal
+                self.policy = event.policy or PolicyName.FRAME_FIRST
                 self.hints = BoxHints(event.box_size, event.box_pieces)
             case events.RunResumed():
                 self._resume()
@@ -165,6 +199,9 @@ class RunState:
         self.inventory.set_aside = {piece: why for piece, why in self.inventory.set_aside.items() if why == SKIPPED}
         self.attempts.clear()
         self.undecided.clear()
+        self.trials_without_progress = 0
+        latest = {(t.piece, t.joins, t.verdict, t.by_operator): t for t in self.evidence}  # Repeats count once.
+        self.evidence = sorted(latest.values(), key=lambda trial: trial.number)
         self.inspected = False
 
     def _match(self, corners: list[tuple[int, int, int, int]]) -> None:
@@ -172,7 +209,8 @@ class RunState:
         revised = {piece for piece, (old, new) in enumerate(zip(self.corners, corners, strict=False)) if old != new}
         self.active_verdicts = {j: t for j, t in self.active_verdicts.items() if not {j[0] // 4, j[1] // 4} & revised}
         self.to_remove |= revised & self.inventory.placed
-        self._must_replan |= corners != self.corners
+        self.evidence = [t for t in self.evidence if revised.isdisjoint(s // 4 for join in t.joins for s in join)]
+        self.rematched |= corners != self.corners
         self.corners = corners
 
     def _revise_plan(self, revision: events.PlanRevised) -> None:
@@ -180,21 +218,33 @@ class RunState:
         self.frame_rounds += revision.frame
         self.withdrawn += len({self.active_verdicts.pop(canonical_join(join)) for join in revision.withdrawn})
         self.to_remove |= set(revision.lift) & self.inventory.placed
-        self.pending_failure, self._must_replan = None, False
+        self.pending_failure, self.revised_at = None, self.changes
+        self.rematched = self._overruled = False
+        if revision.by == "solver":
+            self.proposal, self.odds = self.plan, {}
+        self.odds |= {Slot(*odds.slot): (self.changes, odds) for odds in revision.odds}
+        self.tour = revision.tour if revision.frame else self.tour
 
     def _feed_back(self, event: events.VerdictEvent) -> None:
         piece, verdict, by_operator = event.piece, event.verdict, isinstance(event, events.VerdictOverruled)
-        misfit_mm = event.misfit_mm if isinstance(event, events.VerdictGiven) else None
-        trial = Trial(len(self.trials), piece, event.joins, verdict, by_operator, misfit_mm or 0.0)
+        measured = event.model_dump(include={"misfit_mm", "presses", "coverage", "seam_mm"}, exclude_none=True)
+        entry = None if by_operator else self.plan.entry(piece)
+        trial = Trial(len(self.trials), piece, event.joins, verdict, by_operator, entry=entry, **measured)
         self.trials.append(trial)
+        self.changes += 1
         if by_operator:
             self._overrule(trial)
         else:
+            progress = len(self.inventory.placed) > self._most_placed
+            self._most_placed = max(self._most_placed, len(self.inventory.placed))
+            self.trials_without_progress = 0 if progress else self.trials_without_progress + 1
             self.verdicts[verdict] += 1
             self.attempts[piece] += verdict != Verdict.UNDECIDABLE
             self.undecided[piece] = self.undecided[piece] + 1 if verdict == Verdict.UNDECIDABLE else 0
             if piece in self.inventory.poses:
                 self.last_position = self.inventory.poses[piece].position
+        if verdict != Verdict.UNDECIDABLE:
+            self.evidence.append(trial)
         if verdict == Verdict.INCORRECT:
             self.failures.update(trial.keys)
             self.pending_failure = trial
@@ -205,7 +255,11 @@ class RunState:
     def _overrule(self, trial: Trial) -> None:
         self.attempts[trial.piece] = self.undecided[trial.piece] = 0
         self.inventory.set_aside.pop(trial.piece, None)
-        self._must_replan = True
+        self._overruled, self.trials_without_progress = True, 0
+        if trial.joins:
+            self.evidence = [t for t in self.evidence if t.joins != trial.joins]
+        else:
+            self.evidence = [t for t in self.evidence if t.piece != trial.piece or t.verdict == Verdict.CORRECT]
         if trial.verdict == Verdict.CORRECT:
             sides = {side for join in trial.joins for side in join}
             rivals = [j for j, t in self.active_verdicts.items() if t.verdict == Verdict.CORRECT and sides & set(j)]

@@ -7,6 +7,8 @@ its ends would not meet. Behind a staircase every piece has two neighbours, and 
 import math
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import partial
+from typing import NamedTuple
 
 from jigcell.cell.packing import upright_poses
 from jigcell.cell.plan import Plan
@@ -16,13 +18,13 @@ from jigcell.events import Join
 from jigcell.geometry import Pose
 from jigcell.manipulation.seating_search import PlacementTask, misfit_mm, reliable_joins
 from jigcell.matching import Matches
-from jigcell.solver import Slot
+from jigcell.solver import Slot, Verdict
 
 _MAX_LEAD = 3
 """How many slots a row or column of the staircase may run ahead of the next one. Assumed."""
 
 
-class _Tier(IntEnum):
+class Tier(IntEnum):
     STAIRCASE = 0
     """A piece whose neighbours towards the starting corner are placed, where pieces give way."""
     LEADING = 1
@@ -36,32 +38,41 @@ class _Tier(IntEnum):
     """A piece that has been undecidable too often in a row."""
 
 
-_Option = tuple[_Tier, int, tuple[Join, ...]]
-"""A piece that could be placed now, with its tier and the joins that it would make."""
+class Option(NamedTuple):
+    """A piece of the plan that could be placed now, with the joins that it would make."""
+
+    tier: Tier
+    piece: int
+    joins: tuple[Join, ...]
 
 
 def next_task(run_state: RunState, matches: Matches, settings: CellSettings) -> PlacementTask | None:
-    plan = run_state.plan
-
-    def order(option: _Option) -> tuple[float, ...]:
-        tier, piece, joins = option
-        doubt = 0.0 if plan.sure(piece) else (1 - plan.confidence[piece]) / max(len(joins), 1) ** 2
-        corners = 0 if joins else -plan.borders(plan.slot_of[piece])
-        return tier, corners, doubt, _detour_mm(run_state, piece), piece
-
-    best = min(_options(run_state, matches, settings), key=order, default=None)
+    allowed = (option for option in options(run_state, matches, settings) if not any(map(run_state.bans, option.joins)))
+    best = min(allowed, key=partial(usual_order, run_state), default=None)
     if best is None:
         return None
-    _, piece, joins = best
-    slot, start = plan.slot_of[piece], None
-    if not joins:
-        site, own = plan.sites[slot.puzzle], upright_poses(matches, plan.layouts[slot.puzzle])[0][piece]
-        start = Pose(site(own.position), site.turn * own.turn)
+    return task_for(run_state, best, None if best.joins else start_pose(run_state.plan, matches, best.piece))
+
+
+def usual_order(run_state: RunState, option: Option) -> tuple[float, ...]:
+    plan, (tier, piece, joins) = run_state.plan, option
+    doubt = 0.0 if plan.sure(piece) else (1 - plan.confidence[piece]) / max(len(joins), 1) ** 2
+    corners = 0 if joins else -plan.borders(plan.slot_of[piece])
+    return tier, corners, doubt, _detour_mm(run_state, piece), piece
+
+
+def start_pose(plan: Plan, matches: Matches, piece: int) -> Pose:
+    """Where the first piece of a puzzle goes."""
+    puzzle = plan.slot_of[piece].puzzle
+    return plan.sites[puzzle].after(upright_poses(matches, plan.layouts[puzzle])[0][piece])
+
+
+def task_for(run_state: RunState, option: Option, start: Pose | None) -> PlacementTask:
+    plan, (_, piece, joins) = run_state.plan, option
     trials = (run_state.active_verdicts.get(canonical_join(join)) for join in joins)
-    operator_confirmed = any(trial and trial.by_operator for trial in trials)
-    return PlacementTask(
-        piece, joins, plan.layouts[slot.puzzle].placements, start, plan.sure(piece), operator_confirmed
-    )
+    operator_confirmed = any(trial and trial.by_operator and trial.verdict == Verdict.CORRECT for trial in trials)
+    layout = plan.layouts[plan.slot_of[piece].puzzle]
+    return PlacementTask(piece, joins, layout.placements, start, plan.sure(piece), operator_confirmed)
 
 
 def _detour_mm(run_state: RunState, piece: int) -> float:
@@ -79,37 +90,37 @@ def needing_operator(run_state: RunState, settings: CellSettings) -> list[int]:
     return [piece for piece in stuck if piece not in run_state.absent and piece not in run_state.inventory.placed]
 
 
-def _options(run_state: RunState, matches: Matches, settings: CellSettings) -> Iterator[_Option]:
+def options(run_state: RunState, matches: Matches, settings: CellSettings) -> Iterator[Option]:
     plan, inventory = run_state.plan, run_state.inventory
     placed = inventory.placed
     begun = {plan.slot_of[piece].puzzle for piece in placed}
     filling = {plan.slot_of[piece].puzzle for piece in placed - plan.frame}
     open_frames = {plan.slot_of[piece].puzzle for piece in plan.frame - placed}
     open_frames |= {slot.puzzle for slot in plan.holes if plan.borders(slot)}
-    origins = {puzzle: _starting_corner(plan, placed, puzzle) for puzzle in begun if inventory.learnt.gives_way}
+    origins = {puzzle: starting_corner(plan, placed, puzzle) for puzzle in begun if inventory.learnt.gives_way}
     for piece in inventory.loose.intersection(plan.slot_of).difference(needing_operator(run_state, settings)):
         joins = tuple(join for join in plan.joins_of[piece] if join[1] // 4 in placed)
         puzzle = plan.slot_of[piece].puzzle
-        if (not joins and puzzle in begun) or any(map(run_state.bans, joins)):
+        if not joins and puzzle in begun:
             continue
         if run_state.undecided[piece] > settings.retries:
-            tier = _Tier.POSTPONED
+            tier = Tier.POSTPONED
         elif joins and not reliable_joins(joins, matches):
-            tier = _Tier.RISKY
+            tier = Tier.RISKY
         elif puzzle in origins and (step := _step_tier(run_state, plan.slot_of[piece], origins[puzzle])) is not None:
             tier = step
         elif piece in plan.frame:
             # If the frame will not close, the interior will show which of its joins is to blame.
             bent = misfit_mm(PlacementTask(piece, joins, ()), matches, inventory) > settings.capture_mm
-            tier = _Tier.RISKY if bent else _Tier.FRAME
+            tier = Tier.RISKY if bent else Tier.FRAME
         else:
             # Until the frame has closed, an interior begun at two corners might not meet in the middle.
             apart = puzzle in open_frames and puzzle in filling and all(b // 4 in plan.frame for _, b in joins)
-            tier = _Tier.INTERIOR if len(joins) > 1 and not apart else _Tier.RISKY
-        yield tier, piece, joins
+            tier = Tier.INTERIOR if len(joins) > 1 and not apart else Tier.RISKY
+        yield Option(tier, piece, joins)
 
 
-def _starting_corner(plan: Plan, placed: set[int], puzzle: int) -> tuple[int, int]:
+def starting_corner(plan: Plan, placed: set[int], puzzle: int) -> tuple[int, int]:
     """The directions, down and to the right as 1 or -1, from the corner nearest to the built pieces into the puzzle."""
     layout, slots = plan.layouts[puzzle], [plan.slot_of[p] for p in placed if plan.slot_of[p].puzzle == puzzle]
     top = 2 * sum(slot.row for slot in slots) <= (layout.rows - 1) * len(slots)
@@ -117,7 +128,7 @@ def _starting_corner(plan: Plan, placed: set[int], puzzle: int) -> tuple[int, in
     return 1 if top else -1, 1 if left else -1
 
 
-def _step_tier(run_state: RunState, slot: Slot, directions: tuple[int, int]) -> _Tier | None:
+def _step_tier(run_state: RunState, slot: Slot, directions: tuple[int, int]) -> Tier | None:
     """None unless the slot is next on the staircase. A slot that is off the grid or has no piece counts as filled."""
 
     def filled(down: int, right: int) -> bool:
@@ -128,4 +139,4 @@ def _step_tier(run_state: RunState, slot: Slot, directions: tuple[int, int]) -> 
 
     if not (filled(-1, 0) and filled(0, -1)):
         return None
-    return _Tier.STAIRCASE if filled(1, -_MAX_LEAD) and filled(-_MAX_LEAD, 1) else _Tier.LEADING
+    return Tier.STAIRCASE if filled(1, -_MAX_LEAD) and filled(-_MAX_LEAD, 1) else Tier.LEADING

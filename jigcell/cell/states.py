@@ -34,6 +34,7 @@ class Trigger(StrEnum):
     PLAN_HOLDS = auto()
     FRAME_REFUTED = auto()
     INTERIOR_REFUTED = auto()
+    NEXT_IN_DOUBT = auto()
     PIECE_WITHDRAWN = auto()
     LIFTED = auto()
     ONLY_UNDECIDED_LEFT = auto()
@@ -63,6 +64,7 @@ TRANSITIONS: tuple[tuple[tuple[State, ...], Trigger, State], ...] = (
     ((State.FEEDING_BACK,), Trigger.PLAN_HOLDS, State.CHOOSING),
     ((State.FEEDING_BACK, State.CHOOSING), Trigger.FRAME_REFUTED, State.PROPOSING_FRAME),
     ((State.FEEDING_BACK, State.CHOOSING), Trigger.INTERIOR_REFUTED, State.PROPOSING_INTERIOR),
+    ((State.FEEDING_BACK, State.CHOOSING), Trigger.NEXT_IN_DOUBT, State.PROPOSING_INTERIOR),
     ((State.CHOOSING,), Trigger.PIECE_WITHDRAWN, State.WITHDRAWING),
     ((State.WITHDRAWING,), Trigger.LIFTED, State.CHOOSING),
     ((State.CHOOSING,), Trigger.ONLY_UNDECIDED_LEFT, State.ASKING),

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from jigcell.app.options import CONSOLE_SPEED, DEFAULT_SIZE, Firmware, Mount
+from jigcell.options import PolicyName
 
 # `readable=False` leaves a bad path to jigcell's own messages, which give a remedy.
 RigArgument = Annotated[Path, Argument(metavar="RIG.yaml", help="The rig file.", readable=False)]
@@ -18,6 +19,10 @@ Out = Annotated[
 Positions = Annotated[
     Path | None,
     Option(metavar="FILE.csv", help="Merge a moving camera's overlapping photos. Columns: image,x_mm,y_mm."),
+]
+Policy = Annotated[
+    PolicyName,
+    Option(help="How the next test is chosen: by a probability for each piece in each place, or by the paper's loop."),
 ]
 
 _box = partial(Option, rich_help_panel="From the box (all optional)")

@@ -1,6 +1,7 @@
 """The commands that set a rig up, run it, and work on a run's folder."""
 
 from collections import Counter
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from jigcell.cli import options
 from jigcell.cli.terminal import exit_with, say
 from jigcell.config import PROFILES, InputError, load_rig
 from jigcell.config.calibration import Step
+from jigcell.options import PolicyName
 
 _MAX_SHOWN = 10
 """Differences that `replay` lists. Chosen to fit on one screen."""
@@ -120,6 +122,7 @@ def run(
     lid: options.Lid = None,
     size: options.BoxSize = None,
     pieces: options.BoxPieces = None,
+    policy: options.Policy = PolicyName.BELIEFS,
     console: options.Console = False,
     host: options.Host = None,
     port: options.Port = None,
@@ -134,7 +137,7 @@ def run(
     from jigcell.cli.summaries import run_and_exit
 
     box = read_box(BoxOptions(lid, size, pieces))
-    run_and_exit(lambda terminal: runs.run(rig, out, ViewOptions(console, host, port), terminal, box))
+    run_and_exit(lambda terminal: runs.run(rig, out, ViewOptions(console, host, port), terminal, box, policy))
 
 
 def resume(
@@ -179,10 +182,12 @@ def replay(folder: options.RunArgument) -> None:
 
     events = read_journal(folder)
     kinds, differing = Counter[str](), []
+    releases = Counter[str]()
     with Terminal() as terminal:
         for decision in decisions_of(events):
             terminal.progress("Replaying", decision.number, len(events))
             kinds[decision.recorded.kind] += 1
+            releases[decision.release] += 1
             if decision.differences:
                 differing.append(decision)
     for decision in differing[:_MAX_SHOWN]:
@@ -191,4 +196,8 @@ def replay(folder: options.RunArgument) -> None:
         f"{kinds.total() - len(differing)} of {kinds.total()} decisions came out the same "
         f"(matchings {kinds['matched']}, plans {kinds['plan']}, choices of piece {kinds['chosen']})."
     )
+    for release, count in releases.items():
+        if release != version("jigcell"):
+            name = f"release {release[:20]!r}" if release else "an earlier release"
+            say(f"{count} of the decisions came from {name} of jigcell, and this one may decide differently.")
     exit_with("incomplete" if differing else "complete")

@@ -17,7 +17,7 @@ from jigcell.app.options import (
 )
 from jigcell.cli import options
 from jigcell.cli.terminal import exit_with, say
-from jigcell.options import Metric, Strategy
+from jigcell.options import Metric, PolicyName, Strategy
 
 
 def simulate(
@@ -27,6 +27,7 @@ def simulate(
         Option(metavar="A-B", help="Run each of these seeds in DIR/seed-N, on all cores, and print a table."),
     ] = None,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML, with a test for each seed.")] = None,
+    policy: options.Policy = PolicyName.BELIEFS,
     size: options.Size = None,
     cut: options.Cut = None,
     seed: options.Seed = 1,
@@ -61,7 +62,7 @@ def simulate(
 
     chosen = WorldOptions(size, cut, seed, outline_noise, protocol, camera, rig, world, picture, pitch)
     baselines = not no_feedback, not no_withdrawal, not no_calibration
-    trial = TrialOptions(faults, fault_kinds, touching, face_down, missing, *baselines)
+    trial = TrialOptions(faults, fault_kinds, touching, face_down, missing, *baselines, policy)
     view = ViewOptions(console, host, port, speed)
     if seeds is None:
         run_and_exit(lambda terminal: simulate_one(out, junit, chosen, trial, view, terminal))
@@ -113,6 +114,7 @@ def guide(
     lid: options.Lid = None,
     size: options.BoxSize = None,
     pieces: options.BoxPieces = None,
+    policy: options.Policy = PolicyName.BELIEFS,
     host: options.Host = None,
     port: options.Port = None,
 ) -> None:
@@ -126,7 +128,7 @@ def guide(
     from jigcell.cli.summaries import run_and_exit
 
     box = read_box(BoxOptions(lid, size, pieces))
-    run_and_exit(lambda terminal: guide(photos, positions, out, ViewOptions(True, host, port), terminal, box))
+    run_and_exit(lambda terminal: guide(photos, positions, out, ViewOptions(True, host, port), terminal, box, policy))
 
 
 def emulate(

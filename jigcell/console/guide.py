@@ -17,6 +17,7 @@ from jigcell.console.summary import STATE_LABELS, guided_to_do, places_in_photos
 from jigcell.drivers import Stopped
 from jigcell.geometry import Pose, degrees
 from jigcell.manipulation import InsertionResult, PlacementTask
+from jigcell.manipulation.seating_search import fit_to_neighbours
 from jigcell.matching import Matches
 from jigcell.perception.localizer import ScanProgress
 from jigcell.solver import Verdict
@@ -113,7 +114,7 @@ class HumanManipulator(Operator):
         return True
 
     def test(self, task: PlacementTask, matches: Matches, on_likely_failure: Callable[[], None]) -> InsertionResult:
-        run_state, pose = self._run_state, self._poses(matches)[task.piece]
+        run_state, pose = self._run_state, self._pose_for(task, matches)
         seen = self._place_in_photo(task.piece)
         step = {
             "kind": "place",
@@ -175,6 +176,11 @@ class HumanManipulator(Operator):
         slot = plan.slot_of[piece]
         return {"piece": piece, "pose": pose.to_json(), **slot._asdict(), "borders": plan.borders(slot)}
 
+    def _pose_for(self, task: PlacementTask, matches: Matches) -> Pose:
+        if task.layout:
+            return self._poses(matches)[task.piece]
+        return task.start or fit_to_neighbours(task.joins, matches, self._run_state.inventory).pose
+
     def _poses(self, matches: Matches) -> dict[int, Pose]:
         """Each piece's planned pose. No camera sees where a person lays a piece, so it is taken to lie there."""
         plan, inventory = self._run_state.plan, self._run_state.inventory
@@ -182,6 +188,7 @@ class HumanManipulator(Operator):
             poses = {
                 piece: Pose(site(own.position), site.turn * own.turn)
                 for layout, site in zip(plan.layouts, plan.sites, strict=True)
+                if layout.placements
                 for piece, own in upright_poses(matches, layout)[0].items()
             }
             self._plan_poses = plan, poses

@@ -127,7 +127,7 @@ class InsertionTest:
             rings = look_and_aim()
         else:
             rings = self._search.rings(task, matches)
-        if self._suits_capture_trial(task):
+        if self._suits_capture_trial(task) and not self._search.aims_by_probability(task, matches):
             self._try_capture(task, matches, grasp, corrected, look_and_aim)
             rings = self._search.rings(task, matches)
         for number in range(len(rings)):
@@ -141,7 +141,7 @@ class InsertionTest:
                         rings = look_and_aim()
                     continue
                 target_now = section_motion.after(target)
-                self._search.note_seated(task, number, target_now, found.pose)
+                self._search.note_seated(task, matches, number, target_now, found.pose)
                 found = self._search.reseat(task, target_now, found, partial(self._seat_again, task))
                 result = self._judge(task, matches, found)
                 if result.verdict == Verdict.CORRECT:
@@ -150,9 +150,11 @@ class InsertionTest:
                     on_likely_failure()
                     self._put_back(ctx.pick_and_place.pick(task.piece, found.pose, first.taken_from), first, found.pose)
                 return result
+        covered = self._search.cover(task, matches)
         self._put_back(grasp, first, rings[0][0])
         self._search.failures[task.piece, task.joins] += 1
-        return InsertionResult(Verdict.INCORRECT, "it rode up at every offset")
+        evidence = {"coverage": covered.coverage} if covered else {}
+        return InsertionResult(Verdict.INCORRECT, "it rode up at every offset", evidence)
 
     def _suits_capture_trial(self, task: PlacementTask) -> bool:
         rig = self._ctx.station.rig

@@ -7,7 +7,7 @@ are first guesses, which `learning` narrows.
 
 import cmath
 import math
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import cycle, product
@@ -20,6 +20,7 @@ from jigcell.events import Join
 from jigcell.geometry import Pose, degrees
 from jigcell.geometry.curves import Curve, as_curve, as_points
 from jigcell.geometry.pose import rigid_fit
+from jigcell.manipulation.aim_error import Cover, CoverSearch
 from jigcell.matching import COST_CAP, Matches
 from jigcell.matching.registration import Fit, fit_against
 from jigcell.perception.inventory import PieceInventory
@@ -33,6 +34,12 @@ _RETRY_SPACING = 0.7
 """A repeated search draws its rings closer by this factor."""
 _MAX_RELIABLE_COST = COST_CAP - 4
 """A join that costs more is wrong, or has a side that was split at the wrong corner."""
+_POOR_NOISE_MM = 0.075
+"""With more `Matches.noise` than this, the aim's error is about as large as the capture range."""
+_OWN_GAP, _USUAL_GAP, _MAX_GAP_NOISES = 0.65, 1.1, 3.0
+"""The error along a seam combines these multiples of the fit's RMS gap, up to a limit, and of `Matches.noise`."""
+_OVERSHOOT, _SCATTER, _GOLDEN_ANGLE = 0.35, 0.35, 2.4
+"""The first two are about half the play of a join, in capture ranges."""
 _PLAY_MM, _NOISES_IN_PLAY = 0.06, 2.0
 """How far a seam may be moved towards the whole layout: its play, and for a lone join also this many outline errors."""
 _ANCHOR_SIZES = 8.0
@@ -63,13 +70,15 @@ class PlacementTask:
     piece: int
     joins: tuple[Join, ...]
     layout: tuple[Placement, ...]
-    """The planned placements of the piece's puzzle, its own included."""
+    """The planned placements of the piece's puzzle, its own included. Empty if they are no guide to its pose."""
     start: Pose | None = None
     """Where the piece goes, if it is the first of its puzzle."""
     sure: bool = False
     """Whether the solver is sure of the placement, so that fewer checks are needed."""
     operator_confirmed: bool = False
     """The operator says that the piece belongs there, so the camera cannot reject it."""
+    probability: float | None = None
+    """That the placement is right, if the policy keeps such beliefs. An unlikely one gets few presses."""
 
 
 class SeatingSearch:
@@ -78,6 +87,9 @@ class SeatingSearch:
         self.offset = PlacingOffset()
         self.failures: Counter[tuple[int, tuple[Join, ...]]] = Counter()
         """How often a piece has ridden up at every offset, with those joins."""
+        self._cover_search = CoverSearch()
+        self._seats: defaultdict[tuple[int, tuple[Join, ...]], list[tuple[Pose, Pose]]] = defaultdict(list)
+        """Where a piece was sent and where it seated, relative to its first neighbour."""
         self._slides: deque[float] = deque(maxlen=30)
         self._layout: tuple[Placement, ...] = ()
         self._layout_poses: dict[int, Pose] = {}
@@ -89,11 +101,13 @@ class SeatingSearch:
         """
         if task.start is not None:
             return [[task.start]]
+        if by_probability := self.cover(task, matches):
+            return [by_probability.poses[:1], by_probability.poses[1:]]
         failures, settings = self.failures[task.piece, task.joins], self._settings
         # A join that matches poorly may still have a sound part, so every second search aims by all of them.
         joins = task.joins if failures % 2 else reliable_joins(task.joins, matches) or task.joins
         pivot = complex(np.mean([side_curve(matches, side).mean() for side, _ in joins]))
-        fitted = _fit_to_neighbours(joins, matches, self._inventory).pose
+        fitted = fit_to_neighbours(joins, matches, self._inventory).pose
         best = self._towards_layout(task, joins, matches, fitted)
         narrowing = min((self._inventory.learnt.capture_mm or math.inf) / settings.capture_mm, 1)
         count = min(round(settings.search_rings / narrowing), settings.search_rings + _MAX_EXTRA_RINGS)
@@ -111,11 +125,48 @@ class SeatingSearch:
             rings[1][:0] = [fitted, *(fitted.moved(way * step_mm / 2, s * step_deg / 2, pivot) for way, s in corners)]
         return rings
 
+    def cover(self, task: PlacementTask, matches: Matches) -> Cover | None:
+        """The search that replaces the rings if the outlines are poor or the piece is in doubt."""
+        if not self.aims_by_probability(task, matches) or task.probability is None:
+            return None
+        repeat = self.failures[task.piece, task.joins]
+        # A side may be spoiled, so every second search aims without the joins that match poorly.
+        joins = (reliable_joins(task.joins, matches) if repeat % 2 else ()) or task.joins
+        fit, measured_mm = fit_to_neighbours(joins, matches, self._inventory), self._inventory.learnt.capture_mm
+        gap_mm = math.hypot(_OWN_GAP * min(fit.rms, _MAX_GAP_NOISES * matches.noise), _USUAL_GAP * matches.noise)
+        seams = [side_curve(matches, side) for side, _ in task.joins]
+        capture_mm = measured_mm or self._settings.capture_mm
+        return self._cover_search.cover(
+            self._beside_last_seat(task) or fit.pose, seams, gap_mm, capture_mm, task.probability, repeat
+        )
+
+    def _beside_last_seat(self, task: PlacementTask) -> Pose | None:
+        """Where to aim a piece that has seated with these joins before, so that it comes to rest elsewhere in its play.
+
+        At first it stopped at the near edge of its play, so the middle lies further on in the direction that it slid.
+        Later aims are scattered about that middle.
+        """
+        if not (seats := self._seats[task.piece, task.joins]):
+            return None
+        sent, landed = seats[0]
+        slid = np.array([landed.position - sent.position, degrees(landed.turn / sent.turn)])
+        shift_mm, turn_deg = slid * _OVERSHOOT / max(self.slide(sent, landed), _OVERSHOOT / 3)
+        if len(seats) > 1:
+            shift_mm += _SCATTER * self._settings.capture_mm * cmath.rect(1, _GOLDEN_ANGLE * len(seats))
+            turn_deg += _SCATTER * self._settings.capture_deg * (-1) ** len(seats)
+        return self._inventory.poses[task.joins[0][1] // 4].after(landed.moved(complex(shift_mm), turn_deg.real))
+
+    def aims_by_probability(self, task: PlacementTask, matches: Matches) -> bool:
+        searches = bool(task.joins) and self._settings.search_rings > 0
+        return searches and task.probability is not None and (not task.sure or matches.noise > _POOR_NOISE_MM)
+
     def _towards_layout(self, task: PlacementTask, joins: Sequence[Join], matches: Matches, fitted: Pose) -> Pose:
         """Move a pose that fits the neighbours, within its play, towards where the whole layout has the piece.
 
         The layout's pose graph also uses the joins that are still to come, so errors do not add up from piece to piece.
         """
+        if not task.layout:
+            return fitted
         if task.layout is not self._layout:
             graph = optimize_poses(matches, task.layout)
             self._layout = task.layout
@@ -154,8 +205,13 @@ class SeatingSearch:
             found = press(found.pose, target)
         return found
 
-    def note_seated(self, task: PlacementTask, ring: int, target: Pose, landed: Pose) -> None:
+    def note_seated(self, task: PlacementTask, matches: Matches, ring: int, target: Pose, landed: Pose) -> None:
         """Record the signs of a placing offset: a piece that needed the search, or a first piece that landed badly."""
+        if self.aims_by_probability(task, matches):  # The outlines are a likelier cause than the machine.
+            self._cover_search.note_seated(len(task.joins), ring == 0 and not self.failures[task.piece, task.joins])
+            relative = self._inventory.poses[task.joins[0][1] // 4].inverse()
+            self._seats[task.piece, task.joins].append((relative.after(target), relative.after(landed)))
+            return
         if not task.joins and self.slide(target, landed) > _LONG_SLIDE / 2:
             self.offset.suspect()  # No neighbour pushed the piece, so the error is the arm's.
         self.offset.searched.append(ring > 0)
@@ -227,8 +283,8 @@ def misfit_mm(task: PlacementTask, matches: Matches, inventory: PieceInventory) 
     """How much worse the piece fits its neighbours as they lie than it would fit each one alone, as an RMS gap."""
     if len(task.joins) < 2 or len(joins := reliable_joins(task.joins, matches)) < 2:
         return 0.0
-    alone = [_fit_to_neighbours([join], matches, inventory).rms for join in joins]
-    return math.sqrt(max(_fit_to_neighbours(joins, matches, inventory).rms ** 2 - float(np.mean(np.square(alone))), 0))
+    alone = [fit_to_neighbours([join], matches, inventory).rms for join in joins]
+    return math.sqrt(max(fit_to_neighbours(joins, matches, inventory).rms ** 2 - float(np.mean(np.square(alone))), 0))
 
 
 def side_curve(matches: Matches, side: int) -> Curve:
@@ -236,7 +292,7 @@ def side_curve(matches: Matches, side: int) -> Curve:
     return as_curve(matches.pieces[side // 4].side(side % 4))
 
 
-def _fit_to_neighbours(joins: Sequence[Join], matches: Matches, inventory: PieceInventory) -> Fit:
+def fit_to_neighbours(joins: Sequence[Join], matches: Matches, inventory: PieceInventory) -> Fit:
     """Register a piece's sides to its neighbours' sides where they were seen to lie, by point-to-line ICP."""
     own = [as_points(side_curve(matches, side)) for side, _ in joins]
     neighbours = [as_points(inventory.poses[side // 4](side_curve(matches, side))) for _, side in joins]

@@ -1,6 +1,6 @@
 """The matcher: from pieces to the costs of their joins. metrics.py says how to add a cue."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -52,6 +52,8 @@ class Matches:
     table: ScoreTable
     before_lid: ScoreTable | None = None
     """The table without a lid's evidence, if it has any. The fit check reads this, so a lid cannot excuse a misfit."""
+    unedited: ScoreTable | None = None
+    """The table before any call of `with_costs`, if there was one."""
 
     @property
     def weights(self) -> dict[str, float]:
@@ -82,7 +84,13 @@ class Matches:
         `pairs` is (n, 2) side ids and `costs` is n finite numbers. If a pair is given twice, its last cost holds.
         """
         pairs, costs = _checked_pairs(pairs, costs, len(self.sides))
-        return replace(self, table=self.table.with_costs(pairs[:, 0], pairs[:, 1], costs))
+        return replace(
+            self, table=self.table.with_costs(pairs[:, 0], pairs[:, 1], costs), unedited=self.unedited or self.table
+        )
+
+    def edits(self, a: Ids, b: Ids) -> Floats:
+        """The nats that `with_costs` has added to these pairs, for a lid or for a user's matcher."""
+        return self.table.cost(a, b) - self.unedited.cost(a, b) if self.unedited else np.zeros(len(a))
 
 
 Matcher = Callable[[Matches], Matches]
@@ -226,16 +234,27 @@ def _extend_search(found: Candidates) -> Candidates:
 
 def _border_scores(found: Candidates, flat: NDArray[np.bool_]) -> Floats:
     """Extra scores for joins that reach the border, where both pieces must have flat sides that are collinear."""
-    points = found.sides.points
-    third = points.shape[1] // 3
-    along = unit((points[:, -third:-4].mean(axis=1) - points[:, 4:third].mean(axis=1)).astype(np.complex128))
-    scores = np.zeros(len(found.a))
-    for step in (1, -1):
-        mine, theirs = turned(found.a, step), turned(found.b, -step)
-        scores += _BROKEN_BORDER_NATS * (flat[mine] != flat[theirs])
-        both = np.flatnonzero(flat[mine] & flat[theirs])
-        kinks = np.angle(found.seams.turn[both] * along[theirs[both]] / along[mine[both]])
+    scores = broken_border_nats(found.a, found.b, flat)
+    for both, kinks in border_kinks(found.sides, found.a, found.b, found.seams.turn, flat):
         sure = np.abs(kinks[np.isin(both, found.sure)])
         spread = 1.5 * float(np.median(np.append(sure, [0.01] * 3))) + 0.002
         scores[both] += 2 * np.log1p((kinks / (2 * spread)) ** 2) - 0.5
     return scores
+
+
+def broken_border_nats(a: Ids, b: Ids, flat: NDArray[np.bool_]) -> Floats:
+    broken = [flat[turned(a, step)] != flat[turned(b, -step)] for step in (1, -1)]
+    return np.asarray(_BROKEN_BORDER_NATS * np.sum(broken, axis=0))
+
+
+def border_kinks(
+    sides: Sides, a: Ids, b: Ids, turns: NDArray[np.complex64], flat: NDArray[np.bool_]
+) -> Iterator[tuple[Ids, Floats]]:
+    """For each end of the joins: the indices of those with two flat sides there, and the angle between the two."""
+    points = sides.points
+    third = points.shape[1] // 3
+    along = unit((points[:, -third:-4].mean(axis=1) - points[:, 4:third].mean(axis=1)).astype(np.complex128))
+    for step in (1, -1):
+        mine, theirs = turned(a, step), turned(b, -step)
+        both = np.flatnonzero(flat[mine] & flat[theirs])
+        yield both, np.angle(turns[both] * along[theirs[both]] / along[mine[both]])

@@ -19,17 +19,23 @@ _MAX_BEHIND = 0.5
 """Nats for each piece by which it may then be behind them, and still be worth improving."""
 
 
-def search(costs: Costs, start: Grid, hints: BoxHints) -> tuple[Grid, list[Grid] | None]:
-    """The cheapest of up to three attempts, and the islands if they had to be found."""
+def search(costs: Costs, start: Grid, hints: BoxHints, tour: bool | None = None) -> tuple[Grid, list[Grid] | None]:
+    """The cheapest of up to three attempts, and the islands if they had to be found. `solve` explains `tour`."""
     grids = [_improved(costs, start)] if start else []
-    if grids and _is_sound(costs, grids[0]):
+    repaired = bool(grids) and _is_sound(costs, grids[0])
+    if repaired and not tour:
         return grids[0], None
-    framed = filled(costs.suited_to(as_grid(frames)), frames) if (frames := frames_of(costs)) else {}
+    frames = frames_of(costs) if tour is not False else []
+    if repaired and join_set(as_grid(frames)) <= join_set(grids[0]):
+        return grids[0], None
+    framed = filled(costs.suited_to(as_grid(frames)), frames) if frames else {}
     if framed and _is_near(costs, framed):
         grids.append(_improved(costs, framed))
         framed = {}
         if _is_sound(costs, grids[-1]) and _is_clear(costs, grids[-1]):
             return min(grids, key=costs.rank), None
+    if repaired:
+        return min(grids, key=costs.rank), None
     islands = find_islands(costs)
     costs = costs.with_typical(median_score(costs, *islands))
     # Where sides are much alike, a frame can be sound and still wrong. The islands are a second opinion.

@@ -52,6 +52,7 @@ def solve(
     absent: Iterable[int] = (),
     hints: BoxHints = NO_HINTS,
     keep_guesses: bool = True,
+    tour: bool | None = None,
 ) -> Solution:
     """Find the best layouts. The search starts from the `previous` ones, and keeps their order and orientation.
 
@@ -59,11 +60,13 @@ def solve(
 
     Where much of a layout is guesswork, its guesses are worth keeping only if an arm will test them. Without
     `keep_guesses` they become strays, and so does a layout that is then mostly holes.
+
+    `tour` says whether the frame is solved as a tour on M. By default it is, unless `previous` can be repaired.
     """
     costs, plain = Costs(matches.table, verdicts, absent), Costs(matches.table)
     start = {slot: HOLE if top_id >> 2 in costs.absent else top_id for slot, top_id in as_grid(previous).items()}
     baseline = {Strategy.ROWS: row_by_row, Strategy.INWARD: inward}.get(Strategy(strategy))
-    grid, islands = (baseline(costs), None) if baseline else search(costs, start, hints)
+    grid, islands = (baseline(costs), None) if baseline else search(costs, start, hints, tour)
     if any(v.verdict == Verdict.INCORRECT for v in costs.verdicts):
         grid = override_bans(costs, grid)
     layouts = _aligned(as_layouts(grid), previous)

@@ -1,52 +1,75 @@
-"""Makes the next plan: which piece goes in which slot, which verdicts are withdrawn, and which pieces come out."""
+"""The paper's policy: build one layout, frame first, and solve the whole puzzle again after each incorrect verdict."""
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from jigcell.cell.belief_revision import Beliefs, revise_beliefs
-from jigcell.cell.packing import pack, upright_poses
+from jigcell.cell.packing import pack, too_large, upright_poses
 from jigcell.cell.plan import Plan
+from jigcell.cell.policy import Choice
 from jigcell.cell.run_state import RunState, Trial, canonical_join
-from jigcell.config import InputError
-from jigcell.config.table import Area
+from jigcell.cell.sequencing import next_task
+from jigcell.cell.withdrawal import Findings, solve_again
+from jigcell.config.table import Area, CellSettings
 from jigcell.events import Join, PlanRevised
 from jigcell.geometry import Pose
 from jigcell.manipulation import PlacementTask
 from jigcell.matching import Matches
 from jigcell.solver import Layout, Solution, Verdict
-from jigcell.solver.weak import connected_components
 
+_MAX_ATTEMPTS = 16
+"""How often one piece is tried before it is set aside. Assumed."""
 _MAX_MISFIT_MM = 0.1
 """Above this `misfit_mm`, a failed piece's neighbours are lifted one failure sooner. Assumed."""
 
 
-class Planner:
-    def __init__(self, matches: Matches, area: Area | None) -> None:
-        self.matches, self._area = matches, area
-        self._worker = ThreadPoolExecutor(1, "planner")
-        self._presolved: tuple[Beliefs, Future[tuple[Solution, list[Join]]]] | None = None
+class FrameFirstPolicy:
+    """Implements `Policy`."""
 
-    def presolve_failure(self, run_state: RunState, task: PlacementTask) -> None:
-        """Start solving in the background for the case that this task fails, while the arm is still testing it."""
+    def __init__(self, matches: Matches, area: Area | None, settings: CellSettings) -> None:
+        self.matches, self._area, self._settings = matches, area, settings
+        self._worker = ThreadPoolExecutor(1, "solver")
+        self._presolved: tuple[Findings, Future[tuple[Solution, list[Join]]]] | None = None
+
+    def is_stale(self, run_state: RunState) -> bool:
+        return run_state.stale
+
+    def propose_frame(self, run_state: RunState) -> PlanRevised:
+        return self.planned(run_state, *self.solved(run_state, tour=True))
+
+    def propose_interior(self, run_state: RunState) -> PlanRevised:
+        return self.planned(run_state, *self.solved(run_state, tour=False))
+
+    def choose(self, run_state: RunState) -> Choice | None:
+        task = next_task(run_state, self.matches, self._settings)
+        return Choice(task) if task else None
+
+    def expect_failure(self, run_state: RunState, task: PlacementTask) -> None:
         if run_state.feedback:
-            beliefs = Beliefs.of(run_state, Trial(len(run_state.trials), task.piece, task.joins, Verdict.INCORRECT))
-            if self._presolved is None or self._presolved[0] != beliefs:
+            failure = Trial(len(run_state.trials), task.piece, task.joins, Verdict.INCORRECT)
+            findings = Findings.of(run_state, task.piece in run_state.plan.frame, failure)
+            if self._presolved is None or self._presolved[0] != findings:
                 self._cancel_presolve()
-                self._presolved = beliefs, self._worker.submit(revise_beliefs, beliefs, self.matches)
+                self._presolved = findings, self._worker.submit(solve_again, findings, self.matches)
 
-    def revise(self, run_state: RunState) -> PlanRevised:
-        """The next plan. Raises `InputError` if the first plan does not fit the table."""
-        beliefs, old = Beliefs.of(run_state), run_state.plan
-        presolved = self._presolved[1].result() if self._presolved and self._presolved[0] == beliefs else None
+    def gives_up_on(self, run_state: RunState, piece: int) -> bool:
+        return run_state.attempts[piece] >= _MAX_ATTEMPTS or not run_state.feedback
+
+    def solved(self, run_state: RunState, tour: bool) -> tuple[Solution, list[Join]]:
+        """The whole puzzle's solution, and the joins whose verdicts it contradicts."""
+        findings = Findings.of(run_state, tour)
+        presolved = self._presolved[1].result() if self._presolved and self._presolved[0] == findings else None
         self._cancel_presolve()
-        solution, withdrawn = presolved or revise_beliefs(beliefs, self.matches)
+        return presolved or solve_again(findings, self.matches)
+
+    def planned(self, run_state: RunState, solution: Solution, withdrawn: Sequence[Join]) -> PlanRevised:
+        """Find a solution its place on the table. Raises `InputError` if the first one does not fit."""
         layouts = [_align_to_table(layout, number, run_state) for number, layout in enumerate(solution.layouts)]
         sites = self._sites(layouts, run_state, doubtful=bool(solution.doubtful))
         layouts = layouts[: len(sites)]
         pieces = [placement.piece for layout in layouts for placement in layout.placements]
         confidence = {piece: round(float(solution.confidence[piece]), 2) for piece in pieces}
         plan = Plan(tuple(layouts), tuple(sites), confidence, round(solution.cost, 3), run_state.absent)
-        return plan.changes_from(old, withdrawn, _to_lift(run_state, plan, withdrawn))
+        return plan.changes_from(run_state.plan, withdrawn, _to_lift(run_state, plan, withdrawn))
 
     def close(self) -> None:
         self._worker.shutdown(wait=False, cancel_futures=True)
@@ -65,20 +88,11 @@ class Planner:
         sizes_mm = [upright_poses(self.matches, layout)[1] for layout in layouts]
         while (sites := pack(sizes_mm, self._area, upright=bool(run_state.lid_places))) is None:
             if refuse and self._area and (len(sizes_mm) == 1 or not doubtful):
-                raise InputError(_too_large(sizes_mm, self._area, doubtful))
+                raise too_large(sizes_mm, self._area, doubtful)
             sizes_mm.pop()
             if _sizes(layouts[: len(sizes_mm)]) == _sizes(old.layouts[: len(sizes_mm)]):
                 return list(old.sites[: len(sizes_mm)])
         return [Pose.from_json(site.to_json()) for site in sites]  # Rounded as in the journal.
-
-
-def _too_large(sizes_mm: Sequence[complex], area: Area, doubtful: bool) -> str:
-    needed = " and ".join(f"{size.real:.0f} x {size.imag:.0f}" for size in sizes_mm)
-    doubt = " If that is not its size, the outlines are too poor to solve: check the focus and the light."
-    return (
-        f"A puzzle of {needed} mm does not fit the assembly area of {area.size_mm[0]:.0f} x {area.size_mm[1]:.0f} mm. "
-        f"Enlarge table.assembly, or use a smaller puzzle.{doubt if doubtful else ''}"
-    )
 
 
 def _sizes(layouts: Sequence[Layout]) -> list[tuple[int, int]]:
@@ -115,14 +129,5 @@ def _to_lift(run_state: RunState, plan: Plan, withdrawn: Sequence[Join]) -> set[
         reach = min(run_state.failures[each] for each in trial.keys) - (1 if trial.misfit_mm > _MAX_MISFIT_MM else 2)
         if trial.verdict == Verdict.INCORRECT and reach > 0 and trial.piece in plan.slot_of:
             lift |= {placement.piece for placement in plan.around(plan.slot_of[trial.piece], reach)} & placed
-    return lift | _disconnected(plan, placed - lift) if lift else lift
-
-
-def _disconnected(plan: Plan, kept: set[int]) -> set[int]:
-    """The pieces outside each puzzle's largest connected component. They were positioned against a lifted piece."""
-    links = ((a // 4, b // 4) for piece in kept for a, b in plan.joins_of[piece] if b // 4 in kept)
-    largest: dict[int, set[int]] = {}
-    # The sort is stable, so a tie goes to the component with the lowest piece.
-    for component in sorted(connected_components(kept, links), key=len, reverse=True):
-        largest.setdefault(plan.slot_of[min(component)].puzzle, component)
-    return kept.difference(*largest.values())
+    # Pieces that are cut off were positioned against a lifted piece.
+    return lift | plan.disconnected(placed - lift) if lift else lift

@@ -1,4 +1,4 @@
-"""Belief revision: after an incorrect verdict, solve again, and decide whether some verdict was itself wrong.
+"""The frame-first policy's step: after an incorrect verdict, solve again, and decide whether a verdict was wrong.
 
 Each hypothesis is a set of verdicts to solve without. The winning solution has the least sum of its cost and the
 penalties for the verdicts that it contradicts. Those verdicts are withdrawn.
@@ -29,7 +29,7 @@ _MAX_FAILURES = 4
 
 
 @dataclass(frozen=True)
-class Beliefs:
+class Findings:
     """A copy of the part of `RunState` that the next plan depends on, for use on another thread."""
 
     plan: Plan
@@ -41,85 +41,94 @@ class Beliefs:
     hints: BoxHints
     start: Sequence[Layout]
     """The layouts that the search starts from: the plan's, or at first the lid's."""
+    tour: bool
+    """Whether the frame is solved again as a tour on M. If not, the interior is repaired within it."""
 
     @classmethod
-    def of(cls, state: RunState, expected: Trial | None = None) -> "Beliefs":
-        """The beliefs now, or as they will be after an `expected` incorrect verdict."""
+    def of(cls, state: RunState, tour: bool, expected: Trial | None = None) -> "Findings":
+        """The findings now, or as they will be after an `expected` incorrect verdict."""
         joins = expected.keys if expected else []
         verdicts = {join: trial for join, trial in state.active_verdicts.items() if join not in joins}
         verdicts |= dict.fromkeys(joins, expected) if expected else {}
         pending = expected or state.pending_failure
         failures, start = state.failures + Counter(joins), state.plan.layouts or lid_layouts(state.lid_places)
-        return cls(state.plan, verdicts, failures, pending, state.absent, state.withdrawal, state.hints, start)
+        return cls(state.plan, verdicts, failures, pending, state.absent, state.withdrawal, state.hints, start, tour)
 
 
-def revise_beliefs(beliefs: Beliefs, matches: Matches) -> tuple[Solution, list[Join]]:
+def solve_again(findings: Findings, matches: Matches) -> tuple[Solution, list[Join]]:
     """The solution to build next, and the joins whose verdicts must be withdrawn for it."""
-    verdicts, failed = beliefs.active_verdicts, beliefs.pending_failure
+    verdicts, failed = findings.active_verdicts, findings.pending_failure
 
     def solve_without(ignored: Collection[Join]) -> Solution:
         kept = [JoinVerdict(*join, trial.verdict) for join, trial in verdicts.items() if join not in ignored]
-        return solve(matches, verdicts=kept, previous=beliefs.start, absent=beliefs.absent, hints=beliefs.hints)
+        return solve(
+            matches,
+            verdicts=kept,
+            previous=findings.start,
+            absent=findings.absent,
+            hints=findings.hints,
+            tour=findings.tour,
+        )
 
     best = solve_without(())
-    if not beliefs.withdrawal:
+    if not findings.withdrawal:
         return best, []
-    if failed and not failed.by_operator and _is_surprising(beliefs, failed, best):
-        candidates = [best, *map(solve_without, _hypotheses(beliefs, failed))]
-        best = min(candidates, key=lambda solution: solution.cost + _penalty(beliefs, solution))
-    final = {j for j, t in verdicts.items() if t.verdict == Verdict.INCORRECT and beliefs.failures[j] >= _MAX_FAILURES}
-    return best, [join for join in _contradicted(beliefs, best) if join not in final]
+    if failed and not failed.by_operator and _is_surprising(findings, failed, best):
+        candidates = [best, *map(solve_without, _hypotheses(findings, failed))]
+        best = min(candidates, key=lambda solution: solution.cost + _penalty(findings, solution))
+    final = {j for j, t in verdicts.items() if t.verdict == Verdict.INCORRECT and findings.failures[j] >= _MAX_FAILURES}
+    return best, [join for join in _contradicted(findings, best) if join not in final]
 
 
-def _is_surprising(beliefs: Beliefs, failed: Trial, solution: Solution) -> bool:
+def _is_surprising(findings: Findings, failed: Trial, solution: Solution) -> bool:
     if solution.broken or failed.piece in solution.strays:
         return True
-    return solution.cost > beliefs.plan.cost + _SURPRISE or len(_related_failures(beliefs, failed)) > 2
+    return solution.cost > findings.plan.cost + _SURPRISE or len(_related_failures(findings, failed)) > 2
 
 
-def _related_failures(beliefs: Beliefs, failed: Trial) -> set[Trial]:
+def _related_failures(findings: Findings, failed: Trial) -> set[Trial]:
     """The active incorrect verdicts on this piece, and on other pieces in this slot."""
     sides = {theirs for _, theirs in failed.joins}
-    failures = (trial for trial in beliefs.active_verdicts.values() if trial.verdict == Verdict.INCORRECT)
+    failures = (trial for trial in findings.active_verdicts.values() if trial.verdict == Verdict.INCORRECT)
     return {t for t in failures if t.piece == failed.piece or any(theirs in sides for _, theirs in t.joins)}
 
 
-def _hypotheses(beliefs: Beliefs, failed: Trial) -> Iterator[set[Join]]:
+def _hypotheses(findings: Findings, failed: Trial) -> Iterator[set[Join]]:
     """One hypothesis for each neighbour being the wrong piece, and one for the least repeated failures being false."""
-    related = _related_failures(beliefs, failed)
+    related = _related_failures(findings, failed)
     # A wrong piece has usually swapped with another, which may be anywhere. So every seated join is questioned.
-    seated = {j for j, t in beliefs.active_verdicts.items() if t.verdict == Verdict.CORRECT and not t.by_operator}
+    seated = {j for j, t in findings.active_verdicts.items() if t.verdict == Verdict.CORRECT and not t.by_operator}
     for _, theirs in failed.joins:
         # If this neighbour is wrong, failures beside it say nothing about the other neighbours.
         beside_it = [trial for trial in related if any(side == theirs for _, side in trial.joins)]
         yield seated | {join for trial in beside_it for join in trial.keys if theirs not in join}
-    fewest = min((_repeats(beliefs, trial) for trial in related), default=0)
-    yield seated | {join for trial in related if _repeats(beliefs, trial) == fewest for join in trial.keys}
+    fewest = min((_repeats(findings, trial) for trial in related), default=0)
+    yield seated | {join for trial in related if _repeats(findings, trial) == fewest for join in trial.keys}
 
 
-def _contradicted(beliefs: Beliefs, solution: Solution) -> list[Join]:
+def _contradicted(findings: Findings, solution: Solution) -> list[Join]:
     return [
         join
-        for join, trial in beliefs.active_verdicts.items()
+        for join, trial in findings.active_verdicts.items()
         if (join in solution.joins) != (trial.verdict == Verdict.CORRECT)
-        and not {join[0] // 4, join[1] // 4} & beliefs.absent
+        and not {join[0] // 4, join[1] // 4} & findings.absent
         and not (trial.by_operator and trial.verdict == Verdict.INCORRECT)
     ]
 
 
-def _penalty(beliefs: Beliefs, solution: Solution) -> float:
-    contradicted = _contradicted(beliefs, solution)
+def _penalty(findings: Findings, solution: Solution) -> float:
+    contradicted = _contradicted(findings, solution)
     penalty = _HOLE_AND_SPARE * min(len(solution.holes), len(solution.strays))
-    for trial in sorted({beliefs.active_verdicts[join] for join in contradicted}, key=lambda trial: trial.number):
+    for trial in sorted({findings.active_verdicts[join] for join in contradicted}, key=lambda trial: trial.number):
         if trial.by_operator:
             penalty += _FALSE_OPERATOR
         elif trial.verdict == Verdict.CORRECT:
             penalty += _FALSE_SEAT * sum(join in contradicted for join in trial.keys)
         elif all(join in solution.joins for join in trial.keys):
-            penalty += _FALSE_FAILURE * 2 ** (_repeats(beliefs, trial) - 1)
+            penalty += _FALSE_FAILURE * 2 ** (_repeats(findings, trial) - 1)
     return penalty
 
 
-def _repeats(beliefs: Beliefs, trial: Trial) -> int:
+def _repeats(findings: Findings, trial: Trial) -> int:
     """How often all of a trial's joins have failed."""
-    return min((beliefs.failures[join] for join in trial.keys), default=1)
+    return min((findings.failures[join] for join in trial.keys), default=1)

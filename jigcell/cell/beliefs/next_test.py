@@ -1,0 +1,90 @@
+"""Ranks the placements that could be tested now, by what each is expected to gain."""
+
+from collections.abc import Iterable
+from itertools import takewhile
+from typing import NamedTuple
+
+from jigcell.cell.beliefs.site import Site
+from jigcell.cell.sequencing import Option, Tier, usual_order
+from jigcell.solver import Slot, Verdict
+from jigcell.solver.confidence import SURE
+
+# These factors are assumed, and checked by benchmarks/feedback.py. A seat against several neighbours is worth 1.
+_ONE_FRAME_JOIN, _ONE_INNER_JOIN = 0.5, 0.02
+"""A wrong piece often seats against one neighbour. On the frame it has few rivals, and it opens a whole row."""
+_PER_UNCONFIRMED, _MAX_CHAIN = 0.3, 4
+"""For each frame piece behind this one that the row inside has not confirmed."""
+_LEADING, _ROUND_A_DOUBT, _ROUND_A_SURE_PIECE = 0.3, 0.2, 0.01
+"""Where pieces give way, a thin spur bends, and the pieces round a gap drift until nothing fits it."""
+_REPEAT = 0.05
+"""For each time that a placement has failed, with no other test of its slot, its piece or its neighbours since."""
+_OFF_STRIP, _STRIP = 0.3, 2
+"""While the size is in doubt, the puzzle is grown in strips of this width along its borders, to find a corner soon."""
+_POSTPONED = 1e-4
+
+
+class Ranked(NamedTuple):
+    gain: float
+    option: Option
+    why: str
+
+
+def best_test(site: Site, options: Iterable[Option]) -> Ranked | None:
+    """Among placements that are equally sure, the order is that of a clean puzzle."""
+    front = set(site.front)
+    ranked = (_ranked(site, each) for each in options if not each.joins or site.plan.slot_of[each.piece] in front)
+    return min(ranked, key=lambda each: (-each.gain, usual_order(site.run_state, each.option)), default=None)
+
+
+def _ranked(site: Site, option: Option) -> Ranked:
+    plan, slot = site.plan, site.plan.slot_of[option.piece]
+    probability, sure = plan.confidence[option.piece], plan.confidence[option.piece] >= SURE
+    worth, why = _worth(site, option, slot, sure)
+    if repeats := _bare_repeats(site, option, slot):
+        worth, why = (
+            worth * _REPEAT**repeats,
+            "it has failed here, but is still the best that is left, so the search goes on",
+        )
+    elif probability < 0.001:
+        why = "it has no likely place, and has not been tried in this one"
+    if len(site.sizes) > 1 and min(slot.row, slot.col) >= _STRIP:
+        worth *= _OFF_STRIP
+    if site.run_state.inventory.learnt.gives_way and option.joins:
+        gaps = (other for other in site.behind(slot) if other not in site.placed)
+        worth *= min((_ROUND_A_SURE_PIECE if site.is_sure(gap) else _ROUND_A_DOUBT for gap in gaps), default=1)
+    if option.tier == Tier.POSTPONED:
+        worth *= _POSTPONED
+    return Ranked(worth * (1 if sure else probability + 1e-6), option, why)
+
+
+def _worth(site: Site, option: Option, slot: Slot, sure: bool) -> tuple[float, str]:
+    if not option.joins:
+        return (1 if site.plan.borders(slot) == 2 else _ONE_INNER_JOIN), "the puzzle is grown from a corner"
+    if sure and option.tier <= Tier.INTERIOR:
+        bends = site.run_state.inventory.learnt.gives_way and option.tier > Tier.STAIRCASE and len(option.joins) == 1
+        return _LEADING if bends else 1, ""
+    if len(option.joins) > 1:
+        return 1, f"a seat against {len(option.joins)} neighbours would confirm them too"
+    if not site.plan.borders(slot):
+        return _ONE_INNER_JOIN, "no better test is left, though one neighbour is weak evidence"
+    return _ONE_FRAME_JOIN * _PER_UNCONFIRMED ** _unconfirmed(site, slot), "it extends the frame, to open another row"
+
+
+def _unconfirmed(site: Site, slot: Slot) -> int:
+    """The length of the single file of placed pieces that leads to a slot."""
+    behind = None
+    for length in range(_MAX_CHAIN + 1):
+        beside = [other for other in site.plan.beside(slot) if other in site.placed and other != behind]
+        if len(beside) != 1 or beside[0] is None:
+            return max(length - 1, 0)
+        behind, slot = slot, beside[0]
+    return _MAX_CHAIN
+
+
+def _bare_repeats(site: Site, option: Option, slot: Slot) -> int:
+    """How often in a row this placement has failed, with no new evidence in between."""
+    if not site.run_state.attempts[option.piece]:
+        return 0
+    pieces = {option.piece, *(theirs // 4 for _, theirs in option.joins)}
+    related = (t for t in reversed(site.run_state.evidence) if t.piece in pieces or (t.entry and t.entry[:3] == slot))
+    return len(list(takewhile(lambda t: t.verdict == Verdict.INCORRECT and t.joins == option.joins, related)))

@@ -1,0 +1,189 @@
+"""The policy that keeps beliefs.
+
+While every test succeeds it builds the solver's layout, just as the frame-first policy does. From the first failure, or
+from the start if the layout is guesswork, that layout is only a prior. Each verdict is then weighed (`evidence`), the
+probabilities near it are updated (`local_update`), the plan takes each open slot's best candidate (`assignment`), and
+the test that gains most is made (`next_test`).
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from jigcell.cell.beliefs import sizes
+from jigcell.cell.beliefs.assignment import MIN_PROBABILITY, assign, slot_odds
+from jigcell.cell.beliefs.evidence import Evidence, strong_joins
+from jigcell.cell.beliefs.join_odds import JoinOdds, Sight
+from jigcell.cell.beliefs.local_update import update_near_news
+from jigcell.cell.beliefs.next_test import Ranked, best_test
+from jigcell.cell.beliefs.site import Site
+from jigcell.cell.frame_first import FrameFirstPolicy
+from jigcell.cell.plan import Plan
+from jigcell.cell.policy import Choice
+from jigcell.cell.run_state import RunState, canonical_join
+from jigcell.cell.sequencing import options, start_pose, task_for
+from jigcell.config.table import Area, CellSettings
+from jigcell.events import Join, PlanRevised
+from jigcell.manipulation import PlacementTask
+from jigcell.matching import Matches
+from jigcell.matching.refit import PRIOR_SHARPNESS, refit
+from jigcell.solver import Solution, Verdict
+from jigcell.solver.confidence import SURE
+from jigcell.solver.costs import Costs, JoinVerdict
+from jigcell.solver.frames import frames_of
+from jigcell.solver.layout import joins_of
+
+# These values are assumed, and checked by benchmarks/feedback.py.
+_MIN_SURE_SHARE = 0.8
+"""A layout is guesswork if the solver is sure of a smaller share of its pieces."""
+_PROPOSED_ODDS, _TOUR_ODDS = 5.0, 1.5
+"""A join is so many times as likely if the solver was sure of it, or if it is in the latest tour of the frame."""
+_REFIT_AT, _MIN_FAILURES_TO_REFIT = (8, 16, 32, 64, 256), 4
+"""The scorer is fitted again when so many joins are confirmed, unless it has hardly ever been wrong."""
+_MAX_FRUITLESS, _MAX_FRUITLESS_PER_PIECE = 300, 10
+"""The run ends after so many tests that do not enlarge the puzzle."""
+
+
+class BeliefPolicy:
+    """Implements `Policy`."""
+
+    def __init__(self, matches: Matches, area: Area | None, settings: CellSettings) -> None:
+        self.matches = self._first_matches = matches
+        self._area, self._settings = area, settings
+        self._solver = FrameFirstPolicy(matches, area, settings)
+        self._threads = ThreadpoolController()
+        self._fitted_to: list[Join] = []
+        self._sharpness = PRIOR_SHARPNESS
+        self._sight: Sight | None = None
+
+    def is_stale(self, run_state: RunState) -> bool:
+        if run_state.stale or run_state.to_remove:
+            return run_state.stale and not (run_state.to_remove and self._in_doubt(run_state))
+        if not self._in_doubt(run_state) or self._is_fruitless(run_state):
+            return False
+        site = self._site(run_state)
+        gain = best.gain if (best := self._best_test(site)) else 0
+        if site.front and gain < SURE and run_state.revised_at < run_state.changes:
+            return True
+        # Before a long shot, or the end, every open slot is brought up to date.
+        outdated = (slot for slot in site.front if site.updated_at(slot) < run_state.changes)
+        return gain < MIN_PROBABILITY and not all(map(site.is_sure, outdated))
+
+    def propose_frame(self, run_state: RunState) -> PlanRevised:
+        if self._is_grown(run_state) or (self._in_doubt(run_state) and not run_state.rematched):
+            return self._update(run_state, self._tour(run_state))
+        solution, withdrawn = self._solver.solved(run_state, tour=True)
+        if not run_state.inventory.placed and self._is_guesswork(solution, run_state):
+            return self._update(run_state, self._tour(run_state), grown=True)
+        return self._solver.planned(run_state, solution, withdrawn)
+
+    def propose_interior(self, run_state: RunState) -> PlanRevised:
+        return self._update(run_state, None) if self._in_doubt(run_state) else self._solver.propose_interior(run_state)
+
+    def choose(self, run_state: RunState) -> Choice | None:
+        if not self._in_doubt(run_state):
+            return self._solver.choose(run_state)
+        if self._is_fruitless(run_state) or not (best := self._best_test(self._site(run_state))):
+            return None
+        plan, (_, piece, joins), grown = run_state.plan, best.option, self._is_grown(run_state)
+        start = None if joins else (sizes.start_pose if grown else start_pose)(plan, self.matches, piece)
+        task = task_for(run_state, best.option, start)
+        # A layout with guesses in it would pull the piece away from its neighbours.
+        layout = task.layout if task.sure and not grown else ()
+        return Choice(replace(task, layout=layout, probability=plan.confidence[piece]), best.why)
+
+    def expect_failure(self, run_state: RunState, task: PlacementTask) -> None:
+        """An update is quick enough to wait for."""
+
+    def gives_up_on(self, run_state: RunState, piece: int) -> bool:
+        return False
+
+    def close(self) -> None:
+        self._solver.close()
+
+    def _in_doubt(self, run_state: RunState) -> bool:
+        """Whether the solver's layout has failed a test, was guesswork, or has left both a hole and a spare piece."""
+        plan, loose = run_state.plan, run_state.inventory.loose
+        if not plan.layouts:
+            return False
+        if run_state.failures or plan is not run_state.proposal:
+            return True
+        return bool(plan.holes and loose - plan.slot_of.keys()) and self._solver.choose(run_state) is None
+
+    def _is_grown(self, run_state: RunState) -> bool:
+        """Whether the puzzle is grown from a corner with no layout to follow."""
+        return bool(run_state.plan.layouts) and not run_state.proposal.layouts
+
+    def _is_guesswork(self, solution: Solution, run_state: RunState) -> bool:
+        present = self._present(run_state)
+        if not sizes.is_one_puzzle(self.matches, present):
+            return False
+        return float(np.mean(solution.confidence[present] >= SURE)) < _MIN_SURE_SHARE
+
+    def _is_fruitless(self, run_state: RunState) -> bool:
+        limit = min(_MAX_FRUITLESS, _MAX_FRUITLESS_PER_PIECE * len(self.matches.pieces))
+        return run_state.trials_without_progress > limit
+
+    def _present(self, run_state: RunState) -> list[int]:
+        return sorted(set(range(len(self.matches.pieces))) - run_state.absent)
+
+    def _sizes(self, run_state: RunState) -> dict[sizes.Size, float]:
+        priors = sizes.size_priors(self.matches, self._present(run_state), run_state.hints)
+        return sizes.size_probabilities(priors, self.matches, run_state.evidence)
+
+    def _site(self, run_state: RunState) -> Site:
+        return Site(run_state, run_state.plan, self._sizes(run_state) if self._is_grown(run_state) else {})
+
+    def _best_test(self, site: Site) -> Ranked | None:
+        self._refit(site.run_state)
+        return best_test(site, options(site.run_state, self.matches, self._settings))
+
+    def _update(self, run_state: RunState, tour: list[Join] | None, grown: bool = False) -> PlanRevised:
+        plan, likely_sizes = run_state.plan, {}
+        if grown or self._is_grown(run_state):
+            likely_sizes = self._sizes(run_state)
+            plan = sizes.resized(plan, likely_sizes, self.matches, self._area)
+        site = Site(run_state, plan, likely_sizes)
+        evidence = Evidence(run_state.evidence, _joins_among(plan, site.placed_pieces))
+        with self._threads.limit(limits=1, user_api="blas"):  # Sums must not depend on the number of cores.
+            odds = self._odds(run_state, evidence, run_state.tour if tour is None else tour)
+            update = update_near_news(site, self.matches.table, odds, evidence)
+        plan, lift = assign(site, update, evidence)
+        lift |= run_state.inventory.placed - run_state.to_remove - site.placed_pieces
+        undone = _joins_among(run_state.plan, run_state.inventory.placed) - _joins_among(plan, set(plan.slot_of))
+        withdrawn = sorted(undone.intersection(run_state.active_verdicts))
+        fields = {"by": "beliefs", "odds": slot_odds(update)} | ({"tour": tour} if tour else {})
+        return plan.changes_from(run_state.plan, withdrawn, lift).model_copy(update=fields)
+
+    def _tour(self, run_state: RunState) -> list[Join]:
+        """The frame's cheapest tour on M. A seat enters M as zero, and a failure of one join as almost infinity."""
+        made = _joins_among(run_state.plan, run_state.inventory.placed - run_state.to_remove)
+        failed = {t.keys[0] for t in run_state.evidence if t.verdict == Verdict.INCORRECT and len(t.joins) == 1}
+        verdicts = [JoinVerdict(*join, Verdict.CORRECT) for join in sorted(made)]
+        verdicts += [JoinVerdict(*join, Verdict.INCORRECT) for join in sorted(failed - made)]
+        frames = frames_of(Costs(self.matches.table, verdicts, run_state.absent))
+        return sorted({join for frame in frames for join in joins_of(frame.placements)} - made)
+
+    def _odds(self, run_state: RunState, evidence: Evidence, tour: list[Join]) -> JoinOdds:
+        self._refit(run_state)
+        if self._sight is None or self._sight.matches is not self.matches:
+            self._sight = Sight(self.matches, self._sharpness)
+        proposal, factors = run_state.proposal, evidence.join_factors()
+        proposed = _joins_among(proposal, set(filter(proposal.sure, proposal.slot_of)))
+        for joins, odds in ((sorted(proposed), _PROPOSED_ODDS), (tour, _TOUR_ODDS)):
+            factors |= {join: factors.get(join, 1) * odds for join in joins}
+        return self._sight.odds(factors, evidence.exhausted_sides())
+
+    def _refit(self, run_state: RunState) -> None:
+        joins = strong_joins(run_state.evidence) if run_state.failures.total() >= _MIN_FAILURES_TO_REFIT else []
+        joins = joins[: max((count for count in _REFIT_AT if count <= len(joins)), default=0)]
+        if joins != self._fitted_to:
+            first = self._first_matches
+            self.matches, self._sharpness = refit(first, np.array(joins)) if joins else (first, PRIOR_SHARPNESS)
+            self._fitted_to = joins
+
+
+def _joins_among(plan: Plan, pieces: set[int]) -> set[Join]:
+    planned = pieces.intersection(plan.slot_of)
+    return {canonical_join(join) for piece in planned for join in plan.joins_of[piece] if join[1] // 4 in planned}

@@ -1,0 +1,14 @@
+"""The policies that `--policy` chooses between."""
+
+from jigcell.cell.beliefs.policy import BeliefPolicy
+from jigcell.cell.frame_first import FrameFirstPolicy
+from jigcell.cell.policy import PolicyFactory
+from jigcell.events import RunStarted
+from jigcell.options import PolicyName
+
+POLICIES: dict[PolicyName, PolicyFactory] = {PolicyName.BELIEFS: BeliefPolicy, PolicyName.FRAME_FIRST: FrameFirstPolicy}
+
+
+def policy_for(start: RunStarted) -> PolicyName:
+    """A new run's policy. The baselines without feedback or withdrawal are variants of the paper's loop."""
+    return (start.policy or PolicyName.BELIEFS) if start.feedback and start.withdrawal else PolicyName.FRAME_FIRST

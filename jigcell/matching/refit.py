@@ -1,0 +1,61 @@
+"""Fits the scorer again from joins that the arm has confirmed, and measures how far its scores can be believed."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from scipy.special import logsumexp
+
+from jigcell.matching.matches import Matches
+from jigcell.matching.metrics import Scorer
+from jigcell.matching.registration import SAMPLE_INDICES
+from jigcell.matching.sides import Floats, Ids
+from jigcell.vision.raster import Float32Array
+
+# These values are assumed, and checked by benchmarks/feedback.py.
+PRIOR_SHARPNESS = 0.35
+"""Scores times the sharpness are log odds. The matcher's scale comes from the clearest joins, so it is below 1."""
+_SHARPNESSES = np.geomspace(0.15, 1.2, 25)
+_PRIOR_WEIGHT = 4.0
+_SMOOTHINGS, _WHITE_SHARES = (1.5, 2.1, 3.0), (1e-2, 2e-3, 5e-4)
+"""The models of an outline's error that are tried: noise smoothed over so many samples, plus a share of white noise."""
+_MIN_GAIN_NATS = 2.0
+"""Another model must explain the joins by this much better than the matcher's own."""
+_MAX_JOINS, _RIVALS = 128, 48
+
+
+def refit(matches: Matches, joins: Ids) -> tuple[Matches, float]:
+    """The matches with the scorer that best tells these (n, 2) true joins from rivals, and its sharpness.
+
+    The table of costs stays as it is.
+    """
+    sides = matches.sides
+    tabs, blanks = sides.tab_first(*joins[:: 1 + len(joins) // (_MAX_JOINS + 1)].T)
+    pool = np.flatnonzero(~matches.table.flat & (sides.polarity <= 0))
+    rivals = np.random.default_rng(0).choice(pool if len(pool) else blanks, (len(tabs), _RIVALS))
+    mates = np.column_stack([blanks, rivals])
+
+    def fitted(scorer: Scorer, handicap: float) -> tuple[float, float, Scorer]:
+        scores = scorer.score_pairs(sides, tabs.repeat(mates.shape[1]), mates.ravel()).reshape(mates.shape)
+        scores[:, 1:][rivals == blanks[:, None]] = np.inf
+        losses = _log_losses(scores) + _PRIOR_WEIGHT * np.log(_SHARPNESSES / PRIOR_SHARPNESS) ** 2
+        centred = replace(scorer, offset=scorer.offset + float(np.median(scores[:, 0])))
+        return float(losses.min()) + handicap, float(_SHARPNESSES[losses.argmin()]), centred
+
+    others = (replace(matches.scorer, whitener=_whitener(*model)) for model in product(_SMOOTHINGS, _WHITE_SHARES))
+    fits = [fitted(matches.scorer, 0), *(fitted(scorer, _MIN_GAIN_NATS) for scorer in others)]
+    _, sharpness, scorer = min(fits, key=lambda fit: fit[0])
+    return replace(matches, scorer=scorer), sharpness
+
+
+def _log_losses(scores: Floats) -> Floats:
+    """For each sharpness, the log loss of choosing the first of each row."""
+    margins = scores - scores[:, :1]
+    return np.asarray(logsumexp(-_SHARPNESSES[:, None, None] * margins, axis=2).sum(axis=1))
+
+
+def _whitener(smoothing: float, white_share: float) -> Float32Array:
+    at = np.arange(len(SAMPLE_INDICES))
+    covariance = np.exp(-(((at[:, None] - at) / (2 * smoothing)) ** 2)) + white_share * np.eye(len(at))
+    variances, axes = np.linalg.eigh(covariance)
+    return np.asarray((axes / np.sqrt(variances)) @ axes.T, np.float32)
