@@ -12,6 +12,8 @@ from jigcell.cell.beliefs.local_update import Update
 from jigcell.cell.beliefs.site import Site, side_of
 from jigcell.cell.plan import Plan
 from jigcell.events import SlotOdds
+from jigcell.geometry.pose import Flags
+from jigcell.matching.sides import Ids, turned
 from jigcell.solver import Layout, Placement, Slot, Verdict
 from jigcell.vision.raster import Float32Array
 
@@ -43,9 +45,10 @@ class _Bid(NamedTuple):
     confidence: float
 
 
-def assign(site: Site, update: Update, evidence: Evidence) -> tuple[Plan, set[int]]:
+def assign(site: Site, update: Update, evidence: Evidence, polarity: Ids) -> tuple[Plan, set[int]]:
     """The new plan, by greedy assignment, and the pieces to lift."""
-    bids = [*_standing_bids(site, update, evidence), *_candidates(site, update, evidence), *_challengers(site, update)]
+    bids = [*_standing_bids(site, update, evidence), *_candidates(site, update, evidence, polarity)]
+    bids += _challengers(site, update)
     won: dict[Slot, _Bid] = {}
     taken = set(site.run_state.absent)
     for bid in sorted(bids, key=lambda bid: -bid.weight):
@@ -97,21 +100,30 @@ def _standing_bids(site: Site, update: Update, evidence: Evidence) -> Iterator[_
                 yield _Bid(_INERTIA * probability, slot, top_id, confidence)
 
 
-def _candidates(site: Site, update: Update, evidence: Evidence) -> Iterator[_Bid]:
+def _candidates(site: Site, update: Update, evidence: Evidence, polarity: Ids) -> Iterator[_Bid]:
     """The likeliest pieces for each open slot, and spare pieces however unlikely, since an outline may be spoiled."""
-    failed_in = defaultdict(set)
-    for trial in (failure.trial for failure in evidence.failures.values()):
-        failed_in[trial.entry and trial.entry[:3]].add(trial.piece)
-    spare = site.run_state.inventory.loose - site.plan.slot_of.keys()
+    top_ids, spare = np.arange(len(polarity)), list(site.run_state.inventory.loose - site.plan.slot_of.keys())
     for slot in update.centres:
         probabilities = update.marginals.with_neighbours[update.slots.index(slot)]
-        untried = np.flatnonzero(np.isin(np.arange(len(probabilities)) // 4, list(spare - failed_in[slot])))
-        last_resort = untried[_best(probabilities[untried], _CANDIDATES)].tolist()
+        untried = _untried(site, slot, evidence, polarity)
+        spares = np.flatnonzero(untried & np.isin(top_ids // 4, spare))
+        last_resort = spares[_best(probabilities[spares], _CANDIDATES)].tolist()
         for top_id in dict.fromkeys([*_best(probabilities, _CANDIDATES), *last_resort]):
-            piece, probability = top_id // 4, float(probabilities[top_id])
-            least = _MIN_TO_DISPLACE if piece in site.placed_pieces else MIN_PROBABILITY * (piece in failed_in[slot])
+            probability = float(probabilities[top_id])
+            least = _MIN_TO_DISPLACE if top_id // 4 in site.placed_pieces else 0 if untried[top_id] else MIN_PROBABILITY
             if probability >= least and not _is_ruled_out(site, slot, top_id, evidence):
                 yield _Bid(probability, slot, top_id, round(probability, 4))
+
+
+def _untried(site: Site, slot: Slot, evidence: Evidence, polarity: Ids) -> Flags:
+    """For each top id: the piece has not failed in the slot, or this is another turn in which its tabs would fit."""
+    top_ids, trials = np.arange(len(polarity)), (failure.trial for failure in evidence.failures.values())
+    failed = np.array([4 * t.piece + t.entry[3] for t in trials if t.entry and t.entry[:3] == slot], np.intp)
+    untried = ~np.isin(top_ids, failed)
+    for way, theirs in enumerate(site.facing(slot)):
+        if theirs >= 0:
+            untried &= polarity[turned(top_ids, way)] * polarity[theirs] < 0
+    return untried | ~np.isin(top_ids // 4, failed // 4)
 
 
 def _challengers(site: Site, update: Update) -> Iterator[_Bid]:
@@ -136,6 +148,8 @@ def _badly_seated(site: Site, plan: Plan, evidence: Evidence) -> set[int]:
     trial = site.run_state.pending_failure
     failure = evidence.failures.get(frozenset(trial.joins)) if trial else None
     if not (trial and failure and 1 < failure.repeats <= _MAX_REPAIRS and len(trial.joins) > 1):
+        return set()
+    if trial.presses is None:  # A person eases the neighbours into place.
         return set()
     if plan.entry(trial.piece) != trial.entry or plan.confidence[trial.piece] < _INSISTENT:
         return set()

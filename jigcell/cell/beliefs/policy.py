@@ -149,7 +149,7 @@ class BeliefPolicy:
         with self._threads.limit(limits=1, user_api="blas"):  # Sums must not depend on the number of cores.
             odds = self._odds(run_state, evidence, run_state.tour if tour is None else tour)
             update = update_near_news(site, self.matches.table, odds, evidence)
-        plan, lift = assign(site, update, evidence)
+        plan, lift = assign(site, update, evidence, odds.polarity)
         lift |= run_state.inventory.placed - run_state.to_remove - site.placed_pieces
         undone = _joins_among(run_state.plan, run_state.inventory.placed) - _joins_among(plan, set(plan.slot_of))
         withdrawn = sorted(undone.intersection(run_state.active_verdicts))
