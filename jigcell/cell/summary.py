@@ -1,11 +1,15 @@
 """The summary of a run: its status, its counts, and what is left for the operator to do."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from jigcell.cell.face_down import FACE_DOWN, OTHER_WAY_UP, PERHAPS_FACE_DOWN
 from jigcell.cell.run_state import RunState
 from jigcell.solver import Slot, Verdict
+
+_MAX_LISTED, _MAX_SUSPECTS, _MIN_FAILURES = 8, 3, 3
+"""How many unplaced pieces get a line each; how many suspects are named, and after how many failures. Assumed."""
 
 
 def summarise(run_state: RunState, stopped_by: str, machine_time_s: float) -> dict[str, Any]:
@@ -28,12 +32,33 @@ def summarise(run_state: RunState, stopped_by: str, machine_time_s: float) -> di
     }
 
 
+def never_reached(run_state: RunState) -> set[int]:
+    """The loose pieces of a puzzle that stalled with no layout to follow, if they are too many to list one by one.
+
+    The plan's holes are then only slots that it had not come to.
+    """
+    loose = run_state.inventory.poses.keys() - run_state.inventory.placed - run_state.absent
+    return loose if run_state.plan is not run_state.proposal and len(loose) > _MAX_LISTED else set()
+
+
+def suspects(run_state: RunState) -> list[tuple[int, int]]:
+    """The placed pieces that most tests failed against, on sides that are still open, with the number of failures."""
+    placed, joins_of = run_state.inventory.placed, run_state.plan.joins_of
+    closed = {mine for piece in placed for mine, theirs in joins_of.get(piece, ()) if theirs // 4 in placed}
+    failed = (trial for trial in run_state.evidence if trial.verdict == Verdict.INCORRECT)
+    sides = (theirs for trial in failed for _, theirs in trial.joins if theirs not in closed)
+    failures = Counter(side // 4 for side in sides if side // 4 in placed)
+    return [(piece, count) for piece, count in failures.most_common(_MAX_SUSPECTS) if count >= _MIN_FAILURES]
+
+
 def _to_do(run_state: RunState) -> Iterator[str]:
     inventory, plan = run_state.inventory, run_state.plan
     yield from run_state.warnings
     if not plan.layouts and not inventory.set_aside:
         yield "The pieces make no puzzle. Check that they are all there, face up, and in focus."
-    for piece in sorted(inventory.poses.keys() - inventory.placed):
+    if unreached := never_reached(run_state):
+        yield from _stalled(run_state, len(unreached))
+    for piece in sorted(inventory.poses.keys() - inventory.placed - unreached):
         reason, where = inventory.set_aside.get(piece), _describe_point(inventory.poses[piece].position)
         if reason == FACE_DOWN:
             yield f"Turn over piece {piece}, {where}: {reason}."
@@ -52,8 +77,19 @@ def _to_do(run_state: RunState) -> Iterator[str]:
         yield f"Something {where} is not a single piece. Spread it out, or take it away."
     if (short := len(plan.holes) - len(inventory.poses.keys() - plan.slot_of.keys())) > 0:
         yield f"{short} {'piece is' if short == 1 else 'pieces are'} missing. Put any that you find in the supply area."
-    for slot in plan.holes:
+    for slot in [] if unreached else plan.holes:
         yield f"There is no piece for {_describe_slot(run_state, slot)}."
+
+
+def _stalled(run_state: RunState, loose: int) -> Iterator[str]:
+    poses = run_state.inventory.poses
+    yield (
+        f"{loose} pieces are still loose: the tests found no place for them. Finish the puzzle by hand, or improve "
+        "the light and the focus and start a new run."
+    )
+    for piece, count in suspects(run_state):
+        where = f", {_describe_point(poses[piece].position)}," if piece in poses else ""
+        yield f"Check that piece {piece}{where} is right and lies flat: {count} tests failed beside it."
 
 
 def _describe_point(point: complex) -> str:

@@ -8,9 +8,12 @@ import numpy as np
 
 from jigcell import events
 from jigcell.cell import RunState, State
+from jigcell.cell.plan import Plan
 from jigcell.config import InputError
+from jigcell.console.odds import OddsFeed
 from jigcell.console.summary import counted, sizes
 from jigcell.events import Event, Join
+from jigcell.geometry import Pose
 from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait_half_px
 from jigcell.solver import Layout, Verdict
 
@@ -29,11 +32,13 @@ _GLOBAL_EVENTS = (
     events.VerdictOverruled,
     events.AnswerUndone,
 )
-"""The kinds of event that can change any piece or join."""
+"""The kinds of event that can change any piece or join. An update of the beliefs is an exception."""
 _WHILE_PAUSED = (events.Jogged, events.VerdictOverruled, events.PieceSetAside, events.FaultNoticed)
 _PLACING = [state for state in State if state not in (State.HOMING, State.PHOTOGRAPHING, State.MATCHING, State.STOPPED)]
 _PACE_WINDOW = 40
 """The time left is estimated from this many of the latest placements. Assumed."""
+_MIN_FOR_PITCH, _MAX_FOR_PITCH = 8, 60
+"""How many pieces are measured to draw a puzzle's grid. Assumed."""
 
 
 class EventFeed:
@@ -47,6 +52,8 @@ class EventFeed:
         self._pieces: dict[int, list[Any]] = {}
         self._joins: dict[Join, int] = {}
         self._plan = self.run_state.plan
+        self._planned_when_drawn = 0
+        self._odds = OddsFeed()
         self._placed_at_s: deque[float] = deque(maxlen=_PACE_WINDOW)
 
     def catch_up(self, history: Sequence[Event], limit: int | None = None) -> bool:
@@ -69,8 +76,8 @@ class EventFeed:
         times = self._placed_at_s
         if len(times) < 3:
             return None
-        waiting = self.run_state.plan.slot_of.keys() - self.run_state.inventory.placed - self.run_state.absent
-        return len(waiting) * (times[-1] - times[0]) / (len(times) - 1)
+        waiting = max(self.run_state.pieces_to_place - len(self.run_state.inventory.placed), 0)
+        return waiting * (times[-1] - times[0]) / (len(times) - 1)
 
     def _keep_time(self, event: Event) -> None:
         self.spent_s[self._activity] += event.t - self._now_s
@@ -83,21 +90,33 @@ class EventFeed:
             self._placed_at_s.append(sum(self.spent_s[state] for state in _PLACING))
 
     def _changes(self, event: Event) -> PageUpdate:
-        run_state, is_global = self.run_state, isinstance(event, _GLOBAL_EVENTS)
+        run_state, old_plan, self._plan = self.run_state, self._plan, self.run_state.plan
+        by_beliefs = isinstance(event, events.PlanRevised) and event.by == "beliefs"
+        is_global = isinstance(event, _GLOBAL_EVENTS) and not by_beliefs
         named = [event.piece] if isinstance(event, events.PieceEvent) else []
         if isinstance(event, events.SectionMoved):
             named = self._drifted(sorted(run_state.inventory.section(event.piece)))
         judged = self._judged_joins() if isinstance(event, events.VerdictGiven) else {}
+        if is_global or (isinstance(event, events.PlanRevised) and event.withdrawn):
+            judged = self._changed_joins()
         changes = {
             **self._details(event),
-            "text": _log_line(event, run_state),
+            **self._odds.changes(event, run_state, old_plan),
+            "text": _log_line(event, run_state, old_plan),
             "pieces": self._changed_pieces(range(len(run_state.inventory.shapes)) if is_global else named),
-            "joins": self._changed_joins() if is_global else judged,
+            "joins": judged,
         }
-        if run_state.plan is not self._plan:
-            self._plan = run_state.plan
-            changes["plan"] = _puzzles(run_state)
+        if self._plan is not old_plan and (is_global or "frame" in changes or self._grid_changed(old_plan)):
+            self._planned_when_drawn = len(self._plan.slot_of)
+            changes |= {"plan": _puzzles(run_state), "tour": run_state.tour}
         return {name: value for name, value in changes.items() if value not in ("", {})}
+
+    def _grid_changed(self, old: Plan) -> bool:
+        """Whether a puzzle has another size or site, or has doubled, so that its pitch can be measured better."""
+        plan = self._plan
+        return (_sizes_of(plan), plan.sites) != (_sizes_of(old), old.sites) or (
+            len(plan.slot_of) >= max(2 * self._planned_when_drawn, _MIN_FOR_PITCH)
+        )
 
     def _details(self, event: Event) -> PageUpdate:
         run_state = self.run_state
@@ -120,7 +139,7 @@ class EventFeed:
             case events.VerdictEvent():
                 measured = event.model_dump(include={"reason", "presses", "gap_mm", "seam_mm"}, exclude_none=True)
                 return {"trial": {**vars(run_state.trials[-1]), "t": event.t, "reason": "", **measured}}
-            case events.PlanRevised():
+            case events.PlanRevised() if event.frame or event.by == "solver":
                 return {"frame": event.frame}
             case events.FaultNoticed():
                 return {"fault": [event.fault, event.noticed, event.remedy]}
@@ -183,34 +202,44 @@ def _join_name(join: Join) -> str:
     return f"{join[0]}-{join[1]}"
 
 
+def _sizes_of(plan: Plan) -> list[tuple[int, int]]:
+    return [(layout.rows, layout.cols) for layout in plan.layouts]
+
+
 def _puzzles(run_state: RunState) -> list[PageUpdate]:
     plan, shapes, corners = run_state.plan, run_state.inventory.shapes, run_state.corners
 
-    def pitch_mm(layout: Layout, direction: int) -> float:
-        """The mean distance between corners along that direction's side, over up to 60 pieces."""
-        sides = [divmod(each.side(direction), 4) for each in layout.placements[:: len(layout.placements) // 60 + 1]]
-        ends = [shapes[piece].outline[[corners[piece][side], corners[piece][(side + 1) % 4]]] for piece, side in sides]
+    def mean_length_mm(sides: Sequence[int]) -> float:
+        """The mean distance between those sides' corners."""
+        ends = [shapes[s // 4].outline[[corners[s // 4][s % 4], corners[s // 4][(s + 1) % 4]]] for s in sides]
         return float(np.abs(np.diff(ends)).mean())
 
-    return [
-        {
+    def drawn(layout: Layout, site: Pose) -> PageUpdate:
+        counts, grown = np.array([layout.cols, layout.rows]), not run_state.proposal.layouts
+        sample = layout.placements[:: len(layout.placements) // _MAX_FOR_PITCH + 1]
+        size_mm = square_mm = counts * mean_length_mm(range(4 * min(len(corners), _MAX_FOR_PITCH)))
+        if len(sample) >= (_MIN_FOR_PITCH if grown else 1):
+            size_mm = counts * [mean_length_mm([each.side(way) for each in sample]) for way in (0, 1)]
+        if grown:  # Its site assumes square pieces, so only its first corner is exact.
+            site = site.after(Pose(complex(*(size_mm - square_mm)) / 2))
+        return {
             "rows": layout.rows,
             "cols": layout.cols,
             "pose": site.to_json(),
-            "size_mm": [round(layout.cols * pitch_mm(layout, 0), 1), round(layout.rows * pitch_mm(layout, 1), 1)],
+            "size_mm": size_mm.round(1).tolist(),
             "tour": _tour(layout),
         }
-        for layout, site in zip(plan.layouts, plan.sites, strict=True)
-    ]
+
+    return [drawn(layout, site) for layout, site in zip(plan.layouts, plan.sites, strict=True)]
 
 
-def _log_line(event: Event, run_state: RunState) -> str:
+def _log_line(event: Event, run_state: RunState, old_plan: Plan) -> str:
     """The log's line for an event that has just been applied to `run_state`; empty if it has none."""
     match event:
         case events.SidesMatched():
             return f"Matched the sides of {counted(len(event.corners), 'piece')}."
         case events.PlanRevised():
-            return _proposal(event, run_state.frame_rounds)
+            return _proposal(event, run_state.frame_rounds, old_plan)
         case events.VerdictEvent():
             return _verdict(event)
         case events.FaultNoticed():
@@ -232,13 +261,20 @@ def _log_line(event: Event, run_state: RunState) -> str:
     return ""
 
 
-def _proposal(plan: events.PlanRevised, frame_rounds: int) -> str:
-    parts = [f"Frame round {frame_rounds}: {sizes(plan.puzzles) or 'no puzzle'}" if plan.frame else "New plan"]
+def _proposal(plan: events.PlanRevised, frame_rounds: int, old: Plan) -> str:
+    """An update of the beliefs has a line only if it changes the puzzle's size or undoes something."""
+    parts = ["New plan"] if plan.by == "solver" else []
+    if plan.frame:
+        parts = [f"Frame round {frame_rounds}: {sizes(plan.puzzles) or 'no puzzle'}"]
+    if plan.by == "beliefs" and plan.puzzles != _sizes_of(old):
+        grown = "no layout is sure enough, so the puzzle is grown from a corner"
+        parts.append(f"the puzzle now seems to be {sizes(plan.puzzles)}" if old.layouts else grown)
     if plan.withdrawn:
         parts.append(f"verdicts on {counted(len(plan.withdrawn), 'join')} withdrawn")
     if plan.lift:
         parts.append(f"{counted(len(plan.lift), 'piece')} to take out")
-    return f"{'; '.join(parts)}."
+    line = "; ".join(parts)
+    return line and f"{line[0].upper()}{line[1:]}."
 
 
 def _verdict(event: events.VerdictEvent) -> str:

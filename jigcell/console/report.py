@@ -20,9 +20,10 @@ from jigcell.solver import Verdict
 
 REPORT = "report.html"
 
-# Both assumed.
+# All assumed.
 _ATLAS_PX = 2048  # Keeps the file to a few megabytes.
 _MAX_LISTED = 6  # More entries of M than this are only counted.
+_MAX_ROUNDS = 10  # Of more frame rounds than this, the first and the last few are listed.
 _SIGNS = {"complete": "\u2713", "incomplete": "!", "stopped": "\u25a0"}
 _KINDS = {"simulate": "Simulated run", "run": "Run on a rig", "guide": "Guided assembly"}
 _ROUND_HEADINGS = "Round", "Proposal", "Fixed in M", "Banned in M", "Withdrawn", "New in the tour"
@@ -51,7 +52,7 @@ def write_report(folder: Path, events: Sequence[Event], matches: Matches | None)
         headline=f"{summary['status'].capitalize()}: {placed} placed",
         figures=_figures(summary, size),
         to_do=_to_do(summary, folder),
-        rounds=_table(_ROUND_HEADINGS, _frame_rounds(feed.updates, matrix), "The frame was never solved."),
+        rounds=_rounds(feed.updates, matrix),
         faults=_faults(feed.updates),
         time=_time(feed),
         style=static_text("style.css") + static_text("report.css"),
@@ -99,6 +100,14 @@ def _table(headings: Sequence[str], rows: Iterable[_Row], otherwise: str) -> str
     return table if body else f'<p class="quiet">{otherwise}</p>'
 
 
+def _rounds(updates: Sequence[PageUpdate], matrix: dict[str, Any]) -> str:
+    rows, note, half = list(_frame_rounds(updates, matrix)), "", _MAX_ROUNDS // 2
+    if len(rows) > _MAX_ROUNDS:
+        note = f'<p class="quiet">These are the first {half} and the last {half} of {len(rows):,} rounds.</p>'
+        del rows[half:-half]
+    return note + _table(_ROUND_HEADINGS, rows, "The frame was never solved.")
+
+
 def _frame_rounds(updates: Sequence[PageUpdate], matrix: dict[str, Any]) -> Iterator[_Row]:
     """A row for each solution of the frame, with the entries of M that changed since the previous one."""
     right, left, numbers = set(matrix["right"]), set(matrix["left"]), itertools.count(1)
@@ -106,15 +115,17 @@ def _frame_rounds(updates: Sequence[PageUpdate], matrix: dict[str, Any]) -> Iter
     entries: dict[Join, str | None] = {}  # The verdict on each (row piece, column piece).
     before: dict[Join, str | None] = {}
     toured: set[Join] = set()
+
+    def entries_of(a: int, b: int) -> list[Join]:
+        return [(row // 4, column // 4) for row, column in ((a, b), (b, a)) if row in right and column in left]
+
     for index, update in enumerate(updates):
         if trial := update.get("trial"):
             verdicts[trial["number"]] = trial["verdict"]
         for name, number in update.get("joins", {}).items():
-            a, b = map(int, name.split("-"))
             verdict = verdicts.get(number)
-            for row, column in ((a, b), (b, a)):
-                if row in right and column in left:
-                    entries[row // 4, column // 4] = None if verdict == Verdict.UNDECIDABLE else verdict
+            for entry in entries_of(*map(int, name.split("-"))):
+                entries[entry] = None if verdict == Verdict.UNDECIDABLE else verdict
         if update.get("frame"):
             changed = [entry for entry, verdict in entries.items() if verdict != before.get(entry)]
             changes = [
@@ -123,6 +134,9 @@ def _frame_rounds(updates: Sequence[PageUpdate], matrix: dict[str, Any]) -> Iter
             ]
             tours = [puzzle["tour"] for puzzle in update["plan"]]
             steps = {step for tour in tours for step in zip(tour, tour[1:] + tour[:1], strict=True) if None not in step}
+            if update["tour"]:  # It was solved apart from the layout, and leaves out the joins that are made.
+                steps = {entry for join in update["tour"] for entry in entries_of(*join)}
+                steps |= {entry for entry, verdict in entries.items() if verdict == Verdict.CORRECT}
             proposal = sizes((puzzle["rows"], puzzle["cols"]) for puzzle in update["plan"])
             yield index, update["t"], [next(numbers), proposal, *changes, counted(len(steps - toured), "join")]
             before, toured = dict(entries), steps

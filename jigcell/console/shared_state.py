@@ -63,6 +63,7 @@ class SharedState:
                 "run": self.folder and str(self.folder),
                 "placed": len(run_state.inventory.placed),
                 "pieces": len(run_state.inventory.shapes) - len(run_state.inventory.lost),
+                "to_place": max(run_state.pieces_to_place, len(run_state.inventory.placed)),
                 "left_s": feed.left_s,
                 "scored": bool(self.cell and self.cell.matches),
                 "summary": summary,

@@ -52,7 +52,10 @@ function show(status, changed) {
   before = status;
 }
 
-function showProgress({ stage: [stage, done, total], state, doing, placed, pieces, left_s, orders, summary }) {
+function showProgress(status) {
+  const { state, doing, placed, left_s, orders, summary } = status;
+  const [stage, done, total] = status.stage;
+  const pieces = (!summary && status.to_place) || status.pieces;
   const staged = total > 0 && stage !== "Placing" && !summary;
   const left = summary ? "" : timeLeft(left_s);
   const waiting = orders ? `${orders} ${orders === 1 ? "order" : "orders"} waiting` : "";

@@ -30,9 +30,10 @@ function show(status, changed) {
   for (const button of buttons) button.ariaDisabled = Boolean(waiting);
   document.body.dataset.step = waiting ? "" : step.number;
   const left = status.left_s && !status.ended ? ` \u00b7 ${timeLeft(status.left_s)}` : "";
-  if (status.pieces) setText("count", `${status.placed} of ${status.pieces} placed${left}`);
+  const total = (!status.ended && step?.kind !== "finish" && status.to_place) || status.pieces;
+  if (total) setText("count", `${status.placed} of ${total} placed${left}`);
   setText("doing", waiting && !status.ended && !status.step ? (status.doing ?? "") : "");
-  byId("progress").value = status.placed / status.pieces || 0;
+  byId("progress").value = status.placed / total || 0;
   if (changed || fresh) for (const redraw of [redrawPhoto, redrawTurn, ...maps.map((map) => map.redraw)]) redraw();
 }
 

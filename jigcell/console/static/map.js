@@ -51,6 +51,8 @@ function gridOf({ rows, cols, pose, size_mm: [width, height] }) {
 export class TableMap {
   /** `{ piece }` or `{ join }`. */
   selection = null;
+  /** The slot whose candidates are shown. */
+  slot = null;
   /** Where the arm is, if that is known. */
   arm = null;
   /** Draws over the map, with the pen in table coordinates and a pixel's size in them. */
@@ -119,9 +121,10 @@ export class TableMap {
         Math.min(14 * pixel, PIECE_MM / 7),
       );
     if (join) return { join };
-    const pieces = this.model.pieces.map(({ pose }, piece) => [pose ? distance(pose, [x, y]) : Infinity, piece]);
-    const piece = nearest(pieces, 0.7 * PIECE_MM);
-    return piece === undefined ? null : { piece };
+    const apart = (pose) => (pose ? distance(pose, [x, y]) : Infinity);
+    const pieces = this.model.pieces.map(({ pose }, piece) => [apart(pose), { piece }]);
+    const slots = [...this.model.odds.keys()].map((slot) => [apart(this.model.slotPose(slot)), { slot }]);
+    return nearest([...pieces, ...slots], 0.7 * PIECE_MM) ?? null;
   }
 
   #draw(pen, width, height) {
@@ -132,6 +135,7 @@ export class TableMap {
     pen.save();
     pen.transform(matrix.a, 0, 0, matrix.d, matrix.e, matrix.f);
     this.#drawMoving(pen, pixel);
+    if (!this.bare) this.#drawSlots(pen, pixel);
     this.#drawSelection(pen, pixel);
     this.overlay(pen, pixel);
     pen.restore();
@@ -203,6 +207,16 @@ export class TableMap {
       pen.fill(outline);
       stroke(pen, outline, INK.accent, 2 * pixel);
     });
+  }
+
+  /** A small ring on each open slot that has candidates, and a large one on the slot whose candidates are shown. */
+  #drawSlots(pen, pixel) {
+    for (const slot of new Set([...this.model.odds.keys(), this.slot])) {
+      const [pose, ring, shown] = [slot && this.model.slotPose(slot), new Path2D(), slot === this.slot];
+      if (!pose) continue;
+      ring.arc(pose[0], pose[1], shown ? Math.max(PIECE_MM / 3, 5 * pixel) : PIECE_MM / 7, 0, 7);
+      stroke(pen, ring, shown ? INK.white : INK.quiet, (shown ? 2.5 : 1.25) * pixel);
+    }
   }
 
   #drawSeams(pen, joins, pixel) {

@@ -59,6 +59,33 @@ export class MatrixView {
     return ([a, b]) => entry(a, b) || entry(b, a);
   }
 
+  /** A tour that was solved apart from the layout, as later verdicts have left it. An open chain ends in undefined. */
+  #chains() {
+    const { matrix, tour, joins } = this.model;
+    const [rows, cols] = [matrix.right, matrix.left].map((sides) => new Map(sides.map((side, at) => [side, at])));
+    const made = [...joins].filter(([, { verdict }]) => verdict === "correct");
+    const proposed = tour.filter((join) => this.model.verdictOn(join)?.verdict !== "incorrect");
+    const [next, entered] = [new Map(), new Set()];
+    for (const [a, b] of [...made.map(([name]) => name.split("-").map(Number)), ...proposed]) {
+      const [i, j] = rows.has(a) && cols.has(b) ? [rows.get(a), cols.get(b)] : [rows.get(b), cols.get(a)];
+      if (i === undefined || j === undefined || next.has(i) || entered.has(j)) continue;
+      next.set(i, j);
+      entered.add(j);
+    }
+    const starts = [...next.keys()].sort((i, j) => entered.has(i) - entered.has(j));
+    return starts.flatMap((start) => {
+      if (!next.has(start)) return [];
+      const chain = [];
+      let at = start;
+      while (next.has(at)) {
+        chain.push(at);
+        at = next.get(at);
+        next.delete(chain.at(-1));
+      }
+      return [at === start ? chain : [...chain, at, undefined]];
+    });
+  }
+
   #draw(pen, width, height) {
     const { matrix, plan, joins, corners } = this.model;
     if (!matrix.pieces.length || !corners.length) {
@@ -66,7 +93,9 @@ export class MatrixView {
       return write(pen, "No frame has been scored yet", width / 2, height / 2);
     }
     const indices = new Map(matrix.pieces.map((piece, index) => [piece, index]));
-    const tours = plan.map(({ tour }) => tour.map((piece) => indices.get(piece)));
+    const tours = this.model.tour.length
+      ? this.#chains()
+      : plan.map(({ tour }) => tour.map((piece) => indices.get(piece)));
     this.#order = [...new Set([...tours.flat(), ...indices.values()])].filter((index) => index !== undefined);
     const find = this.#finder();
     const marks = [...joins]

@@ -1,9 +1,11 @@
 // The page's model of the run, built from the server's updates. A side's id is 4 * piece + side.
 
-import { pathOf } from "./geometry.js";
+import { pathOf, posed } from "./geometry.js";
 
 const COARSE = 3;
 const FINE_TILE_PX = 80;
+/** The fields that an update replaces whole. */
+const REPLACED = ["table", "corners", "plan", "tour", "trying", "obstacles", "noise_mm"];
 
 /** What a piece looks like, which never changes. */
 class Look {
@@ -44,11 +46,19 @@ export class Model {
   rewind() {
     Object.assign(this, { applied: 0, time: 0, table: { supply: [] }, corners: [], plan: [], obstacles: [] });
     Object.assign(this, { pieces: [], trials: [], joins: new Map(), log: [] });
+    Object.assign(this, { tour: [], odds: new Map(), trying: null });
   }
 
   apply(event) {
     [this.applied, this.time] = [this.applied + 1, event.t];
-    for (const name of ["table", "corners", "plan", "obstacles", "noise_mm"]) this[name] = event[name] ?? this[name];
+    for (const name of REPLACED) this[name] = event[name] ?? this[name];
+    if (event.kind === "verdict" && event.trial.piece === this.trying?.piece) {
+      this.trying = { ...this.trying, verdict: event.trial.verdict };
+    }
+    for (const [slot, odds] of Object.entries(event.odds ?? {})) {
+      if (odds === null) this.odds.delete(slot);
+      else this.odds.set(slot, odds);
+    }
     if (event.shape) this.looks[event.shape.piece] ??= new Look(event.shape, event.pieces[event.shape.piece][1]);
     this.reach = Math.max(this.reach, event.shape?.half_mm ?? 0);
     if (event.trial) this.trials[event.trial.number] = event.trial;
@@ -88,6 +98,15 @@ export class Model {
     const [start, end] = [corners[id % 4], corners[(id + 1) % 4]];
     const length = ((end - start + points.length) % points.length) + 1;
     return Array.from({ length }, (_, n) => points[(start + n) % points.length]);
+  }
+
+  /** The middle of the slot named "puzzle-row-column", and its puzzle's turn. Null if the plan has no such slot. */
+  slotPose(slot) {
+    const [puzzle, row, col] = slot.split("-").map(Number);
+    const { rows, cols, pose, size_mm: size } = this.plan[puzzle] ?? {};
+    if (!(row < rows && col < cols)) return null;
+    const middle = [((col + 0.5) / cols - 0.5) * size[0], ((row + 0.5) / rows - 0.5) * size[1]];
+    return [...posed([middle], pose)[0], pose[2]];
   }
 
   /** The test whose verdict a join shows, if any. */

@@ -4,21 +4,32 @@ import { Detail } from "./detail.js";
 import { badge, byId, duration, make } from "./dom.js";
 import { TableMap } from "./map.js";
 import { MatrixView } from "./matrix.js";
+import { OddsView } from "./odds.js";
 
 const LOG_LINES = 80;
 
 export class Views {
   /** The selection. With none, the join that was tested last is shown. */
   #selection = null;
+  /** The open slot that was picked on the map. With none, the candidates of the latest test are shown. */
+  #slot = null;
   #lines = new Map();
 
   constructor(model, order) {
     const select = (selection) => this.select(selection);
     this.model = model;
-    this.map = new TableMap(byId("map"), model, select);
+    this.map = new TableMap(byId("map"), model, (picked) => {
+      this.#slot = picked?.slot;
+      select(this.#slot ? null : picked);
+    });
+    this.odds = new OddsView(model, select);
     this.matrix = new MatrixView(byId("matrix"), model, select);
     this.detail = new Detail(model, select, order);
     byId("latest").onclick = () => select(null);
+    byId("odds-latest").onclick = () => {
+      this.#slot = null;
+      this.refresh();
+    };
     byId("trouble").onchange = () => this.refresh();
     byId("find").oninput = ({ target }) => select(target.value === "" ? null : { piece: Number(target.value) });
     // Keep the selection still, so that a button does not change its meaning just before it is pressed.
@@ -37,6 +48,10 @@ export class Views {
     this.map.selection = this.matrix.selection = this.#selection;
     byId("latest").hidden = !this.#selection;
     this.detail.show(this.#selection ?? (last ? { join: last.joins[0] } : null));
+    const { odds, trying } = this.model;
+    if (!odds.has(this.#slot)) this.#slot = null;
+    this.map.slot = this.#slot ?? (trying?.odds && trying.verdict !== "correct" ? trying.slot : null);
+    this.odds.show(this.#slot);
     this.map.redraw();
     this.matrix.redraw();
     this.#refreshLog();
