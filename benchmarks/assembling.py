@@ -162,7 +162,8 @@ def line(name: str, results: list[Result]) -> str:
         f"{mean('machine_s'):.2f} s a piece, {mean('machine_s') / mean('bound_s'):.2f} "
         f"times the bound of {mean('bound_s'):.2f} s; {mean('incorrect'):.1f} incorrect, {mean('withdrawn'):.1f} "
         f"withdrawn, {mean('waited_s'):.1f} s waiting for plans (95% of waits under "
-        f"{max(r.wait_95_s for r in results):.2f} s); {mean('cpu_s'):.0f} CPU s, {max(r.peak_mb for r in results):.0f} MB"
+        f"{max(r.wait_95_s for r in results):.2f} s); {mean('cpu_s'):.0f} CPU s, "
+        f"{max(r.peak_mb for r in results):.0f} MB"
     )
 
 

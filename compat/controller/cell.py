@@ -59,6 +59,10 @@ class Ledger(cell.RunState):
     def apply(self, record: Record | Event) -> None:
         super().apply(as_event(record))
 
+    @property
+    def frame_open(self) -> bool:
+        return not self.plan.frame or not self.plan.frame <= self.inventory.placed - self.to_remove
+
 
 class Operator(Protocol):
     def ask(self, question: Question) -> str | None: ...

@@ -10,10 +10,11 @@ import numpy as np
 
 from jigcell import events
 from jigcell.cell import Cell, Journal, RunState, summarise
-from jigcell.geometry.curves import as_points
+from jigcell.geometry.curves import as_points, resample
 from jigcell.manipulation import InsertionResult
 from jigcell.manipulation.seating_search import SeatingSearch
 from jigcell.solver import Verdict
+from jigcell.vision.piece import OUTLINE_POINTS
 from tests.cells import Run
 
 
@@ -39,7 +40,9 @@ class BlindArm:
     def take_inventory(self, progress):
         self.record(events.SeatingLearnt(gives_way=not self.table.physics.self_centring))
         for piece, body in enumerate(self.bodies):
-            outline_um = np.rint(1000 * as_points(body.seen[::2])).astype(int).ravel().tolist()
+            outline_um = (
+                np.rint(1000 * resample(as_points(body.seen), OUTLINE_POINTS, closed=True)).astype(int).ravel().tolist()
+            )
             found = {"outline_um": outline_um, "colours": None, "mat": (0,), "contrast": 1, "faint": ()}
             self.record(events.PieceFound(piece=piece, pose=body.pose, **found))
 

@@ -4,7 +4,6 @@ import json
 from contextlib import contextmanager
 from itertools import pairwise
 
-import numpy as np
 import pytest
 
 from jigcell.app.options import WorldOptions
@@ -16,26 +15,12 @@ from jigcell.console.report import write_report
 from jigcell.console.server import open_listener, serving
 from jigcell.console.shared_state import SharedState
 from jigcell.console.summary import guided_to_do
-from jigcell.geometry.curves import resample
 from jigcell.solver import Slot
-from jigcell.vision.piece import OUTLINE_POINTS
-from tests.cell.blind_arm import BlindArm, assemble_blind
+from tests.cell.blind_arm import assemble_blind
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
 PIECES = 20
-
-
-class EvenOutlines(BlindArm):
-    """Records outlines of the length that the camera gives, which the pages rely on."""
-
-    def __init__(self, world, journal, run_state):
-        super().__init__(world, journal, run_state)
-        self.record = lambda event: journal.write(self.resampled(event) if event.kind == "found" else event)
-
-    def resampled(self, found):
-        outline_um = resample(np.reshape(found.outline_um, (-1, 2)).astype(float), OUTLINE_POINTS, closed=True)
-        return found.model_copy(update={"outline_um": np.rint(outline_um).astype(int).ravel().tolist()})
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +29,7 @@ def grown(tmp_path_factory):
     folder = tmp_path_factory.mktemp("grown")
     (folder / "blank.yaml").write_text("base: cardboard\npicture: none\n")
     world = make_world(WorldOptions(size=["4x5"], seed=2, outline_noise=0.4, world=str(folder / "blank.yaml")))
-    assert assemble_blind(world, folder, arm=EvenOutlines).summary["status"] == "complete"
+    assert assemble_blind(world, folder).summary["status"] == "complete"
     events = read_journal(folder)
     assert {event.by for event in events if event.kind == "plan"} == {"beliefs"}
     return events

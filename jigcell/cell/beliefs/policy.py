@@ -151,8 +151,8 @@ class BeliefPolicy:
             update = update_near_news(site, self.matches.table, odds, evidence)
         plan, lift = assign(site, update, evidence, odds.polarity)
         lift |= run_state.inventory.placed - run_state.to_remove - site.placed_pieces
-        undone = _joins_among(run_state.plan, run_state.inventory.placed) - _joins_among(plan, set(plan.slot_of))
-        withdrawn = sorted(undone.intersection(run_state.active_verdicts))
+        before, after = (_joins_among(each, set(each.slot_of)) for each in (run_state.plan, plan))
+        withdrawn = sorted(j for j in (before - after).intersection(run_state.active_verdicts) if not run_state.bans(j))
         fields = {"by": "beliefs", "odds": slot_odds(update)} | ({"tour": tour} if tour else {})
         return plan.changes_from(run_state.plan, withdrawn, lift).model_copy(update=fields)
 

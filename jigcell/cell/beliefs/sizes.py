@@ -5,7 +5,7 @@ pieces reach a border, so a size and its transpose are separate hypotheses.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -29,6 +29,9 @@ _HINT_NATS = 4.0
 """For a size other than the box's."""
 _WEAK_SEAT, _STRONG_SEAT = 0.4, 0.02
 """The likelihood of a seat against one neighbour, or several, if the size gives that piece other flat sides."""
+_FAILURE = 0.85
+"""For a piece that suits the size, but failed where the size and its transpose part. Without this, a few false seats
+would settle the size for good, since only pieces that suit it are then tried."""
 _MIN_PROBABILITY, _MIN_TO_KEEP = 0.02, 0.2
 """A size is plausible above the first, and the plan keeps its size above the second."""
 _OBLONG = 0.07
@@ -58,16 +61,20 @@ def size_priors(matches: Matches, present: Sequence[int], hints: BoxHints) -> di
     return {each: -cost for size, cost in costs.items() for each in (size, size[::-1])}
 
 
-def size_probabilities(priors: dict[Size, float], matches: Matches, trials: Iterable[Trial]) -> dict[Size, float]:
-    """The sizes that are still plausible, given the flat sides of the pieces that last seated in each slot."""
+def size_probabilities(priors: dict[Size, float], matches: Matches, trials: Sequence[Trial]) -> dict[Size, float]:
+    """The sizes that are still plausible, given the flat sides of the pieces that seated or failed in each slot."""
     seats = {trial.entry[1:3]: trial for trial in trials if trial.entry and trial.verdict == Verdict.CORRECT}
     logs = dict(priors)
-    for (row, col), trial in seats.items():
+    for trial in [*seats.values(), *(trial for trial in trials if trial.entry and trial.verdict == Verdict.INCORRECT)]:
         assert trial.entry
-        flat = tuple(matches.table.flat[4 * trial.piece + (trial.entry[3] + way) % 4] for way in (2, 1))
+        _, row, col, top = trial.entry
+        flat = tuple(matches.table.flat[4 * trial.piece + (top + way) % 4].item() for way in (2, 1))
         for rows, cols in logs:
-            if row >= rows or col >= cols or flat != (row == rows - 1, col == cols - 1):
+            suits = row < rows and col < cols and flat == (row == rows - 1, col == cols - 1)
+            if trial.verdict == Verdict.CORRECT and not suits:
                 logs[rows, cols] += math.log(_STRONG_SEAT if len(trial.joins) > 1 else _WEAK_SEAT)
+            elif trial.verdict == Verdict.INCORRECT and suits and max(row, col) == min(rows, cols) - 1:
+                logs[rows, cols] += math.log(_FAILURE)
     weights = {size: math.exp(log - max(logs.values())) for size, log in logs.items()}
     kept = {size: weight for size, weight in weights.items() if weight > _MIN_PROBABILITY}
     return {size: weight / sum(kept.values()) for size, weight in kept.items()}
