@@ -2,8 +2,8 @@
 
 python -m benchmarks.feedback [--size 6x8] [--noises MM...] [--seeds FIRST LAST] [--jobs N] [--plot FILE]
 
-The pieces are blank cardboard. The arm is that of `tests.cell.blind_arm`: the seating search and the contact physics are
-real, but there is no camera or machine. `benchmarks.assembling cardboard-noisy` runs the whole simulator.
+The pieces are blank cardboard. The arm is that of `tests.cell.blind_arm`: the seating search and the contact physics
+are real, but there is no camera or machine. `benchmarks.assembling cardboard-noisy` runs the whole simulator.
 """
 
 import argparse

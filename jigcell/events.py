@@ -281,6 +281,8 @@ class PlanRevised(Event):
     """The open slots whose probabilities were updated."""
     tour: list[Join] = []
     """The joins of the frame's tour, if it was solved apart from the layout."""
+    restart: bool = False
+    """Whether what was built is abandoned, and the puzzle is grown from another corner."""
 
 
 class PieceChosen(PieceEvent):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from jigcell import events
+from jigcell.cell.build import Build
 from jigcell.cell.plan import Plan
 from jigcell.config import InputError
 from jigcell.events import Join
@@ -64,8 +65,7 @@ class RunState:
         """The trials that still count: not undecidable, not overruled, and on sides that still exist."""
         self.changes = self.revised_at = 0
         """How many verdicts and lifts there have been, and how many when the plan was last revised."""
-        self.trials_without_progress = 0
-        """Since the number of placed pieces last reached a new high."""
+        self.build = Build()
         self.rematched = False
         """Whether the pieces or their corners have changed since the last plan."""
         self.active_verdicts: dict[Join, Trial] = {}
@@ -91,7 +91,6 @@ class RunState:
         """In guided assembly, the index in `_events` of each answer that can be undone."""
         self._events: list[events.Event] = []
         self._overruled = False
-        self._most_placed = 0
 
     @classmethod
     def of(cls, history: Iterable[events.Event]) -> "RunState":
@@ -109,6 +108,11 @@ class RunState:
         """How many pieces the finished puzzles are expected to hold."""
         slots = sum(layout.rows * layout.cols for layout in self.plan.layouts)
         return min(slots, len(self.inventory.shapes) - len(self.absent))
+
+    @property
+    def build_evidence(self) -> list[Trial]:
+        """The evidence whose rows and columns count from the same corner as the plan's."""
+        return [trial for trial in self.evidence if trial.number >= self.build.first_trial]
 
     @property
     def stale(self) -> bool:
@@ -199,7 +203,7 @@ class RunState:
         self.inventory.set_aside = {piece: why for piece, why in self.inventory.set_aside.items() if why == SKIPPED}
         self.attempts.clear()
         self.undecided.clear()
-        self.trials_without_progress = 0
+        self.build.renew_patience()
         latest = {(t.piece, t.joins, t.verdict, t.by_operator): t for t in self.evidence}  # Repeats count once.
         self.evidence = sorted(latest.values(), key=lambda trial: trial.number)
         self.inspected = False
@@ -222,6 +226,8 @@ class RunState:
         self.rematched = self._overruled = False
         if revision.by == "solver":
             self.proposal, self.odds = self.plan, {}
+        if revision.restart:
+            self.proposal, self.odds, self.build = Plan(), {}, Build(self.build.number + 1, len(self.trials))
         self.odds |= {Slot(*odds.slot): (self.changes, odds) for odds in revision.odds}
         self.tour = revision.tour if revision.frame else self.tour
 
@@ -235,9 +241,7 @@ class RunState:
         if by_operator:
             self._overrule(trial)
         else:
-            progress = len(self.inventory.placed) > self._most_placed
-            self._most_placed = max(self._most_placed, len(self.inventory.placed))
-            self.trials_without_progress = 0 if progress else self.trials_without_progress + 1
+            self.build.note_test(piece, len(event.joins), verdict == Verdict.INCORRECT, self.inventory.placed)
             self.verdicts[verdict] += 1
             self.attempts[piece] += verdict != Verdict.UNDECIDABLE
             self.undecided[piece] = self.undecided[piece] + 1 if verdict == Verdict.UNDECIDABLE else 0
@@ -255,7 +259,8 @@ class RunState:
     def _overrule(self, trial: Trial) -> None:
         self.attempts[trial.piece] = self.undecided[trial.piece] = 0
         self.inventory.set_aside.pop(trial.piece, None)
-        self._overruled, self.trials_without_progress = True, 0
+        self._overruled = True
+        self.build.renew_patience()
         if trial.joins:
             self.evidence = [t for t in self.evidence if t.joins != trial.joins]
         else:

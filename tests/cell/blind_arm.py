@@ -40,9 +40,8 @@ class BlindArm:
     def take_inventory(self, progress):
         self.record(events.SeatingLearnt(gives_way=not self.table.physics.self_centring))
         for piece, body in enumerate(self.bodies):
-            outline_um = (
-                np.rint(1000 * resample(as_points(body.seen), OUTLINE_POINTS, closed=True)).astype(int).ravel().tolist()
-            )
+            outline_mm = resample(as_points(body.seen), OUTLINE_POINTS, closed=True)
+            outline_um = np.rint(1000 * outline_mm).astype(int).ravel().tolist()
             found = {"outline_um": outline_um, "colours": None, "mat": (0,), "contrast": 1, "faint": ()}
             self.record(events.PieceFound(piece=piece, pose=body.pose, **found))
 

@@ -117,7 +117,8 @@ def _candidates(site: Site, update: Update, evidence: Evidence, polarity: Ids) -
 
 def _untried(site: Site, slot: Slot, evidence: Evidence, polarity: Ids) -> Flags:
     """For each top id: the piece has not failed in the slot, or this is another turn in which its tabs would fit."""
-    top_ids, trials = np.arange(len(polarity)), (failure.trial for failure in evidence.failures.values())
+    top_ids, first = np.arange(len(polarity)), site.run_state.build.first_trial
+    trials = (failure.trial for failure in evidence.failures.values() if failure.trial.number >= first)
     failed = np.array([4 * t.piece + t.entry[3] for t in trials if t.entry and t.entry[:3] == slot], np.intp)
     untried = ~np.isin(top_ids, failed)
     for way, theirs in enumerate(site.facing(slot)):

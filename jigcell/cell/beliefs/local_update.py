@@ -25,6 +25,8 @@ _PLACED_CLAIM, _PLANNED_CLAIM = 1000.0, 10.0
 """The odds that a piece belongs outside the window, if it is placed there or is planned there with confidence."""
 _WANTED = 0.2
 """If a piece that is placed elsewhere is this likely in an open slot, its own slot is questioned."""
+_ABANDONED = 0.05
+"""The weight of beginning at a corner again, for each time that it led nowhere."""
 _UNSEEN_LOSS = 0.05
 """The expected number of missing pieces when the count says none."""
 
@@ -114,4 +116,7 @@ def _priors(
                 priors[number] += probability * suited((row == 0, col == cols - 1, row == rows - 1, col == 0))
         if (first := site.firsts.get(Slot(puzzle, row, col))) is not None:
             priors[number, first] *= _PLACED_CLAIM  # A puzzle that has had to move is begun at the same corner.
+        elif site.sizes and row == col == 0:
+            for piece in site.abandoned_starts:
+                priors[number, top_ids // 4 == piece] *= _ABANDONED
     return priors

@@ -23,6 +23,7 @@ from jigcell.cell.plan import Plan
 from jigcell.cell.policy import Choice
 from jigcell.cell.run_state import RunState, canonical_join
 from jigcell.cell.sequencing import options, start_pose, task_for
+from jigcell.config import InputError
 from jigcell.config.table import Area, CellSettings
 from jigcell.events import Join, PlanRevised
 from jigcell.manipulation import PlacementTask
@@ -41,6 +42,9 @@ _PROPOSED_ODDS, _TOUR_ODDS = 5.0, 1.5
 """A join is so many times as likely if the solver was sure of it, or if it is in the latest tour of the frame."""
 _REFIT_AT, _MIN_FAILURES_TO_REFIT = (8, 16, 32, 64, 256), 4
 """The scorer is fitted again when so many joins are confirmed, unless it has hardly ever been wrong."""
+_PATIENCE, _PATIENCE_PER_PIECE = 40, 5
+"""A build has stalled after so many failures without progress, and so many more for each of its braced pieces."""
+_EARLY_SHARE, _MAX_RESTARTS = 0.4, 7
 _MAX_FRUITLESS, _MAX_FRUITLESS_PER_PIECE = 300, 10
 """The run ends after so many tests that do not enlarge the puzzle."""
 
@@ -123,14 +127,14 @@ class BeliefPolicy:
 
     def _is_fruitless(self, run_state: RunState) -> bool:
         limit = min(_MAX_FRUITLESS, _MAX_FRUITLESS_PER_PIECE * len(self.matches.pieces))
-        return run_state.trials_without_progress > limit
+        return run_state.build.tests_since_grown > limit
 
     def _present(self, run_state: RunState) -> list[int]:
         return sorted(set(range(len(self.matches.pieces))) - run_state.absent)
 
     def _sizes(self, run_state: RunState) -> dict[sizes.Size, float]:
         priors = sizes.size_priors(self.matches, self._present(run_state), run_state.hints)
-        return sizes.size_probabilities(priors, self.matches, run_state.evidence)
+        return sizes.size_probabilities(priors, self.matches, run_state.build_evidence)
 
     def _site(self, run_state: RunState) -> Site:
         return Site(run_state, run_state.plan, self._sizes(run_state) if self._is_grown(run_state) else {})
@@ -140,6 +144,8 @@ class BeliefPolicy:
         return best_test(site, options(site.run_state, self.matches, self._settings))
 
     def _update(self, run_state: RunState, tour: list[Join] | None, grown: bool = False) -> PlanRevised:
+        if restart := self._restart(run_state):
+            return restart.model_copy(update={"tour": tour} if tour else {})
         plan, likely_sizes = run_state.plan, {}
         if grown or self._is_grown(run_state):
             likely_sizes = self._sizes(run_state)
@@ -155,6 +161,24 @@ class BeliefPolicy:
         withdrawn = sorted(j for j in (before - after).intersection(run_state.active_verdicts) if not run_state.bans(j))
         fields = {"by": "beliefs", "odds": slot_odds(update)} | ({"tour": tour} if tour else {})
         return plan.changes_from(run_state.plan, withdrawn, lift).model_copy(update=fields)
+
+    def _restart(self, run_state: RunState) -> PlanRevised | None:
+        """Begin at another corner if this build has stalled early. Its outlines may be poor, or its first joins wrong.
+
+        What the tests have shown about each join is kept.
+        """
+        build, present = run_state.build, self._present(run_state)
+        stalled = build.failures_since_braced > _PATIENCE * (1 + build.number / 2) + _PATIENCE_PER_PIECE * build.braced
+        early = build.braced < _EARLY_SHARE * len(present) and build.number < _MAX_RESTARTS
+        if not (stalled and early and len(run_state.plan.layouts) == 1 and sizes.is_one_puzzle(self.matches, present)):
+            return None
+        likely = sizes.size_probabilities(sizes.size_priors(self.matches, present, run_state.hints), self.matches, [])
+        try:
+            plan = sizes.resized(Plan(absent=run_state.absent), likely, self.matches, self._area)
+        except InputError:
+            return None
+        revision = plan.changes_from(run_state.plan, [], run_state.inventory.placed)
+        return revision.model_copy(update={"by": "beliefs", "restart": True})
 
     def _tour(self, run_state: RunState) -> list[Join]:
         """The frame's cheapest tour on M. A seat enters M as zero, and a failure of one join as almost infinity."""

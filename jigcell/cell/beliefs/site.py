@@ -36,8 +36,14 @@ class Site:
     @cached_property
     def firsts(self) -> dict[Slot, int]:
         """The pieces that were laid on the bare table."""
-        laid = (t for t in self.run_state.evidence if not t.joins and t.verdict == Verdict.CORRECT)
+        laid = (t for t in self.run_state.build_evidence if not t.joins and t.verdict == Verdict.CORRECT)
         return {Slot(*trial.entry[:3]): 4 * trial.piece + trial.entry[3] for trial in laid if trial.entry}
+
+    @cached_property
+    def abandoned_starts(self) -> list[int]:
+        """The first pieces of the builds before this one, oldest first."""
+        earlier = (t for t in self.run_state.evidence if t.number < self.run_state.build.first_trial)
+        return [trial.piece for trial in earlier if not trial.joins]
 
     def facing(self, slot: Slot) -> list[int]:
         """For each direction, the side that a placed piece shows to the slot, or -1."""
