@@ -5,6 +5,7 @@ import pytest
 from jigcell.cell import read_journal
 from jigcell.cell.replay import replay
 from jigcell.config import InputError
+from jigcell.options import PolicyName
 from jigcell.sim.faults import FaultKind
 from tests.cells import assemble, at_record, look_alikes, world_of
 
@@ -49,7 +50,7 @@ def test_a_wrong_join_that_seats_is_taken_out_again(tmp_path):
     assert run.whole
     assert run.summary["status"] == "complete"
     assert run.summary["withdrawn"] >= 2
-    assert any(record["lift"] for record in run.records("plan"))
+    assert sum(len(record["lift"]) for record in run.records("plan")) == 2
 
 
 def test_without_withdrawal_a_wrong_join_that_seats_stays(tmp_path):
@@ -58,7 +59,8 @@ def test_without_withdrawal_a_wrong_join_that_seats_stays(tmp_path):
     assert (run.summary["status"], run.summary["withdrawn"]) == ("incomplete", 0)
 
 
-def test_a_true_join_that_failed_once_is_tried_again(tmp_path):
+@pytest.mark.parametrize(("policy", "bans_withdrawn"), [(PolicyName.BELIEFS, 0), (PolicyName.FRAME_FIRST, 1)])
+def test_a_true_join_that_failed_once_is_tried_again(policy, bans_withdrawn, tmp_path):
     world = world_of((3, 3))
     usual = world.table.physics
 
@@ -72,9 +74,9 @@ def test_a_true_join_that_failed_once_is_tried_again(tmp_path):
         if record["kind"] == "verdict":
             world.table.physics = usual
 
-    run = assemble(world, tmp_path, listener=listener)
+    run = assemble(world, tmp_path, listener=listener, policy=policy)
     assert run.whole
-    assert (run.summary["verdicts"]["incorrect"], run.summary["withdrawn"]) == (1, 1)
+    assert (run.summary["verdicts"]["incorrect"], run.summary["withdrawn"]) == (1, bans_withdrawn)
 
 
 def test_a_piece_that_cannot_be_picked_is_set_aside_and_the_rest_is_finished(tmp_path):

@@ -1,10 +1,24 @@
 import threading
 
+import pytest
+
 from jigcell.cell import RunState
 from jigcell.cell.frame_first import FrameFirstPolicy
 from jigcell.cell.plan import Plan
 from jigcell.manipulation import PlacementTask
+from jigcell.options import PolicyName
 from jigcell.solver import Layout, Placement
+from tests.cell.blind_arm import assemble_blind
+from tests.cells import look_alikes
+
+
+@pytest.mark.parametrize(("differing", "least_withdrawn"), [((1, 3), 0), ((2,), 2)])
+def test_look_alikes_are_put_right_by_solving_again(differing, least_withdrawn, tmp_path):
+    run = assemble_blind(look_alikes(differing), tmp_path, policy=PolicyName.FRAME_FIRST)
+    assert run.whole
+    assert run.summary["withdrawn"] >= least_withdrawn
+    assert {record.get("by", "solver") for record in run.records("plan")} == {"solver"}
+    assert len(run.records("plan")) == 1 + run.summary["verdicts"]["incorrect"] > 1
 
 
 def test_queued_solves_for_failures_that_never_came_are_cancelled(monkeypatch):

@@ -79,6 +79,7 @@ def test_a_run_folder_of_format_1_opens_whole(jigcell, tmp_path):
     folder = Path(shutil.copytree(FORMAT_1_RUN, tmp_path / "run"))
     assert read(folder, "summary.json")["placed"] == 2
     assert jigcell("report", folder)[0] == 0
+    assert "of the decisions came from an earlier release" in jigcell("replay", folder)[1]
     status, printed, _ = jigcell("resume", folder)
     assert status == 0
     assert "4 of 4 joins made, after 4 picks" in printed

@@ -42,6 +42,8 @@ _PROPOSED_ODDS, _TOUR_ODDS = 5.0, 1.5
 """A join is so many times as likely if the solver was sure of it, or if it is in the latest tour of the frame."""
 _REFIT_AT, _MIN_FAILURES_TO_REFIT = (8, 16, 32, 64, 256), 4
 """The scorer is fitted again when so many joins are confirmed, unless it has hardly ever been wrong."""
+_FEW_FAILURES = 12
+"""The solver takes each failed join as banned, so after more failures than this it is not asked again."""
 _PATIENCE, _PATIENCE_PER_PIECE = 40, 5
 """A build has stalled after so many failures without progress, and so many more for each of its braced pieces."""
 _EARLY_SHARE, _MAX_RESTARTS = 0.4, 7
@@ -111,9 +113,10 @@ class BeliefPolicy:
         plan, loose = run_state.plan, run_state.inventory.loose
         if not plan.layouts:
             return False
-        if run_state.failures or plan is not run_state.proposal:
+        if run_state.pending_failure or plan is not run_state.proposal:
             return True
-        return bool(plan.holes and loose - plan.slot_of.keys()) and self._solver.choose(run_state) is None
+        unfinished = run_state.failures or (plan.holes and loose - plan.slot_of.keys())
+        return bool(unfinished) and self._solver.choose(run_state) is None
 
     def _is_grown(self, run_state: RunState) -> bool:
         """Whether the puzzle is grown from a corner with no layout to follow."""
@@ -144,8 +147,8 @@ class BeliefPolicy:
         return best_test(site, options(site.run_state, self.matches, self._settings))
 
     def _update(self, run_state: RunState, tour: list[Join] | None, grown: bool = False) -> PlanRevised:
-        if restart := self._restart(run_state):
-            return restart.model_copy(update={"tour": tour} if tour else {})
+        if fresh := self._restart(run_state) or self._second_opinion(run_state):
+            return fresh.model_copy(update={"tour": tour} if tour else {})
         plan, likely_sizes = run_state.plan, {}
         if grown or self._is_grown(run_state):
             likely_sizes = self._sizes(run_state)
@@ -161,6 +164,22 @@ class BeliefPolicy:
         withdrawn = sorted(j for j in (before - after).intersection(run_state.active_verdicts) if not run_state.bans(j))
         fields = {"by": "beliefs", "odds": slot_odds(update)} | ({"tour": tour} if tour else {})
         return plan.changes_from(run_state.plan, withdrawn, lift).model_copy(update=fields)
+
+    def _second_opinion(self, run_state: RunState) -> PlanRevised | None:
+        """The solver's new layout, if a sure placement has failed again and another whole layout explains that.
+
+        Local updates are slow to see that two look-alikes far apart have changed places.
+        """
+        plan, trial = run_state.plan, run_state.pending_failure
+        if not trial or self._is_grown(run_state) or run_state.verdicts[Verdict.INCORRECT] > _FEW_FAILURES:
+            return None
+        again = sum(t.joins == trial.joins and t.verdict == Verdict.INCORRECT for t in run_state.evidence) == 2
+        if not (again and trial.piece in plan.slot_of and plan.sure(trial.piece)):
+            return None
+        revision = self._solver.propose_interior(run_state)
+        other = plan.with_changes(revision)
+        whole = other.sites == plan.sites and len(other.slot_of) >= len(run_state.proposal.slot_of)
+        return revision if whole and not set(trial.joins) <= set(other.joins_of.get(trial.piece, ())) else None
 
     def _restart(self, run_state: RunState) -> PlanRevised | None:
         """Begin at another corner if this build has stalled early. Its outlines may be poor, or its first joins wrong.

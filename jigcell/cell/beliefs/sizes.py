@@ -5,6 +5,7 @@ pieces reach a border, so a size and its transpose are separate hypotheses.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -27,11 +28,15 @@ _NATS_PER_SPARE, _NATS_PER_HOLE, _NATS_PER_FLAT = 2.5, 1.5, 1.5
 """For each piece or flat side by which the count is out."""
 _HINT_NATS = 4.0
 """For a size other than the box's."""
-_WEAK_SEAT, _STRONG_SEAT = 0.4, 0.02
-"""The likelihood of a seat against one neighbour, or several, if the size gives that piece other flat sides."""
-_FAILURE = 0.85
-"""For a piece that suits the size, but failed where the size and its transpose part. Without this, a few false seats
-would settle the size for good, since only pieces that suit it are then tried."""
+_WEAK_SEAT_NATS, _STRONG_SEAT_NATS = 0.9, 3.9
+"""For a seat against one neighbour, or several, if the size gives that piece other flat sides."""
+_INDEPENDENT_NATS = 5.0
+"""Beyond this, seats count for ever less: a block of true joins may have been built in the wrong place."""
+_FAILURE_NATS, _MAX_FAILURES = 0.16, 15
+"""For each piece that suits the size but failed in a slot where the size and its transpose part, up to a limit a slot.
+
+Without this, a few false seats would settle the size for good, since only pieces that suit it are then tried.
+"""
 _MIN_PROBABILITY, _MIN_TO_KEEP = 0.02, 0.2
 """A size is plausible above the first, and the plan keeps its size above the second."""
 _OBLONG = 0.07
@@ -63,18 +68,22 @@ def size_priors(matches: Matches, present: Sequence[int], hints: BoxHints) -> di
 
 def size_probabilities(priors: dict[Size, float], matches: Matches, trials: Sequence[Trial]) -> dict[Size, float]:
     """The sizes that are still plausible, given the flat sides of the pieces that seated or failed in each slot."""
-    seats = {trial.entry[1:3]: trial for trial in trials if trial.entry and trial.verdict == Verdict.CORRECT}
-    logs = dict(priors)
-    for trial in [*seats.values(), *(trial for trial in trials if trial.entry and trial.verdict == Verdict.INCORRECT)]:
-        assert trial.entry
-        _, row, col, top = trial.entry
-        flat = tuple(matches.table.flat[4 * trial.piece + (top + way) % 4].item() for way in (2, 1))
-        for rows, cols in logs:
-            suits = row < rows and col < cols and flat == (row == rows - 1, col == cols - 1)
-            if trial.verdict == Verdict.CORRECT and not suits:
-                logs[rows, cols] += math.log(_STRONG_SEAT if len(trial.joins) > 1 else _WEAK_SEAT)
-            elif trial.verdict == Verdict.INCORRECT and suits and max(row, col) == min(rows, cols) - 1:
-                logs[rows, cols] += math.log(_FAILURE)
+    seats: dict[tuple[int, int], Trial] = {}
+    failures = defaultdict(list)
+    for trial in trials:
+        if trial.entry and trial.verdict == Verdict.INCORRECT:
+            failures[trial.entry[1:3]].append(trial)
+        elif trial.entry:
+            seats[trial.entry[1:3]] = trial
+            if len(trial.joins) > 1:
+                failures.pop(trial.entry[1:3], None)
+    logs = {}
+    for size, prior in priors.items():
+        unsuited = (trial for trial in seats.values() if not _suits(trial, size, matches))
+        seat_nats = sum(_STRONG_SEAT_NATS if len(trial.joins) > 1 else _WEAK_SEAT_NATS for trial in unsuited)
+        parting = (each for slot, each in failures.items() if max(slot) == min(size) - 1)
+        failed = sum(min(sum(_suits(trial, size, matches) for trial in each), _MAX_FAILURES) for each in parting)
+        logs[size] = prior - _INDEPENDENT_NATS * math.log1p(seat_nats / _INDEPENDENT_NATS) - _FAILURE_NATS * failed
     weights = {size: math.exp(log - max(logs.values())) for size, log in logs.items()}
     kept = {size: weight for size, weight in weights.items() if weight > _MIN_PROBABILITY}
     return {size: weight / sum(kept.values()) for size, weight in kept.items()}
@@ -111,6 +120,14 @@ def start_pose(plan: Plan, matches: Matches, piece: int) -> Pose:
     middle = complex((sides.centres[ids] + sides.ends[ids, 0]).mean())
     place = _nominal_mm(matches, (1, 1)).real * complex(placement.col + 0.5, placement.row + 0.5)
     return _corner(plan, matches).after(Pose(place - turn * middle, turn))
+
+
+def _suits(trial: Trial, size: Size, matches: Matches) -> bool:
+    """Whether the size has the trial's slot, with the far borders that its piece has."""
+    assert trial.entry
+    (_, row, col, top), (rows, cols) = trial.entry, size
+    flat = tuple(bool(matches.table.flat[4 * trial.piece + (top + way) % 4]) for way in (2, 1))
+    return row < rows and col < cols and flat == (row == rows - 1, col == cols - 1)
 
 
 def _nominal_mm(matches: Matches, size: Size) -> complex:

@@ -1,0 +1,151 @@
+"""Runs that feedback must finish. They have no camera, so that hundreds of tests take seconds."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from jigcell.app.options import WorldOptions
+from jigcell.app.world import make_world
+from jigcell.cell import RunState, read_journal
+from jigcell.cell.beliefs.evidence import Evidence
+from jigcell.cell.replay import replay
+from jigcell.cell.run_state import Trial
+from jigcell.manipulation import InsertionResult
+from jigcell.options import Metric, PolicyName
+from jigcell.solver import Verdict
+from tests.cell.blind_arm import BlindArm, assemble_blind
+from tests.cells import world_of
+from tests.guided import assemble_guided, photographed
+
+
+def blank_cardboard(folder, size, seed, noise_mm):
+    (folder / "blank.yaml").write_text("base: cardboard\npicture: none\n")
+    return make_world(WorldOptions(size=[size], seed=seed, outline_noise=noise_mm, world=str(folder / "blank.yaml")))
+
+
+@pytest.fixture(scope="module")
+def noisy(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("noisy")
+    return assemble_blind(blank_cardboard(folder, "5x6", 1, 0.4), folder)
+
+
+def test_feedback_finishes_what_vision_cannot(noisy, tmp_path):
+    assert noisy.whole
+    assert noisy.summary["status"] == "complete"
+    assert noisy.world.mechanism.picks < 10 * 30
+    assert not assemble_blind(blank_cardboard(tmp_path, "5x6", 1, 0.4), tmp_path, feedback=False).whole
+
+
+def test_an_unlikely_candidate_is_given_up_in_few_presses(noisy):
+    run_state, presses = RunState(), []
+    for event in read_journal(noisy.folder):
+        if event.kind == "verdict" and event.verdict == Verdict.INCORRECT:
+            presses += [event.presses] if run_state.plan.confidence[event.piece] < 0.1 else []
+        run_state.apply(event)
+    assert len(presses) > 5
+    assert max(presses) <= 16
+
+
+def test_each_doubtful_choice_has_a_reason_and_odds_that_add_up(noisy):
+    odds = [each for event in read_journal(noisy.folder) if event.kind == "plan" for each in event.odds]
+    assert max(len(each.leading) for each in odds) == 3
+    assert all(each.none_fits + sum(p for _, _, p in each.leading) < 1.01 for each in odds)
+    assert any(each.none_fits > 0.5 for each in odds)
+    assert any("neighbours would confirm" in record.get("why", "") for record in noisy.records("chosen"))
+
+
+def test_the_frame_is_solved_again_when_one_of_its_pieces_fails_and_only_then(noisy):
+    run_state, rounds = RunState(), Counter()
+    for event in read_journal(noisy.folder):
+        if event.kind == "plan" and (failure := run_state.pending_failure):
+            rounds[failure.piece in run_state.plan.frame, event.frame, bool(event.tour)] += 1
+        run_state.apply(event)
+    assert set(rounds) == {(True, True, True), (False, False, False)}
+    assert noisy.summary["frame_rounds"] == 1 + rounds[True, True, True]
+
+
+def test_a_run_by_beliefs_replays(noisy):
+    assert not any(decision.differences for decision in replay(read_journal(noisy.folder)))
+
+
+@pytest.mark.parametrize("policy", PolicyName)
+def test_a_clean_puzzle_takes_one_pick_a_piece(policy, tmp_path):
+    run = assemble_blind(blank_cardboard(tmp_path, "4x5", 1, 0.05), tmp_path, policy=policy)
+    assert run.whole
+    assert (run.world.mechanism.picks, len(run.records("plan"))) == (20, 1)
+
+
+def test_a_spare_piece_is_tried_in_the_hole_however_badly_it_matches(tmp_path):
+    world, spoiled = world_of((4, 4)), []
+
+    class Spoiling(BlindArm):
+        def take_inventory(self, progress):
+            spoiled.append(self.bodies.index(world.bodies[5]))
+            super().take_inventory(progress)
+
+    def matcher(matches):
+        pairs, _ = matches.candidate_pairs()
+        own = pairs[(pairs // 4 == spoiled[0]).any(axis=1)]
+        return matches.with_costs(own, np.full(len(own), 30.0))
+
+    run = assemble_blind(world, tmp_path, matcher=matcher, arm=Spoiling)
+    assert spoiled[0] not in [change[0] for change in run.records("plan")[0]["changed"]]
+    assert run.whole
+    assert run.summary["status"] == "complete"
+
+
+def test_a_build_that_stalls_is_begun_again_at_another_corner(tmp_path):
+    class Jinxed(BlindArm):
+        """Nothing seats until the first piece has been lifted."""
+
+        first, lifted = None, False
+
+        def test(self, task, matches, on_likely_failure):
+            self.first = task.piece if self.first is None else self.first
+            if task.joins and not self.lifted:
+                return InsertionResult(Verdict.INCORRECT, "it rode up", {"presses": 10})
+            return super().test(task, matches, on_likely_failure)
+
+        def lift(self, piece):
+            self.lifted |= piece == self.first
+            super().lift(piece)
+
+    run = assemble_blind(blank_cardboard(tmp_path, "4x5", 2, 0.4), tmp_path, arm=Jinxed)
+    assert run.whole
+    assert any(record.get("restart") for record in run.records("plan"))
+    first, second, *_ = (record["piece"] for record in run.records("verdict") if not record["joins"])
+    assert first != second
+
+
+def test_a_seat_against_two_neighbours_is_strong_and_a_failure_against_two_bans_neither_join():
+    one = Trial(0, 1, ((4, 0),), Verdict.CORRECT, presses=1)
+    two = Trial(1, 2, ((8, 1), (9, 5)), Verdict.CORRECT, presses=1)
+    failed = Trial(2, 3, ((12, 2), (13, 6)), Verdict.INCORRECT, presses=20)
+    evidence = Evidence([one, two, failed], [*one.keys, *two.keys])
+    factors = evidence.join_factors()
+    assert 1 < factors[0, 4] < 3
+    assert min(factors[1, 8], factors[5, 9]) > 10
+    assert factors.keys().isdisjoint(failed.keys)
+    assert evidence.failures[frozenset(failed.joins)].ratio < 0.2
+
+
+def test_the_rate_at_which_wrong_pieces_seat_is_learnt():
+    confirmed = Trial(0, 2, ((8, 1), (9, 5)), Verdict.CORRECT, presses=1)
+    rivals = [Trial(n, n, ((4 * n, 1),), Verdict.INCORRECT, presses=10) for n in range(3, 30)]
+    before, after = (Evidence([*each, confirmed], confirmed.keys).wrong_seat_rates[0] for each in ([], rivals))
+    assert after < before / 4
+
+
+@pytest.fixture(scope="module")
+def touching(data):
+    return photographed(data / "puzzles" / "touching-48")
+
+
+@pytest.mark.parametrize(("wrong_share", "seed"), [(0, 0), (0.02, 5), (0.1, 1)])
+def test_the_guide_finishes_real_photos_from_shape_alone_despite_wrong_answers(touching, wrong_share, seed, tmp_path):
+    outcome = assemble_guided(touching, tmp_path, Metric.SHAPE, wrong_share, seed)
+    assert outcome.whole
+    assert outcome.summary["status"] == "complete"
+    assert bool(outcome.puzzler.wrong_answers) == bool(wrong_share)
+    assert outcome.puzzler.offers <= 48 + 3 * outcome.puzzler.wrong_answers
