@@ -1,4 +1,4 @@
-"""The cell's state machine, with its planner and its journal. Start at `machine`."""
+"""The cell's state machine, with its policies and its journal. Start at `machine`."""
 
 from jigcell.cell.journal import Journal, read_journal
 from jigcell.cell.machine import Cell

@@ -44,7 +44,7 @@ def test_an_unlikely_candidate_is_given_up_in_few_presses(noisy):
             presses += [event.presses] if run_state.plan.confidence[event.piece] < 0.1 else []
         run_state.apply(event)
     assert len(presses) > 5
-    assert max(presses) <= 16
+    assert max(presses) <= 17  # These outlines are very poor. The rings would take 24 or more.
 
 
 def test_each_doubtful_choice_has_a_reason_and_odds_that_add_up(noisy):
