@@ -134,6 +134,8 @@ class InsertionTest:
             if number == max(len(rings) - 1, 1):
                 on_likely_failure()
             for target in rings[number]:
+                if not ctx.nozzle.can_turn_to(corrected(target)(grasp.grip), grasp.nozzle_deg(target)):
+                    continue  # With poor outlines, a search can be wider than the wrist's reserve.
                 found, section_motion = self._try_to_seat(task, grasp, corrected(target))
                 if isinstance(found, Grasp):
                     grasp = found
@@ -152,6 +154,8 @@ class InsertionTest:
                 return result
         covered = self._search.cover(task, matches)
         self._put_back(grasp, first, rings[0][0])
+        if not self._sensor.presses:
+            raise HandledFault("the wrist could not turn far enough")
         self._search.failures[task.piece, task.joins] += 1
         evidence = {"coverage": covered.coverage} if covered else {}
         return InsertionResult(Verdict.INCORRECT, "it rode up at every offset", evidence)

@@ -101,6 +101,11 @@ class Nozzle:
     def reaches(self, point: complex) -> bool:
         return self._station.reaches(table_point(point))
 
+    def can_turn_to(self, point: complex, turn_deg: float) -> bool:
+        """Whether the wrist has that angle at that point, using its reserve too."""
+        low, high = self._station.turn_range_deg(table_point(point))
+        return low < turn_deg < high
+
     def nearest_turn_deg(self, point: complex) -> float:
         """The nozzle angle nearest to the present one that the wrist allows at that point."""
         low, high = self._range_deg(point)

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from jigcell.cell.pieces import match_inventory
+from jigcell.manipulation.seating_search import SeatingSearch
 from jigcell.matching import match
 from jigcell.sim.faults import FaultKind
 from jigcell.sim.physics import RigErrors
@@ -14,6 +15,19 @@ def test_a_short_wrist_sets_a_piece_down_and_grips_it_again(tmp_path):
     run = assemble(world_of((2, 3), sections={"arm": {"workspace": space}}), tmp_path)
     assert run.whole
     assert run.world.mechanism.picks > 6
+    assert run.summary["faults"] == {}
+
+
+def test_a_search_leaves_out_the_turns_that_the_wrist_lacks(tmp_path, monkeypatch):
+    def with_a_wide_turn(self, task, matches):
+        first, *others = rings(self, task, matches)
+        return [[first[0].moved(0.5j), first[0].moved(0j, 100)], *others] if task.joins else [first]
+
+    rings = SeatingSearch.rings
+    monkeypatch.setattr(SeatingSearch, "rings", with_a_wide_turn)
+    space = world_of((2, 2)).rig.arm.workspace.model_dump() | {"turn_deg": (-40, 40)}
+    run = assemble(world_of((2, 2), sections={"arm": {"workspace": space}}), tmp_path)
+    assert run.whole
     assert run.summary["faults"] == {}
 
 
