@@ -134,8 +134,6 @@ class InsertionTest:
             if number == max(len(rings) - 1, 1):
                 on_likely_failure()
             for target in rings[number]:
-                if not ctx.nozzle.can_turn_to(corrected(target)(grasp.grip), grasp.nozzle_deg(target)):
-                    continue  # With poor outlines, a search can be wider than the wrist's reserve.
                 found, section_motion = self._try_to_seat(task, grasp, corrected(target))
                 if isinstance(found, Grasp):
                     grasp = found
@@ -196,6 +194,8 @@ class InsertionTest:
         The second result is the motion of the section meanwhile.
         """
         ctx = self._ctx
+        if not ctx.nozzle.can_turn_to(pose(grasp.grip), grasp.nozzle_deg(pose)):
+            return grasp, UNMOVED  # With poor outlines, a search can be wider than the wrist's reserve.
         height = self._sensor.press(grasp, pose)
         if height is not None and height > NEARLY_SEATED_HEIGHT:
             ctx.nozzle.rise()
