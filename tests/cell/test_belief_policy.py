@@ -11,6 +11,7 @@ from jigcell.cell import RunState, read_journal
 from jigcell.cell.beliefs.evidence import Evidence
 from jigcell.cell.replay import replay
 from jigcell.cell.run_state import Trial
+from jigcell.drivers import Stopped
 from jigcell.manipulation import InsertionResult
 from jigcell.options import Metric, PolicyName
 from jigcell.solver import Verdict
@@ -93,6 +94,49 @@ def test_a_spare_piece_is_tried_in_the_hole_however_badly_it_matches(tmp_path):
     assert spoiled[0] not in [change[0] for change in run.records("plan")[0]["changed"]]
     assert run.whole
     assert run.summary["status"] == "complete"
+
+
+def without(world, missing):
+    world.table.bodies[:] = [body for body in world.table.bodies if not missing(body.row, body.col)]
+    return world
+
+
+def test_the_edge_pieces_alone_make_a_frame(tmp_path):
+    world = without(blank_cardboard(tmp_path, "5x6", 1, 0.05), lambda row, col: 0 < row < 4 and 0 < col < 5)
+    run = assemble_blind(world, tmp_path)
+    assert (run.summary["placed"], world.mechanism.picks, world.joins()[0]) == (18, 18, 18)
+
+
+def test_a_grown_puzzle_goes_on_round_a_missing_piece(tmp_path):
+    world = without(blank_cardboard(tmp_path, "3x4", 3, 0.45), lambda *slot: slot == (1, 1))
+    run = assemble_blind(world, tmp_path)
+    assert run.records("plan")[0]["by"] == "beliefs"
+    assert run.summary["placed"] >= 10  # Until the size is known, only the missing piece's slot is open to all sizes.
+
+
+def test_pieces_that_are_set_aside_still_count_towards_the_size(tmp_path):
+    class Clumsy(BlindArm):
+        def test(self, task, matches, on_likely_failure):
+            raise Stopped("Only the first plan matters here.")
+
+        def can_hold(self, piece):
+            return (self.bodies[piece].row, self.bodies[piece].col) not in {(2, 1), (2, 2), (2, 3)}
+
+    run = assemble_blind(blank_cardboard(tmp_path, "4x5", 2, 0.4), tmp_path, arm=Clumsy)
+    assert run.records("plan")[0]["by"] == "beliefs"
+    assert sorted(run.records("plan")[0]["puzzles"][0]) == [4, 5]
+
+
+def test_a_piece_that_never_seats_is_named_with_its_place(tmp_path):
+    class Bent(BlindArm):
+        def test(self, task, matches, on_likely_failure):
+            if self.bodies[task.piece].row == self.bodies[task.piece].col == 1:
+                return InsertionResult(Verdict.INCORRECT, "it rode up", {"presses": 24})
+            return super().test(task, matches, on_likely_failure)
+
+    run = assemble_blind(world_of((3, 3)), tmp_path, arm=Bent)
+    assert (run.summary["status"], run.summary["placed"]) == ("incomplete", 8)
+    assert "could not be placed at row 1, column 1" in run.summary["to_do"][0]
 
 
 def test_a_build_that_stalls_is_begun_again_at_another_corner(tmp_path):

@@ -38,6 +38,8 @@ from jigcell.solver.layout import joins_of
 # These values are assumed, and checked by benchmarks/feedback.py.
 _MIN_SURE_SHARE = 0.8
 """A layout is guesswork if the solver is sure of a smaller share of its pieces."""
+_PARTIAL_SHARE = 0.1
+"""With more holes than this for each piece, only part of the box is there."""
 _PROPOSED_ODDS, _TOUR_ODDS = 5.0, 1.5
 """A join is so many times as likely if the solver was sure of it, or if it is in the latest tour of the frame."""
 _REFIT_AT, _MIN_FAILURES_TO_REFIT = (8, 16, 32, 64, 256), 4
@@ -47,6 +49,7 @@ _FEW_FAILURES = 12
 _PATIENCE, _PATIENCE_PER_PIECE = 40, 5
 """A build has stalled after so many failures without progress, and so many more for each of its braced pieces."""
 _EARLY_SHARE, _MAX_RESTARTS = 0.4, 7
+"""A stalled build is abandoned only if a smaller share of the pieces is braced, and only so often."""
 _MAX_FRUITLESS, _MAX_FRUITLESS_PER_PIECE = 300, 10
 """The run ends after so many tests that do not enlarge the puzzle."""
 
@@ -123,8 +126,12 @@ class BeliefPolicy:
         return bool(run_state.plan.layouts) and not run_state.proposal.layouts
 
     def _is_guesswork(self, solution: Solution, run_state: RunState) -> bool:
-        present = self._present(run_state)
-        if not sizes.is_one_puzzle(self.matches, present):
+        """A layout of part of a box is never sure. But it is no guess if it has a place for every piece."""
+        present = [piece for piece in self._in_box(run_state) if piece not in run_state.absent]
+        if not present or not sizes.is_one_puzzle(self.matches, self._in_box(run_state)):
+            return False
+        missing = len(solution.holes) - len(run_state.inventory.set_aside)
+        if len(solution.layouts) == 1 and not solution.strays and missing > _PARTIAL_SHARE * len(present):
             return False
         return float(np.mean(solution.confidence[present] >= SURE)) < _MIN_SURE_SHARE
 
@@ -132,11 +139,12 @@ class BeliefPolicy:
         limit = min(_MAX_FRUITLESS, _MAX_FRUITLESS_PER_PIECE * len(self.matches.pieces))
         return run_state.build.tests_since_grown > limit
 
-    def _present(self, run_state: RunState) -> list[int]:
-        return sorted(set(range(len(self.matches.pieces))) - run_state.absent)
+    def _in_box(self, run_state: RunState) -> list[int]:
+        """The pieces that count towards the puzzle's size. One that is set aside still has its slot."""
+        return sorted(set(range(len(self.matches.pieces))) - run_state.inventory.lost)
 
     def _sizes(self, run_state: RunState) -> dict[sizes.Size, float]:
-        priors = sizes.size_priors(self.matches, self._present(run_state), run_state.hints)
+        priors = sizes.size_priors(self.matches, self._in_box(run_state), run_state.hints)
         return sizes.size_probabilities(priors, self.matches, run_state.build_evidence)
 
     def _site(self, run_state: RunState) -> Site:
@@ -186,12 +194,12 @@ class BeliefPolicy:
 
         What the tests have shown about each join is kept.
         """
-        build, present = run_state.build, self._present(run_state)
+        build, pieces = run_state.build, self._in_box(run_state)
         stalled = build.failures_since_braced > _PATIENCE * (1 + build.number / 2) + _PATIENCE_PER_PIECE * build.braced
-        early = build.braced < _EARLY_SHARE * len(present) and build.number < _MAX_RESTARTS
-        if not (stalled and early and len(run_state.plan.layouts) == 1 and sizes.is_one_puzzle(self.matches, present)):
+        early = build.braced < _EARLY_SHARE * len(pieces) and build.number < _MAX_RESTARTS
+        if not (stalled and early and len(run_state.plan.layouts) == 1 and sizes.is_one_puzzle(self.matches, pieces)):
             return None
-        likely = sizes.size_probabilities(sizes.size_priors(self.matches, present, run_state.hints), self.matches, [])
+        likely = sizes.size_probabilities(sizes.size_priors(self.matches, pieces, run_state.hints), self.matches, [])
         try:
             plan = sizes.resized(Plan(absent=run_state.absent), likely, self.matches, self._area)
         except InputError:

@@ -22,11 +22,12 @@ class Site:
 
     @cached_property
     def front(self) -> list[Slot]:
-        """While the size is in doubt, it keeps to the slots that every plausible size has."""
+        """While the size is in doubt, it keeps to the slots that every plausible size has, until they run out."""
         if self.sizes and not self.placed:
             return [Slot(0, 0, 0)]
         slots = sorted({other for slot in self.placed for other in self.plan.beside(slot) if other} - set(self.placed))
-        return [s for s in slots if all(s.row < rows and s.col < cols for rows, cols in self.sizes)] or slots
+        common = [s for s in slots if all(s.row < rows and s.col < cols for rows, cols in self.sizes)]
+        return common if any(slot in self.planned or self.updated_at(slot) < 0 for slot in common) else slots
 
     @cached_property
     def anchors(self) -> set[Slot]:
