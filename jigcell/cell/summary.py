@@ -10,6 +10,8 @@ from jigcell.solver import Slot, Verdict
 
 _MAX_LISTED, _MAX_SUSPECTS, _MIN_FAILURES = 8, 3, 3
 """How many unplaced pieces get a line each; how many suspects are named, and after how many failures. Assumed."""
+_MAX_LONG_SHOTS = 4
+"""Any spare piece may be tried in a hole this often: once in each turn."""
 
 
 def summarise(run_state: RunState, stopped_by: str, machine_time_s: float) -> dict[str, Any]:
@@ -68,6 +70,9 @@ def _to_do(run_state: RunState) -> Iterator[str]:
             yield f"Check piece {piece}, {where}: {reason}. Turn over whichever are face down."
         elif piece in plan.slot_of:
             yield f"Piece {piece}, {where}, could not be placed at {_describe_slot(run_state, plan.slot_of[piece])}."
+        elif slot := _refusing_hole(run_state, piece):
+            place = _describe_slot(run_state, slot)
+            yield f"Piece {piece}, {where}, could not be placed at {place}. Check it for damage."
         elif reason:
             yield f"Piece {piece}, {where}, was set aside: {reason}. Check it for damage, and the cup for dirt."
         else:
@@ -79,6 +84,13 @@ def _to_do(run_state: RunState) -> Iterator[str]:
         yield f"{short} {'piece is' if short == 1 else 'pieces are'} missing. Put any that you find in the supply area."
     for slot in [] if unreached else plan.holes:
         yield f"There is no piece for {_describe_slot(run_state, slot)}."
+
+
+def _refusing_hole(run_state: RunState, piece: int) -> Slot | None:
+    """The hole in which the piece was tried again and again, which happens only to the likeliest piece."""
+    tried = Counter(Slot(*t.entry[:3]) for t in run_state.build_evidence if t.piece == piece and t.entry)
+    insisted = (slot for slot, count in tried.most_common(1) if count > _MAX_LONG_SHOTS)
+    return next((slot for slot in insisted if slot in run_state.plan.holes), None)
 
 
 def _stalled(run_state: RunState, loose: int) -> Iterator[str]:
