@@ -18,6 +18,8 @@ _LEADING, _ROUND_A_DOUBT, _ROUND_A_SURE_PIECE = 0.3, 0.2, 0.01
 """Where pieces give way, a thin spur bends, and the pieces round a gap drift until nothing fits it."""
 _REPEAT = 0.05
 """For each time that a placement has failed, with no other test of its slot, its piece or its neighbours since."""
+_REPEAT_ON_STAIRCASE, _LIKELY = 0.8, 0.5
+"""The same for a likely piece that holds up the staircase. Arms that were built on past it would drift apart."""
 _OFF_STRIP, _STRIP = 0.3, 2
 """While the size is in doubt, the puzzle is grown in strips of this width along its borders, to find a corner soon."""
 _POSTPONED = 1e-4
@@ -41,10 +43,9 @@ def _ranked(site: Site, option: Option) -> Ranked:
     probability, sure = plan.confidence[option.piece], plan.confidence[option.piece] >= SURE
     worth, why = _worth(site, option, slot, sure)
     if repeats := _bare_repeats(site, option, slot):
-        worth, why = (
-            worth * _REPEAT**repeats,
-            "it has failed here, but is still the best that is left, so the search goes on",
-        )
+        holds_up = site.run_state.inventory.learnt.gives_way and option.tier <= Tier.LEADING and probability > _LIKELY
+        worth *= (_REPEAT_ON_STAIRCASE if holds_up else _REPEAT) ** repeats
+        why = "it has failed here, but is still the best that is left, so the search goes on"
     elif probability < 0.001:
         why = "it has no likely place, and has not been tried in this one"
     if len(site.sizes) > 1 and min(slot.row, slot.col) >= _STRIP:
@@ -61,7 +62,7 @@ def _worth(site: Site, option: Option, slot: Slot, sure: bool) -> tuple[float, s
     if not option.joins:
         return (1 if site.plan.borders(slot) == 2 else _ONE_INNER_JOIN), "the puzzle is grown from a corner"
     if sure and option.tier <= Tier.INTERIOR:
-        bends = site.run_state.inventory.learnt.gives_way and option.tier > Tier.STAIRCASE and len(option.joins) == 1
+        bends = site.run_state.inventory.learnt.gives_way and option.tier > Tier.STAIRCASE and len(option.joins) < 3
         return _LEADING if bends else 1, ""
     if len(option.joins) > 1:
         return 1, f"a seat against {len(option.joins)} neighbours would confirm them too"
