@@ -61,22 +61,7 @@ def _to_do(run_state: RunState) -> Iterator[str]:
     if unreached := never_reached(run_state):
         yield from _stalled(run_state, len(unreached))
     for piece in sorted(inventory.poses.keys() - inventory.placed - unreached):
-        reason, where = inventory.set_aside.get(piece), _describe_point(inventory.poses[piece].position)
-        if reason == FACE_DOWN:
-            yield f"Turn over piece {piece}, {where}: {reason}."
-        elif reason == PERHAPS_FACE_DOWN:
-            yield f"Check piece {piece}, {where}: {reason}."
-        elif reason and reason.startswith(OTHER_WAY_UP):
-            yield f"Check piece {piece}, {where}: {reason}. Turn over whichever are face down."
-        elif piece in plan.slot_of:
-            yield f"Piece {piece}, {where}, could not be placed at {_describe_slot(run_state, plan.slot_of[piece])}."
-        elif slot := _refusing_hole(run_state, piece):
-            place = _describe_slot(run_state, slot)
-            yield f"Piece {piece}, {where}, could not be placed at {place}. Check it for damage."
-        elif reason:
-            yield f"Piece {piece}, {where}, was set aside: {reason}. Check it for damage, and the cup for dirt."
-        else:
-            yield f"Piece {piece}, {where}, is left over. Check that it belongs to this puzzle, and is face up."
+        yield _about_loose_piece(run_state, piece)
     for obstacle in inventory.obstacles:
         where = _describe_point(complex(obstacle.centroid.x, obstacle.centroid.y))
         yield f"Something {where} is not a single piece. Spread it out, or take it away."
@@ -84,6 +69,24 @@ def _to_do(run_state: RunState) -> Iterator[str]:
         yield f"{short} {'piece is' if short == 1 else 'pieces are'} missing. Put any that you find in the supply area."
     for slot in [] if unreached else plan.holes:
         yield f"There is no piece for {_describe_slot(run_state, slot)}."
+
+
+def _about_loose_piece(run_state: RunState, piece: int) -> str:
+    inventory, plan = run_state.inventory, run_state.plan
+    reason, where = inventory.set_aside.get(piece), _describe_point(inventory.poses[piece].position)
+    if reason == FACE_DOWN:
+        return f"Turn over piece {piece}, {where}: {reason}."
+    if reason == PERHAPS_FACE_DOWN:
+        return f"Check piece {piece}, {where}: {reason}."
+    if reason and reason.startswith(OTHER_WAY_UP):
+        return f"Check piece {piece}, {where}: {reason}. Turn over whichever are face down."
+    if piece in plan.slot_of:
+        return f"Piece {piece}, {where}, could not be placed at {_describe_slot(run_state, plan.slot_of[piece])}."
+    if reason:
+        return f"Piece {piece}, {where}, was set aside: {reason}. Check it for damage, and the cup for dirt."
+    if hole := _refusing_hole(run_state, piece):
+        return f"Piece {piece}, {where}, could not be placed at {_describe_slot(run_state, hole)}. Check it for damage."
+    return f"Piece {piece}, {where}, is left over. Check that it belongs to this puzzle, and is face up."
 
 
 def _refusing_hole(run_state: RunState, piece: int) -> Slot | None:
