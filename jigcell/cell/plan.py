@@ -25,6 +25,15 @@ class Plan:
     absent: frozenset[int] = frozenset()
     """The pieces that the plan was made without."""
 
+    @property
+    def sizes(self) -> list[tuple[int, int]]:
+        """Each puzzle's rows and columns."""
+        return [(layout.rows, layout.cols) for layout in self.layouts]
+
+    @property
+    def slot_count(self) -> int:
+        return sum(rows * cols for rows, cols in self.sizes)
+
     @cached_property
     def at(self) -> dict[Slot, Placement]:
         return {Slot(n, p.row, p.col): p for n, layout in enumerate(self.layouts) for p in layout.placements}
@@ -96,7 +105,7 @@ class Plan:
             if (self.entry(piece), self.confidence[piece]) != (old.entry(piece), old.confidence.get(piece))
         ]
         return PlanRevised(
-            puzzles=[(layout.rows, layout.cols) for layout in self.layouts],
+            puzzles=self.sizes,
             sites=self.sites,
             changed=changed,
             dropped=sorted(old.slot_of.keys() - self.slot_of.keys()),

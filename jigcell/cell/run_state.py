@@ -106,8 +106,7 @@ class RunState:
     @property
     def pieces_to_place(self) -> int:
         """How many pieces the finished puzzles are expected to hold."""
-        slots = sum(layout.rows * layout.cols for layout in self.plan.layouts)
-        return min(slots, len(self.inventory.shapes) - len(self.absent))
+        return min(self.plan.slot_count, len(self.inventory.shapes) - len(self.absent))
 
     @property
     def build_evidence(self) -> list[Trial]:

@@ -114,7 +114,7 @@ class EventFeed:
     def _grid_changed(self, old: Plan) -> bool:
         """Whether a puzzle has another size or site, or has doubled, so that its pitch can be measured better."""
         plan = self._plan
-        return (_sizes_of(plan), plan.sites) != (_sizes_of(old), old.sites) or (
+        return (plan.sizes, plan.sites) != (old.sizes, old.sites) or (
             len(plan.slot_of) >= max(2 * self._planned_when_drawn, _MIN_FOR_PITCH)
         )
 
@@ -202,10 +202,6 @@ def _join_name(join: Join) -> str:
     return f"{join[0]}-{join[1]}"
 
 
-def _sizes_of(plan: Plan) -> list[tuple[int, int]]:
-    return [(layout.rows, layout.cols) for layout in plan.layouts]
-
-
 def _puzzles(run_state: RunState) -> list[PageUpdate]:
     plan, shapes, corners = run_state.plan, run_state.inventory.shapes, run_state.corners
 
@@ -266,7 +262,7 @@ def _proposal(plan: events.PlanRevised, frame_rounds: int, old: Plan) -> str:
     parts = ["New plan"] if plan.by == "solver" else []
     if plan.frame:
         parts = [f"Frame round {frame_rounds}: {sizes(plan.puzzles) or 'no puzzle'}"]
-    if plan.by == "beliefs" and plan.puzzles != _sizes_of(old):
+    if plan.by == "beliefs" and plan.puzzles != old.sizes:
         grown = "no layout is sure enough, so the puzzle is grown from a corner"
         parts.append(f"the puzzle now seems to be {sizes(plan.puzzles)}" if old.layouts else grown)
     if plan.withdrawn:

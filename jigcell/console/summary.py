@@ -54,7 +54,7 @@ def guided_to_do(run_state: RunState, events: Sequence[Event]) -> list[str]:
         advice = "Finish the puzzle by eye, or take sharper photos and start again."
         checks = [f"Check piece {piece}: {count} tries failed beside it." for piece, count in suspects(run_state)]
         return [f"{len(unreached)} pieces are still loose: no place was found for them. {advice}", *checks, *lines]
-    if empty := sum(layout.rows * layout.cols for layout in plan.layouts) - len(inventory.placed):
+    if empty := plan.slot_count - len(inventory.placed):
         lines.append(f"The puzzle still has {counted(empty, 'gap')}. Look for pieces that the photos missed.")
     return lines
 

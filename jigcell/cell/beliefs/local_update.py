@@ -40,7 +40,7 @@ class Update:
     marginals: Marginals
 
 
-def update_near_news(site: Site, table: ScoreTable, odds: JoinOdds, evidence: Evidence) -> Update:
+def update_window(site: Site, table: ScoreTable, odds: JoinOdds, evidence: Evidence) -> Update:
     centres, slots = _choose_slots(site, len(table.flat))
     marginals = propagate(_window(site, slots, table, evidence), odds)
     likeliest = marginals.states[[slots.index(slot) for slot in centres]].max(axis=0, initial=0)
@@ -71,7 +71,7 @@ def _window(site: Site, slots: Sequence[Slot], table: ScoreTable, evidence: Evid
         if slot not in row_of and (slot in site.placed or site.is_sure(slot)):
             claims[top_id // 4] = _PLACED_CLAIM if slot in site.placed else _PLANNED_CLAIM
     excluded = [*run_state.absent, *(site.placed[slot] // 4 for slot in site.anchors)]
-    slot_count = sum(layout.rows * layout.cols for layout in plan.layouts)
+    slot_count = plan.slot_count
     hole_prior = min((slot_count - run_state.pieces_to_place + _UNSEEN_LOSS) / (slot_count - len(site.placed) + 1), 0.5)
     failed = [
         (row_of[slot], 4 * failure.trial.piece + entry[3], failure)

@@ -42,7 +42,7 @@ def _ranked(site: Site, option: Option) -> Ranked:
     plan, slot = site.plan, site.plan.slot_of[option.piece]
     probability, sure = plan.confidence[option.piece], plan.confidence[option.piece] >= SURE
     worth, why = _worth(site, option, slot, sure)
-    if repeats := _bare_repeats(site, option, slot):
+    if repeats := _failures_without_new_evidence(site, option, slot):
         holds_up = site.run_state.inventory.learnt.gives_way and option.tier <= Tier.LEADING and probability > _LIKELY
         worth *= (_REPEAT_ON_STAIRCASE if holds_up else _REPEAT) ** repeats
         why = "it has failed here, but is still the best that is left, so the search goes on"
@@ -82,7 +82,7 @@ def _unconfirmed(site: Site, slot: Slot) -> int:
     return _MAX_CHAIN
 
 
-def _bare_repeats(site: Site, option: Option, slot: Slot) -> int:
+def _failures_without_new_evidence(site: Site, option: Option, slot: Slot) -> int:
     """How often in a row this placement has failed, with no new evidence in between."""
     if not site.run_state.attempts[option.piece]:
         return 0

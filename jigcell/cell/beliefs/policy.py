@@ -15,7 +15,7 @@ from jigcell.cell.beliefs import sizes
 from jigcell.cell.beliefs.assignment import MIN_PROBABILITY, assign, slot_odds
 from jigcell.cell.beliefs.evidence import Evidence, strong_joins
 from jigcell.cell.beliefs.join_odds import JoinOdds, Sight
-from jigcell.cell.beliefs.local_update import update_near_news
+from jigcell.cell.beliefs.local_update import update_window
 from jigcell.cell.beliefs.next_test import Ranked, best_test
 from jigcell.cell.beliefs.site import Site
 from jigcell.cell.frame_first import FrameFirstPolicy
@@ -165,7 +165,7 @@ class BeliefPolicy:
         evidence = Evidence(run_state.evidence, _joins_among(plan, site.placed_pieces))
         with self._threads.limit(limits=1, user_api="blas"):  # Sums must not depend on the number of cores.
             odds = self._odds(run_state, evidence, run_state.tour if tour is None else tour)
-            update = update_near_news(site, self.matches.table, odds, evidence)
+            update = update_window(site, self.matches.table, odds, evidence)
         plan, lift = assign(site, update, evidence, odds.polarity)
         lift |= run_state.inventory.placed - run_state.to_remove - site.placed_pieces
         before, after = (_joins_among(each, set(each.slot_of)) for each in (run_state.plan, plan))

@@ -94,7 +94,7 @@ def resized(plan: Plan, sizes: dict[Size, float], matches: Matches, area: Area |
 
     Raises `InputError` if there is no plan yet, and no plausible size fits.
     """
-    old = (plan.layouts[0].rows, plan.layouts[0].cols) if plan.layouts else None
+    old = plan.sizes[0] if plan.layouts else None
     if old in sizes and sizes[old] >= _MIN_TO_KEEP:
         return plan
     ranked = sorted(sizes, key=lambda size: (-round(sizes[size], 6), size))
@@ -137,7 +137,7 @@ def _nominal_mm(matches: Matches, size: Size) -> complex:
 
 def _corner(plan: Plan, matches: Matches) -> Pose:
     """The pose of the puzzle's upper left corner."""
-    return plan.sites[0].after(Pose(-_nominal_mm(matches, (plan.layouts[0].rows, plan.layouts[0].cols)) / 2))
+    return plan.sites[0].after(Pose(-_nominal_mm(matches, plan.sizes[0]) / 2))
 
 
 def _at_corner(plan: Plan, layout: Layout, corner: Pose, matches: Matches) -> Plan:
