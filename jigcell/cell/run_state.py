@@ -75,6 +75,8 @@ class RunState:
         self.to_remove: set[int] = set()
         """Placed pieces that are to be lifted out."""
         self.failures: Counter[Join] = Counter()
+        self.withdrawals: Counter[Join] = Counter()
+        """How often each join's verdict has been withdrawn."""
         self.attempts: Counter[int] = Counter()
         self.undecided: Counter[int] = Counter()
         self.verdicts: Counter[str] = Counter()
@@ -220,6 +222,7 @@ class RunState:
         self.plan = self.plan.with_changes(revision)
         self.frame_rounds += revision.frame
         self.withdrawn += len({self.active_verdicts.pop(canonical_join(join)) for join in revision.withdrawn})
+        self.withdrawals.update(map(canonical_join, revision.withdrawn))
         self.to_remove |= set(revision.lift) & self.inventory.placed
         self.pending_failure, self.revised_at = None, self.changes
         self.rematched = self._overruled = False

@@ -14,6 +14,7 @@ from jigcell.manipulation.pick_and_place import CLEARANCE_MM, Grasp, Manipulatio
 from jigcell.manipulation.recovery import FaultRecovery
 from jigcell.manipulation.seat_sensing import BLOCKED_HEIGHT, NEARLY_SEATED_HEIGHT, SeatSensor
 from jigcell.manipulation.seating_search import PlacementTask, SeatingSearch, misfit_mm, side_curve
+from jigcell.manipulation.tamping import tamp, towards_neighbours
 from jigcell.manipulation.verdict_rule import SeamGauge, VerdictRule
 from jigcell.matching import Matches
 from jigcell.perception.inventory import PieceInventory
@@ -25,6 +26,8 @@ _JUMP_MM, _SECTION_MOVED_MM = 0.4, 1.2
 """If a section seems to move by the first, the arm is checked. By the second, it is more than creep. Assumed."""
 _MAX_SLIDE = 4
 """A piece found more capture ranges than this from where it was pressed has slipped or fallen. Assumed."""
+_TIGHT_FIT = 0.8
+"""The chance that a right piece goes back in after tamping, in a slot so tight that it is in doubt. Assumed."""
 _NEIGHBOURS_MOVED = "its neighbours were not where they had been"
 _REASONS = {
     Verdict.CORRECT: "it seated",
@@ -143,13 +146,7 @@ class InsertionTest:
                 target_now = section_motion.after(target)
                 self._search.note_seated(task, matches, number, target_now, found.pose)
                 found = self._search.reseat(task, target_now, found, partial(self._seat_again, task))
-                result = self._judge(task, matches, found)
-                if result.verdict == Verdict.CORRECT:
-                    ctx.record(PieceLocated(piece=task.piece, pose=found.pose))
-                else:
-                    on_likely_failure()
-                    self._put_back(ctx.pick_and_place.pick(task.piece, found.pose, first.taken_from), first, found.pose)
-                return result
+                return self._keep_or_put_back(task, matches, found, first, on_likely_failure)
         covered = self._search.cover(task, matches)
         self._put_back(grasp, first, rings[0][0])
         if not self._sensor.presses:
@@ -247,14 +244,48 @@ class InsertionTest:
         self._learner.note_creep(was.distance_to(poses[neighbour])[0])
         return poses[neighbour].after(was.inverse())
 
+    def _keep_or_put_back(
+        self, task: PlacementTask, matches: Matches, found: PoseEstimate, first: Grasp, on_failure: Callable[[], None]
+    ) -> InsertionResult:
+        """Give the verdict on a piece that has seated, and act on it."""
+        result = self._judge(task, matches, found)
+        if result.verdict != Verdict.CORRECT:
+            on_failure()
+            self._put_back(self._ctx.pick_and_place.pick(task.piece, found.pose, first.taken_from), first, found.pose)
+            return result
+        if isinstance(outcome := self._tamped(task, matches, found), Grasp):
+            self._put_back(outcome, first, found.pose)
+            self._search.failures[task.piece, task.joins] += 1
+            return InsertionResult(Verdict.INCORRECT, "it seated once, and would not again", {"coverage": _TIGHT_FIT})
+        self._ctx.record(PieceLocated(piece=task.piece, pose=outcome.pose))
+        return result
+
+    def _tamped(self, task: PlacementTask, matches: Matches, found: PoseEstimate) -> PoseEstimate | Grasp:
+        """Tamp a seated piece if that is needed. Returns its new pose, or its grasp if it would not go back in."""
+        needed = self._ctx.station.rig.arm.sensing != "camera" and self._search.needs_tamping(task, matches)
+        if not (needed and (direction := towards_neighbours(task, matches))):
+            return found
+        seated, presses = found.pose, self._sensor.presses
+        grasp = self._ctx.pick_and_place.pick(task.piece, seated, seated)
+        last = tamp(self._ctx, self._sensor, grasp, direction)
+        halfway = seated.moved((last.position - seated.position) / 2)
+        outcome = self._seat_at_any(task, grasp, [last, halfway, seated, halfway])
+        self._sensor.presses = presses  # The evidence counts only those of the search.
+        return outcome
+
     def _seat_again(self, task: PlacementTask, seated: Pose, target: Pose) -> PoseEstimate:
         """Lift a seated piece and seat it at the target, or failing that where it was."""
-        result = self._try_to_seat(task, self._ctx.pick_and_place.pick(task.piece, seated, target), target)[0]
-        if isinstance(result, Grasp):
-            result = self._try_to_seat(task, result, seated)[0]
-        if isinstance(result, Grasp):
+        outcome = self._seat_at_any(task, self._ctx.pick_and_place.pick(task.piece, seated, target), [target, seated])
+        if isinstance(outcome, Grasp):
             raise PlacementFault("it seated once, and would not again")
-        return result
+        return outcome
+
+    def _seat_at_any(self, task: PlacementTask, grasp: Grasp, poses: list[Pose]) -> PoseEstimate | Grasp:
+        for pose in poses:
+            if not isinstance(outcome := self._try_to_seat(task, grasp, pose)[0], Grasp):
+                return outcome
+            grasp = outcome
+        return grasp
 
     def _judge(self, task: PlacementTask, matches: Matches, found: PoseEstimate) -> InsertionResult:
         seams = self._gauge.measure(task, found, matches)

@@ -20,7 +20,7 @@ from jigcell.events import Join
 from jigcell.geometry import Pose, degrees
 from jigcell.geometry.curves import Curve, as_curve, as_points
 from jigcell.geometry.pose import rigid_fit
-from jigcell.manipulation.aim_error import Cover, CoverSearch
+from jigcell.manipulation.aim_error import Cover, CoverSearch, aim_error
 from jigcell.matching import COST_CAP, Matches
 from jigcell.matching.registration import Fit, fit_against
 from jigcell.perception.inventory import PieceInventory
@@ -36,8 +36,12 @@ _MAX_RELIABLE_COST = COST_CAP - 4
 """A join that costs more is wrong, or has a side that was split at the wrong corner."""
 _POOR_NOISE_MM = 0.075
 """With more `Matches.noise` than this, the aim's error is about as large as the capture range."""
+_MIN_TO_TAMP = 0.5
+"""A less likely piece that has seated against one neighbour will probably come out again."""
 _OWN_GAP, _USUAL_GAP, _MAX_GAP_NOISES = 0.65, 1.1, 3.0
 """The error along a seam combines these multiples of the fit's RMS gap, up to a limit, and of `Matches.noise`."""
+_SEATED_ERROR = 0.6
+"""The share of that error which is left once a piece has seated with those joins."""
 _OVERSHOOT, _SCATTER, _GOLDEN_ANGLE = 0.35, 0.35, 2.4
 """The first two are about half the play of a join, in capture ranges."""
 _PLAY_MM, _NOISES_IN_PLAY = 0.06, 2.0
@@ -135,10 +139,9 @@ class SeatingSearch:
         fit, measured_mm = fit_to_neighbours(joins, matches, self._inventory), self._inventory.learnt.capture_mm
         gap_mm = math.hypot(_OWN_GAP * min(fit.rms, _MAX_GAP_NOISES * matches.noise), _USUAL_GAP * matches.noise)
         seams = [side_curve(matches, side) for side, _ in task.joins]
-        capture_mm = measured_mm or self._settings.capture_mm
-        return self._cover_search.cover(
-            self._beside_last_seat(task) or fit.pose, seams, gap_mm, capture_mm, task.probability, repeat
-        )
+        aim = self._beside_last_seat(task)
+        error = aim_error(seams, gap_mm * (_SEATED_ERROR if aim else 1), measured_mm or self._settings.capture_mm)
+        return self._cover_search.cover((task.piece, task.joins), aim or fit.pose, error, task.probability, repeat)
 
     def _beside_last_seat(self, task: PlacementTask) -> Pose | None:
         """Where to aim a piece that has seated with these joins before, so that it comes to rest elsewhere in its play.
@@ -159,6 +162,12 @@ class SeatingSearch:
     def aims_by_probability(self, task: PlacementTask, matches: Matches) -> bool:
         searches = bool(task.joins) and self._settings.search_rings > 0
         return searches and task.probability is not None and (not task.sure or matches.noise > _POOR_NOISE_MM)
+
+    def needs_tamping(self, task: PlacementTask, matches: Matches) -> bool:
+        """Whether a piece that has just seated is worth a second pick, to close its seams."""
+        likely = len(task.joins) > 1 or (task.probability or 0) > _MIN_TO_TAMP
+        loose = self._inventory.learnt.gives_way and matches.noise > _POOR_NOISE_MM
+        return likely and loose and self.aims_by_probability(task, matches)
 
     def _towards_layout(self, task: PlacementTask, joins: Sequence[Join], matches: Matches, fitted: Pose) -> Pose:
         """Move a pose that fits the neighbours, within its play, towards where the whole layout has the piece.
@@ -209,6 +218,7 @@ class SeatingSearch:
         """Record the signs of a placing offset: a piece that needed the search, or a first piece that landed badly."""
         if self.aims_by_probability(task, matches):  # The outlines are a likelier cause than the machine.
             self._cover_search.note_seated(len(task.joins), ring == 0 and not self.failures[task.piece, task.joins])
+            self._cover_search.forget((task.piece, task.joins))
             relative = self._inventory.poses[task.joins[0][1] // 4].inverse()
             self._seats[task.piece, task.joins].append((relative.after(target), relative.after(landed)))
             return

@@ -1,7 +1,7 @@
 """Points the camera at known pieces and measures their poses, to check and update the inventory."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
 
@@ -183,7 +183,7 @@ class PieceLocalizer:
         nearest = next(iter(self._inventory.near(centre, 100)), 0)
         return covered(view, shapes[nearest], spiral, self.height_mm()) if shapes else 0.0
 
-    def displaced(self, pieces: Iterable[int], view: View | None = None, *, creep_only: bool = False) -> list[int]:
+    def displaced(self, pieces: Sequence[int], view: View | None = None, *, creep_only: bool = False) -> list[int]:
         """Those of the pieces that have moved, other than with their section, whose new pose is recorded.
 
         More pictures are taken if the given one does not show them all, and to confirm that a built piece has moved.
@@ -192,9 +192,14 @@ class PieceLocalizer:
         suspects = self._seem_displaced(pieces, view, creep_only)
         built = [piece for piece in suspects if piece in self._inventory.placed]
         cleared = set(built).difference(self._seem_displaced(built, None, creep_only=True))
+        if cleared:
+            # They lie well with their own neighbours, so the section has been bent by pushes that were not seen.
+            self._seem_displaced(pieces, view, creep_only, cleared)
         return [piece for piece in suspects if piece not in cleared]
 
-    def _seem_displaced(self, pieces: Iterable[int], view: View | None, creep_only: bool) -> list[int]:
+    def _seem_displaced(
+        self, pieces: Iterable[int], view: View | None, creep_only: bool, cleared: Collection[int] = ()
+    ) -> list[int]:
         inventory, waiting, moved = self._inventory, list(pieces), list[int]()
         while waiting:
             first = waiting[0]
@@ -210,7 +215,9 @@ class PieceLocalizer:
                     piece for piece in near if piece in section and piece not in group and self._shows(view, piece)
                 )
                 witnesses = list(islice(others, len(group) + 1 if creep_only else max(3 - len(group), 0)))
-                tracking = self.tracker.follow(view, group + witnesses, self.height_mm(), creep_only=creep_only)
+                tracking = self.tracker.follow(
+                    view, group + witnesses, self.height_mm(), creep_only=creep_only, cleared=cleared
+                )
                 moved += [piece for piece in tracking.displaced if piece in group]
             elif not self.lies_at(self.refine(view, first, inventory.poses[first]), first):
                 moved.append(first)

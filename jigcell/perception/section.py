@@ -2,7 +2,7 @@
 
 import cmath
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -60,10 +60,19 @@ class SectionTracker:
         self._last_look: complex | None = None
         self._turn_variance = _ANGLE_SD**2
 
-    def follow(self, view: View, pieces: Sequence[int], height_mm: float, *, creep_only: bool = False) -> Tracking:
+    def follow(
+        self,
+        view: View,
+        pieces: Sequence[int],
+        height_mm: float,
+        *,
+        creep_only: bool = False,
+        cleared: Collection[int] = (),
+    ) -> Tracking:
         """Measure some pieces of one section, and record how it and they have moved.
 
-        With `creep_only`, pieces that have moved further are displaced, even if they all agree.
+        With `creep_only`, pieces that have moved further are displaced, even if they all agree. Those that are
+        `cleared` are known to be seated, and are recorded wherever they are seen.
         """
         poses = self._inventory.poses
         found = self._measure(view, pieces, UNMOVED, height_mm)
@@ -81,7 +90,11 @@ class SectionTracker:
         jump_mm = self._apart_mm(anchor, motion.after(poses[anchor]), poses[anchor]) - expected_mm
         self.largest_jump_mm = max(self.largest_jump_mm, jump_mm)
         thickness_mm, others = view.calibration.thickness_mm, sorted(found.keys() - agreeing)
-        agreeing += [piece for piece in others if self._only_pushed(piece, motion, found[piece], thickness_mm)]
+        agreeing += [
+            piece
+            for piece in others
+            if piece in cleared or self._only_pushed(piece, motion, found[piece], thickness_mm)
+        ]
         whole = self._whole_motion(motion, middle, self._inventory.section(anchor))
         if max(self._apart_mm(piece, whole.after(poses[piece]), poses[piece]) for piece in agreeing) > _MIN_RECORDED_MM:
             self._record(SectionMoved(piece=anchor, pose=whole.after(poses[anchor])))

@@ -33,6 +33,8 @@ _UNSURE = 0.5
 _CANDIDATES, _SHOWN = 8, 3
 _INSISTENT = 0.8
 """A piece that has failed twice and is still this likely suggests that its neighbours are badly seated."""
+_PLAUSIBLE = 0.3
+"""The same for a slot that has been built round, where pieces give way. Such a slot seldom keeps its shape."""
 _MAX_REPAIRS = 16
 _REACH = 3
 """The pieces that were built on such a neighbour come out with it, up to so many rows and columns away."""
@@ -152,13 +154,15 @@ def _badly_seated(site: Site, plan: Plan, evidence: Evidence) -> set[int]:
         return set()
     if trial.presses is None:  # A person eases the neighbours into place.
         return set()
-    if plan.entry(trial.piece) != trial.entry or plan.confidence[trial.piece] < _INSISTENT:
+    if plan.entry(trial.piece) != trial.entry:
         return set()
-    slot = plan.slot_of[trial.piece]
-    if not site.run_state.inventory.learnt.gives_way:
+    slot, gives_way = plan.slot_of[trial.piece], site.run_state.inventory.learnt.gives_way
+    if plan.confidence[trial.piece] < (_PLAUSIBLE if gives_way and len(trial.joins) > 2 else _INSISTENT):
+        return set()
+    if not gives_way:
         near = plan.around(slot, failure.repeats // 2) if failure.repeats in (3, 5) else []
         return {placement.piece for placement in near} & site.placed_pieces
     # Take turns between the two neighbours behind it, starting with the one that has less built on it.
     choices = sorted((site.built_on(other, _REACH) for other in site.behind(slot)), key=len) or [set()]
-    slots = choices[-1 if failure.repeats % 3 == 1 else 0] | site.built_on(slot, _REACH)
+    slots = choices[-1 if failure.repeats % 3 == 1 else 0] | site.built_on(slot, _REACH + failure.repeats)
     return {site.placed[other] // 4 for other in slots - site.anchors}

@@ -16,12 +16,18 @@ _PER_UNCONFIRMED, _MAX_CHAIN = 0.3, 4
 """For each frame piece behind this one that the row inside has not confirmed."""
 _LEADING, _ROUND_A_DOUBT, _ROUND_A_SURE_PIECE = 0.3, 0.2, 0.01
 """Where pieces give way, a thin spur bends, and the pieces round a gap drift until nothing fits it."""
+_PER_FURTHER_GAP, _FAR_ROUND = 0.25, 0.02
+"""For each further gap between a slot and the starting corner, and a floor, so that a missing piece is passed."""
+_FREE_LEAD, _PER_STEP_OF_LEAD, _FAR_AHEAD = 1.0, 0.4, 0.1
+"""The same for running ahead. The front is kept convex, since a piece that is pressed into an angle wedges it open."""
 _REPEAT = 0.05
 """For each time that a placement has failed, with no other test of its slot, its piece or its neighbours since."""
 _REPEAT_ON_STAIRCASE, _LIKELY = 0.8, 0.5
 """The same for a likely piece that holds up the staircase. Arms that were built on past it would drift apart."""
 _OFF_STRIP, _STRIP = 0.3, 2
-"""While the size is in doubt, the puzzle is grown in strips of this width along its borders, to find a corner soon."""
+"""A scouting puzzle is grown as a strip of this width along one border, to find a corner soon."""
+_LONG_SHOT, _LONG_SHOT_WORTH = 0.005, 0.1
+"""If no piece is likelier than this, a neighbour is probably wrong, and a test elsewhere will show that sooner."""
 _POSTPONED = 1e-4
 
 
@@ -31,14 +37,19 @@ class Ranked(NamedTuple):
     why: str
 
 
-def best_test(site: Site, options: Iterable[Option]) -> Ranked | None:
-    """Among placements that are equally sure, the order is that of a clean puzzle."""
+def best_test(site: Site, options: Iterable[Option], scouting: bool) -> Ranked | None:
+    """Among placements that are equally sure, the order is that of a clean puzzle.
+
+    With `scouting`, the puzzle's size must be found before much is built.
+    """
     front = set(site.front)
-    ranked = (_ranked(site, each) for each in options if not each.joins or site.plan.slot_of[each.piece] in front)
+    ranked = (
+        _ranked(site, each, scouting) for each in options if not each.joins or site.plan.slot_of[each.piece] in front
+    )
     return min(ranked, key=lambda each: (-each.gain, usual_order(site.run_state, each.option)), default=None)
 
 
-def _ranked(site: Site, option: Option) -> Ranked:
+def _ranked(site: Site, option: Option, scouting: bool) -> Ranked:
     plan, slot = site.plan, site.plan.slot_of[option.piece]
     probability, sure = plan.confidence[option.piece], plan.confidence[option.piece] >= SURE
     worth, why = _worth(site, option, slot, sure)
@@ -48,14 +59,26 @@ def _ranked(site: Site, option: Option) -> Ranked:
         why = "it has failed here, but is still the best that is left, so the search goes on"
     elif probability < 0.001:
         why = "it has no likely place, and has not been tried in this one"
-    if len(site.sizes) > 1 and min(slot.row, slot.col) >= _STRIP:
+    if scouting and slot.row >= _STRIP:
         worth *= _OFF_STRIP
     if site.run_state.inventory.learnt.gives_way and option.joins:
-        gaps = (other for other in site.behind(slot) if other not in site.placed)
-        worth *= min((_ROUND_A_SURE_PIECE if site.is_sure(gap) else _ROUND_A_DOUBT for gap in gaps), default=1)
+        worth *= _compactness(site, slot, scouting)
+    if probability < _LONG_SHOT:
+        worth *= _LONG_SHOT_WORTH
     if option.tier == Tier.POSTPONED:
         worth *= _POSTPONED
     return Ranked(worth * (1 if sure else probability + 1e-6), option, why)
+
+
+def _compactness(site: Site, slot: Slot, scouting: bool) -> float:
+    """A factor that keeps the built part solid, and its front short."""
+    gaps = (other for other in site.behind(slot) if other not in site.placed)
+    factor = min((_ROUND_A_SURE_PIECE if site.is_sure(gap) else _ROUND_A_DOUBT for gap in gaps), default=1.0)
+    if (depth := site.gaps_behind(slot)) > 1:
+        factor *= max(_PER_FURTHER_GAP ** (depth - 1), _FAR_ROUND / depth)
+    if not (scouting and slot.row < _STRIP) and (lead := site.lead(slot)) > _FREE_LEAD:
+        factor *= max(_PER_STEP_OF_LEAD ** (lead - _FREE_LEAD), _FAR_AHEAD / lead)
+    return factor
 
 
 def _worth(site: Site, option: Option, slot: Slot, sure: bool) -> tuple[float, str]:

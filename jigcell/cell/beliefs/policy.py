@@ -42,6 +42,8 @@ _PARTIAL_SHARE = 0.1
 """With more holes than this for each piece, only part of the box is there."""
 _PROPOSED_ODDS, _TOUR_ODDS = 5.0, 1.5
 """A join is so many times as likely if the solver was sure of it, or if it is in the latest tour of the frame."""
+_WITHDRAWN_AGAIN = 0.3
+"""The same for each further time that it was made and withdrawn. A look-alike would seat every time."""
 _REFIT_AT, _MIN_FAILURES_TO_REFIT = (8, 16, 32, 64, 256), 4
 """The scorer is fitted again when so many joins are confirmed, unless it has hardly ever been wrong."""
 _FEW_FAILURES = 12
@@ -152,7 +154,8 @@ class BeliefPolicy:
 
     def _best_test(self, site: Site) -> Ranked | None:
         self._refit(site.run_state)
-        return best_test(site, options(site.run_state, self.matches, self._settings))
+        scouting = sizes.may_move(site.plan, site.sizes, self.matches, self._area)
+        return best_test(site, options(site.run_state, self.matches, self._settings), scouting)
 
     def _update(self, run_state: RunState, tour: list[Join] | None, grown: bool = False) -> PlanRevised:
         if fresh := self._restart(run_state) or self._second_opinion(run_state):
@@ -224,6 +227,8 @@ class BeliefPolicy:
         proposed = _joins_among(proposal, set(filter(proposal.sure, proposal.slot_of)))
         for joins, odds in ((sorted(proposed), _PROPOSED_ODDS), (tour, _TOUR_ODDS)):
             factors |= {join: factors.get(join, 1) * odds for join in joins}
+        for join, times in run_state.withdrawals.items():
+            factors[join] = factors.get(join, 1) * _WITHDRAWN_AGAIN ** (times - 1)
         return self._sight.odds(factors, evidence.exhausted_sides())
 
     def _refit(self, run_state: RunState) -> None:

@@ -1,12 +1,16 @@
 """The built pieces and the open slots beside them, which are the front."""
 
+import math
 from collections.abc import Iterable
 from functools import cached_property
+
+import numpy as np
 
 from jigcell.cell.beliefs.sizes import Size
 from jigcell.cell.plan import Plan
 from jigcell.cell.run_state import RunState
 from jigcell.cell.sequencing import starting_corner
+from jigcell.matching.sides import Ids
 from jigcell.solver import Slot, Verdict
 
 
@@ -63,6 +67,30 @@ class Site:
         return {Slot(slot.puzzle, slot.row + r * down, slot.col + c * right) for r in span for c in span} & set(
             self.placed
         )
+
+    def gaps_behind(self, slot: Slot) -> int:
+        """How many open slots lie in the rectangle between this one and that corner."""
+        return int(self._gaps[slot.puzzle][slot.row, slot.col]) - (slot not in self.placed)
+
+    def lead(self, slot: Slot) -> float:
+        """How much further from that corner a slot is than the nearest one of the front, in slots."""
+        return self._radius(slot) - self._rear.get(slot.puzzle, 0)
+
+    def _radius(self, slot: Slot) -> float:
+        (down, right), (rows, cols) = self._growth[slot.puzzle], self.plan.sizes[slot.puzzle]
+        return math.hypot(slot.row if down > 0 else rows - 1 - slot.row, slot.col if right > 0 else cols - 1 - slot.col)
+
+    @cached_property
+    def _rear(self) -> dict[int, float]:
+        return {slot.puzzle: self._radius(slot) for slot in sorted(self.front, key=self._radius, reverse=True)}
+
+    @cached_property
+    def _gaps(self) -> list[Ids]:
+        open_slots = [np.ones(size, np.intp) for size in self.plan.sizes]
+        for puzzle, row, col in self.placed:
+            open_slots[puzzle][row, col] = 0
+        grids = zip(open_slots, self._growth, strict=True)
+        return [grid[::down, ::right].cumsum(0).cumsum(1)[::down, ::right] for grid, (down, right) in grids]
 
     @cached_property
     def _growth(self) -> list[tuple[int, int]]:

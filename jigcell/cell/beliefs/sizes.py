@@ -39,6 +39,8 @@ Without this, a few false seats would settle the size for good, since only piece
 """
 _MIN_PROBABILITY, _MIN_TO_KEEP = 0.02, 0.2
 """A size is plausible above the first, and the plan keeps its size above the second."""
+_MIN_TO_STAY = 0.06
+"""Starting again is dear, so a puzzle stays where it is until its size is less likely than this."""
 _OBLONG = 0.07
 """By this share a puzzle may be longer or shorter than square pieces would make it."""
 
@@ -101,7 +103,7 @@ def resized(plan: Plan, sizes: dict[Size, float], matches: Matches, area: Area |
     if old and _fits_from(corner := _corner(plan, matches), matches, ranked[0], area):
         kept = tuple(p for p in plan.layouts[0].placements if p.row < ranked[0][0] and p.col < ranked[0][1])
         return _at_corner(plan, Layout(*ranked[0], kept), corner, matches)
-    if old in sizes:  # Starting again is dear, so it waits until the size is beyond doubt.
+    if old in sizes and sizes[old] > _MIN_TO_STAY:
         return plan
     for size in ranked:
         if roomiest := _roomiest_corner(matches, size, area):
@@ -109,6 +111,12 @@ def resized(plan: Plan, sizes: dict[Size, float], matches: Matches, area: Area |
     if area and not old:
         raise too_large([_nominal_mm(matches, ranked[0])], area, doubtful=True)
     return plan
+
+
+def may_move(plan: Plan, sizes: dict[Size, float], matches: Matches, area: Area | None) -> bool:
+    """Whether the puzzle may well turn out to have a size that leaves the area, and so have to be begun again."""
+    outside = (chance for size, chance in sizes.items() if not _fits_from(_corner(plan, matches), matches, size, area))
+    return len(sizes) > 1 and sum(outside) > _MIN_TO_STAY
 
 
 def start_pose(plan: Plan, matches: Matches, piece: int) -> Pose:
