@@ -16,6 +16,9 @@ from jigcell.solver import Verdict
 Join = tuple[int, int]
 """The id of a side of the piece being placed, and that of its neighbour's side."""
 
+LoadAnswer = Literal["more", "last", "none"]
+"""Pieces have been spread and more will follow; they have been spread and the box is empty; or none were left."""
+
 MAX_TIME_S = 1e12
 """Far beyond any real run. A larger time means that the record is damaged."""
 
@@ -95,6 +98,8 @@ class RunStarted(CellStarted):
     box_size: tuple[int, int] | None = None
     box_pieces: int | None = None
     """The hints `--size` and `--pieces`."""
+    loads: bool = False
+    """Whether the pieces come in loads, so that the first is not the whole box."""
 
 
 class RunResumed(CellStarted):
@@ -183,6 +188,14 @@ class PieceLocated(PieceEvent):
 
     kind: Literal["lies"] = "lies"
     pose: _StoredPose
+
+
+class PieceStacked(PieceEvent):
+    """The piece lies at that pose, on top of another loose piece."""
+
+    kind: Literal["stacked"] = "stacked"
+    pose: _StoredPose
+    on: int
 
 
 class SectionMoved(PieceEvent):
@@ -328,6 +341,23 @@ class QuestionAsked(PieceEvent):
     kind: Literal["asked"] = "asked"
     trial: int
     text: str
+
+
+class LoadRequested(Event):
+    """The arm is parked, and the cell waits for more pieces."""
+
+    kind: Literal["load"] = "load"
+    area: Area
+    """Where they are to be spread."""
+    room: Annotated[int, Field(ge=0)]
+    """The most pieces that the cell can still store."""
+    text: str
+    """The request in words, for the owner."""
+
+
+class LoadAnswered(Event):
+    kind: Literal["loaded"] = "loaded"
+    answer: LoadAnswer
 
 
 class Paused(Event):

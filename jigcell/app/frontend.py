@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jigcell.calibration.session import OperatorCallback as CalibrationOperator
 from jigcell.cell.operator import Operator
+from jigcell.cell.supply import Supply, Unattended
 from jigcell.config import Rig
 from jigcell.drivers import SafeArm
 from jigcell.drivers.registry import DriverFactory
@@ -46,6 +47,10 @@ class Frontend:
     def operator(self) -> Operator:
         """Who answers the cell's questions when no console page is open."""
         return Operator()
+
+    def supply(self, arm: SafeArm) -> Supply:
+        """Who lays out the next load when no console is served. Whatever waits must call `arm.checkpoint` often."""
+        return Unattended()
 
     def calibration_operator(self, rig: Rig, folder: Path) -> CalibrationOperator | None:
         """Who does calibration's manual tasks. `folder` holds the printable target."""

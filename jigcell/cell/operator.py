@@ -36,6 +36,10 @@ class Operator:
         """Return None to leave the question open. The piece is then set aside, and the cell goes on."""
         return None
 
+    def wants_to_add_pieces(self) -> bool:
+        """Whether the person has asked, since the last call, to add pieces to the table. This must not block."""
+        return False
+
     def pending_commands(self) -> Iterable[OperatorCommand]:
         """The commands given since the last call. This must not block."""
         return ()
