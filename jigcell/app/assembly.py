@@ -14,6 +14,8 @@ from jigcell.app.results import RunResult, Summary
 from jigcell.calibration import Calibration, Station
 from jigcell.cell import Cell, Journal, RunState, State, summarise
 from jigcell.cell.journal import JOURNAL, refusal_to_overwrite
+from jigcell.cell.loading import Loader
+from jigcell.cell.supply import Supply
 from jigcell.config import InputError, Rig
 from jigcell.config.files import FORMAT, write_atomically, write_json
 from jigcell.console.assets import read_portrait
@@ -111,10 +113,12 @@ def run_cell(
     frontend: Frontend,
     listeners: Sequence[Recorder] = (),
     console: RobotConsole | None = None,
+    supply: Supply | None = None,
 ) -> RunResult:
     """Begin a run with `start` as its first event, or with None resume the folder's run.
 
-    With a console, a run that the page or a fault has stopped waits to be resumed or ended there.
+    With a console, a run that the page or a fault has stopped waits to be resumed or ended there. Without a `supply`,
+    the person at the console or the terminal is asked for each load.
     """
     rig, arm, operator = hardware.rig, hardware.arm, frontend.operator()
     rule = frontend.extensions.verdict_rule or default_verdict_rule
@@ -135,7 +139,12 @@ def run_cell(
             manipulator = RobotManipulator(
                 station, run_state.inventory, journal.write, partial(save_picture, folder), rule
             )
-            cell = Cell(manipulator, journal, run_state, rig.cell, console or operator, progress, matcher, lid)
+            loader = Loader(
+                manipulator.stacker, supply or frontend.supply(arm), rig.table.assembly, run_state, journal.write
+            )
+            cell = Cell(
+                manipulator, journal, run_state, rig.cell, console or operator, progress, matcher, lid, loader=loader
+            )
             if console:
                 console.follow(folder, journal.events, cell)
             try:

@@ -16,6 +16,8 @@ DEFAULT_NOISE_MM = 0.05
 WORLDS = ("ideal", "cardboard")
 DEFAULT_PITCH_MM, MIN_PITCH_MM, MAX_PITCH_MM = 25.0, 14.0, 60.0
 """The limits are about the smallest piece that the shipped cup holds, and the largest that the shipped camera shows."""
+MIN_SIDE_MM, MAX_SIDE_MM = 20, 3000
+"""Of a table or a finished puzzle."""
 CONSOLE_SPEED = 4.0
 """Times real speed, chosen by eye so that a person can follow a simulation."""
 MIN_SPEED, MAX_SPEED = 0.1, 10_000
@@ -47,6 +49,8 @@ class WorldOptions:
     """One of `WORLDS`, or the path of a world file."""
     picture: Path | None = None
     pitch: float = DEFAULT_PITCH_MM
+    table: str | None = None
+    """What the gantry's nozzle can reach, as WIDTHxDEPTH in millimetres."""
 
     @property
     def world_file(self) -> Path | None:
@@ -107,6 +111,17 @@ def rows_and_cols(text: str) -> tuple[int, int]:
     if not found or min(int(found[1]), int(found[2])) < 2:
         raise InputError(f"--size {text} is not a puzzle's size. Give rows x columns, each 2 or more, such as 8x13.")
     return int(found[1]), int(found[2])
+
+
+def width_and_depth(text: str, flag: str, example: str) -> tuple[float, float]:
+    number = r"([0-9]{1,6}(?:[.,][0-9]{1,2})?)"
+    found = re.fullmatch(rf"\s*{number}\s*(?:mm)?\s*[x*\u00d7]\s*{number}\s*(?:mm)?\s*", text.lower())
+    width, depth = (float(each.replace(",", ".")) for each in found.groups()) if found else (0.0, 0.0)
+    if not MIN_SIDE_MM <= min(width, depth) <= max(width, depth) <= MAX_SIDE_MM:
+        raise InputError(
+            f"{flag} {text} is not a size. Give two lengths of {MIN_SIDE_MM} to {MAX_SIDE_MM} mm, such as {example}."
+        )
+    return width, depth
 
 
 def check_speed(speed: float) -> None:

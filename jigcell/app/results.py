@@ -41,6 +41,9 @@ class WorldReport(TypedDict):
     collisions: int
     faults: dict[str, int]
     machine_time_s: float
+    loads: int
+    last_load_s: float
+    used_mm: list[float]
     pieces: list[WorldPiece]
     placement_error_mm: NotRequired[dict[str, float]]
     placement_error_deg: NotRequired[dict[str, float]]

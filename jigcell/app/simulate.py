@@ -2,7 +2,9 @@
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -25,7 +27,7 @@ from jigcell.cell.states import FINAL
 from jigcell.config import InputError, save_rig
 from jigcell.config.files import FORMAT, write_json
 from jigcell.drivers import Clock, Port, RigFault, Stopped, open_arm
-from jigcell.events import Event, RunStarted, StateEntered, VerdictGiven
+from jigcell.events import Event, LoadAnswer, LoadRequested, RunStarted, StateEntered, VerdictGiven
 from jigcell.outputs import EMULATE, RUN, SIMULATE
 from jigcell.ownership import OutputFolder, output_folder, writing_to
 from jigcell.sim.faults import FaultyCamera, FaultyPort
@@ -49,7 +51,7 @@ def simulate(
 ) -> SimulationResult:
     kinds, scenario = fault_kinds_of(trial), scenario_of(trial)
     with listening(view) as address:
-        world = make_world(options, scenario)
+        world = make_world(options, scenario, may_load=True)
         folder = output_folder(out, "simulate", frontend.say)
         require_unused(folder)
         start = RunStarted(
@@ -59,6 +61,7 @@ def simulate(
             calibrated=trial.calibration,
             policy=trial.policy,
         )
+        start = start.model_copy(update={"loads": True}) if world.owner else start
         world.mechanism.kinds = kinds or world.mechanism.kinds
         with OutputFolder(folder, SIMULATE).writing(inputs=options.input_files):
             with writing_to(folder):
@@ -124,13 +127,37 @@ def _run(
         world.enable_faults(fault_rate)
         port.speed = view.speed or (CONSOLE_SPEED if console else None)
         hardware = Hardware(world.rig, arm, FaultyCamera(world.camera, world.mechanism), world.clock, calibration)
-        run = run_cell(folder, hardware, start, frontend, [save], console)
+        if world.owner:  # A buried piece cannot be found again by looking, so a kill must not undo a move.
+            world.mechanism.on_release = partial(_save_quietly, world, folder)
+        run = run_cell(
+            folder, hardware, start, frontend, [save], console, SimulatedSupply(world, save) if world.owner else None
+        )
     save()
     made, joins = world.joins()
     disputed = run.status == "complete" and (made < joins or world.mechanism.collisions)
     report = cast(WorldReport, {"format": FORMAT, **world.world_report()})
     status = "incomplete" if disputed else run.status
     return SimulationResult(status, folder, run.summary, world=report, joins_made=made, joins=joins)
+
+
+def _save_quietly(world: Simulation, folder: Path) -> None:
+    with suppress(OSError):  # On a full disk, the journal stops the cell.
+        save_state(world, folder / WORLD)
+
+
+class SimulatedSupply:
+    """Implements `Supply`, with the simulator's owner."""
+
+    def __init__(self, world: Simulation, after_loading: Callable[[], None] = lambda: None) -> None:
+        self._world, self._after_loading = world, after_loading
+
+    def next_load(self, request: LoadRequested) -> LoadAnswer:
+        if not (owner := self._world.owner) or not owner.box:
+            return "none"
+        if not owner.spread([[request.area]], request.room, self._world.machine_time_s):
+            raise Stopped(f"The cell has no room for the {len(owner.box)} pieces that are still in the box.")
+        self._after_loading()
+        return "more" if owner.box else "last"
 
 
 class _ThrottledPort:

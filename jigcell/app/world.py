@@ -17,6 +17,7 @@ from jigcell.app.options import (
     TrialOptions,
     WorldOptions,
     rows_and_cols,
+    width_and_depth,
 )
 from jigcell.app.world_choice import read_world
 from jigcell.calibration import Calibration, CalibrationRefused, Station
@@ -43,13 +44,15 @@ _REACH_MARGIN_MM = 8.0
 """Allows for gripping a piece off its centre. Assumed: a third of a piece."""
 
 
-def make_world(options: WorldOptions, scenario: Scenario | None = None) -> Simulation:
+def make_world(options: WorldOptions, scenario: Scenario | None = None, *, may_load: bool = False) -> Simulation:
+    """With `may_load`, pieces that do not all fit the supply area come in loads."""
     if not 0 <= options.outline_noise <= MAX_NOISE_MM:
         raise InputError(f"--outline-noise {options.outline_noise:g} is out of range. Give 0 to {MAX_NOISE_MM:g} mm.")
     if not MIN_PITCH_MM <= options.pitch <= MAX_PITCH_MM:
         raise InputError(f"--pitch {options.pitch:g} is out of range. Give {MIN_PITCH_MM:g} to {MAX_PITCH_MM:g} mm.")
     if options.pitch != DEFAULT_PITCH_MM and options.cut and not options.size:
         raise InputError("--pitch is for a generated puzzle, and a cut file has its own size. Leave it out.")
+    reach_mm = _reach_of(options)
     physics, appearance = read_world(options)
     sizes = [rows_and_cols(text) for text in options.size or ([] if options.cut else [DEFAULT_SIZE])]
     rig = load_rig(options.rig) if options.rig else None
@@ -66,12 +69,24 @@ def make_world(options: WorldOptions, scenario: Scenario | None = None) -> Simul
             physics=physics,
             appearance=appearance,
             scenario=scenario,
+            reach_mm=reach_mm,
+            loads=True if reach_mm else None if may_load else False,
         )
     except ValidationError:  # The gantry is sized to the puzzle, and must keep within a rig file's limits.
         raise InputError("This puzzle needs a larger gantry than a rig file allows. Use a smaller one.") from None
     if options.camera and world.rig.camera.mount != options.camera:
         raise InputError(f"This machine's camera is {world.rig.camera.mount}. Leave out --camera.")
     return world
+
+
+def _reach_of(options: WorldOptions) -> tuple[float, float] | None:
+    if options.table is None:
+        return None
+    if not options.table_suits_puzzle or options.camera is Mount.FIXED:
+        raise InputError(
+            "--table sizes the grbl gantry with a head camera. Leave it out, or --rig, --protocol and --camera."
+        )
+    return width_and_depth(options.table, "--table", "750x750")
 
 
 def fault_kinds_of(trial: TrialOptions) -> tuple[FaultKind, ...]:

@@ -11,6 +11,7 @@ from typing import Any
 from jigcell import events
 from jigcell.cell.face_down import find_face_down
 from jigcell.cell.journal import Journal
+from jigcell.cell.loading import Loader
 from jigcell.cell.operator import Cancelled, Operator, OperatorCommand, Question
 from jigcell.cell.pieces import match_inventory
 from jigcell.cell.policies import POLICIES, policy_for
@@ -48,10 +49,12 @@ class Cell:
         matcher: Matcher | None = None,
         lid: Callable[[PieceInventory, Matches], Sequence[Place]] = lambda inventory, matches: (),
         policy: PolicyFactory | None = None,
+        loader: Loader | None = None,
     ) -> None:
         """`run_state.apply` must be one of the journal's listeners. `progress` gets a total of 0 if it is unknown.
 
         `lid` finds the pieces' places on the box's lid, if there is one. `policy` replaces the one that the run names.
+        Without a `loader`, all the pieces must lie apart on the table from the start.
         """
         self.matches: Matches | None = None
         self.task: PlacementTask | None = None
@@ -60,7 +63,7 @@ class Cell:
         self._record, self._run_state, self._settings = journal.write, run_state, settings
         self._operator, self._progress = operator or Operator(), progress
         self._machine = StateMachine()
-        self._make_policy = policy
+        self._make_policy, self._loader = policy, loader
         self._policy: Policy | None = None
         self._result = InsertionResult(Verdict.UNDECIDABLE, "")
         self._face_down: dict[int, str] = {}
@@ -69,7 +72,10 @@ class Cell:
         self._handlers: dict[State, Callable[[], Trigger]] = {
             State.HOMING: self._home,
             State.PHOTOGRAPHING: self._photograph,
+            State.STORING: self._store,
+            State.LOADING: self._load,
             State.MATCHING: self._match,
+            State.DIGGING: self._dig,
             State.PROPOSING_FRAME: self._propose_frame,
             State.PROPOSING_INTERIOR: self._propose_interior,
             State.CHOOSING: self._choose,
@@ -165,10 +171,34 @@ class Cell:
                 "No pieces found. Lay them apart in the supply area, and check the light, the focus, and that the mat "
                 "differs from them in colour."
             )
-        return Trigger.PIECES_FOUND
+        inventory = self._run_state.inventory
+        return Trigger.LOAD_FOUND if inventory.in_loads and not inventory.placed else Trigger.PIECES_FOUND
+
+    def _store(self) -> Trigger:
+        assert self._loader
+
+        def stored(done: int, total: int) -> None:
+            self._rig_faults = 0 if done else self._rig_faults
+            self._progress("Stacking", done, total)
+
+        self._loader.store(stored)
+        return Trigger.MORE_TO_COME if self._run_state.inventory.more_to_come else Trigger.BOX_EMPTY
+
+    def _load(self) -> Trigger:
+        assert self._loader
+        self.matches = None  # If a fault interrupts the survey, it must be made again.
+        return Trigger.BOX_EMPTY if self._loader.ask_for_load() == "none" else Trigger.LOADED
+
+    def _dig(self) -> Trigger:
+        assert self._loader
+        assert self.task
+        self._loader.uncover(self.task.piece)
+        return Trigger.UNCOVERED
 
     def _match(self) -> Trigger:
         inventory = self._run_state.inventory
+        if self._policy:
+            self._policy.close()
         self._progress(f"Matching {len(inventory.shapes)} pieces", 0, 0)
         matches = match_inventory(inventory, self._matcher)
         places = self._lid(inventory, matches)
@@ -210,6 +240,8 @@ class Cell:
         self._manipulator.checkpoint()
         for command in self._operator.pending_commands():
             self.apply_command(command)
+        if self._loader and self._operator.wants_to_add_pieces():
+            return Trigger.PIECES_OFFERED
         if self._policy.is_stale(run_state):
             return self._reason_to_revise()
         if run_state.to_remove:
@@ -217,6 +249,8 @@ class Cell:
         self.task, why = self._policy.choose(run_state) or (None, "")
         if self.task is None:
             return Trigger.ONLY_UNDECIDED_LEFT if needing_operator(run_state, self._settings) else Trigger.NOTHING_LEFT
+        if not run_state.inventory.stacks.is_ready(self.task.piece):
+            return Trigger.PIECE_BURIED
         self._record(
             events.PieceChosen(piece=self.task.piece, joins=self.task.joins).model_copy(
                 update={"why": why} if why else {}

@@ -5,6 +5,7 @@ from itertools import product
 
 import numpy as np
 
+from jigcell.capacity.estimate import MARGIN_MM
 from jigcell.config import InputError
 from jigcell.config.table import Area
 from jigcell.geometry import Pose
@@ -12,8 +13,6 @@ from jigcell.geometry.curves import as_curve
 from jigcell.matching import Matches
 from jigcell.solver import Layout, optimize_poses
 
-MARGIN_MM = 4.0
-"""The least space that is left round each puzzle. Assumed."""
 _MAX_EXHAUSTIVE = 6
 """With more puzzles than this, all are turned alike. It only bounds the search time."""
 

@@ -151,6 +151,8 @@ class RunState:
         named = [event.piece] if isinstance(event, events.PieceEvent) else []
         if isinstance(event, events.PieceChosen | events.VerdictEvent):
             named += [side // 4 for join in event.joins for side in join]
+        if isinstance(event, events.PieceStacked):
+            named.append(event.on)
         if isinstance(event, events.SidesMatched):
             named += [place.piece for place in self.lid_places]
         if isinstance(event, events.PlanRevised):

@@ -1,4 +1,4 @@
-"""Chooses the next piece to place: frame pieces first, then the most confident, then the shortest travel.
+"""Chooses the next piece to place: frame pieces first, then the most confident, the least buried, the nearest.
 
 Once built pieces have been seen to give way, the puzzle is instead grown from one corner. A thin frame would bend, and
 its ends would not meet. Behind a staircase every piece has two neighbours, and no loop or hole is ever left to close.
@@ -58,7 +58,19 @@ def usual_order(run_state: RunState, option: Option) -> tuple[float, ...]:
     plan, (tier, piece, joins) = run_state.plan, option
     doubt = 0.0 if plan.sure(piece) else (1 - plan.confidence[piece]) / max(len(joins), 1) ** 2
     corners = 0 if joins else -plan.borders(plan.slot_of[piece])
-    return tier, corners, doubt, _detour_mm(run_state, piece), piece
+    return tier, corners, doubt, len(run_state.inventory.stacks.above(piece)), _detour_mm(run_state, piece), piece
+
+
+def expected_order(run_state: RunState) -> dict[int, float]:
+    """For each piece of the plan, a number that is greater the later it is likely to be wanted."""
+    plan, inventory = run_state.plan, run_state.inventory
+    corners = [starting_corner(plan, inventory.placed & plan.slot_of.keys(), n) for n in range(len(plan.layouts))]
+    order = {}
+    for piece, slot in plan.slot_of.items():
+        (down, right), (rows, cols) = corners[slot.puzzle], plan.sizes[slot.puzzle]
+        steps = (slot.row if down > 0 else rows - 1 - slot.row) + (slot.col if right > 0 else cols - 1 - slot.col)
+        order[piece] = float(steps if inventory.learnt.gives_way else steps + (rows + cols) * (piece not in plan.frame))
+    return order
 
 
 def start_pose(plan: Plan, matches: Matches, piece: int) -> Pose:

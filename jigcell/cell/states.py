@@ -8,10 +8,13 @@ from transitions import Machine
 class State(StrEnum):
     HOMING = "homing"
     PHOTOGRAPHING = "photographing"
+    STORING = "storing"
+    LOADING = "loading"
     MATCHING = "matching"
     PROPOSING_FRAME = "proposing_frame"
     PROPOSING_INTERIOR = "proposing_interior"
     CHOOSING = "choosing"
+    DIGGING = "digging"
     TESTING_FRAME = "testing_frame"
     TESTING_INTERIOR = "testing_interior"
     FEEDING_BACK = "feeding_back"
@@ -26,6 +29,13 @@ class State(StrEnum):
 class Trigger(StrEnum):
     HOMED = auto()
     PIECES_FOUND = auto()
+    LOAD_FOUND = auto()
+    MORE_TO_COME = auto()
+    LOADED = auto()
+    BOX_EMPTY = auto()
+    PIECES_OFFERED = auto()
+    PIECE_BURIED = auto()
+    UNCOVERED = auto()
     SIDES_SCORED = auto()
     PROPOSED = auto()
     FRAME_PIECE = auto()
@@ -56,8 +66,15 @@ INTERRUPTIBLE = (State.TESTING_FRAME, State.TESTING_INTERIOR, State.WITHDRAWING,
 TRANSITIONS: tuple[tuple[tuple[State, ...], Trigger, State], ...] = (
     ((State.HOMING,), Trigger.HOMED, State.PHOTOGRAPHING),
     ((State.PHOTOGRAPHING,), Trigger.PIECES_FOUND, State.MATCHING),
+    ((State.PHOTOGRAPHING,), Trigger.LOAD_FOUND, State.STORING),
+    ((State.STORING,), Trigger.MORE_TO_COME, State.LOADING),
+    ((State.LOADING,), Trigger.LOADED, State.HOMING),
+    ((State.STORING, State.LOADING), Trigger.BOX_EMPTY, State.MATCHING),
     ((State.MATCHING,), Trigger.SIDES_SCORED, State.PROPOSING_FRAME),
     ((State.PROPOSING_FRAME, State.PROPOSING_INTERIOR), Trigger.PROPOSED, State.CHOOSING),
+    ((State.CHOOSING,), Trigger.PIECES_OFFERED, State.LOADING),
+    ((State.CHOOSING,), Trigger.PIECE_BURIED, State.DIGGING),
+    ((State.DIGGING,), Trigger.UNCOVERED, State.CHOOSING),
     ((State.CHOOSING,), Trigger.FRAME_PIECE, State.TESTING_FRAME),
     ((State.CHOOSING,), Trigger.INTERIOR_PIECE, State.TESTING_INTERIOR),
     ((State.TESTING_FRAME, State.TESTING_INTERIOR), Trigger.VERDICT, State.FEEDING_BACK),

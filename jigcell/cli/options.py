@@ -49,6 +49,10 @@ World = Annotated[
 ]
 Picture = Annotated[Path | None, _world(metavar="FILE", help="Print this picture on the pieces.", readable=False)]
 Pitch = Annotated[float, _world(metavar="MM", help="A generated piece's size, from corner to corner.")]
+Table = Annotated[
+    str | None,
+    _world(metavar="WxH", help="What the nozzle can reach, in mm. Pieces then come in loads.", show_default="to suit"),
+]
 
 _trouble = partial(Option, rich_help_panel="Trouble")
 Faults = Annotated[float, _trouble(metavar="RATE", help="The chance of a fault in each pick-and-place.")]

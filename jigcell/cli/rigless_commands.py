@@ -38,6 +38,7 @@ def simulate(
     world: options.World = "ideal",
     picture: options.Picture = None,
     pitch: options.Pitch = DEFAULT_PITCH_MM,
+    table: options.Table = None,
     faults: options.Faults = 0.0,
     fault_kinds: options.FaultKinds = None,
     touching: options.Touching = None,
@@ -60,7 +61,7 @@ def simulate(
     from jigcell.cli.frontend import Terminal
     from jigcell.cli.summaries import run_and_exit
 
-    chosen = WorldOptions(size, cut, seed, outline_noise, protocol, camera, rig, world, picture, pitch)
+    chosen = WorldOptions(size, cut, seed, outline_noise, protocol, camera, rig, world, picture, pitch, table)
     baselines = not no_feedback, not no_withdrawal, not no_calibration
     trial = TrialOptions(faults, fault_kinds, touching, face_down, missing, *baselines, policy)
     view = ViewOptions(console, host, port, speed)

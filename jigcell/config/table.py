@@ -18,6 +18,11 @@ class Area(Section):
         return self.x_mm[1] - self.x_mm[0], self.y_mm[1] - self.y_mm[0]
 
     @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """Left, bottom, right and top."""
+        return self.x_mm[0], self.y_mm[0], self.x_mm[1], self.y_mm[1]
+
+    @property
     def centre_mm(self) -> tuple[float, float]:
         return sum(self.x_mm) / 2, sum(self.y_mm) / 2
 

@@ -16,6 +16,7 @@ class Fault(StrEnum):
     LOST_STEPS = "lost steps"
     BAD_FRAME = "bad frame"
     RIG = "rig fault"
+    STACK = "stack disturbed"
     TOUCHING = "touching pieces"
     NO_VACUUM = "no vacuum"
     FOREIGN_OBJECT = "foreign object"

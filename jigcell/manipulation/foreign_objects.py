@@ -58,7 +58,7 @@ class ObjectGuard:
         if not inventory.placed and place is None:
             return []
         area = self._area_in_view(view)
-        poses = self._poses_in(area)
+        poses = self._poses_in(view, area)
         if place is None and not inventory.placed & poses.keys():
             return []
         patches = self._anomalies(TopView(view, area, self._localizer.height_mm()), area, poses)
@@ -81,7 +81,7 @@ class ObjectGuard:
 
     def _is_foreign(self, view: View, point: complex, moved: Sequence[int], held: int | None) -> bool:
         area = self._area_in_view(view)
-        top_view, poses = TopView(view, area, self._localizer.height_mm()), self._poses_in(area)
+        top_view, poses = TopView(view, area, self._localizer.height_mm()), self._poses_in(view, area)
 
         def patches_here() -> list[Patch]:
             patches = self._anomalies(top_view, area, poses)
@@ -99,9 +99,10 @@ class ObjectGuard:
         inventory, capture_mm = self._inventory, self._station.rig.cell.capture_mm
         points, missing = np.concatenate([patch.points for patch in patches]), list[int]()
         for piece, pose in list(poses.items()):
-            if np.abs(points - pose.position).min() > inventory.shapes[piece].radius_mm + _TOUCHING_MM:
+            far = np.abs(points - pose.position).min() > inventory.shapes[piece].radius_mm + _TOUCHING_MM
+            if far or inventory.stacks.above(piece):
                 continue
-            found = self._localizer.refine(view, piece, pose)
+            found = self._localizer.refine(view, piece, pose, level=0)
             if found.seen and found.coverage >= _PARTLY_SEEN:
                 poses[piece] = found.pose
             elif found.coverage < _PARTLY_SEEN or found.pose.distance_to(pose)[0] > capture_mm:
@@ -154,10 +155,10 @@ class ObjectGuard:
         fiducials = [complex(*point) for point in self._station.rig.table.fiducials_mm]
         return top_view.anomalies(pieces, shapes[next(iter(poses), 0)], fiducials)
 
-    def _poses_in(self, area: Area) -> dict[int, Pose]:
-        """The poses of the pieces that may reach into the area, the most central first."""
+    def _poses_in(self, view: View, area: Area) -> dict[int, Pose]:
+        """The apparent poses of the pieces that may reach into the area, the most central first."""
         near = self._inventory.near(complex(*area.centre_mm), abs(complex(*area.size_mm)) / 2)
-        return {piece: self._inventory.poses[piece] for piece in near}
+        return {piece: self._localizer.apparent_pose(view, piece) for piece in near}
 
     def _area_in_view(self, view: View) -> Area:
         calibration = view.calibration

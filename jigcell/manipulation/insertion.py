@@ -14,6 +14,7 @@ from jigcell.manipulation.pick_and_place import CLEARANCE_MM, Grasp, Manipulatio
 from jigcell.manipulation.recovery import FaultRecovery
 from jigcell.manipulation.seat_sensing import BLOCKED_HEIGHT, NEARLY_SEATED_HEIGHT, SeatSensor
 from jigcell.manipulation.seating_search import PlacementTask, SeatingSearch, misfit_mm, side_curve
+from jigcell.manipulation.stacking import Stacker
 from jigcell.manipulation.tamping import tamp, towards_neighbours
 from jigcell.manipulation.verdict_rule import SeamGauge, VerdictRule
 from jigcell.matching import Matches
@@ -45,8 +46,10 @@ class InsertionResult:
 
 
 class InsertionTest:
-    def __init__(self, ctx: ManipulationContext, recovery: FaultRecovery, verdict_rule: VerdictRule) -> None:
-        self._ctx, self._recovery, self._verdict_rule = ctx, recovery, verdict_rule
+    def __init__(
+        self, ctx: ManipulationContext, recovery: FaultRecovery, stacker: Stacker, verdict_rule: VerdictRule
+    ) -> None:
+        self._ctx, self._recovery, self._stacker, self._verdict_rule = ctx, recovery, stacker, verdict_rule
         self._search = SeatingSearch(ctx.inventory, ctx.station.rig.cell)
         self._gauge = SeamGauge(ctx.inventory)
         self._learner = SeatingLearner(ctx.inventory, ctx.record)
@@ -64,9 +67,9 @@ class InsertionTest:
         try:
             self._check_arm(task.piece, slot())
             for other in ctx.inventory.beside(task.piece, slot(), CLEARANCE_MM):
-                if other not in ctx.inventory.placed:  # A loose piece is in the way.
+                if other in ctx.inventory.poses and other not in ctx.inventory.placed:  # A loose piece is in the way.
                     ctx.guard.check_place(other, ctx.inventory.poses[other])
-                    ctx.pick_and_place.return_to_supply(other)
+                    self._stacker.move_aside(other, keep_clear=task.piece)
             self._measure_offset(task.piece, slot())
             result = self._press_rings(task, matches, slot, on_likely_failure)
         except PlacementFault as fault:

@@ -11,6 +11,7 @@ from jigcell.manipulation.insertion import InsertionResult, InsertionTest
 from jigcell.manipulation.pick_and_place import ImageSink, ManipulationContext
 from jigcell.manipulation.recovery import FaultRecovery
 from jigcell.manipulation.seating_search import PlacementTask
+from jigcell.manipulation.stacking import Stacker
 from jigcell.manipulation.survey import inspect_puzzles, survey_table
 from jigcell.manipulation.verdict_rule import VerdictRule, default_verdict_rule
 from jigcell.matching import Matches
@@ -65,7 +66,8 @@ class RobotManipulator:
         self.area = station.rig.table.assembly
         self._ctx = ManipulationContext(station, inventory, record, save_image)
         self._recovery = FaultRecovery(self._ctx)
-        self._insertion = InsertionTest(self._ctx, self._recovery, verdict_rule)
+        self.stacker = Stacker(self._ctx, self._recovery)
+        self._insertion = InsertionTest(self._ctx, self._recovery, self.stacker, verdict_rule)
 
     def checkpoint(self) -> None:
         self._ctx.station.arm.checkpoint()
@@ -74,7 +76,7 @@ class RobotManipulator:
         self._recovery.home()
 
     def take_inventory(self, progress: ScanProgress) -> None:
-        survey_table(self._ctx, self._recovery, progress)
+        survey_table(self._ctx, self._recovery, self.stacker, progress)
 
     def can_hold(self, piece: int) -> bool:
         return self._ctx.pick_and_place.can_pick(piece)
@@ -92,6 +94,7 @@ class RobotManipulator:
         else:
             self._recovery.verify_neighbours(piece, pose)
             self._recovery.find_unlocated()
+        self.stacker.make_room()
 
     def recover_pieces(self) -> None:
         for piece, hints in list(self._ctx.inventory.unlocated.items()):

@@ -35,6 +35,8 @@ CLEARANCE_MM = 2.0
 """The space that is left round a piece that is set down."""
 _HEADROOM_MM = 0.7
 """Fast descents end this far above the highest thing that should be there."""
+_THICKNESS_ERROR = 0.1
+"""The pieces of a stack may be thinner than measured by this share."""
 _TURN_RESERVE_DEG = 6.0
 """This much of each end of the wrist's range is reserved for the seating search."""
 _MAX_REGRIPS, _MAX_SPOTS_INSPECTED = 4, 6
@@ -55,17 +57,19 @@ class Nozzle:
         self._station.hover(table_point(point), turn_deg)
         self.turn_deg = turn_deg
 
-    def press(self, point: complex, turn_deg: float, highest: int) -> float | None:
+    def press(self, point: complex, turn_deg: float, highest: int, level: int = 0) -> float | None:
         """Press there and stay down. Returns the height of the contact, or None on a rig without a switch.
 
-        The press is for a piece that lies flat. A switch stops it at anything higher, or else the spring gives way.
+        The press is for a piece that lies on `level` others. A switch stops it at anything higher, or else the spring
+        gives way. With a switch it goes on down to the table if it meets nothing.
         """
         station = self._station
         self.hover(point, turn_deg)
         table_mm, thickness_mm = station.table_z_mm(table_point(point)), station.calibration.thickness_mm
+        expected = 1 + level * (1 - _THICKNESS_ERROR) * (station.rig.arm.sensing == "camera")
         try:
             contact_mm = station.arm.press(
-                table_mm + thickness_mm,
+                table_mm + expected * thickness_mm,
                 table_mm + highest * thickness_mm + _HEADROOM_MM,
                 stray_mm=thickness_mm,  # A dropped piece may lie on top, which is a recoverable fault.
             )
@@ -185,17 +189,19 @@ class PickAndPlace:
         """Pick a piece so that it can be turned to the goal's angle, regripping it if the wrist's range needs that."""
         for _ in range(_MAX_REGRIPS):
             pose = self.inventory.poses[piece]
-            if self._plan(piece, pose, goal)[1].distance_to(goal)[1] < 0.01:
+            if self.plan(piece, pose, goal)[1].distance_to(goal)[1] < 0.01:
                 return self.pick(piece, pose, goal)
             self.turn_towards(piece, goal)
         raise RigFault("The wrist turns too little to bring a piece round. Check arm.workspace.turn_deg.")
 
     def pick(self, piece: int, pose: Pose, goal: Pose, level: int = 0) -> Grasp:
         """Pick a piece that lies on `level` others. Raises `PlacementFault` if it is not there, or is not lifted."""
-        grasp, reached = self._plan(piece, pose, goal)
+        grasp, reached = self.plan(piece, pose, goal)
+        stacked_on = self.inventory.stacks.level(piece)
         self.record(PieceMoving(piece=piece, to=(reached,)))
-        height = self.nozzle.press(pose(grasp.grip), grasp.taken_deg, level + 1)
-        if height is not None and height < 0.5:
+        height = self.press_at(pose(grasp.grip), grasp.taken_deg, level + 1)
+        level = max(level, self.inventory.tallest_stack(pose.position, 0))
+        if height is not None and height < stacked_on + 0.5:
             self.nozzle.rise()
             raise PlacementFault("there was nothing to pick")
         if height is not None and height > level + ABOVE_ANY_PIECE:
@@ -208,6 +214,11 @@ class PickAndPlace:
 
     def press(self, grasp: Grasp, pose: Pose, highest: int) -> float | None:
         return self.nozzle.press(pose(grasp.grip), grasp.nozzle_deg(pose), highest)
+
+    def press_at(self, point: complex, turn_deg: float, highest: int) -> float | None:
+        """As `Nozzle.press`, for a piece that may lie on the loose pieces that are known to be there."""
+        level, tallest = self.inventory.height_at(point), self.inventory.tallest_stack(point, 0)
+        return self.nozzle.press(point, turn_deg, max(highest, level + 1, tallest + 1), level)
 
     def set_down(self, grasp: Grasp, pose: Pose) -> Pose:
         """Lay the piece on the bare table, and measure its pose. Raises `PlacementFault` if it is not near there."""
@@ -250,10 +261,10 @@ class PickAndPlace:
     def _move_nearby(self, piece: int, turn: complex, ignore: int = -1) -> tuple[Pose, Pose]:
         pose = self.inventory.poses[piece]
         goal = Pose(self.free_spot(pose.position, self.inventory.shapes[piece].radius_mm, ignore), turn)
-        sent = self._plan(piece, pose, goal)[1]
+        sent = self.plan(piece, pose, goal)[1]
         return sent, self.set_down(self.pick(piece, pose, goal), sent)
 
-    def _plan(self, piece: int, pose: Pose, goal: Pose) -> tuple[Grasp, Pose]:
+    def plan(self, piece: int, pose: Pose, goal: Pose) -> tuple[Grasp, Pose]:
         """How to grasp the piece, and the pose nearest to the goal that the wrist can then give it."""
         grip = self.grip_of(piece) or 0j
         start_deg, end_deg = self.nozzle.plan_turn(pose(grip), goal(grip), degrees(goal.turn / pose.turn))

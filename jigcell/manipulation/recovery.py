@@ -9,12 +9,13 @@ import numpy as np
 
 from jigcell.calibration import View
 from jigcell.drivers import NoContact
-from jigcell.events import FaultNoticed, PieceLocated, PieceLost, PieceMoving, PieceUnlocated
+from jigcell.events import FaultNoticed, PieceLocated, PieceLost, PieceMoving, PieceStacked, PieceUnlocated
 from jigcell.geometry import Pose
 from jigcell.manipulation.faults import Blocked, Fault, ForeignObjectFound, HandledFault, PlacementFault, VacuumFailed
 from jigcell.manipulation.foreign_objects import SEARCH_MM
 from jigcell.manipulation.pick_and_place import CLEARANCE_MM, ManipulationContext
 from jigcell.perception.pose_refinement import PoseEstimate
+from jigcell.perception.stacks import SQUARELY_MM
 
 _VACUUM_TRIES = 3
 """So many test carries must fail in a row. If one carry in 20 fails by chance, one test in 8,000 stops for nothing."""
@@ -74,6 +75,8 @@ class FaultRecovery:
         unlocated, causes = self._ctx.inventory.unlocated, dict[int, Fault]()
         for round_ in range(_MAX_ROUNDS):
             for piece in list(unlocated):
+                if piece in unlocated and round_ == _PATH_ROUNDS:
+                    self._skim_stacks(piece)
                 if piece in unlocated and (cause := self._find(piece, whole_table=round_ >= _PATH_ROUNDS)):
                     causes.setdefault(piece, cause)
                 if piece in self._failed_lifts and piece in unlocated:
@@ -180,10 +183,35 @@ class FaultRecovery:
         if not self._ctx.nozzle.reaches(found.pose.position):
             return
         alone = found.exposed_fraction > 0.95 and not self._ctx.inventory.beside(piece, found.pose, CLEARANCE_MM / 2)
-        if alone and found.rms_mm < self._ctx.inventory.shapes[piece].same_shape_mm:
+        recognised = found.rms_mm < self._ctx.inventory.shapes[piece].same_shape_mm
+        if alone and recognised:
             self._ctx.record(PieceLocated(piece=piece, pose=found.pose))
+        elif recognised and (top := self._stack_under(piece, found.pose)) is not None:
+            self._ctx.record(PieceStacked(piece=piece, pose=found.pose, on=top))
         else:
             self._extract(piece, found.pose, int(found.rise_mm > self._ctx.localizer.height_mm() / 2))
+
+    def _stack_under(self, piece: int, pose: Pose) -> int | None:
+        """The top of the stack on which a missing piece lies squarely, where it was taken from or was going to."""
+        inventory = self._ctx.inventory
+        top = inventory.top_at(pose.position)
+        expected = any(abs(hint.position - pose.position) < SQUARELY_MM for hint in inventory.unlocated[piece])
+        if top is None or len(inventory.unlocated) > 1 or not expected:  # Another missing piece could lie in between.
+            return None
+        squarely = abs(inventory.poses[top].position - pose.position) < SQUARELY_MM and not inventory.stacks.above(top)
+        clear = set(inventory.beside(piece, pose, CLEARANCE_MM / 2)) <= set(inventory.stacks.of(top))
+        return top if squarely and clear else None
+
+    def _skim_stacks(self, piece: int) -> None:
+        """Carry off whatever tops the stacks that a missing piece was at, since it may be hard to recognise there."""
+        inventory = self._ctx.inventory
+        for hint in _distinct(inventory.unlocated[piece]):
+            if piece not in inventory.unlocated or (top := inventory.top_at(hint.position)) is None:
+                continue
+            top = inventory.stacks.of(top)[-1]
+            was = inventory.poses[top]
+            self._ctx.record(PieceUnlocated(piece=top, to=()))
+            self._extract(piece, Pose(was.position, hint.turn), inventory.height_at(was.position) + 1)
 
     def _extract(self, piece: int, pose: Pose, level: int) -> None:
         """Carry whatever lies at that pose to the bare table, and identify it there."""
@@ -212,13 +240,14 @@ class FaultRecovery:
         self._ctx.nozzle.release()
 
     def _unload(self, piece: int, point: complex) -> None:
-        """Set down whatever is on the nozzle, and see which of the unlocated pieces it is."""
+        """Set down whatever is on the nozzle, and see which of the missing pieces it is."""
         ctx = self._ctx
         self._wipe_nozzle(piece, point)
         view = ctx.localizer.look(point)
         if ctx.localizer.covered_fraction(view, point, SEARCH_MM) == 0:
             return
-        seen = {other: ctx.localizer.locate(view, other, Pose(point), SEARCH_MM) for other in ctx.inventory.unlocated}
+        missing = [*ctx.inventory.unlocated, *sorted(ctx.inventory.lost)]
+        seen = {other: ctx.localizer.locate(view, other, Pose(point), SEARCH_MM) for other in missing}
         fits = [(found.rms_mm, other, found) for other, found in seen.items() if found and found.exposed_fraction > 0.8]
         if fits and min(fits)[0] < ctx.inventory.shapes[piece].same_shape_mm:
             _, other, found = min(fits)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from jigcell.calibration import View
 from jigcell.config.table import Area
@@ -16,6 +17,7 @@ from jigcell.manipulation.mat_advice import mat_advice
 from jigcell.manipulation.pick_and_place import ABOVE_ANY_PIECE, ManipulationContext
 from jigcell.manipulation.recovery import FaultRecovery
 from jigcell.manipulation.sizing import measure_pieces_and_light
+from jigcell.manipulation.stacking import Stacker
 from jigcell.perception.blobs import Blob, BlobCollector, solidity
 from jigcell.perception.localizer import ScanProgress, bounds, outside_mm
 from jigcell.perception.mosaic import Mosaic, portrait_half_px
@@ -39,17 +41,20 @@ _CORNER_COST_MARGIN = 1.0
 """A larger blob is one piece only if its corners cost this much less than those of its worst part."""
 _MIN_CLUMP_PERIMETER = 5.2
 """A heap of pieces has at least this perimeter over the root of its area. A square has 4."""
+_STACK_BLUR_MM = 3.0
+"""How far beyond its pieces' outlines a stack may seem to reach."""
 _CONVEX = 0.98
 """If the typical piece is notched, a blob with a greater solidity than this is a box or a coin, and not a piece."""
 
 
-def survey_table(ctx: ManipulationContext, recovery: FaultRecovery, progress: ScanProgress) -> None:
+def survey_table(ctx: ManipulationContext, recovery: FaultRecovery, stacker: Stacker, progress: ScanProgress) -> None:
     measure_pieces_and_light(ctx)
+    stacker.require_room_for_box()
     for _ in range(_MAX_SURVEYS):
         blobs = _photograph_table(ctx, progress)
         if not ctx.inventory.shapes:
             _check_mat(ctx, blobs)
-        if _BlobAssociator(ctx, recovery, blobs).run():
+        if _BlobAssociator(ctx, recovery, stacker, blobs).run():
             break
     recovery.find_unlocated()
 
@@ -120,12 +125,15 @@ def _out_of_place(ctx: ManipulationContext) -> list[int]:
 def _photograph_table(ctx: ManipulationContext, progress: ScanProgress) -> list[Blob]:
     """Photograph the whole table, mark the known pieces that have moved as unlocated, and return every blob."""
     inventory, localizer, table = ctx.inventory, ctx.localizer, ctx.station.rig.table
-    known, collector = sorted(inventory.poses), BlobCollector(localizer.kind)
+    known, collector = (
+        sorted(piece for piece in inventory.poses if piece not in inventory.stacks),
+        BlobCollector(localizer.kind),
+    )
 
     def segment(view: View, tile: Area) -> None:
         collector.add(localizer.blobs_in(view, tile, _TILE_MARGIN_MM))
 
-    empty = None if inventory.placed else table.assembly
+    empty = None if inventory.placed or inventory.in_loads else table.assembly
     tiles = localizer.scan_tiles([*table.supply, table.assembly], empty, _OVERLAP)
     mosaic, displaced, suspicious = _scan(ctx, tiles, known, progress, segment)
     if not inventory.shapes:
@@ -149,8 +157,10 @@ def _photograph_table(ctx: ManipulationContext, progress: ScanProgress) -> list[
 class _BlobAssociator:
     """Associates a survey's blobs with known pieces, adds new pieces, pulls clumps apart and records obstacles."""
 
-    def __init__(self, ctx: ManipulationContext, recovery: FaultRecovery, blobs: Sequence[Blob]) -> None:
-        self._ctx, self._recovery, self._blobs = ctx, recovery, blobs
+    def __init__(
+        self, ctx: ManipulationContext, recovery: FaultRecovery, stacker: Stacker, blobs: Sequence[Blob]
+    ) -> None:
+        self._ctx, self._recovery, self._stacker, self._blobs = ctx, recovery, stacker, blobs
         areas = [blob.area_mm2 for blob in blobs if blob.shape] + [shape.area_mm2 for shape in ctx.inventory.shapes]
         self._typical_mm2 = float(np.median(areas)) if areas else 0.0
         outlines = [blob.footprint for blob in blobs if blob.shape]
@@ -195,6 +205,8 @@ class _BlobAssociator:
         if any(blob.footprint.dwithin(footprint, 0 if blob.shape else 1.0) for footprint in placed):
             return False
         known = [piece for piece in near if blob.footprint.intersects(inventory.footprint(piece))]
+        if any(piece in inventory.stacks for piece in known):
+            return self._beyond_known(blob).area > _MIN_AREA * self._typical_mm2
         excess_mm2 = blob.area_mm2 - sum(inventory.footprint(piece).area for piece in known)
         if known and excess_mm2 < _MIN_AREA * self._typical_mm2:
             return False
@@ -202,11 +214,24 @@ class _BlobAssociator:
             self._ctx.record(PieceUnlocated(piece=piece, to=()))
         return True
 
+    def _beyond_known(self, blob: Blob) -> BaseGeometry:
+        """The part of a blob that no known piece explains. A stack looks larger than it is, and shows its walls."""
+        inventory = self._ctx.inventory
+        near = inventory.near(blob.centre, float(np.ptp(blob.outline_mm, axis=0).max()))
+        return blob.footprint.difference(
+            shapely.union_all([inventory.footprint(p) for p in near]).buffer(_STACK_BLUR_MM)
+        )
+
+    def _touches_stack(self, blob: Blob) -> bool:
+        inventory = self._ctx.inventory
+        near = inventory.near(blob.centre, float(np.ptp(blob.outline_mm, axis=0).max()))
+        return any(blob.footprint.intersects(inventory.footprint(p)) for p in near if p in inventory.stacks)
+
     def _associate(self, blobs: Sequence[Blob]) -> list[Blob]:
         """Record each single piece, as a missing one found again or else as a new one. Returns the other blobs."""
         inventory, others = self._ctx.inventory, []
         for blob in blobs:
-            if not blob.shape or not self._is_single(blob):
+            if not blob.shape or not self._is_single(blob) or self._touches_stack(blob):
                 others.append(blob)
                 continue
             ring, missing = blob.centre + blob.shape.ring, [*inventory.unlocated, *sorted(inventory.lost)]
@@ -257,10 +282,13 @@ class _BlobAssociator:
     def _pull(self, grip: complex) -> list[Blob]:
         """Carry whatever is at that point to a free spot, and return what arrives."""
         ctx = self._ctx
+        self._stacker.make_room()
         spot = ctx.pick_and_place.free_spot(grip, 0.55 * ctx.localizer.kind.largest_mm, look=True)
         self._recovery.report(Fault.TOUCHING, f"a clump at x {grip.real:.0f}, y {grip.imag:.0f} mm", "moved one away")
         start_deg, end_deg = ctx.nozzle.plan_turn(grip, spot, 0)
-        if (ctx.nozzle.press(grip, start_deg, 2) or 0) > ABOVE_ANY_PIECE:
+        if (ctx.pick_and_place.press_at(grip, start_deg, 2) or 0) > ABOVE_ANY_PIECE + ctx.inventory.tallest_stack(
+            grip, 0
+        ):
             ctx.nozzle.rise()
             raise ForeignObjectFound(grip, by_touch=True)
         ctx.nozzle.grip()
@@ -284,11 +312,15 @@ class _BlobAssociator:
 
     def _grips(self, blob: Blob) -> list[complex]:
         """Where to try picking a clump. There are none unless it looks like a few pieces, in case it is an object."""
+        if self._touches_stack(blob):
+            stray = max(shapely.get_parts(self._beyond_known(blob)), key=lambda part: part.area)
+            like_pieces = _MIN_AREA < stray.area / self._typical_mm2 < _CLUMP_AREAS[1]
+            return [complex(*shapely.maximum_inscribed_circle(stray, 0.5).coords[0])] if like_pieces else []
         if not self._typical_mm2 or not _CLUMP_AREAS[0] < blob.area_mm2 / self._typical_mm2 < _CLUMP_AREAS[1]:
             return []
         if parts := self._split(blob):
             return [complex(*centroid(part)) for part in parts]
-        if self._in_assembly_area(blob) and not self._ctx.inventory.unlocated:
+        if self._in_assembly_area(blob) and not (self._ctx.inventory.unlocated or self._ctx.inventory.in_loads):
             return []  # Only a dropped piece can have made a heap here.
         core = blob.footprint.buffer(-0.3 * self._typical_mm2**0.5)
         if blob.footprint.length < _MIN_CLUMP_PERIMETER * blob.area_mm2**0.5 or core.is_empty:

@@ -1,7 +1,9 @@
 """Every known piece, where it is believed to be, and the free space between pieces. Only events change it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 import shapely
@@ -12,6 +14,7 @@ from jigcell.config.table import Area
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, as_curve, as_points
 from jigcell.perception.piece_model import PieceModel
+from jigcell.perception.stacks import Stacks
 from jigcell.solver import Verdict
 
 _GRID_MM, _OVERHANG = 3.0, 0.15
@@ -37,18 +40,25 @@ class PieceInventory:
         """The outlines of everything on the table that is not a single piece."""
         self.learnt = events.SeatingLearnt()
         """What the run has found out about how these pieces seat."""
+        self.stacks = Stacks()
+        self.in_loads = self.more_to_come = False
+        """Whether the pieces come in loads, and whether some are still in the box and have not been seen."""
+        self.expected: int | None = None
+        """How many pieces the box says that it has."""
         self._joined: defaultdict[int, set[int]] = defaultdict(set)
         self._centres: Curve = np.empty(0, np.complex128)
         self._max_radius_mm = 0.0
 
     def apply(self, event: events.Event) -> None:
+        self.stacks.apply(event)
+        self._note_loads(event)
         match event:
             case events.PieceFound(piece=piece, pose=pose):
                 self.shapes.append(PieceModel.from_event(event))
                 self._centres = np.append(self._centres, np.inf)
                 self._max_radius_mm = max(self._max_radius_mm, self.shapes[-1].radius_mm)
                 self._set_pose(piece, pose)
-            case events.PieceLocated(piece=piece, pose=pose):
+            case events.PieceLocated(piece=piece, pose=pose) | events.PieceStacked(piece=piece, pose=pose):
                 self._set_pose(piece, pose)
             case events.PieceMoving(piece=piece, to=to) | events.PieceUnlocated(piece=piece, to=to):
                 self._unlocate(piece, to)
@@ -70,6 +80,13 @@ class PieceInventory:
                 self.set_aside[piece] = reason
             case events.ObstaclesSeen(outlines_mm=outlines):
                 self.obstacles = [shapely.Polygon(outline) for outline in outlines]
+
+    def _note_loads(self, event: events.Event) -> None:
+        if isinstance(event, events.RunStarted):
+            self.in_loads = self.more_to_come = event.loads
+            self.expected = math.prod(event.box_size) if event.box_size else event.box_pieces
+        elif isinstance(event, events.LoadAnswered):
+            self.more_to_come &= event.answer == "more"
 
     @property
     def loose(self) -> set[int]:
@@ -101,9 +118,23 @@ class PieceInventory:
         near = self.near(pose.position, shape.radius_mm + within_mm)
         return [other for other in near if other != piece and footprint.dwithin(self.footprint(other), within_mm)]
 
+    def top_at(self, point: complex) -> int | None:
+        """The highest loose piece that covers a point."""
+        spot = shapely.Point(point.real, point.imag)
+        under = (piece for piece in self.near(point, 0) if piece not in self.placed)
+        return max((p for p in under if self.footprint(p).contains(spot)), key=self.stacks.level, default=None)
+
+    def height_at(self, point: complex) -> int:
+        """How many loose pieces lie at a point."""
+        return 0 if (top := self.top_at(point)) is None else self.stacks.level(top) + 1
+
+    def tallest_stack(self, point: complex, within_mm: float) -> int:
+        """The height of the tallest stack that may reach to within that distance of a point, or 0."""
+        return max((self.stacks.level(p) + 1 for p in self.near(point, within_mm) if p in self.stacks), default=0)
+
     def free_spots(self, areas: Sequence[Area], near: complex, radius_mm: float, ignore: int = -1) -> Iterator[complex]:
         """Points in the areas with nothing but the piece `ignore` within the radius, the nearest first."""
-        grid = np.concatenate([_grid(area, (1 - _OVERHANG) * radius_mm) for area in areas])
+        grid = _grid_within(tuple(areas), math.ceil((1 - _OVERHANG) * radius_mm))
         grid = grid[np.argsort(np.abs(grid - near), kind="stable")]
         # Test the points in growing batches, because one of the nearest is usually free.
         for spots in filter(len, np.split(grid, [500, 5_000, 50_000])):
@@ -111,7 +142,7 @@ class PieceInventory:
             taken = [self.poses[piece](self.shapes[piece].ring[::3]) for piece in others]
             for obstacle in self.obstacles:
                 left, bottom, right, top = obstacle.bounds
-                taken.append(_grid(Area(x_mm=(left, right), y_mm=(bottom, top)), 0))
+                taken.append(_grid(Area(x_mm=(left, right), y_mm=(bottom, top))))
                 taken.append(as_curve(np.array(obstacle.exterior.coords)))
             if taken:
                 index = KDTree(as_points(np.concatenate(taken)))
@@ -134,6 +165,14 @@ class PieceInventory:
         self.lost.discard(piece)
 
 
-def _grid(area: Area, inset_mm: float) -> Curve:
-    xs, ys = (np.arange(low + inset_mm, high - inset_mm, _GRID_MM) for low, high in (area.x_mm, area.y_mm))
+@lru_cache(maxsize=32)
+def _grid_within(areas: tuple[Area, ...], inset_mm: int) -> Curve:
+    """Areas that touch count as one."""
+    region = shapely.union_all([shapely.box(*area.bounds) for area in areas]).buffer(-inset_mm, join_style="mitre")
+    grid = np.concatenate([_grid(area) for area in areas])
+    return np.asarray(grid[shapely.intersects_xy(region, grid.real, grid.imag)], np.complex128)
+
+
+def _grid(area: Area) -> Curve:
+    xs, ys = (np.arange(low, high, _GRID_MM) for low, high in (area.x_mm, area.y_mm))
     return np.asarray((xs + 1j * ys[:, None]).ravel(), np.complex128)

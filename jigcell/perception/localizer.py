@@ -93,6 +93,8 @@ class PieceLocalizer:
             min(max((side - self.kind.largest_mm) / 2 - 3, 0), _VIEW_OFFSET_MM) for side in self._station.field_mm
         )
         for thing in list(collector.things):
+            if self._inventory.top_at(thing.best.centre) is not None:  # It is known already.
+                continue
             for offset in (complex(x_mm, y_mm), complex(x_mm, -y_mm)):
                 if collector.is_doubtful(thing):
                     self._station.arm.checkpoint()
@@ -150,19 +152,32 @@ class PieceLocalizer:
             self._station.arm.checkpoint()
             yield self.look(complex(*tile.centre_mm)), tile
 
-    def refine(self, view: View, piece: int, guess: Pose, level: int = 0) -> PoseEstimate:
-        """Measure the pose of a piece that is within about a millimetre of the guess."""
+    def refine(self, view: View, piece: int, guess: Pose, level: int | None = None) -> PoseEstimate:
+        """Measure the pose of a piece that is within about a millimetre of the guess, and lies on `level` others."""
+        level = self._inventory.stacks.level(piece) if level is None else level
         return refine_pose(view, self._inventory.shapes[piece], guess, self.height_mm(level))
 
     def locate(self, view: View, piece: int, guess: Pose, within_mm: float) -> PoseEstimate | None:
-        """Find a piece, at any angle, with its centre within about that distance of the guess."""
+        """Find a piece, at any angle, with its centre within about that distance of the guess. It may be on a stack."""
         inventory = self._inventory
-        if self._visible_fraction(view.arm, piece, guess) == 1 and convincing(found := self.refine(view, piece, guess)):
+        level = inventory.stacks.level(piece) if piece in inventory.poses else inventory.height_at(guess.position)
+        whole = self._visible_fraction(view.arm, piece, guess) == 1
+        if whole and convincing(found := self.refine(view, piece, guess, level)):
             return found
         radius_mm = within_mm + inventory.shapes[piece].radius_mm
         others = [other for other in inventory.near(guess.position, 1.5 * radius_mm) if other != piece]
-        known = [inventory.poses[other](inventory.shapes[other].ring) for other in others]
-        return detect_piece(view, inventory.shapes[piece], guess.position, radius_mm, known, self.height_mm())
+        known = [self.apparent_pose(view, other)(inventory.shapes[other].ring) for other in others]
+        for each in dict.fromkeys([0, inventory.tallest_stack(guess.position, within_mm)]):
+            shape, height_mm = inventory.shapes[piece], self.height_mm(each)
+            if detected := detect_piece(view, shape, guess.position, radius_mm, known, height_mm):
+                return detected
+        return None
+
+    def apparent_pose(self, view: View, piece: int) -> Pose:
+        """Where a piece seems to be, if it is taken to lie on the table. Parallax moves one that is in a stack."""
+        pose, rise_mm = self._inventory.poses[piece], self.height_mm(self._inventory.stacks.level(piece) - 1)
+        drop_mm = view.calibration.lens.height_mm - self.height_mm() - rise_mm
+        return pose.moved((pose.position - complex(*view.axis)) * rise_mm / drop_mm)
 
     def locate_released(self, piece: int, guess: Pose) -> tuple[View, PoseEstimate]:
         """Measure a piece that the nozzle has just released. The arm stays still if the piece is clearly seen."""
@@ -187,8 +202,9 @@ class PieceLocalizer:
         """Those of the pieces that have moved, other than with their section, whose new pose is recorded.
 
         More pictures are taken if the given one does not show them all, and to confirm that a built piece has moved.
-        `creep_only` is as for `SectionTracker.follow`.
+        `creep_only` is as for `SectionTracker.follow`. Stacks are left out, since each is checked before it is used.
         """
+        pieces = [piece for piece in pieces if piece not in self._inventory.stacks]
         suspects = self._seem_displaced(pieces, view, creep_only)
         built = [piece for piece in suspects if piece in self._inventory.placed]
         cleared = set(built).difference(self._seem_displaced(built, None, creep_only=True))

@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
 from typing import Protocol
@@ -55,6 +56,9 @@ class Head:
         """How often the nozzle, or the piece on it, has come down on a foreign object."""
         self.suction = Suction.GOOD
         self.counting_from_s = 0.0
+        self.covered: tuple[float, float, float, float] | None = None
+        """The left, bottom, right and top of all that the nozzle has been moved to."""
+        self.on_release: Callable[[], None] = lambda: None
         self.timer: Timer | None = None
         """Gives the time of each event. Without one, the vacuum acts at once."""
         self.vacuum_s = table.physics.vacuum_s
@@ -216,6 +220,8 @@ class Head:
         motors, backlash = (pose.x_mm, pose.y_mm, pose.turn_deg), (*rig_errors.backlash_mm, rig_errors.backlash_deg)
         x, y, turn = (min(max(a, m - s / 2), m + s / 2) for a, m, s in zip(self._axes, motors, backlash, strict=True))
         self._axes = (x, y, turn)
+        left, bottom, right, top = self.covered or (x, y, x, y)
+        self.covered = min(left, x), min(bottom, y), max(right, x), max(top, y)
         if (pose.x_mm, pose.y_mm) != (self.pose.x_mm, self.pose.y_mm):
             self._jitter = complex(*self._rng.normal(0, rig_errors.repeatability_mm / math.sqrt(2), 2))
         self._carry()
@@ -252,6 +258,7 @@ class Head:
         if body is None or body.margin_mm(self.cup) < self._nozzle.cup_diameter_mm / 2 or self._pinned(body):
             return
         self.table.bodies.remove(body)
+        self.table.disturb_beneath(body, self._rng)
         self.held = body
         self.picks += 1
         self._grip = Pose((body.position - self.cup) / self.turn, body.turn / self.turn)
@@ -274,6 +281,7 @@ class Head:
         self.table.lay(body, self._landing)
         self.table.creep(body, self._rng)
         self.held, self._letting_go = None, False
+        self.on_release()
 
     def _sweeps_into_something(self, start: complex, z_mm: float) -> bool:
         underside_mm = z_mm + self._homing_z - (self.table.physics.thickness_mm if self.held else 0)

@@ -35,6 +35,7 @@ class _Recipe(BaseModel):
     mat: Mat = "black"
     picture: Literal["none", "generated", "file"] = "none"
     card_edges: bool = False
+    loads: bool = False
 
 
 class _State(BaseModel):
@@ -45,6 +46,10 @@ class _State(BaseModel):
     bodies: list[tuple[float, float, float, float, int]]
     proud: dict[int, float] = {}
     """For each piece that stands proud, by how much."""
+    covered: tuple[float, float, float, float] | None = None
+    boxed: list[NonNegativeInt] = []
+    loads: tuple[int, float] = (1, 0.0)
+    """How many there have been, and the time of the last."""
 
 
 def save_world(
@@ -71,6 +76,8 @@ def save_world(
         recipe |= {"mat": looks.mat, "picture": kind, "card_edges": looks.card_edges}
     if not isinstance(looks.picture, str):
         write_atomically(folder / _PICTURE, cv2.imencode(".png", looks.picture)[1].tobytes())
+    if simulation.owner:
+        recipe["loads"] = True
     if fault_kinds:
         recipe["fault_kinds"] = list(fault_kinds)
     write_json(folder / "recipe.json", {"seed": seed, "cuts": len(simulation.cuts), **recipe})
@@ -85,12 +92,18 @@ def save_state(simulation: Simulation, folder: Path) -> None:
     ]
     poses = [(rest.pose, rest.level) for rest in rests]
     state = _State(
-        time_s=simulation.clock.now_s() - head.counting_from_s,
+        time_s=simulation.machine_time_s,
         counts=(head.picks, head.presses, head.collisions),
         faults=dict(head.injected),
         bodies=[(at.position.real, at.position.imag, at.turn.real, at.turn.imag, level) for at, level in poses],
         proud={index: rest.proud for index, rest in enumerate(rests) if rest.proud},
+        covered=head.covered,
     )
+    if owner := simulation.owner:
+        state.boxed, state.loads = (
+            [simulation.bodies.index(body) for body in owner.box],
+            (owner.loads, owner.last_load_s),
+        )
     write_json(folder / "state.json", state.model_dump(), compact=True)
 
 
@@ -110,15 +123,21 @@ def load_world(folder: Path, *, as_begun: bool = False) -> tuple[Simulation, int
         physics=recipe.physics,
         scenario=recipe.scenario,
         appearance=_appearance(recipe, folder),
+        loads=recipe.loads,
     )
     simulation.mechanism.kinds = recipe.fault_kinds or tuple(FaultKind)
     if as_begun:
         return simulation, recipe.seed, recipe.fault_rate
-    if len(state.bodies) != len(simulation.bodies):
+    if len(state.bodies) != len(simulation.bodies) or max(state.boxed, default=0) >= len(state.bodies):
         raise InputError(f"The simulated world in {folder} does not match its cuts. Start a new run.")
     for index, (x_mm, y_mm, cos, sin, level) in enumerate(state.bodies):
         simulation.bodies[index].place(Pose(complex(x_mm, y_mm), complex(cos, sin)), level, state.proud.get(index, 0.0))
+    if owner := simulation.owner:
+        present, owner.box = [*simulation.table.bodies, *owner.box], [simulation.bodies[index] for index in state.boxed]
+        simulation.table.bodies[:] = [body for body in present if body not in owner.box]
+        owner.loads, owner.last_load_s = state.loads
     head = simulation.mechanism
+    head.covered = state.covered
     head.picks, head.presses, head.collisions = state.counts
     head.injected.update(state.faults)
     simulation.clock.sleep(state.time_s)

@@ -37,6 +37,8 @@ class Physics:
     creep_mm: float = 0.0
     """How far a section moves at each placement: the RMS at the piece that is placed."""
     snug_share: float = 0.0
+    cling_share: float = 0.0
+    """How often a pick lifts the loose piece beneath, which then falls back. It always shifts that piece a little."""
     vacuum_s: float = 0.0
     """How long the vacuum takes to hold, and to let go."""
     table_high_mm: float = 0.0

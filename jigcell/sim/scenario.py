@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from jigcell.capacity import Puzzle, proposed_rig
 from jigcell.config import InputError, Rig
 from jigcell.config.table import Area
 from jigcell.geometry.curves import as_points
@@ -49,6 +50,20 @@ def sized_gantry(profile: Rig, cuts: Sequence[Cut], bodies: Sequence[Body], fixe
     return Rig.model_validate(rig)
 
 
+def hobby_gantry(profile: Rig, reach_mm: tuple[float, float], puzzle: Puzzle) -> Rig:
+    """The profile's machine with that reach, and its table laid out as `jigcell plan` advises for the puzzle."""
+    rig: dict[str, Any] = profile.model_dump()
+    space = rig["arm"]["workspace"]
+    for axis, size_mm in zip(("x_mm", "y_mm"), reach_mm, strict=True):
+        space[axis] = (space[axis][1] - size_mm, space[axis][1])
+    if not (proposed := proposed_rig(Rig.model_validate(rig), puzzle)):
+        raise InputError(
+            f"A puzzle of {puzzle.size_mm[0]:.0f} x {puzzle.size_mm[1]:.0f} mm leaves no room for its loose pieces on "
+            f"a table of {reach_mm[0]:g} x {reach_mm[1]:g} mm. Use a larger --table, or a smaller --size or --pitch."
+        )
+    return proposed
+
+
 def _fixed_camera(area: Area) -> dict[str, Any]:
     """A fixed camera that sees the whole area and the fiducials beside it, however it is tilted."""
     width, height = (1.22 * size + beside for size, beside in zip(area.size_mm, (104, 80), strict=True))
@@ -69,14 +84,18 @@ def _pitch_mm(bodies: Sequence[Body]) -> int:
     return math.ceil(2 * max(body.radius_mm for body in bodies) + _PIECE_GAP_MM)
 
 
-def scatter(bodies: Sequence[Body], supply: Sequence[Area], rng: np.random.Generator) -> None:
-    """Lay the pieces apart, in any order and at any angle, as a person spreads them out."""
+def grid_spots(bodies: Sequence[Body], supply: Sequence[Area]) -> list[complex]:
     pitch_mm = _pitch_mm(bodies)
-    spots = [
+    return [
         complex(area.x_mm[0] + (i + 0.5) * pitch_mm, area.y_mm[0] + (j + 0.5) * pitch_mm)
         for area in supply
         for i, j in np.ndindex(*(int(size / pitch_mm + 1e-6) for size in area.size_mm))
     ]
+
+
+def scatter(bodies: Sequence[Body], supply: Sequence[Area], rng: np.random.Generator) -> None:
+    """Lay the pieces apart, in any order and at any angle, as a person spreads them out."""
+    pitch_mm, spots = _pitch_mm(bodies), grid_spots(bodies, supply)
     if len(spots) < len(bodies):
         raise InputError(
             f"This rig's supply area holds {len(spots)} pieces of this size, and there are {len(bodies)}. "
@@ -112,11 +131,13 @@ class Scenario:
         for body in (spare.pop() for _ in range(touching)):
             other = min(spare, key=lambda other: abs(other.position - body.position))
             spare.remove(other)
-            _slide(body, other.position, [each for each in bodies if each is not body and each not in missing])
+            slide_until_touching(
+                body, other.position, [each for each in bodies if each is not body and each not in missing]
+            )
         return [body for body in bodies if body not in missing]
 
 
-def _slide(body: Body, towards: complex, others: Sequence[Body]) -> None:
+def slide_until_touching(body: Body, towards: complex, others: Sequence[Body]) -> None:
     """Push a piece until it meets another."""
     direction = (towards - body.position) / abs(towards - body.position)
     reach_mm = abs(towards - body.position) + body.radius_mm

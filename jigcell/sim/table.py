@@ -18,6 +18,10 @@ from jigcell.sim.contact import Contacts
 from jigcell.sim.physics import Physics, RigErrors
 from jigcell.sim.seating import seat
 
+_RUB, _CLING = (0.15, 0.5), (2.5, 10.0)
+"""The standard deviations, in millimetres and degrees, by which a pick moves the piece beneath. Assumed."""
+_SLIDE_STEP_MM = 2.0
+
 
 @dataclass(frozen=True, eq=False)
 class Print:
@@ -140,10 +144,39 @@ class Table:
             body.position, body.turn = pivot + turn * (body.position - pivot) + shift_mm, turn * body.turn
 
     def landing(self, body: Body) -> Landing:
-        landing = self._landing_among_pieces(body)
+        landing = self._tipped(body)
         if self.objects and (top_mm := self.object_top_mm(body.footprint())):
             return Landing(body.pose, max(landing.level, math.ceil(top_mm / self.physics.thickness_mm)))
         return landing
+
+    def _tipped(self, body: Body) -> Landing:
+        """A piece whose centroid is not over its support slides off a stack. On a single layer it only leans."""
+        start, landing = body.pose, self._landing_among_pieces(body)
+        while landing.level > 1:
+            footprint = body.footprint().buffer(0)
+            under = (other for other in self.near(body.position, body.radius_mm) if other.level == landing.level - 1)
+            support = shapely.union_all([other.footprint().buffer(0) for other in under]).intersection(footprint)
+            if support.is_empty or support.convex_hull.contains(footprint.centroid):
+                break
+            away = complex(*footprint.centroid.coords[0]) - complex(*support.centroid.coords[0])
+            body.position += _SLIDE_STEP_MM * away / abs(away)
+            landing = self._landing_among_pieces(body)
+        body.position = start.position
+        return landing
+
+    def disturb_beneath(self, body: Body, rng: np.random.Generator) -> None:
+        """Move the loose piece that a picked one lay squarely on."""
+        if not (self.physics.cling_share and body.level):
+            return
+        for other in self.near(body.position, 0):
+            if other.level == body.level - 1 and abs(other.position - body.position) < other.radius_mm / 3:
+                if not other.level and self._contacts.joins(other, other.pose, set(self._flat_near(other)) - {other}):
+                    return
+                shift_mm, turn_deg = _CLING if rng.random() < self.physics.cling_share else _RUB
+                pose = other.pose.moved(complex(*rng.normal(0, shift_mm, 2)), rng.normal(0, turn_deg))
+                other.place(pose, other.level)
+                self.settle(other)
+                return
 
     def _landing_among_pieces(self, body: Body) -> Landing:
         others = self.near(body.position, body.radius_mm + 1)

@@ -13,7 +13,7 @@ from jigcell.sim.physics import Physics
 _STREAM = 200
 """The number of the random stream for what a file leaves open, chosen to differ from the simulation's."""
 _THICKNESS_MM, _CAPTURE_MM, _VACUUM_S = (1.5, 2.3), (0.13, 0.38), (0.1, 0.4)
-_CREEP_MM, _SNUG_SHARE = 0.1, 0.1
+_CREEP_MM, _SNUG_SHARE, _CLING_SHARE = 0.1, 0.1, 0.02
 
 
 class WorldFile(Section):
@@ -46,6 +46,7 @@ class WorldFile(Section):
                 self_centring=False,
                 creep_mm=_CREEP_MM,
                 snug_share=_SNUG_SHARE,
+                cling_share=_CLING_SHARE,
                 vacuum_s=vacuum_s,
                 rich_lens=True,
             )

@@ -11,7 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from jigcell.cell.packing import MARGIN_MM, pack, too_large
+from jigcell.capacity.estimate import MARGIN_MM
+from jigcell.cell.packing import pack, too_large
 from jigcell.cell.plan import Plan
 from jigcell.cell.run_state import Trial
 from jigcell.config.table import Area

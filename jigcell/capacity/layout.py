@@ -1,0 +1,56 @@
+"""Shares a gantry's reach between the assembly area, the supply and the fiducials, for one puzzle."""
+
+from typing import Any
+
+from jigcell.capacity.estimate import MARGIN_MM, Puzzle, estimate
+from jigcell.config import Rig
+from jigcell.config.section import Span
+
+# All assumed.
+_EDGE_MM = 4.0  # Is left at the ends of travel, for homing's error and the run-up against backlash.
+_FIDUCIAL_MM = 40.0  # The side of the square that a fiducial takes.
+_SLACK_MM = 4.0  # On top of the least margin round the puzzle, for creep and an error in the box's figures.
+_SAFE_HEIGHT_MM = 16.0  # Clears the highest stack of thick pieces.
+
+
+def proposed_rig(rig: Rig, puzzle: Puzzle) -> Rig | None:
+    """The rig with the table that holds the most. None if the finished puzzle leaves no room, or the arm is jointed.
+
+    The puzzle is built in one corner, the fiducials take the other three, and the supply is the rest.
+    """
+    space = rig.arm.workspace
+    if space.ring:
+        return None
+    sides_mm = [round(size + 2 * (MARGIN_MM + _SLACK_MM)) for size in puzzle.size_mm]
+    tables = filter(None, (_table(space.x_mm, space.y_mm, *sides) for sides in (sides_mm, sides_mm[::-1])))
+    settings = rig.model_dump()
+    settings["arm"]["safe_z_mm"] = max(rig.arm.safe_z_mm, min(rig.table.z_mm + _SAFE_HEIGHT_MM, space.z_mm[1]))
+    rigs = (Rig.model_validate(settings | {"table": settings["table"] | table}) for table in tables)
+    return max(rigs, key=lambda each: estimate(each, puzzle).supply_spots, default=None)
+
+
+def _table(x_mm: Span, y_mm: Span, width_mm: float, depth_mm: float) -> dict[str, Any] | None:
+    (left, right), (bottom, top) = ((low + _EDGE_MM, high - _EDGE_MM) for low, high in (x_mm, y_mm))
+    x, y, corner = left + width_mm, bottom + depth_mm, _FIDUCIAL_MM
+    if x > right or y > top:
+        return None
+    # A puzzle that takes the whole width or depth pushes a fiducial along the edge, to just beyond the assembly area.
+    wide, deep = x > right - corner, y > top - corner
+    if wide and deep:
+        return None
+    low_y, left_x = y if wide else bottom, x if deep else left
+    stickers = [(right - corner, low_y), (right - corner, top - corner), (left_x, top - corner)]
+    strips = [
+        ((x, right - corner), (bottom, min(y, top - corner))),
+        ((right - corner, right), (low_y + corner, top - corner)),
+        ((left_x, right - corner), (y, top - corner)),
+        ((left_x + corner, right - corner), (top - corner, top)),
+    ]
+    supply = [{"x_mm": xs, "y_mm": ys} for xs, ys in strips if xs[1] > xs[0] and ys[1] > ys[0]]
+    if not supply or min(top - low_y, right - left_x) < 3 * corner:
+        return None
+    return {
+        "assembly": {"x_mm": (left, x), "y_mm": (bottom, y)},
+        "supply": supply,
+        "fiducials_mm": [(at_x + corner / 2, at_y + corner / 2) for at_x, at_y in stickers],
+    }
