@@ -11,6 +11,7 @@ from typing import cast
 from jigcell.app.assembly import closing_arm
 from jigcell.app.frontend import Frontend
 from jigcell.app.options import Mount, WorldOptions
+from jigcell.app.recalibrate import recalibrate_rig
 from jigcell.app.results import CalibrationResult, WorldReport
 from jigcell.app.world import make_world, simulated_operator, true_errors
 from jigcell.calibration import Calibration, save_calibration
@@ -37,9 +38,23 @@ _OPERATOR_TIMEOUT_S = 30.0
 
 
 def calibrate_rig(
-    out: Path | None, steps: set[Step], photos: Path | None, sim: bool, options: WorldOptions, frontend: Frontend
+    out: Path | None,
+    steps: set[Step],
+    photos: Path | None,
+    sim: bool,
+    options: WorldOptions,
+    frontend: Frontend,
+    *,
+    in_place: bool = False,
 ) -> CalibrationResult:
-    """Do those steps on the rig in `options.rig`. With `sim`, do them on the simulated rig that `options` describe."""
+    """Do those steps on the rig in `options.rig`. With `sim`, do them on the simulated rig that `options` describe.
+
+    With `in_place`, measure only a bumped camera's new pose, and leave the table as it is.
+    """
+    if in_place and (out or photos or sim or steps != set(Step) or not options.rig):
+        raise InputError(
+            "--in-place needs the rig file, and nothing else. Leave out --step, --photos, --sim and --out."
+        )
     if not (options.rig or sim or steps == {Step.TARGET}):
         raise InputError("Name the rig file, or add --sim for a simulated rig.")
     if photos and Step.LENS not in steps:
@@ -49,6 +64,8 @@ def calibrate_rig(
     try:
         if sim:
             return _calibrate_simulated(options, out, steps, photos, frontend)
+        if options.rig and in_place:
+            return recalibrate_rig(options.rig, frontend)
         if options.rig:
             return _calibrate_real(options.rig, out, steps, photos, frontend)
         folder = output_folder(out, "calibrate", frontend.say)

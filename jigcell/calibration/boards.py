@@ -17,6 +17,7 @@ from jigcell.vision.raster import Image, as_grey, sample
 
 PAPERS_MM = {"a4": (210.0, 297.0), "letter": (215.9, 279.4)}
 PX_PER_MM = 30  # 762 dots an inch: finer than an office printer's 600, so that only the printer's own grid shows.
+_MAX_BLUR_MM, _MAX_BLUR_PX = 0.22, 2.0  # A sigma. The larger of the two applies. Assumed.
 _STICKER_PITCH_MM = 42.0  # Leaves room for scissors.
 _MARKER_SHARE = 0.75  # Of a square's width. Fixed by the targets that have been printed.
 _MARKER_BITS = 6  # Across one marker of OpenCV's 4x4 dictionary, its border included.
@@ -98,15 +99,19 @@ FIDUCIAL = CharucoTarget((3, 3), 8.0, 200)
 HEAD_MARK = CharucoTarget((3, 3), 8.0, 210)
 
 
-def blur_mm(image: Image, places: Curve, pixels: Curve) -> float:
-    """The sigma of the Gaussian blur that the target's edges show, taken in the worse of its two directions."""
+def max_blur_mm(px_per_mm: float) -> float:
+    return max(_MAX_BLUR_MM, _MAX_BLUR_PX / px_per_mm)
+
+
+def blur_mm(image: Image, places: Curve, pixels: Curve, board: CharucoTarget = TARGET) -> float:
+    """The sigma of the Gaussian blur that the board's edges show, taken in the worse of its two directions."""
     across = np.linspace(-1, 1, 13)
-    half_mm = TARGET.square_mm * (1 - _MARKER_SHARE) / 2 * 0.7
+    half_mm = board.square_mm * (1 - _MARKER_SHARE) / 2 * 0.7
     blurs = [0.0]
     for direction in (1, 1j):
-        first, second = np.nonzero(np.abs(places - places[:, None] - direction * TARGET.square_mm) < 0.1)
+        first, second = np.nonzero(np.abs(places - places[:, None] - direction * board.square_mm) < 0.1)
         if len(first):
-            normal = 1j * (pixels[second] - pixels[first]) / TARGET.square_mm * half_mm
+            normal = 1j * (pixels[second] - pixels[first]) / board.square_mm * half_mm
             middles = (pixels[first] + pixels[second]) / 2
             edges = sample(as_grey(image), as_points(middles[:, None] + normal[:, None] * across))
             steepest = np.abs(np.diff(edges)).max(axis=1) / (half_mm * (across[1] - across[0]))

@@ -68,13 +68,18 @@ def find_face(view: View, near: complex) -> Face | None:
 
 
 def _nearest_face(patch: Patch, near: complex) -> Face | None:
+    return min(faces_in(patch), key=lambda face: abs(face.centre - near), default=None)
+
+
+def faces_in(patch: Patch) -> list[Face]:
+    """The faces that are wholly in view, and of about the size that the patch was made for."""
     faces = []
     for outline in trace_faces(patch.faces, divide=False):
         ring = patch.to_table(as_curve(resample(outline.points_px, _OUTLINE_POINTS, closed=True)))
         in_size = _SIZE_RATIOS[0] < outline.size_px / PIECE_PX < _SIZE_RATIOS[1]
         if in_size and outline.guessed_share < _MAX_GUESSED_SHARE and not outline.cut_off and patch.in_picture(ring):
             faces.append(Face(ring, outline.guessed_share))
-    return min(faces, key=lambda face: abs(face.centre - near), default=None)
+    return faces
 
 
 class PieceTemplate:

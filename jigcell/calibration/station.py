@@ -22,7 +22,7 @@ _MAX_DRIFT_MM, _MAX_DRIFT_DEG, _MAX_HEIGHT_DRIFT_MM = 0.15, 0.25, 0.6  # Within 
 _RESOLVED_DEG_PX_PER_MM = 3.0  # Over the pixels a millimetre: the least turn that a sticker's corners show for sure.
 _HEAD_MARK_SD_MM = 0.01  # Pictures of the head mark are averaged until their mean is this precise,
 _MAX_HEAD_MARK_PICTURES = 12  # or until there are this many.
-_REMEDY = "Tighten the camera's mount, then run jigcell calibrate."
+_REMEDY = "Leave the table as it is, tighten the camera's mount, then run jigcell calibrate RIG.yaml --in-place."
 
 
 class CameraMoved(RigFault):
@@ -85,10 +85,14 @@ class Station:
     def look(self, point: TablePoint) -> View:
         """Centre a head camera on the point, as near as the arm reaches; or park the arm out of a fixed one's way."""
         if self.calibration.mount == "head":
-            nozzle = complex(*point) - complex(*self.calibration.camera_mm) - self._middle_offset_mm
-            return self.look_from(self.nearest(self.calibration.table_to_arm(nozzle)))
+            return self.look_from(self.arm_to_see(point))
         self.positioner.park(self.rig.camera.park_mm)
         return self._capture()
+
+    def arm_to_see(self, point: TablePoint, margin_mm: float = 0.0) -> complex:
+        """The arm position that best centres a head camera on the point."""
+        nozzle = complex(*point) - complex(*self.calibration.camera_mm) - self._middle_offset_mm
+        return self.nearest(self.calibration.table_to_arm(nozzle), margin_mm)
 
     def look_from(self, arm: complex) -> View:
         """Take a picture with the arm at that position, corrected for the homing's shift."""
@@ -261,7 +265,8 @@ def _check_fixed_camera(station: Station, references: References) -> list[Sticke
     if abs(moves.mean()) > 2 * _MAX_DRIFT_MM or np.abs(moves - moves.mean()).max() > _MAX_DRIFT_MM:
         max_mm = np.abs(moves).max()
         raise CameraMoved(
-            f"The camera, the table or a fiducial has moved by {max_mm:.1f} mm since calibration. {_REMEDY}"
+            f"The camera, the table or a fiducial has moved by {max_mm:.1f} mm since calibration. "
+            "Tighten the camera's mount, then run jigcell calibrate."
         )
     return [sticker for sticker, now in seen if now is not None]
 

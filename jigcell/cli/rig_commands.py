@@ -103,6 +103,9 @@ def calibrate(
     protocol: options.Protocol = Firmware.GRBL,
     camera: options.Camera = None,
     world: options.World = "ideal",
+    in_place: Annotated[
+        bool, Option("--in-place", help="After a bumped camera: measure its new pose, and leave the table as it is.")
+    ] = False,
 ) -> None:
     """Measure where the camera, the table and the arm are relative to each other, and verify it by placing a piece.
 
@@ -113,7 +116,8 @@ def calibrate(
     from jigcell.cli.frontend import CalibrationTerminal
 
     chosen = WorldOptions(size, cut, seed, protocol=protocol, camera=camera, rig=rig, world=world)
-    exit_with(calibrate_rig(out, set(step or Step), photos, sim, chosen, CalibrationTerminal()).status)
+    result = calibrate_rig(out, set(step or Step), photos, sim, chosen, CalibrationTerminal(), in_place=in_place)
+    exit_with(result.status)
 
 
 def run(

@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from jigcell.calibration.boards import HEAD_MARK, TARGET, blur_mm
+from jigcell.calibration.boards import HEAD_MARK, TARGET, blur_mm, max_blur_mm
 from jigcell.calibration.evidence import CalibrationRefused, Draft, TargetObservation
 from jigcell.calibration.fitting import fit
 from jigcell.calibration.model import Calibration, pair, table_point
@@ -22,7 +22,6 @@ from jigcell.vision.raster import Image
 _MIN_CORNERS, _MAX_CORNERS = 8, 80  # From each picture. More would only slow the fit.
 _MIN_PICTURES = 3
 _MIN_COVERAGE = 0.3  # The share of the picture that the corners must span together.
-_MAX_BLUR_MM, _MAX_BLUR_PX = 0.22, 2.0  # A sigma. The larger of the two applies.
 _MIN_AXES_PICTURES = 6
 _MIN_SPREAD_MM = 8.0  # How far from collinear the arm's positions for those pictures must be.
 _SWEEP_MM = 85.0  # How far to each side of the target's middle a head camera goes.
@@ -76,7 +75,7 @@ def _observe(image: Image, calibration: Calibration, arm: complex, origin: compl
     if len(places) < _MIN_CORNERS or spread_across_line(places) < TARGET.square_mm / 3:
         return None
     blur = blur_mm(image, places, pixels)
-    if blur > max(_MAX_BLUR_MM, _MAX_BLUR_PX / calibration.lens.px_per_mm):
+    if blur > max_blur_mm(calibration.lens.px_per_mm):
         raise CalibrationRefused(
             f"The target's edges are blurred by {blur:.2f} mm or more. Focus the camera on the table, lock the focus, "
             "and wipe the lens."
