@@ -2,10 +2,12 @@
 
 import itertools
 import math
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from jigcell.app.notify_channels import Channel, Message, NotSent, channels_for
 from jigcell.config import InputError, Rig, profile_text
 from jigcell.config.calibration import FIDUCIALS_APART_MM
 from jigcell.config.files import write_atomically
@@ -97,6 +99,32 @@ def check_calibration(rig: Rig, rig_path: Path) -> Check:
     except InputError as error:
         return Check("warning", str(error))
     return Check("ok", f"{path} suits this rig.")
+
+
+def check_notify(rig: Rig) -> list[Check]:
+    """Sends nothing. A run can do without notifications, so whatever is wrong is only a warning."""
+    unset = Check("ok", "Not set up. To be called when the cell needs you, add a notify section to the rig file.")
+    return _try_channels(rig, lambda channel: channel.check(), "looks usable. Nothing was sent.") or [unset]
+
+
+def send_test_notification(rig: Rig) -> list[Check]:
+    """Send one message on each channel, and wait for the results. Any failure is a problem."""
+    message = Message("test", "jigcell: A test", "This is how the cell will call you.")
+    checks = _try_channels(rig, lambda channel: channel.send(message, threading.Event()), "took the test message.")
+    unset = Check("problem", "There is nobody to notify. Add notify.urls or notify.command to the rig file.")
+    return [check if check.level == "ok" else Check("problem", check.text) for check in checks] or [unset]
+
+
+def _try_channels(rig: Rig, attempt: Callable[[Channel], None], success: str) -> list[Check]:
+    channels, left_out = channels_for(rig.notify)
+    checks = [Check("warning", left_out)] if left_out else []
+    for channel in channels:
+        try:
+            attempt(channel)
+            checks.append(Check("ok", f"{channel.name} {success}"))
+        except NotSent as failure:
+            checks.append(Check("warning", f"{channel.name} {failure}"))
+    return checks
 
 
 def _layout_problems(rig: Rig) -> Iterator[str]:

@@ -1,34 +1,13 @@
 """The rig file's `camera` section."""
 
 import re
-import shlex
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
-from jigcell.config.section import Conflict, Lower, Positive, Seconds, Section, check_limits
+from jigcell.config.section import CommandWords, Conflict, Lower, Positive, Seconds, Section
 
 Pixels = Annotated[int, Field(gt=0, le=12_000)]
-_WINDOWS_PATH = re.compile(r"""(^|[\s"'=])([A-Za-z]:|\\|\.\.?)\\""")
-_SHELL_ESCAPE = re.compile(r"""\\[ "']""")
-
-
-def _words(command: object) -> object:
-    """A command may be one line, which is split at spaces outside quotes. No shell runs it."""
-    if isinstance(command, list):
-        return [str(word) if isinstance(word, int | float) else word for word in command]
-    if not isinstance(command, str):
-        return command
-    check_limits("command", command)  # Splitting is slow on a very long line.
-    splitter = shlex.shlex(command, posix=True)
-    splitter.whitespace_split, splitter.commenters = True, ""
-    # Backslashes are kept, unless the line escapes a space or a quote as a Unix shell does.
-    if _WINDOWS_PATH.search(command) or not _SHELL_ESCAPE.search(command):
-        splitter.escape = ""
-    try:
-        return list(splitter)
-    except ValueError:
-        raise ValueError("close the quote, or write the command as a list of words") from None
 
 
 def _device_number(source: object) -> object:
@@ -41,7 +20,7 @@ class CameraSettings(Section):
 
     source: Annotated[NonNegativeInt | str, BeforeValidator(_device_number)] = 0
     """A device's number or path, or a stream's URL."""
-    command: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
+    command: CommandWords = ()
     """Instead of a source: a program, and its arguments, that writes a photo to `{path}`."""
     mount: Annotated[Literal["head", "fixed"], Lower] = "head"
     resolution_px: tuple[Pixels, Pixels]

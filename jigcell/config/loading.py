@@ -45,7 +45,11 @@ def load_settings(path: Path, root: type[_Root], what: str, if_no_keys: str) -> 
 
 
 def save_rig(rig: Rig, path: Path) -> None:
-    write_atomically(path, dump(rig.model_dump(mode="json")).encode())
+    content = rig.model_dump(mode="json")
+    # An unused section is not written, so that a release that does not know it can still read the file.
+    if notify := rig.notify.model_dump(mode="json", exclude_defaults=True):
+        content["notify"] = notify
+    write_atomically(path, dump(content).encode())
 
 
 def profile_text(name: str) -> str:
@@ -82,6 +86,8 @@ def _first_error(error: ValidationError, document: Document, root: type[Section]
     path = problem["loc"]
     if isinstance(conflict := problem.get("ctx", {}).get("error"), Conflict):
         return document.line_of(path := (*path, *conflict.key.split("."))), f"{dotted(path)}: {conflict}"
+    if problem["type"] == "extra_forbidden" and "://" in str(path[-1]):
+        return document.line_of(path), "a URL is not a setting. To be notified, list it in quotes in notify.urls"
     if problem["type"] == "extra_forbidden":
         return document.line_of(path), f"{dotted(path)} is not a setting. {_suggest_key(path, root)}"
     if problem["type"] == "missing" and isinstance(path[-1], str):
@@ -116,7 +122,7 @@ def _suggest_key(path: KeyPath, root: type[Section]) -> str:
 
 def _describe(problem: ErrorDetails) -> str:
     kind, given, context = problem["type"], problem["input"], problem.get("ctx", {})
-    shown = f"{given!r:.60}"
+    shown = "not valid" if problem["loc"][:1] == ("notify",) else f"{given!r:.60}"  # That section holds passwords.
     if given is None:
         return " has no value. Give it one, or remove the line"
     if kind == "value_error":

@@ -12,6 +12,7 @@ from jigcell.config.calibration import CalibratingSettings
 from jigcell.config.camera import CameraSettings
 from jigcell.config.commands import code_of, consent_for, hazard_of, is_known_safe
 from jigcell.config.files import FORMAT
+from jigcell.config.notify import NotifySettings
 from jigcell.config.section import Conflict, Section
 from jigcell.config.table import CellSettings, PieceSettings, TableSettings
 
@@ -29,6 +30,8 @@ class Rig(Section):
     pieces: PieceSettings = PieceSettings()
     cell: CellSettings = CellSettings()
     calibrating: CalibratingSettings = CalibratingSettings()
+    notify: NotifySettings = Field(NotifySettings(), exclude=True)
+    """Left out of `model_dump`, so that its passwords do not reach the simulated rigs that are made from this one."""
     calibration: str = "calibration.json"
     """The calibration file, relative to the rig file."""
 

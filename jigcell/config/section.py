@@ -1,6 +1,7 @@
 """What all sections of the rig file share: a base class, common types, and limits on every value."""
 
 import re
+import shlex
 from pathlib import PurePath
 from typing import Annotated
 
@@ -33,6 +34,8 @@ _RANGES = {
     "height_mm": (5.0, 20_000.0),
 }
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x09\x0b-\x1f\x7f\ud800-\udfff]")
+_WINDOWS_PATH = re.compile(r"""(^|[\s"'=])([A-Za-z]:|\\|\.\.?)\\""")
+_SHELL_ESCAPE = re.compile(r"""\\[ "']""")
 
 
 class Section(BaseModel):
@@ -117,8 +120,28 @@ def _output_command(line: str) -> str:
     return words
 
 
-def _listed(value: object) -> object:
+def _words(command: object) -> object:
+    """A command may be one line, which is split at spaces outside quotes. No shell runs it."""
+    if isinstance(command, list):
+        return [str(word) if isinstance(word, int | float) else word for word in command]
+    if not isinstance(command, str):
+        return command
+    check_limits("command", command)  # Splitting is slow on a very long line.
+    splitter = shlex.shlex(command, posix=True)
+    splitter.whitespace_split, splitter.commenters = True, ""
+    # Backslashes are kept, unless the line escapes a space or a quote as a Unix shell does.
+    if _WINDOWS_PATH.search(command) or not _SHELL_ESCAPE.search(command):
+        splitter.escape = ""
+    try:
+        return list(splitter)
+    except ValueError:
+        raise ValueError("close the quote, or write the command as a list of words") from None
+
+
+def as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-Commands = Annotated[tuple[Annotated[str, AfterValidator(_output_command)], ...], BeforeValidator(_listed)]
+Commands = Annotated[tuple[Annotated[str, AfterValidator(_output_command)], ...], BeforeValidator(as_list)]
+CommandWords = Annotated[tuple[str, ...], BeforeValidator(_words)]
+"""A program and its arguments."""

@@ -21,7 +21,7 @@ _PASTED = str.maketrans("\u00a0\u2212\u2013\u201c\u201d\u2018\u2019", " --\"\"''
 _PASTED_AS_SYNTAX = re.compile(r"(?<=\w)[\u2013\u2019](?=[^\W\d])|(?<=\w )\u2013(?= \w)|([^\x00-\x7f])")
 _QUOTED = re.compile(r'"([^"\n]*)"')
 _WINDOWS_PATH = re.compile(r"(?<![\w.])([A-Za-z]:|\.\.?)\\")
-_TEXT_LISTS = {("camera", "command")}
+_TEXT_LISTS = {("camera", "command"), ("notify", "command")}
 """The entries of these lists are kept as typed: `007` is a program's argument, and not the number 7."""
 
 

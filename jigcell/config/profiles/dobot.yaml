@@ -59,3 +59,8 @@ pieces:
 
 calibrating:
   tolerance_mm: 0.5           # The arm repeats to only about 0.2 mm.
+
+# To be called when the cell needs you, stops or finishes:
+# notify:
+#   urls: ['ntfys://ntfy.sh/YOUR-SECRET-TOPIC']   # Apprise URLs. They need: pip install 'jigcell[notify]'
+#   command: [/home/me/ring-the-bell]             # It gets the message on its standard input.

@@ -56,3 +56,8 @@ table:                        # EDIT: find these with jigcell jog.
 pieces:
   thickness_mm: 2
   largest_mm: 48              # The longest distance across a piece, tabs included.
+
+# To be called when the cell needs you, stops or finishes:
+# notify:
+#   urls: ['ntfys://ntfy.sh/YOUR-SECRET-TOPIC']   # Apprise URLs. They need: pip install 'jigcell[notify]'
+#   command: [/home/me/ring-the-bell]             # It gets the message on its standard input.
