@@ -14,6 +14,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from jigcell.app.frontend import Frontend
 from jigcell.cell.operator import Answer, Operator, Question
+from jigcell.cli.loading import TerminalSupply
 from jigcell.cli.signals import obey_signals, stop_on_signals
 from jigcell.cli.terminal import complain, printable, say
 from jigcell.config import InputError, Rig
@@ -64,6 +65,9 @@ class Terminal(Frontend):
 
     def operator(self) -> "TerminalQuestions":
         return TerminalQuestions()
+
+    def supply(self, arm: SafeArm) -> TerminalSupply:
+        return TerminalSupply(arm, self.say)
 
     def calibration_operator(self, rig: Rig, folder: Path) -> "TerminalOperator":
         return TerminalOperator(rig, folder)
