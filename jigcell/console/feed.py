@@ -34,7 +34,17 @@ _GLOBAL_EVENTS = (
 )
 """The kinds of event that can change any piece or join. An update of the beliefs is an exception."""
 _WHILE_PAUSED = (events.Jogged, events.VerdictOverruled, events.PieceSetAside, events.FaultNoticed)
-_PLACING = [state for state in State if state not in (State.HOMING, State.PHOTOGRAPHING, State.MATCHING, State.STOPPED)]
+_NOT_PLACING = (State.HOMING, State.PHOTOGRAPHING, State.MATCHING, State.STORING, State.LOADING, State.STOPPED)
+_PLACING = [state for state in State if state not in _NOT_PLACING]
+_LOAD_ANSWERS = {
+    "more": "Pieces were added, and more are to come.",
+    "last": "The last pieces were added.",
+    "none": "No pieces were added.",
+}
+_FIXED_LINES: dict[type[Event], str] = {
+    events.RunResumed: "The run was resumed.",
+    events.AnswerUndone: "The last answer was undone.",
+}
 _PACE_WINDOW = 40
 """The time left is estimated from this many of the latest placements. Assumed."""
 _MIN_FOR_PITCH, _MAX_FOR_PITCH = 8, 60
@@ -54,6 +64,8 @@ class EventFeed:
         self._plan = self.run_state.plan
         self._planned_when_drawn = 0
         self._odds = OddsFeed()
+        self._stacked_with: dict[int, list[int]] = {}
+        self._loading = False
         self._placed_at_s: deque[float] = deque(maxlen=_PACE_WINDOW)
 
     def catch_up(self, history: Sequence[Event], limit: int | None = None) -> bool:
@@ -96,11 +108,13 @@ class EventFeed:
         named = [event.piece] if isinstance(event, events.PieceEvent) else []
         if isinstance(event, events.SectionMoved):
             named = self._drifted(sorted(run_state.inventory.section(event.piece)))
+        named += self._restacked(event)
         judged = self._judged_joins() if isinstance(event, events.VerdictGiven) else {}
         if is_global or (isinstance(event, events.PlanRevised) and event.withdrawn):
             judged = self._changed_joins()
         changes = {
             **self._details(event),
+            **self._load_area(event),
             **self._odds.changes(event, run_state, old_plan),
             "text": _log_line(event, run_state, old_plan),
             "pieces": self._changed_pieces(range(len(run_state.inventory.shapes)) if is_global else named),
@@ -147,6 +161,27 @@ class EventFeed:
                 return {"trials": len(run_state.trials)}
         return {}
 
+    def _load_area(self, event: Event) -> PageUpdate:
+        """The area to highlight while the cell waits for pieces, and False once it no longer does."""
+        if isinstance(event, events.LoadRequested):
+            self._loading = True
+            return {"load": event.area.model_dump()}
+        moved_on = isinstance(event, events.StateEntered) and event.state != State.LOADING
+        if self._loading and (moved_on or isinstance(event, events.LoadAnswered | events.RunResumed)):
+            self._loading = False
+            return {"load": False}
+        return {}
+
+    def _restacked(self, event: Event) -> list[int]:
+        """The pieces of the stack that the event's piece has joined or left."""
+        if isinstance(event, events.PieceStacked):
+            stack = self.run_state.inventory.stacks.of(event.piece)
+            self._stacked_with |= dict.fromkeys(stack, stack)
+            return stack
+        if isinstance(event, events.PieceMoving | events.PieceUnlocated):
+            return self._stacked_with.pop(event.piece, [])
+        return []
+
     def _drifted(self, section: list[int]) -> list[int]:
         """The whole section if it has moved visibly from where it is drawn, and otherwise none of it."""
         poses, sample = self.run_state.inventory.poses, section[:: len(section) // 4 + 1]
@@ -159,7 +194,10 @@ class EventFeed:
         return changed
 
     def _piece(self, piece: int) -> list[Any]:
-        """A piece's status, its pose, and why it is set aside. A piece on the move is shown where it is going."""
+        """A piece's status, its pose, why it is set aside and, in a stack, its level from 1 and whether it is covered.
+
+        A piece on the move is shown where it is going.
+        """
         inventory = self.run_state.inventory
         if piece in inventory.poses:
             status = "placed" if piece in inventory.placed else "aside" if piece in inventory.set_aside else "loose"
@@ -168,7 +206,10 @@ class EventFeed:
             status, pose = "moving", inventory.unlocated[piece][-1]
         else:
             return ["lost", None, ""]
-        return [status, [round(value, 2) for value in pose.to_json()], inventory.set_aside.get(piece, "")]
+        rounded = [round(value, 2) for value in pose.to_json()]
+        stacks = inventory.stacks
+        in_stack = [stacks.level(piece) + 1, bool(stacks.above(piece))] if piece in stacks else []
+        return [status, rounded, inventory.set_aside.get(piece, ""), *in_stack]
 
     def _judged_joins(self) -> dict[str, int | None]:
         trial = self.run_state.trials[-1]
@@ -242,19 +283,17 @@ def _log_line(event: Event, run_state: RunState, old_plan: Plan) -> str:
             return f"{event.fault.capitalize()}: {event.noticed.rstrip('.')}; {event.remedy}."
         case events.PieceSetAside():
             return f"Piece {event.piece} is set aside: {event.reason}."
-        case events.Warned():
+        case events.Warned() | events.LoadRequested():
             return event.text
+        case events.LoadAnswered():
+            return _LOAD_ANSWERS[event.answer]
         case events.PieceLost():
             return f"Piece {event.piece} is lost."
         case events.Inspected():
             return "Every placed piece is in place." if event.in_place else "Placed pieces have moved."
         case events.StateEntered(state=State.STOPPED):
             return event.reason
-        case events.RunResumed():
-            return "The run was resumed."
-        case events.AnswerUndone():
-            return "The last answer was undone."
-    return ""
+    return _FIXED_LINES.get(type(event), "")
 
 
 def _proposal(plan: events.PlanRevised, frame_rounds: int, old: Plan) -> str:

@@ -1,25 +1,46 @@
 """The console's control of a robot's run. Stop and pause act at once; other commands queue for the arm's thread."""
 
+import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from jigcell.cell import RunState, State
 from jigcell.cell.operator import Answer, Operator, OperatorCommand, Question
+from jigcell.cell.supply import Supply
 from jigcell.console.shared_state import POLL_S, Declined, SharedState
 from jigcell.console.summary import STATE_LABELS
 from jigcell.drivers import ArmPoint, Refused, RigFault, SafeArm, Stopped
 from jigcell.drivers.cameras import CheckedCamera
-from jigcell.events import Event, Jogged, Paused, Recorder, Unpaused
+from jigcell.events import Event, Jogged, LoadAnswer, LoadRequested, Paused, Recorder, Unpaused
 from jigcell.vision.raster import Image
 
 # All assumed.
 ANSWER_WITHIN_S = 300.0  # How long a question waits on an open page.
 _MAX_QUEUED = 8  # The most commands that may wait, and the most orders.
 _CAPTURE_EVERY_S = 0.5  # How often the camera takes a picture during a pause.
+
+
+@runtime_checkable
+class PolledSupply(Protocol):
+    """A supply that can wait for its answer while the page does too."""
+
+    def show(self, request: LoadRequested) -> None:
+        """Begin to ask, or begin again."""
+
+    def poll(self) -> LoadAnswer | None:
+        """The answer, if it has come. This must not block."""
+
+
+@dataclass
+class _OpenLoad:
+    request: LoadRequested
+    id: str = field(default_factory=lambda: secrets.token_hex(4))
+    """Random, so that a page left open from an earlier process cannot answer this request either."""
+    answer: LoadAnswer | None = None
 
 
 @dataclass(frozen=True)
@@ -31,10 +52,12 @@ class RunBindings:
     camera: CheckedCamera
     otherwise: Operator
     """The operator who is asked when no page is open."""
+    supply: Supply | None = None
+    """If this is a `PolledSupply`, as the terminal's is, it may answer a request for pieces before the page does."""
 
 
 class RobotConsole(SharedState, Operator):
-    """Commands control the arm, and orders change verdicts or skip pieces."""
+    """Commands control the arm, and orders change verdicts or skip pieces. It also implements `Supply`."""
 
     page = "console.html"
 
@@ -47,6 +70,8 @@ class RobotConsole(SharedState, Operator):
         self._pending_commands: deque[OperatorCommand] = deque()
         self._question: Question | None = None
         self._answer: Answer | None = None
+        self._load: _OpenLoad | None = None
+        self._adding = False
         self._after_stop: Literal["resume", "end"] | None = None
         self._stage, self._notice = ("Starting", 0, 0), ""
         self._pause_recorded = self._resuming = False
@@ -106,6 +131,23 @@ class RobotConsole(SharedState, Operator):
         else:
             self._pending_commands.append(order)
 
+    def add_pieces(self) -> None:
+        """Ask the cell to make room for more pieces, once the placement under way is done."""
+        self._require("running", "pausing", "paused")
+        if self._run is None:
+            raise Declined("Pieces cannot be added during calibration.")
+        if self._load:
+            raise Declined("The cell is already waiting for pieces.")
+        self._adding = True
+
+    def answer_load(self, request_id: str, answer: LoadAnswer) -> None:
+        """It is declined during a pause, so that the arm never acts on an old promise that the table is clear."""
+        load = self._load
+        if load is None or load.id != request_id or load.answer:
+            raise Declined("That request for pieces is no longer open.")
+        self._require("running")
+        load.answer = answer
+
     @property
     def mode(self) -> str:
         if self.ended:
@@ -122,7 +164,7 @@ class RobotConsole(SharedState, Operator):
         return self._run.camera.latest if self._run else None
 
     def status(self) -> dict[str, Any]:
-        cell, question, arm = self.cell, self._question, None
+        cell, question, load, arm = self.cell, self._question, self._load, None
         with suppress(RigFault, Stopped):
             arm = asdict(self._arm.pose)
         return {
@@ -132,6 +174,8 @@ class RobotConsole(SharedState, Operator):
             "stage": self._stage,
             "arm": arm,
             "question": question and asdict(question),
+            "load": {"id": load.id, **load.request.model_dump(include={"area", "room", "text"})} if load else None,
+            "adding": self._adding,
             "orders": len(self._pending_commands),
             "notice": self._notice,
         }
@@ -172,6 +216,7 @@ class RobotConsole(SharedState, Operator):
         finally:
             self._arm.while_paused = previous
             self._after_stop = None  # A late second press of Resume must not answer a later stop.
+            self._adding = False
 
     def wait_for_resume(self) -> bool:
         """After a stop: True once the operator resumes, and False if they end the run."""
@@ -200,6 +245,29 @@ class RobotConsole(SharedState, Operator):
         finally:
             self._question = None
         return self._answer or (None if self.watched else self._run.otherwise.ask(question))
+
+    def next_load(self, request: LoadRequested) -> LoadAnswer:
+        """Waits even with no page open, since the owner may have to be called from far away."""
+        other = self._run.supply if self._run and isinstance(self._run.supply, PolledSupply) else None
+        self._load = load = _OpenLoad(request)
+        try:
+            if other:
+                other.show(request)
+            while True:
+                pausing = self._arm.pausing
+                self._arm.checkpoint()
+                if other and pausing:  # What was typed during the pause is not an answer.
+                    other.show(request)
+                if answer := load.answer or (other.poll() if other else None):
+                    return answer
+                time.sleep(POLL_S)
+        finally:
+            self._load, self._adding = None, False  # This load was the chance to add pieces.
+
+    def wants_to_add_pieces(self) -> bool:
+        if wanted := self._adding:
+            self._adding = False
+        return wanted
 
     def pending_commands(self) -> Iterable[OperatorCommand]:
         while self._pending_commands:

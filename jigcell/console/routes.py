@@ -16,7 +16,7 @@ from jigcell.console.guide import Guide, StepReply
 from jigcell.console.report import REPORT
 from jigcell.console.robot_console import RobotConsole
 from jigcell.console.shared_state import Declined, SharedState
-from jigcell.events import Jogged
+from jigcell.events import Jogged, LoadAnswer
 from jigcell.vision.drawing import encoded
 from jigcell.vision.raster import shrink
 
@@ -84,6 +84,7 @@ def _add_controls(app: FastAPI, console: RobotConsole) -> None:
     for action in (console.stop, console.pause, console.resume, console.step):
         command(f"/api/{action.__name__}")(_async_route(action))
     command("/api/end")(_async_route(console.end_run))
+    command("/api/add")(_async_route(console.add_pieces))
 
     @app.get("/api/camera.jpg")
     def camera(unless: str = "") -> Response:
@@ -99,6 +100,10 @@ def _add_controls(app: FastAPI, console: RobotConsole) -> None:
         by: Annotated[float, Body(ge=-MAX_JOG, le=MAX_JOG, strict=True)],
     ) -> None:
         console.jog(Jogged(axis=axis, by=by))
+
+    @command("/api/load")
+    async def load(request: Annotated[str, Body()], answer: Annotated[LoadAnswer, Body()]) -> None:
+        console.answer_load(request, answer)
 
     @command("/api/order")
     async def order(

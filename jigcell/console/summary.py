@@ -10,10 +10,13 @@ from jigcell.events import Event, PieceFound, PlaceInPhoto, StateEntered, start_
 STATE_LABELS = {
     State.HOMING: "Homing",
     State.PHOTOGRAPHING: "Photographing",
+    State.STORING: "Stacking pieces",
+    State.LOADING: "Waiting for pieces",
     State.MATCHING: "Matching sides",
     State.PROPOSING_FRAME: "Proposing the frame",
     State.PROPOSING_INTERIOR: "Proposing the interior",
     State.CHOOSING: "Choosing a piece",
+    State.DIGGING: "Uncovering a piece",
     State.TESTING_FRAME: "Testing the frame",
     State.TESTING_INTERIOR: "Testing the interior",
     State.FEEDING_BACK: "Feeding back",

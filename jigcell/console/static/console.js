@@ -7,8 +7,11 @@ import { Views } from "./views.js";
 
 const CAMERA_MS = 250;
 const MOST_TO_DO = 5;
+/** A new request takes no answer for this long, so that a tap that was meant for something else does not move the arm. */
+const LOAD_GUARD_MS = 1000;
 const MODES = {
   running: "\u25b6 Running",
+  waiting: "! Needs you",
   pausing: "\u2016 Pausing",
   paused: "\u2016 Paused",
   stopping: "\u25a0 Stopping",
@@ -18,31 +21,41 @@ const MODES = {
   ended: "\u25a0 Ended",
   lost: "! No connection",
 };
-const ALLOWED = { pause: ["running"], step: ["paused"], resume: ["pausing", "paused", "stopped"] };
+const ALLOWED = {
+  add: ["running", "pausing", "paused"],
+  pause: ["running", "waiting"],
+  step: ["paused"],
+  resume: ["pausing", "paused", "stopped"],
+};
 
 const model = new Model();
 const feed = new Feed(model, show);
 const order = (answer, piece, trial) => feed.send("order", { answer, piece, trial });
 const views = new Views(model, order);
 let before = {};
+/** The request for pieces that is shown: its `id`, and when it takes an answer. */
+let load = null;
+
+function modeOf({ lost, mode, summary, load }) {
+  if (lost) return "lost";
+  if (mode === "ended" && summary && summary.status !== "stopped") return summary.status;
+  return mode === "running" && load ? "waiting" : mode;
+}
 
 function show(status, changed) {
-  const outcome = status.summary?.status;
-  const mode = status.lost
-    ? "lost"
-    : status.mode === "ended" && outcome && outcome !== "stopped"
-      ? outcome
-      : status.mode;
+  const mode = modeOf(status);
   document.body.dataset.mode = mode;
   document.title = `${MODES[mode]} \u00b7 jigcell`;
   setText("mode", MODES[mode]);
   setText("run", status.run ?? "");
   for (const [name, modes] of Object.entries(ALLOWED)) byId(name).ariaDisabled = !modes.includes(mode);
   byId("stop").ariaDisabled = status.mode === "ended";
+  if (status.adding || status.load || !status.state) byId("add").ariaDisabled = true;
   byId("jog").hidden = mode !== "paused" || !status.state;
   if (status.stage) showProgress(status);
   showBanner(status, mode);
   showQuestion(status.question);
+  showLoad(status, mode);
   if (status.notice && status.notice !== before.notice) feed.notify(status.notice);
   const { x_mm, y_mm, turn_deg } = (views.map.arm = status.arm) ?? {};
   setText("pose", status.arm ? `x ${x_mm.toFixed(1)}, y ${y_mm.toFixed(1)} mm, ${turn_deg.toFixed(0)}\u00b0` : "");
@@ -95,6 +108,32 @@ function showQuestion(question) {
   views.select(join ? { join } : { piece: question.piece });
 }
 
+function showLoad({ load: request, adding }, mode) {
+  byId("load").hidden = !request && !adding;
+  byId("load-answers").hidden = !request;
+  if (!request) {
+    load = null;
+    setText("load-text", "Keep clear of the table for now.");
+    return setText("load-hint", "The cell will park the arm between placements, and show where to put the pieces.");
+  }
+  if (request.id !== load?.id) {
+    load = { id: request.id, openAt: performance.now() + LOAD_GUARD_MS };
+    views.map.view.frame();
+  }
+  const warning = "Take your hands off the table first: the arm moves as soon as you answer.";
+  setText("load-text", request.text);
+  setText("load-hint", mode.startsWith("paus") ? "The run is paused. Resume it to answer." : warning);
+  const open = mode === "waiting" && performance.now() >= load.openAt;
+  for (const button of byId("load-answers").children) button.ariaDisabled = !open;
+}
+
+async function answerLoad({ currentTarget: button }) {
+  const answered = load;
+  if (button.ariaDisabled === "true" || !answered || performance.now() < answered.openAt) return;
+  answered.openAt = Infinity;
+  if (!(await feed.send("load", { request: answered.id, answer: button.dataset.load }))) answered.openAt = 0;
+}
+
 async function watchCamera() {
   for (let shown = ""; !feed.status.ended; await new Promise((resolve) => setTimeout(resolve, CAMERA_MS))) {
     if (document.hidden) continue;
@@ -109,13 +148,14 @@ async function watchCamera() {
 }
 
 // Disabled buttons stay focusable, so that the keyboard focus is not lost.
-for (const name of ["pause", "step", "resume", "end"]) {
+for (const name of ["add", "pause", "step", "resume", "end"]) {
   byId(name).onclick = () => byId(name).ariaDisabled !== "true" && feed.send(name);
 }
 byId("stop").onclick = () => feed.status.ended || feed.send("stop");
 for (const button of document.querySelectorAll("[data-answer]")) {
   button.onclick = () => order(button.dataset.answer, before.question.piece, before.question.trial);
 }
+for (const button of byId("load-answers").children) button.onclick = answerLoad;
 for (const button of document.querySelectorAll("[data-axis]")) {
   const { axis, way } = button.dataset;
   button.onclick = () => feed.send("jog", { axis, by: way * byId("jog-by").value });

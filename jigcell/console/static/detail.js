@@ -34,7 +34,7 @@ export class Detail {
     const tests = model.trials.filter((trial) => trial.joins.flat().some((side) => pieces.includes(side >> 2)));
     const facts = selection?.join
       ? [model.testsOf(selection.join).length, model.verdictOn(selection.join)?.number]
-      : [tests.length, model.pieces[pieces[0]]?.status, model.pieces[pieces[0]]?.reason];
+      : [tests.length, ...["status", "reason", "level", "covered"].map((name) => model.pieces[pieces[0]]?.[name])];
     const state = JSON.stringify([this.selection, facts, Boolean(this.order)]);
     this.redraw();
     if (state === this.#shown) return;
@@ -115,7 +115,9 @@ export class Detail {
   }
 
   #piece(piece) {
-    const { status, reason } = this.model.pieces[piece];
+    const { status, reason, level, covered } = this.model.pieces[piece];
+    const onTop = level > 1 ? ` It is on top of a stack of ${level}.` : "";
+    const stacked = covered ? ` It is covered, at level ${level} of a stack.` : onTop;
     const joins = [...this.model.joins].flatMap(([name, { verdict }]) => {
       const join = name
         .split("-")
@@ -128,7 +130,7 @@ export class Detail {
       ? this.#button("Try it again", "retry", piece)
       : this.#button("Skip this piece", "skip", piece);
     return [
-      make("p", {}, reason ? `It is set aside: ${reason}.` : STATUS[status]),
+      make("p", {}, reason ? `It is set aside: ${reason}.` : STATUS[status], stacked),
       make("ul", { className: "history" }, ...joins),
       make("div", { className: "actions" }, action),
     ];

@@ -8,6 +8,7 @@ export const INK = {
   quiet: "#9aa8b8",
   white: "#ffffff",
   accent: "#4cc2ff",
+  stack: "#6741d9",
   correct: "#12b886",
   incorrect: "#ff5c5c",
   undecidable: "#ffc233",

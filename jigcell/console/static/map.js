@@ -34,6 +34,13 @@ const cornersOf = ({ x_mm, y_mm }) =>
     [0, 1],
   ].map(([i, j]) => [x_mm[i], y_mm[j]]);
 
+/** How many pieces a stack holds. The tag is square, because a verdict's is round. */
+function drawHeight(pen, height, x, y, half) {
+  pen.fillStyle = INK.stack;
+  pen.fillRect(x - half, y - half, 2 * half, 2 * half);
+  write(pen, height, x, y + 0.1 * half, INK.white, (height < 10 ? 1.7 : 1.3) * half);
+}
+
 function gridOf({ rows, cols, pose, size_mm: [width, height] }) {
   const lines = (count, ends) => Array.from({ length: count + 1 }, (_, n) => posed(ends(n / count - 0.5), pose));
   return [
@@ -122,7 +129,7 @@ export class TableMap {
       );
     if (join) return { join };
     const apart = (pose) => (pose ? distance(pose, [x, y]) : Infinity);
-    const pieces = this.model.pieces.map(({ pose }, piece) => [apart(pose), { piece }]);
+    const pieces = this.model.pieces.map(({ pose, covered }, piece) => [apart(!covered && pose), { piece }]);
     const slots = [...this.model.odds.keys()].map((slot) => [apart(this.model.slotPose(slot)), { slot }]);
     return nearest([...pieces, ...slots], 0.7 * PIECE_MM) ?? null;
   }
@@ -134,11 +141,13 @@ export class TableMap {
     this.#layer.paint(pen, width, height, matrix);
     pen.save();
     pen.transform(matrix.a, 0, 0, matrix.d, matrix.e, matrix.f);
+    this.#drawLoadArea(pen, pixel);
     this.#drawMoving(pen, pixel);
     if (!this.bare) this.#drawSlots(pen, pixel);
     this.#drawSelection(pen, pixel);
     this.overlay(pen, pixel);
     pen.restore();
+    this.#labelLoadArea(pen, matrix);
     if (this.arm) this.#drawArm(pen, matrix.transformPoint({ x: this.arm.x_mm, y: this.arm.y_mm }));
   }
 
@@ -154,6 +163,7 @@ export class TableMap {
       return Math.min(x - left, y - top, right - x, bottom - y) > -margin;
     };
     const shown = model.pieces.flatMap((piece, id) => (shows(piece) ? [{ ...piece, id, look: model.looks[id] }] : []));
+    shown.sort((one, other) => one.level - other.level);
     const joins = this.bare ? [] : [...this.#joins(new Set(shown.map(({ id }) => id)))];
     // A failed join gets only a small sign once another piece has fitted there.
     const made = new Set(joins.filter(({ verdict }) => verdict === "correct").flatMap(({ join }) => join));
@@ -166,7 +176,12 @@ export class TableMap {
     this.#drawSeams(pen, joins, pixel);
     pen.restore();
 
-    for (const { id, pose, status } of this.bare || piecePx < 34 ? [] : shown) {
+    const [tops, numbered] = [this.bare ? [] : shown.filter(({ covered }) => !covered), piecePx >= 34];
+    for (const { pose, level } of tops.filter(({ level }) => level > 1)) {
+      const [[x, y], aside] = [onCanvas(pose), numbered ? Math.max(13, piecePx / 4) : 0];
+      drawHeight(pen, level, x + aside, y - aside, Math.max(4.5, Math.min(9, piecePx / 3)));
+    }
+    for (const { id, pose, status } of numbered ? tops : []) {
       Object.assign(pen, { strokeStyle: "#fffa", lineWidth: 2.5, font: "600 11px system-ui, sans-serif" });
       pen.strokeText(id, ...onCanvas(pose));
       write(pen, id, ...onCanvas(pose), status === "placed" ? "#3a4656" : INK.table, 11);
@@ -190,12 +205,39 @@ export class TableMap {
   #drawPieces(pen, pieces, pixel) {
     const outline = ({ look, pose }) => outlineOf(look, pose);
     for (const piece of pieces) {
-      pen.globalAlpha = { placed: 1, loose: 0.72, aside: 0.35 }[piece.status];
+      if (piece.level > 1) {
+        // Pieces are drawn translucent, so first hide what lies beneath.
+        const path = outline(piece);
+        stroke(pen, path, INK.table, Math.min(2 * pixel, 1));
+        pen.fillStyle = INK.area;
+        pen.fill(path);
+      }
+      pen.globalAlpha = piece.covered ? 0.35 : { placed: 1, loose: 0.72, aside: 0.35 }[piece.status];
       drawPiece(pen, piece.look, piece.pose);
       pen.globalAlpha = 1;
       if (piece.status === "aside") stroke(pen, outline(piece), INK.undecidable, 1.5 * pixel, [3 * pixel, 3 * pixel]);
       if (this.bare && PIECE_MM / pixel > FINE_PX / 2) stroke(pen, outline(piece), "#0009", pixel);
     }
+  }
+
+  #drawLoadArea(pen, pixel) {
+    if (!this.model.load) return;
+    const area = pathOf(cornersOf(this.model.load), true);
+    pen.fillStyle = `${INK.undecidable}33`;
+    pen.fill(area);
+    stroke(pen, area, INK.undecidable, 3 * pixel);
+  }
+
+  /** The label goes above an area that is too small to hold it. */
+  #labelLoadArea(pen, matrix) {
+    if (!this.model.load) return;
+    const corners = cornersOf(this.model.load).map(([x, y]) => matrix.transformPoint({ x, y }));
+    const [left, top, right, bottom] = boundsOf(corners.map(({ x, y }) => [x, y]));
+    const fits = right - left > 100 && bottom - top > 24;
+    const at = [(left + right) / 2, fits ? (top + bottom) / 2 : top > 24 ? top - 12 : bottom + 12];
+    Object.assign(pen, { strokeStyle: INK.table, lineWidth: 4, font: "600 14px system-ui, sans-serif" });
+    pen.strokeText("Spread here", ...at);
+    write(pen, "Spread here", ...at, INK.undecidable, 14);
   }
 
   #drawMoving(pen, pixel) {

@@ -5,7 +5,7 @@ import { pathOf, posed } from "./geometry.js";
 const COARSE = 3;
 const FINE_TILE_PX = 80;
 /** The fields that an update replaces whole. */
-const REPLACED = ["table", "corners", "plan", "tour", "trying", "obstacles", "noise_mm"];
+const REPLACED = ["table", "corners", "plan", "tour", "trying", "obstacles", "noise_mm", "load"];
 
 /** What a piece looks like, which never changes. */
 class Look {
@@ -46,7 +46,7 @@ export class Model {
   rewind() {
     Object.assign(this, { applied: 0, time: 0, table: { supply: [] }, corners: [], plan: [], obstacles: [] });
     Object.assign(this, { pieces: [], trials: [], joins: new Map(), log: [] });
-    Object.assign(this, { tour: [], odds: new Map(), trying: null });
+    Object.assign(this, { tour: [], odds: new Map(), trying: null, load: false });
   }
 
   apply(event) {
@@ -63,9 +63,10 @@ export class Model {
     this.reach = Math.max(this.reach, event.shape?.half_mm ?? 0);
     if (event.trial) this.trials[event.trial.number] = event.trial;
     this.trials.length = event.trials ?? this.trials.length;
-    for (const [piece, [status, pose, reason]] of Object.entries(event.pieces ?? {})) {
+    for (const [piece, [status, pose, reason, level = 1, covered = false]] of Object.entries(event.pieces ?? {})) {
       const was = this.pieces[piece];
-      this.pieces[piece] = { status, pose, reason, from: was?.status === "moving" ? was.from : was?.pose };
+      const from = was?.status === "moving" ? was.from : was?.pose;
+      this.pieces[piece] = { status, pose, reason, from, level, covered };
     }
     for (const [name, number] of Object.entries(event.joins ?? {})) {
       if (number === null) this.joins.delete(name);

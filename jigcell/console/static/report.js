@@ -41,7 +41,8 @@ function play(wanted) {
 }
 
 slider.max = recorded.events.length;
-slider.min = recorded.events.findIndex(({ kind }) => kind === "matched") + 1;
+// The replay skips the first photographs.
+slider.min = recorded.events.findIndex(({ kind }) => ["matched", "stacked", "load"].includes(kind)) + 1;
 slider.oninput = () => {
   play(false);
   goTo(Number(slider.value));

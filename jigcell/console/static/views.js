@@ -52,6 +52,8 @@ export class Views {
     if (!odds.has(this.#slot)) this.#slot = null;
     this.map.slot = this.#slot ?? (trying?.odds && trying.verdict !== "correct" ? trying.slot : null);
     this.odds.show(this.#slot);
+    // Once shown, it stays, so that the map does not jump.
+    byId("stack-key").hidden &&= !this.model.pieces.some(({ level }) => level > 1);
     this.map.redraw();
     this.matrix.redraw();
     this.#refreshLog();
