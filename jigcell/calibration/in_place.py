@@ -11,8 +11,9 @@ import numpy as np
 
 from jigcell.calibration.camera_pose import measure_camera_pose
 from jigcell.calibration.evidence import CalibrationRefused
-from jigcell.calibration.lone_piece import FIRST_TURN_DEG, LonePiece, find_lone_piece
+from jigcell.calibration.lone_piece import FIRST_TURN_DEG, LonePiece, find_lone_piece, is_one_piece_high
 from jigcell.calibration.model import Accuracy, Calibration, References, pair, table_point
+from jigcell.calibration.positioner import has_switch
 from jigcell.calibration.reprojection import sticker_seen_from
 from jigcell.calibration.session import ProgressCallback
 from jigcell.calibration.station import Station, measure_shift
@@ -30,7 +31,6 @@ _MAX_UNCHECKED_MM = 0.15  # The largest expected error of an offset that no piec
 _REACH_MARGIN_MM = 2.0  # Keeps the view of a fiducial within reach after any other homing.
 _MEASURING_TURNS, _VERIFYING_TURNS = 4, 4  # Both even, so that the piece ends as it began.
 _MAX_SLIP_DEG = 3.0
-_MAX_HEIGHT_MISS_SHARE = 0.45  # Of a piece's thickness, between touch and parallax.
 
 
 @dataclass(frozen=True)
@@ -154,16 +154,16 @@ def _measure_with_piece(frame: _TableFrame, lone: LonePiece, progress: ProgressC
 
 def _feel_height(station: Station, lone: LonePiece) -> None:
     """Work at this piece's thickness, which need not be the test piece's. A switch checks it before any grip."""
-    station.calibration = replace(station.calibration, thickness_mm=lone.height_mm)
     at = table_point(lone.pose.position)
     station.hover(at, sum(station.turn_range_deg(at)) / 2)
-    felt_mm = lone.piece.press()
+    felt_mm = lone.piece.press() if has_switch(station.rig) else None
     station.arm.rise()
-    if felt_mm is not None and abs(felt_mm - lone.height_mm) > _MAX_HEIGHT_MISS_SHARE * station.rig.pieces.thickness_mm:
+    if felt_mm is not None and not is_one_piece_high(station, felt_mm):
         raise CalibrationRefused(
             f"The piece at x {at.x_mm:.0f}, y {at.y_mm:.0f} looks {lone.height_mm:.1f} mm high, but the nozzle stopped "
             f"{felt_mm:.1f} mm above the table. If a home switch or the table was moved, put it back."
         )
+    station.calibration = replace(station.calibration, thickness_mm=felt_mm or lone.height_mm)
 
 
 def _move(lone: LonePiece, start: Pose, goal: Pose) -> Pose:

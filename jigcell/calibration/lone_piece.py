@@ -16,6 +16,8 @@ from jigcell.calibration.session import CalibrationPiece, ProgressCallback
 from jigcell.calibration.station import Station
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, as_curve, as_points
+from jigcell.geometry.pose import Flags
+from jigcell.vision.piece import NotAPiece, corner_cost, split_into_sides
 from jigcell.vision.raster import colour_norm
 
 # These are assumed, and checked on the simulated rigs of benchmarks/recalibrating.py.
@@ -24,12 +26,13 @@ FIRST_TURN_DEG = 20.0
 _MIN_TURN_DEG = 60.0  # A wrist with less range shows the offset too weakly.
 _LARGEST_TO_SIZE = 1.9  # The rig file's `pieces.largest_mm` over the square root of a piece's area.
 _MAX_ELONGATION = 1.45  # Two pieces side by side have about 2.
-_MAX_GUESSED_SHARE = 0.15
+_MAX_GUESSED_SHARE, _MAX_CORNER_COST = 0.1, 3.5
 _CLEARANCE_MM = 2.5  # Of bare table round the piece, wherever it is put down.
 _OWN_EDGE_MM, _OWN_SHADOW_MM = 1.0, 2.0  # So far beyond its outline, what is seen may be the piece's own.
 _MAX_CONTRAST, _MAX_ODD_SHARE = 45.0, 0.02  # Bare table is all of one colour, to within so many grey levels.
 _MIN_BASELINE_MM = 20.0
-_HEIGHT_SHARES = (0.4, 1.45)  # Of a piece's thickness. Anything higher may be a stack.
+_HEIGHT_SHARES = (0.4, 1.25)
+"""Of a piece's thickness. A stack of two can look as low as 1.5, because the lower piece shows round the upper."""
 _REACH_MARGIN_MM = 10.0
 
 
@@ -82,9 +85,17 @@ def _may_be_one_piece(station: Station, face: Face) -> bool:
         face.guessed_share < _MAX_GUESSED_SHARE
         and wide < _MAX_ELONGATION * narrow
         and np.abs(face.ring - face.ring[:, None]).max() < rig.pieces.largest_mm
+        and _has_corners(face)
         and not (assembly.x_mm[0] < x < assembly.x_mm[1] and assembly.y_mm[0] < y < assembly.y_mm[1])
         and station.positioner.reaches(station.calibration.table_to_arm(face.centre), _REACH_MARGIN_MM)
     )
+
+
+def _has_corners(face: Face) -> bool:
+    try:
+        return corner_cost(split_into_sides(as_points(face.ring))) < _MAX_CORNER_COST
+    except NotAPiece:
+        return False
 
 
 def _examine(station: Station, face: Face) -> LonePiece | None:
@@ -98,9 +109,13 @@ def _examine(station: Station, face: Face) -> LonePiece | None:
     if abs(pose(piece.outline).mean() - face.centre) > _OWN_EDGE_MM:
         return None
     height_mm = _height_mm(station, piece)
+    return LonePiece(piece, pose, turn_deg, height_mm) if is_one_piece_high(station, height_mm) else None
+
+
+def is_one_piece_high(station: Station, height_mm: float) -> bool:
+    """The rig file's thickness counts if it is less than the test piece's, because this puzzle may be a thinner one."""
     thickness_mm = min(station.calibration.thickness_mm, station.rig.pieces.thickness_mm)
-    single = _HEIGHT_SHARES[0] < height_mm / thickness_mm < _HEIGHT_SHARES[1]
-    return LonePiece(piece, pose, turn_deg, height_mm) if single else None
+    return _HEIGHT_SHARES[0] < height_mm / thickness_mm < _HEIGHT_SHARES[1]
 
 
 def _has_room(view: View, face: Face, turn_deg: float) -> bool:
@@ -113,7 +128,7 @@ def _has_room(view: View, face: Face, turn_deg: float) -> bool:
     rows, columns = np.indices(patch.faces.distance.shape)
     points = patch.to_table(as_curve(np.stack([columns, rows], axis=-1)))
 
-    def within(margin_mm: float, *outlines: Curve) -> np.ndarray:
+    def within(margin_mm: float, *outlines: Curve) -> Flags:
         region = shapely.union_all([shapely.Polygon(as_points(ring)).buffer(margin_mm) for ring in outlines])
         shapely.prepare(region)
         return np.asarray(shapely.contains_xy(region, points.real, points.imag))
