@@ -27,6 +27,8 @@ __all__ = [
     "LidUse",
     "LikelyCause",
     "Link",
+    "LoadAnswered",
+    "LoadRequested",
     "Matcher",
     "Matches",
     "NeedsOperator",
@@ -41,6 +43,7 @@ __all__ = [
     "PieceLost",
     "PieceMoving",
     "PieceSetAside",
+    "PieceStacked",
     "PieceUnlocated",
     "PlanRevised",
     "Pose",
@@ -68,6 +71,7 @@ __all__ = [
     "Stopped",
     "Summary",
     "SweepResult",
+    "TablePlan",
     "TaskReply",
     "TaskRequest",
     "Unpaused",
@@ -81,6 +85,7 @@ __all__ = [
     "calibrate",
     "default_verdict_rule",
     "load_rig",
+    "plan",
     "resume",
     "run",
     "simulate",
@@ -89,7 +94,7 @@ __all__ = [
 
 if TYPE_CHECKING:
     from jigcell.api.callbacks import Notice, StageProgress
-    from jigcell.api.functions import calibrate, resume, run, simulate, solve_photos
+    from jigcell.api.functions import calibrate, plan, resume, run, simulate, solve_photos
     from jigcell.api.solution import (
         Island,
         IslandPiece,
@@ -103,6 +108,7 @@ if TYPE_CHECKING:
         SolvedSlot,
         SolveResult,
     )
+    from jigcell.app.planning import TablePlan
     from jigcell.app.results import CalibrationResult, RunResult, SimulationResult, Summary, SweepResult, WorldReport
     from jigcell.calibration import CalibrationRefused
     from jigcell.config import InputError, Rig, load_rig
@@ -117,6 +123,8 @@ if TYPE_CHECKING:
         FaultNoticed,
         Inspected,
         Jogged,
+        LoadAnswered,
+        LoadRequested,
         ObstaclesSeen,
         Paused,
         PieceChosen,
@@ -126,6 +134,7 @@ if TYPE_CHECKING:
         PieceLost,
         PieceMoving,
         PieceSetAside,
+        PieceStacked,
         PieceUnlocated,
         PlanRevised,
         QuestionAsked,

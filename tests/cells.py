@@ -52,13 +52,15 @@ def world_of(*sizes, cuts=None, seed=1, rig_errors=None, sections=None, **option
     return build_simulation(cuts, seed, rig=rig, rig_errors=rig_errors or RigErrors(), **options)
 
 
-def assemble(world, folder, *, resume=False, listener=None, **options):
+def assemble(world, folder, *, resume=False, listener=None, supply=None, frontend=None, **options):
     head = world.mechanism
     arm = open_arm(world.rig, FaultyPort(world.port, head), world.clock)
     hardware = Hardware(world.rig, arm, FaultyCamera(world.camera, head), world.clock, Calibration.nominal(world.rig))
     start = None if resume else RunStarted(command="run", **options)
     listeners = [lambda event: listener(event.to_json())] if listener else []
-    return Run(world, folder, run_cell(folder, hardware, start, Frontend(), listeners).summary)
+    return Run(
+        world, folder, run_cell(folder, hardware, start, frontend or Frontend(), listeners, supply=supply).summary
+    )
 
 
 def at_record(kind, number, action):

@@ -31,6 +31,13 @@ def _as_list(value: object) -> object:
     return [value] if isinstance(value, str | os.PathLike) else value
 
 
+_LENGTHS = 'two lengths in millimetres, as (490, 360) or "490x360"'
+
+
+def _as_lengths(value: object) -> object:
+    return "x".join(map(str, value)) if isinstance(value, tuple | list) else value
+
+
 def _as_sizes(value: object) -> object:
     def is_pair(item: object) -> TypeGuard[Sequence[int]]:
         return isinstance(item, tuple | list) and len(item) == 2 and all(isinstance(n, Integral) for n in item)
@@ -93,6 +100,9 @@ class Arguments(BaseModel):
     world: _Path = Field(Path("ideal"), description='"ideal", "cardboard", or the path of a world file')
     picture: _OptionalPath = None
     pitch: _Number = DEFAULT_PITCH_MM
+    table: Annotated[str, BeforeValidator(_as_lengths)] | None = Field(None, description=_LENGTHS)
+    puzzle: Annotated[str, BeforeValidator(_as_lengths)] | None = Field(None, description=_LENGTHS)
+    loads: _Flag = False
     faults: _Number = 0.0
     fault_kinds: Annotated[list[str], BeforeValidator(_as_list)] | None = Field(
         None, description='names such as ["drop", "missed pick"]'
@@ -116,12 +126,14 @@ class Arguments(BaseModel):
         None, description=f"{_one_of(Step)}, or a list of them"
     )
     sim: _Flag = False
+    in_place: _Flag = False
 
     on_event: _Function = None
     matcher: _Function = None
     verdict_rule: _Function = None
     driver: _Function = None
     operator: _Function = None
+    supply: _Function = None
 
     @classmethod
     def checked(cls, given: Mapping[str, object]) -> Self:
@@ -135,7 +147,15 @@ class Arguments(BaseModel):
     def world_options(self) -> WorldOptions:
         machine = self.protocol, self.camera, self.rig
         return WorldOptions(
-            self.size, self.cut, self.seed, self.outline_noise, *machine, str(self.world), self.picture, self.pitch
+            self.size,
+            self.cut,
+            self.seed,
+            self.outline_noise,
+            *machine,
+            str(self.world),
+            self.picture,
+            self.pitch,
+            self.table,
         )
 
     def trial(self) -> TrialOptions:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, cast, get_args
 
 from threadpoolctl import threadpool_limits
 
@@ -13,7 +13,7 @@ from jigcell.app.frontend import Extensions, Frontend
 from jigcell.calibration.session import OperatorCallback
 from jigcell.config import InputError, Rig
 from jigcell.config.calibration import TaskReply
-from jigcell.events import Event
+from jigcell.events import Event, LoadAnswer, LoadRequested
 from jigcell.matching import Matches
 from jigcell.solver import Verdict
 
@@ -77,11 +77,26 @@ def _as_reply(returned: object) -> TaskReply:
     return returned or TaskReply()
 
 
+def _as_load_answer(returned: object) -> LoadAnswer:
+    if returned not in get_args(LoadAnswer):
+        raise InputError(f'The supply returned {returned!r:.40}. Return "more", "last" or "none".')
+    return cast(LoadAnswer, returned)
+
+
+class _CallbackSupply:
+    def __init__(self, callback: Callable[[LoadRequested], LoadAnswer]) -> None:
+        self._callback = callback
+
+    def next_load(self, request: LoadRequested) -> LoadAnswer:
+        return self._callback(request)
+
+
 class _CallbackFrontend(Frontend):
     def __init__(self, arguments: Arguments, with_progress: bool) -> None:
         matcher = _guarded(arguments.matcher, _as_matches) if arguments.matcher else None
         rule = _guarded(arguments.verdict_rule, _as_verdict) if arguments.verdict_rule else None
-        super().__init__(Extensions(matcher, rule, arguments.driver))
+        supply = _CallbackSupply(_guarded(arguments.supply, _as_load_answer)) if arguments.supply else None
+        super().__init__(Extensions(matcher, rule, arguments.driver, supply))
         self._on_event = _guarded(arguments.on_event, id) if arguments.on_event else None
         self._operator = _guarded(arguments.operator, _as_reply) if arguments.operator else None
         self._with_progress = with_progress

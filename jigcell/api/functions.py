@@ -12,22 +12,25 @@ from pydantic import TypeAdapter
 from jigcell.api.arguments import Arguments, BoxArguments
 from jigcell.api.callbacks import calling_back
 from jigcell.api.solution import SolveResult
-from jigcell.app import runs
+from jigcell.app import planning, runs
 from jigcell.app.calibrate import calibrate_rig
 from jigcell.app.options import DEFAULT_NOISE_MM, DEFAULT_PITCH_MM
+from jigcell.app.planning import TablePlan
 from jigcell.app.results import CalibrationResult, RunResult, SimulationResult, SweepResult
 from jigcell.app.solve import read_photos, solve, solve_into
 from jigcell.app.sweep import simulate_one, sweep
 from jigcell.config import InputError
 from jigcell.config.calibration import Step, TaskReply, TaskRequest
 from jigcell.drivers.registry import DriverFactory
-from jigcell.events import Event
+from jigcell.events import Event, LoadAnswer, LoadRequested
 from jigcell.manipulation.verdict_rule import VerdictRule
 from jigcell.matching import Matcher
 from jigcell.ownership import output_folder
 
 AnyPath = str | PathLike[str]
 Size = tuple[int, int] | str
+Lengths = tuple[float, float] | str
+NextLoad = Callable[[LoadRequested], LoadAnswer]
 OnEvent = Callable[[Event], object]
 
 
@@ -46,6 +49,7 @@ class _SimulateKeywords(TypedDict, total=False):
     world: AnyPath
     picture: AnyPath | None
     pitch: float
+    table: Lengths | None
     faults: float
     fault_kinds: str | Iterable[str] | None
     touching: int | None
@@ -83,6 +87,7 @@ def simulate(
     world: AnyPath = "ideal",
     picture: AnyPath | None = None,
     pitch: float = DEFAULT_PITCH_MM,
+    table: Lengths | None = None,
     faults: float = 0.0,
     fault_kinds: str | Iterable[str] | None = None,
     touching: int | None = None,
@@ -153,6 +158,7 @@ def calibrate(
     on_event: OnEvent | None = None,
     driver: DriverFactory | None = None,
     operator: Callable[[TaskRequest], TaskReply | None] | None = None,
+    in_place: bool = False,
 ) -> CalibrationResult:
     """Calibrate the rig that a rig file describes, or with `sim=True` a simulated one.
 
@@ -161,7 +167,13 @@ def calibrate(
     given = Arguments.checked(locals())
     with calling_back(given, with_progress=True) as frontend:
         return calibrate_rig(
-            given.out, set(given.step or Step), given.photos, given.sim, given.world_options(), frontend
+            given.out,
+            set(given.step or Step),
+            given.photos,
+            given.sim,
+            given.world_options(),
+            frontend,
+            in_place=given.in_place,
         )
 
 
@@ -180,13 +192,27 @@ def run(
     matcher: Matcher | None = None,
     verdict_rule: VerdictRule | None = None,
     driver: DriverFactory | None = None,
+    loads: bool = False,
+    supply: NextLoad | None = None,
 ) -> RunResult:
-    """Assemble the pieces that lie in a calibrated rig's supply area. `on_event` gets the journal's events."""
+    """Assemble the pieces that lie in a calibrated rig's supply area. `on_event` gets the journal's events.
+
+    With `loads`, the table holds only part of the box, and `supply` or the console is asked for each further load.
+    """
     given = BoxArguments.checked(locals())
     if given.rig is None:
         raise InputError("rig=None cannot be used. Give the path of a rig file.")
     with calling_back(given, with_progress=False) as frontend:
-        return runs.run(given.rig, given.out, given.view(), frontend, given.box(), given.policy)
+        return runs.run(given.rig, given.out, given.view(), frontend, given.box(), given.policy, given.loads)
+
+
+def plan(rig: AnyPath, *, pieces: int, puzzle: Lengths) -> TablePlan:
+    """Whether a puzzle of so many pieces and that finished size fits a rig, in how many loads, and in what time."""
+    given = Arguments.checked(locals())
+    if given.rig is None or given.pieces is None or given.puzzle is None:
+        raise InputError("None cannot be used. Give the rig file, the count of pieces and the puzzle's size.")
+    with calling_back(given, with_progress=False):
+        return planning.plan(given.rig, given.pieces, given.puzzle)
 
 
 def resume(
@@ -201,10 +227,11 @@ def resume(
     matcher: Matcher | None = None,
     verdict_rule: VerdictRule | None = None,
     driver: DriverFactory | None = None,
+    supply: NextLoad | None = None,
 ) -> RunResult:
     """Continue a run that was stopped, killed or left incomplete. A simulated one gives a `SimulationResult`.
 
-    The folder does not store `matcher`, `verdict_rule` or `driver`, so pass them again.
+    The folder does not store `matcher`, `verdict_rule`, `driver` or `supply`, so pass them again.
     """
     given = Arguments.checked(locals())
     with calling_back(given, with_progress=False) as frontend:

@@ -114,13 +114,15 @@ def run_cell(
     listeners: Sequence[Recorder] = (),
     console: RobotConsole | None = None,
     supply: Supply | None = None,
+    on_end: Callable[[dict[str, Any]], None] = lambda summary: None,
 ) -> RunResult:
     """Begin a run with `start` as its first event, or with None resume the folder's run.
 
     With a console, a run that the page or a fault has stopped waits to be resumed or ended there. Without a `supply`,
-    the person at the console or the terminal is asked for each load.
+    the person at the console or the terminal is asked for each load. `on_end` gets the summary at each stop or finish.
     """
     rig, arm, operator = hardware.rig, hardware.arm, frontend.operator()
+    owner = frontend.supply(arm)
     rule = frontend.extensions.verdict_rule or default_verdict_rule
     if start:
         start = start.model_copy(update={"supply": rig.table.supply, "mirrored": hardware.calibration.lens.mirrored})
@@ -131,7 +133,11 @@ def run_cell(
         camera.on_bad_frame = lambda seen: journal.write(
             FaultNoticed(fault=Fault.BAD_FRAME, noticed=seen, remedy="took another")
         )
-        bindings, progress = RunBindings(run_state, journal.write, camera, operator), progress_for(frontend, console)
+        bindings, progress = (
+            RunBindings(run_state, journal.write, camera, operator, owner),
+            progress_for(frontend, console),
+        )
+        supply = supply or frontend.extensions.supply or console or owner
         matcher, matches = frontend.extensions.matcher, None
         lid = partial(locate_inventory, folder, start or start_of(journal.events), frontend)
         while True:
@@ -139,9 +145,7 @@ def run_cell(
             manipulator = RobotManipulator(
                 station, run_state.inventory, journal.write, partial(save_picture, folder), rule
             )
-            loader = Loader(
-                manipulator.stacker, supply or frontend.supply(arm), rig.table.assembly, run_state, journal.write
-            )
+            loader = Loader(manipulator.stacker, supply, rig.table.assembly, run_state, journal.write)
             cell = Cell(
                 manipulator, journal, run_state, rig.cell, console or operator, progress, matcher, lid, loader=loader
             )
@@ -157,6 +161,7 @@ def run_cell(
                 summary = summarise(run_state, cell.stopped_by, journal.events[-1].t if journal.events else 0.0)
                 matches = cell.matches or matches  # A resumed cell has none until it has photographed again.
                 result = write_results(folder, summary, journal.events, run_state, matches, frontend)
+                on_end(summary)
                 if console:
                     console.summary = summary
             # Whoever stops a run from the terminal wants the terminal back.

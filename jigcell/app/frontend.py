@@ -24,6 +24,7 @@ class Extensions:
     matcher: Matcher | None = None
     verdict_rule: VerdictRule | None = None
     driver: DriverFactory | None = None
+    supply: Supply | None = None
 
 
 class Frontend:

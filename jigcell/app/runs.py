@@ -7,6 +7,7 @@ from pathlib import Path
 from jigcell.app.assembly import Hardware, closing_arm, listening, require_unused, run_cell, save_lid, serving_console
 from jigcell.app.box import NO_BOX, Box
 from jigcell.app.frontend import Extensions, Frontend
+from jigcell.app.notify import notifying
 from jigcell.app.options import ViewOptions
 from jigcell.app.results import RunResult
 from jigcell.app.simulate import resume_simulation
@@ -31,8 +32,10 @@ def run(
     frontend: Frontend,
     box: Box = NO_BOX,
     policy: PolicyName = PolicyName.BELIEFS,
+    loads: bool = False,
 ) -> RunResult:
     start = RunStarted(command="run", feedback=True, withdrawal=True, policy=policy, rig=str(rig_file.resolve()))
+    start = start.model_copy(update={"loads": True}) if loads else start
     return _run_rig(rig_file, out, box.recorded_in(start), view, frontend, box)
 
 
@@ -79,6 +82,10 @@ def _run_rig(
     ):
         folder = output_folder(out, "run", frontend.say)
         hardware = Hardware(rig, arm, camera, SystemClock(), calibration)
-        with OutputFolder(folder, RUN).writing(), serving_console(arm, address, frontend) as console:
+        with (
+            OutputFolder(folder, RUN).writing(),
+            notifying(rig, folder, frontend.warn) as notifier,
+            serving_console(arm, address, frontend) as console,
+        ):
             save_lid(folder, box)
-            return run_cell(folder, hardware, start, frontend, console=console)
+            return run_cell(folder, hardware, start, frontend, [notifier], console, on_end=notifier.finished)

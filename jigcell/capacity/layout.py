@@ -9,7 +9,7 @@ from jigcell.config.section import Span
 # All assumed.
 _EDGE_MM = 4.0  # Is left at the ends of travel, for homing's error and the run-up against backlash.
 _FIDUCIAL_MM = 40.0  # The side of the square that a fiducial takes.
-_SLACK_MM = 4.0  # On top of the least margin round the puzzle, for creep and an error in the box's figures.
+_SLACK_MM, _SLACK_SHARE = 4.0, 0.06  # On top of the least margins, for creep and an error in the box's figures.
 _SAFE_HEIGHT_MM = 16.0  # Clears the highest stack of thick pieces.
 
 
@@ -21,7 +21,7 @@ def proposed_rig(rig: Rig, puzzle: Puzzle) -> Rig | None:
     space = rig.arm.workspace
     if space.ring:
         return None
-    sides_mm = [round(size + 2 * (MARGIN_MM + _SLACK_MM)) for size in puzzle.size_mm]
+    sides_mm = [round(size + 2 * MARGIN_MM + max(2 * _SLACK_MM, _SLACK_SHARE * size)) for size in puzzle.size_mm]
     tables = filter(None, (_table(space.x_mm, space.y_mm, *sides) for sides in (sides_mm, sides_mm[::-1])))
     settings = rig.model_dump()
     settings["arm"]["safe_z_mm"] = max(rig.arm.safe_z_mm, min(rig.table.z_mm + _SAFE_HEIGHT_MM, space.z_mm[1]))

@@ -37,12 +37,22 @@ def doctor(
         Path | None,
         Argument(metavar="[RIG.yaml]", help="Without one, only list the ports and cameras.", readable=False),
     ] = None,
+    notify: Annotated[
+        bool, Option("--notify", help="Also send a test message, as the rig file's notify says.")
+    ] = False,
 ) -> None:
     """Check a rig without moving it, and name the next step.
 
     Connecting resets a Grbl, which switches its vacuum off.
     """
-    from jigcell.app.commissioning import check_arm, check_calibration, check_camera, check_layout
+    from jigcell.app.commissioning import (
+        check_arm,
+        check_calibration,
+        check_camera,
+        check_layout,
+        check_notify,
+        send_test_notification,
+    )
     from jigcell.drivers.cameras import camera_devices
     from jigcell.drivers.serial_port import serial_ports
 
@@ -55,7 +65,8 @@ def doctor(
         say("Next: write a rig file with jigcell init, and give it to jigcell doctor.")
         return
     problems = 0
-    for title, checks in (("Table", check_layout), ("Arm", check_arm), ("Camera", check_camera)):
+    notifications = ("Notifications", send_test_notification if notify else check_notify)
+    for title, checks in (("Table", check_layout), ("Arm", check_arm), ("Camera", check_camera), notifications):
         say(f"{title}:")
         for check in checks(settings):
             say(f"  {check.level:8}{check.text}")
@@ -120,9 +131,29 @@ def calibrate(
     exit_with(result.status)
 
 
+def plan(
+    rig: options.RigArgument,
+    pieces: Annotated[int, Option(metavar="N", help="The box's count of pieces.", show_default=False)],
+    puzzle: Annotated[str, Option(metavar="WxH", help="The finished puzzle's size in mm.", show_default=False)],
+) -> None:
+    """Say whether a puzzle fits a rig, in how many loads and how long it takes, and draw the table. Nothing moves.
+
+    If it does not fit, says what would, and exits 1.
+    """
+    from jigcell.app import planning
+
+    found = planning.plan(rig, pieces, puzzle)
+    for line in found.text.splitlines():
+        say(line)
+    exit_with("complete" if found.fits else "incomplete")
+
+
 def run(
     rig: options.RigArgument,
     out: options.Out = None,
+    loads: Annotated[
+        bool, Option("--loads", help="The table holds only part of the box: stack each load, and ask for the next.")
+    ] = False,
     lid: options.Lid = None,
     size: options.BoxSize = None,
     pieces: options.BoxPieces = None,
@@ -141,7 +172,7 @@ def run(
     from jigcell.cli.summaries import run_and_exit
 
     box = read_box(BoxOptions(lid, size, pieces))
-    run_and_exit(lambda terminal: runs.run(rig, out, ViewOptions(console, host, port), terminal, box, policy))
+    run_and_exit(lambda terminal: runs.run(rig, out, ViewOptions(console, host, port), terminal, box, policy, loads))
 
 
 def resume(

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError
 
-from jigcell.config import InputError, load_rig, save_rig
+from jigcell.config import InputError, Rig, load_rig, save_rig
 from jigcell.config.files import read_json, write_atomically, write_json
 from jigcell.geometry import Pose
 from jigcell.sim.appearance import Appearance, Mat
@@ -62,7 +62,8 @@ def save_world(
 ) -> None:
     """Save what never changes during a run. Without `fault_kinds`, every kind of fault may strike."""
     folder.mkdir(exist_ok=True)
-    save_rig(simulation.rig, folder / "rig.yaml")
+    # A simulation notifies nobody, so the copy leaves out that section, which may hold secrets.
+    save_rig(Rig.model_validate(simulation.rig.model_dump()), folder / "rig.yaml")
     for number, cut in enumerate(simulation.cuts):
         save_cut(cut, folder / f"cut-{number}.json")
     recipe: dict[str, object] = {

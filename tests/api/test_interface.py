@@ -39,6 +39,7 @@ def test_importing_the_package_and_showing_help_load_nothing_heavy():
         (jigcell.simulate, rigless_commands.simulate),
         (jigcell.solve_photos, rigless_commands.solve),
         (jigcell.calibrate, rig_commands.calibrate),
+        (jigcell.plan, rig_commands.plan),
         (jigcell.run, rig_commands.run),
         (jigcell.resume, rig_commands.resume),
     ],
