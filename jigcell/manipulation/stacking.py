@@ -5,6 +5,7 @@ relocation problem: a piece that is in the way goes where it covers nothing that
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import islice
@@ -36,8 +37,8 @@ _SPOT_SHARE = 0.55
 """The radius of a reserved spot, as a share of the longest distance across a piece."""
 _MIN_COVERAGE = 0.5
 """On a stack, the print beneath hides parts of a piece's outline. This share of its lines must agree."""
-_MAX_FAULTS = 8
-"""So many moves in a row may fail before the cell stops."""
+_MAX_STACKINGS, _MAX_FAULTS = 2, 8
+"""A piece that has gone missing so often is kept off stacks, which may camouflage it. At the second, the cell stops."""
 _ROUNDED_COUNT = 0.9
 """A box has at least this share of the pieces that it says."""
 
@@ -49,7 +50,7 @@ class Stacker:
     def __init__(self, ctx: ManipulationContext, recovery: FaultRecovery) -> None:
         self._ctx, self._recovery, self._inventory = ctx, recovery, ctx.inventory
         self._assembly = shapely.box(*ctx.station.rig.table.assembly.bounds).buffer(-_INTRUSION_MM)
-        self._faults = 0
+        self._faults = Counter[int]()
 
     def require_room_for_box(self) -> None:
         """Raises `InputError` if the box's count of pieces, at the size that was measured, clearly cannot fit."""
@@ -99,7 +100,8 @@ class Stacker:
         inventory, near = self._inventory, complex(*self._ctx.station.rig.table.assembly.centre_mm)
         while inventory.in_loads and len(self._bare_spots(RESERVE)) < RESERVE:
             alone = inventory.loose.difference(self._in_assembly())
-            alone = {p for p in alone if p not in inventory.stacks and self._ctx.pick_and_place.can_pick(p)}
+            alone = {p for p in alone if p not in inventory.stacks and self._faults[p] < _MAX_STACKINGS}
+            alone = set(filter(self._ctx.pick_and_place.can_pick, alone))
             if not alone:
                 return
             # Neighbours are taken, since one piece may leave too small a gap.
@@ -152,18 +154,16 @@ class Stacker:
         """Make a move, and recover if it fails. False only if it found no place for the piece."""
         was = self._inventory.poses[piece]
         try:
-            moved = move()
+            return move()
         except PlacementFault as fault:
-            self._faults += 1
             self._recovery.recover_from(fault, piece, self._inventory.unlocated.get(piece, [was])[-1])
-            if self._faults >= _MAX_FAULTS:
-                self._faults = 0
-                raise Stopped(
-                    f"No piece can be stacked: the last time, {fault}. Check the cup and the light."
-                ) from None
+            self._count_fault(piece, str(fault))
             return True
-        self._faults = 0
-        return moved
+
+    def _count_fault(self, piece: int, noticed: str) -> None:
+        self._faults[piece] += 1
+        if self._faults[piece] % _MAX_FAULTS == 0:
+            raise Stopped(f"Piece {piece} cannot be stored: the last time, {noticed}. Check it, the cup and the light.")
 
     def _check(self, piece: int) -> None:
         """Measure an uncovered piece. If it is no longer squarely in its place, search for it and lay it clear."""
@@ -178,6 +178,7 @@ class Stacker:
         self._recovery.report(Fault.STACK, f"piece {piece} was not seen on top of its stack", "searched for it")
         ctx.record(PieceUnlocated(piece=piece, to=()))
         self._recovery.find_unlocated()
+        self._count_fault(piece, "it was not seen on its stack")
 
     def _lies_well(self, piece: int, pose: Pose) -> bool:
         inventory = self._inventory
@@ -191,7 +192,10 @@ class Stacker:
         if not inventory.stacks.is_ready(piece):
             self._check(piece)
             return True
-        pose, reserve = inventory.poses[piece], self._bare_spots(RESERVE)
+        pose, reserve = (
+            inventory.poses[piece],
+            self._bare_spots(RESERVE) if self._faults[piece] < _MAX_STACKINGS else [],
+        )
         radius_mm = inventory.shapes[piece].radius_mm + CLEARANCE_MM
         free = inventory.free_spots(ctx.station.rig.table.supply, pose.position, radius_mm)
         spare = (spot for spot in free if all(abs(spot - kept) > radius_mm + self._spot_mm for kept in reserve))

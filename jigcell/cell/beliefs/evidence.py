@@ -25,6 +25,9 @@ _REPEAT_WEIGHT = 0.6
 """A repeated failure counts for less, because the cause of a miss may persist."""
 _LIFTED = 0.7
 """An unconfirmed join is less likely by this factor each time that it is undone, so that lifts do not go in circles."""
+_FREE_REPAIRS, _REPAIRED, MIN_DOUBT = 2, 0.4, 0.02
+"""The same for a confirmed join, after so many times and down to a limit. If seating a piece again never lets the next
+one in, it may be a look-alike."""
 _OPERATOR = 1e6
 _NATS_PER_WIDTH, _MIN_SEAM_RATIO = 1.0, 0.3
 """For each usual width by which a seam is wider than usual, and the limit of that."""
@@ -86,8 +89,12 @@ class Evidence:
                 for join in trial.keys:  # A wrong piece that seats once will seat again, so only the best seat counts.
                     factors[join] = max(factors.get(join, 1), ratio ** (_SHARE_OF_SEAT if len(trial.joins) > 1 else 1))
         seats = Counter(join for trial in self._trials if trial.verdict == Verdict.CORRECT for join in trial.keys)
-        for join in seats.keys() - strong_joins(self._trials):
-            factors[join] *= _LIFTED ** (seats[join] - (join in self._made))
+        strong = set(strong_joins(self._trials))
+        for join, count in seats.items():
+            lifts = count - (join in self._made)
+            factors[join] *= (
+                max(_REPAIRED ** max(lifts - _FREE_REPAIRS, 0), MIN_DOUBT) if join in strong else _LIFTED**lifts
+            )
         for failure in self.failures.values():
             if len(failure.trial.joins) == 1 or failure.trial.by_operator:
                 factors |= {join: factors.get(join, 1) * failure.ratio for join in failure.trial.keys}

@@ -13,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from jigcell.cell.beliefs import sizes
 from jigcell.cell.beliefs.assignment import MIN_PROBABILITY, assign, slot_odds
-from jigcell.cell.beliefs.evidence import Evidence, strong_joins
+from jigcell.cell.beliefs.evidence import MIN_DOUBT, Evidence, strong_joins
 from jigcell.cell.beliefs.join_odds import JoinOdds, Sight
 from jigcell.cell.beliefs.local_update import update_window
 from jigcell.cell.beliefs.next_test import Ranked, best_test
@@ -228,7 +228,7 @@ class BeliefPolicy:
         for joins, odds in ((sorted(proposed), _PROPOSED_ODDS), (tour, _TOUR_ODDS)):
             factors |= {join: factors.get(join, 1) * odds for join in joins}
         for join, times in run_state.withdrawals.items():
-            factors[join] = factors.get(join, 1) * _WITHDRAWN_AGAIN ** (times - 1)
+            factors[join] = factors.get(join, 1) * max(_WITHDRAWN_AGAIN ** (times - 1), MIN_DOUBT)
         return self._sight.odds(factors, evidence.exhausted_sides())
 
     def _refit(self, run_state: RunState) -> None:
