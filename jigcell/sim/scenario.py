@@ -20,6 +20,7 @@ from jigcell.sim.cut import Cut
 _PIECE_GAP_MM = 4.0  # The least gap between scattered pieces.
 _PUZZLE_MARGIN_MM = 15.0  # Free table round each puzzle.
 _BORDER_MM = 80.0  # Workspace beyond the areas, for the camera's offset and the fiducials.
+_LARGEST_OVER_PITCH = 1.9  # What an owner would measure across the largest piece, rounded up.
 _FIXED_PX_PER_MM, _FIXED_MAX_PX = 8.0, 28e6  # A fixed camera's scale, and its largest sensor.
 
 
@@ -56,6 +57,7 @@ def hobby_gantry(profile: Rig, reach_mm: tuple[float, float], puzzle: Puzzle) ->
     space = rig["arm"]["workspace"]
     for axis, size_mm in zip(("x_mm", "y_mm"), reach_mm, strict=True):
         space[axis] = (space[axis][1] - size_mm, space[axis][1])
+    rig["pieces"]["largest_mm"] = round(_LARGEST_OVER_PITCH * puzzle.pitch_mm)
     if not (proposed := proposed_rig(Rig.model_validate(rig), puzzle)):
         raise InputError(
             f"A puzzle of {puzzle.size_mm[0]:.0f} x {puzzle.size_mm[1]:.0f} mm leaves no room for its loose pieces on "
