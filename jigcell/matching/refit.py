@@ -6,8 +6,9 @@ from itertools import product
 import numpy as np
 from scipy.special import logsumexp
 
+from jigcell.matching.colour import COLOUR_CUES
 from jigcell.matching.matches import Matches
-from jigcell.matching.metrics import Scorer
+from jigcell.matching.metrics import CUES, Scorer
 from jigcell.matching.registration import SAMPLE_INDICES
 from jigcell.matching.sides import Floats, Ids
 from jigcell.vision.raster import Float32Array
@@ -17,11 +18,37 @@ PRIOR_SHARPNESS = 0.35
 """Scores times the sharpness are log odds. The matcher's scale comes from the clearest joins, so it is below 1."""
 _SHARPNESSES = np.geomspace(0.15, 1.2, 25)
 _PRIOR_WEIGHT = 4.0
-_SMOOTHINGS, _WHITE_SHARES = (1.5, 2.1, 3.0), (1e-2, 2e-3, 5e-4)
+_SMOOTHINGS, _WHITE_SHARES = (1.5, 2.1, 2.6), (1e-2, 2e-3, 5e-4)
 """The models of an outline's error that are tried: noise smoothed over so many samples, plus a share of white noise."""
 _MIN_GAIN_NATS = 2.0
 """Another model must explain the joins by this much better than the matcher's own."""
 _MAX_JOINS, _RIVALS = 128, 48
+_POOR_MODEL, _POOR_WEIGHTS = (2.1, 2e-3), {"xor": 1.0, "detail": 7.3, "overhang": 2.6}
+"""The model and the cues' weights, in log odds, for poor outlines. Fitted to simulated ones."""
+
+
+def for_poor_outlines(matches: Matches) -> Matches:
+    """The matches with a scorer that does not rest on the matcher's own sure joins.
+
+    With poor outlines many of those are false. They were chosen for their small gaps, so they understate the smooth
+    error and the worth of the corners. Printed pieces keep their scorer, which has the colours to go by.
+    """
+    if _is_printed(matches):
+        return matches
+    scorer = replace(matches.scorer, whitener=_whitener(*_POOR_MODEL), weights=_poor_weights(), offset=0.0)
+    pairs, costs = matches.candidate_pairs()
+    if not len(best := pairs[np.argsort(costs, kind="stable")[: len(matches.pieces)]]):
+        return matches
+    offset = float(np.median(scorer.score_pairs(matches.sides, *matches.sides.tab_first(*best.T))))
+    return replace(matches, scorer=replace(scorer, offset=offset))
+
+
+def _is_printed(matches: Matches) -> bool:
+    return any(weight for name, weight in matches.weights.items() if name in COLOUR_CUES)
+
+
+def _poor_weights() -> Floats:
+    return np.array([_POOR_WEIGHTS.get(name, 0.0) / PRIOR_SHARPNESS for name in CUES])
 
 
 def refit(matches: Matches, joins: Ids) -> tuple[Matches, float]:
@@ -42,7 +69,9 @@ def refit(matches: Matches, joins: Ids) -> tuple[Matches, float]:
         centred = replace(scorer, offset=scorer.offset + float(np.median(scores[:, 0])))
         return float(losses.min()) + handicap, float(_SHARPNESSES[losses.argmin()]), centred
 
-    others = (replace(matches.scorer, whitener=_whitener(*model)) for model in product(_SMOOTHINGS, _WHITE_SHARES))
+    weights = matches.scorer.weights if _is_printed(matches) else _poor_weights()
+    models = product(_SMOOTHINGS, _WHITE_SHARES)
+    others = (replace(matches.scorer, whitener=_whitener(*model), weights=weights) for model in models)
     fits = [fitted(matches.scorer, 0), *(fitted(scorer, _MIN_GAIN_NATS) for scorer in others)]
     _, sharpness, scorer = min(fits, key=lambda fit: fit[0])
     return replace(matches, scorer=scorer), sharpness

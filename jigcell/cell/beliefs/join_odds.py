@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from jigcell.events import Join
+from jigcell.geometry.pose import Flags
 from jigcell.matching import Matches
 from jigcell.matching.matches import border_kinks, broken_border_nats
 from jigcell.matching.registration import measure_seams
@@ -19,9 +20,10 @@ _SPOILED = 0.01
 """The ratio for a pair that matches badly or was never measured, since a true join may have a spoiled side."""
 _SAME_POLARITY = 0.02
 """The share of that which is left for a tab against a tab, or a blank against a blank."""
-_MAX_PAIRS = 200_000
+_MAX_PAIRS = 650_000
 """Every pair is measured if there are no more. Otherwise only the shortlists are, until one runs out."""
-_MAX_DENSE_SIDES = 1000
+_MAX_DENSE_SIDES, _MATES_KEPT = 1000, 48
+"""With more sides than the first, each keeps only so many of its likeliest mates, so that updates stay quick."""
 _BLOCK_PAIRS = 20_000
 _BALANCING_ROUNDS, _NO_MATE = 8, 0.02
 """Sinkhorn's balancing makes all sides alike in their total odds. The second is the weight of having no mate."""
@@ -70,6 +72,9 @@ class Sight:
             a, b = np.hstack([(a, b), self._possible_pairs(self._joining)])
         self._a, self._b = distinct_pairs(matches.sides, a, b)
         self._likelihoods = self._measure(self._a, self._b)
+        if self._exhaustive and len(matches.sides) > _MAX_DENSE_SIDES:
+            kept = _among_best(self._a, self._likelihoods) | _among_best(self._b, self._likelihoods)
+            self._a, self._b, self._likelihoods = self._a[kept], self._b[kept], self._likelihoods[kept]
         self._further: dict[int, tuple[Ids, Ids, Floats]] = {}
         count, flat = len(matches.sides), matches.table.flat
         on_frame = flat[turned(np.arange(count), 1)] | flat[turned(np.arange(count), -1)]
@@ -123,6 +128,13 @@ class Sight:
         for pairs, kinks in border_kinks(sides, a, b, seams.turn, matches.table.flat):
             nats[pairs] += 2 * np.log1p((kinks / (2 * spread)) ** 2) - 0.5
         return np.asarray(nats.clip(-30, 60))
+
+
+def _among_best(sides: Ids, likelihoods: Floats) -> Flags:
+    order = np.lexsort((-likelihoods, sides))
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(sides[order], sides[order])
+    return ranks < _MATES_KEPT
 
 
 def _balancing_scales(matrix: csr_array) -> Floats:

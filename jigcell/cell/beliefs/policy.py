@@ -28,7 +28,7 @@ from jigcell.config.table import Area, CellSettings
 from jigcell.events import Join, PlanRevised
 from jigcell.manipulation import PlacementTask
 from jigcell.matching import Matches
-from jigcell.matching.refit import PRIOR_SHARPNESS, refit
+from jigcell.matching.refit import PRIOR_SHARPNESS, for_poor_outlines, refit
 from jigcell.solver import Solution, Verdict
 from jigcell.solver.confidence import SURE
 from jigcell.solver.costs import Costs, JoinVerdict
@@ -64,7 +64,8 @@ class BeliefPolicy:
         self._area, self._settings = area, settings
         self._solver = FrameFirstPolicy(matches, area, settings)
         self._threads = ThreadpoolController()
-        self._fitted_to: list[Join] = []
+        self._fitted_to: tuple[list[Join], bool] = [], False
+        """The confirmed joins, and whether the puzzle is grown."""
         self._sharpness = PRIOR_SHARPNESS
         self._sight: Sight | None = None
 
@@ -234,10 +235,14 @@ class BeliefPolicy:
     def _refit(self, run_state: RunState) -> None:
         joins = strong_joins(run_state.evidence) if run_state.failures.total() >= _MIN_FAILURES_TO_REFIT else []
         joins = joins[: max((count for count in _REFIT_AT if count <= len(joins)), default=0)]
-        if joins != self._fitted_to:
-            first = self._first_matches
-            self.matches, self._sharpness = refit(first, np.array(joins)) if joins else (first, PRIOR_SHARPNESS)
-            self._fitted_to = joins
+        if (fitted_to := (joins, self._is_grown(run_state))) == self._fitted_to:
+            return
+        self._fitted_to, first = fitted_to, self._first_matches
+        if joins:
+            self.matches, self._sharpness = refit(first, np.array(joins))
+        else:
+            self.matches = for_poor_outlines(first) if self._is_grown(run_state) else first
+            self._sharpness = PRIOR_SHARPNESS
 
 
 def _joins_among(plan: Plan, pieces: set[int]) -> set[Join]:
