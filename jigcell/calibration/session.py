@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
+import shapely
 
 from jigcell.calibration.evidence import CalibrationRefused, Evidence
 from jigcell.calibration.fitting import fit
@@ -16,6 +17,7 @@ from jigcell.calibration.station import Station
 from jigcell.config import Rig
 from jigcell.config.calibration import OperatorTask, TaskReply, TaskRequest
 from jigcell.geometry import Pose, degrees
+from jigcell.geometry.curves import as_points
 from jigcell.geometry.pose import spread_across_line
 
 OperatorCallback = Callable[[TaskRequest], TaskReply]
@@ -26,6 +28,7 @@ _Item = TypeVar("_Item")
 
 # These are assumed, and checked on the simulated rigs of benchmarks/calibrating.py.
 MAX_BACKLASH_MM, MAX_BACKLASH_DEG = 0.6, 3.0  # Moves allow for this much until it is measured. More is refused.
+_MAX_TEST_PIECES, _GRIP_ROOM_MM = 4, 1.6  # The second is how far off a person may lay a piece, by eye.
 _GRID_POINTS = 21  # The candidates for `spread_points`, along each side of each area.
 _REACH_MARGIN_MM = 2.0  # Keeps a point within reach when the calibration changes a little.
 _ROOM_MM = 4.0  # Kept between the test piece and the edge of an area.
@@ -165,13 +168,24 @@ class CalibrationSession:
             station = self.station
             station.positioner.approach(station.nearest(self.calibration.table_to_arm(target_position(self.rig)), 30.0))
             under_cup = self.calibration.arm_to_table(station.positioner.position)
-            self.ask(OperatorTask.LAY_PIECE, station.positioner.position)
-            self._piece = CalibrationPiece(station, under_cup)
+            self._piece = self._broad_piece(under_cup)
             self.piece_at = self._piece.first_pose.position
             if learn_offset:
                 camera = complex(*self.calibration.camera_mm) + under_cup - self.piece_at
                 self.calibration, self.piece_at = replace(self.calibration, camera_mm=pair(camera)), under_cup
         return self._piece
+
+    def _broad_piece(self, under_cup: complex) -> CalibrationPiece:
+        """Ask for another piece if the first is so narrow that the cup would miss it until the rig is calibrated."""
+        arm = self.station.positioner.position
+        for _ in range(_MAX_TEST_PIECES):
+            self.station.positioner.approach(arm)
+            self.ask(OperatorTask.LAY_PIECE, arm)
+            piece = CalibrationPiece(self.station, under_cup)
+            circle = shapely.maximum_inscribed_circle(shapely.Polygon(as_points(piece.outline)).buffer(0), 0.1)
+            if circle.length > self.rig.nozzle.cup_diameter_mm / 2 + _GRIP_ROOM_MM:
+                break
+        return piece
 
     def find_piece(self, aside: complex = 0j) -> Pose:
         pose, _ = self.piece().look(self.piece_at, aside)

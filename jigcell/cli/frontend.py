@@ -125,6 +125,7 @@ class TerminalOperator:
             case OperatorTask.CLEAR:
                 _wait("Take the target away. Leave the fiducials.")
             case OperatorTask.LAY_PIECE:
+                say("Choose a piece with a broad middle. If you are asked again, it was too narrow: take it away.")
                 _wait("Lay one puzzle piece squarely under the cup, with the side up that stands out from the table.")
             case OperatorTask.JOG:
                 return self._jog()
