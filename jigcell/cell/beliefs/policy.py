@@ -88,7 +88,12 @@ class BeliefPolicy:
         solution, withdrawn = self._solver.solved(run_state, tour=True)
         if not run_state.inventory.placed and self._is_guesswork(solution, run_state):
             return self._update(run_state, self._tour(run_state), grown=True)
-        return self._solver.planned(run_state, solution, withdrawn)
+        try:
+            return self._solver.planned(run_state, solution, withdrawn)
+        except InputError:
+            if not (solution.doubtful and sizes.is_one_puzzle(self.matches, self._in_box(run_state))):
+                raise
+            return self._update(run_state, self._tour(run_state), grown=True)  # The layout's size may be what is wrong.
 
     def propose_interior(self, run_state: RunState) -> PlanRevised:
         return self._update(run_state, None) if self._in_doubt(run_state) else self._solver.propose_interior(run_state)
