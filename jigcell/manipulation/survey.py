@@ -41,6 +41,8 @@ _CORNER_COST_MARGIN = 1.0
 """A larger blob is one piece only if its corners cost this much less than those of its worst part."""
 _MIN_CLUMP_PERIMETER = 5.2
 """A heap of pieces has at least this perimeter over the root of its area. A square has 4."""
+_BAND_SIZES = 2
+"""A section is inspected in bands of so many piece sizes."""
 _STACK_BLUR_MM = 3.0
 """How far beyond its pieces' outlines a stack may seem to reach."""
 _CONVEX = 0.98
@@ -112,7 +114,7 @@ def _out_of_place(ctx: ManipulationContext) -> list[int]:
     """The built pieces that do not lie with the greater part of their section. A part may have broken off whole."""
     waiting, displaced = set(ctx.inventory.placed), list[int]()
     while waiting:
-        section = sorted(ctx.inventory.section(min(waiting)))
+        section = _in_serpentine_order(ctx, ctx.inventory.section(min(waiting)))
         waiting.difference_update(section)
         apart = ctx.localizer.displaced(section, creep_only=True)
         if 2 * len(apart) > len(section):  # The greater part has moved, or the smaller one was followed by mistake.
@@ -120,6 +122,17 @@ def _out_of_place(ctx: ManipulationContext) -> list[int]:
             apart = ctx.localizer.displaced(section, creep_only=True)
         displaced += apart
     return displaced
+
+
+def _in_serpentine_order(ctx: ManipulationContext, pieces: set[int]) -> list[int]:
+    """A large section bends as it is built. Between neighbouring pictures that is slight, and a break is not."""
+
+    def key(piece: int) -> tuple[int, float]:
+        position = ctx.inventory.poses[piece].position
+        band = int(position.imag // (_BAND_SIZES * ctx.localizer.kind.size_mm))
+        return band, -position.real if band % 2 else position.real
+
+    return sorted(sorted(pieces), key=key)
 
 
 def _photograph_table(ctx: ManipulationContext, progress: ScanProgress) -> list[Blob]:
@@ -264,7 +277,8 @@ class _BlobAssociator:
         remaining, elsewhere = self._unknown_blobs(clump.centre, clump.footprint), list[Blob]()
         carried = False
         for attempt in range(_MAX_PULLS):
-            remaining = self._associate(remaining)
+            # A clump can be seen beside its own parts, which have just become known pieces.
+            remaining = list(filter(self._is_unknown, self._associate(remaining)))
             grips = [grip for blob in remaining for grip in self._grips(blob) if self._ctx.nozzle.reaches(grip)]
             if not grips:
                 break

@@ -3,14 +3,16 @@
 import json
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import pytest
 
 from jigcell.app.world import simulated_operator
 from jigcell.calibration import Calibration, CalibrationRefused, Station, load_calibration, save_calibration
-from jigcell.calibration.session import CalibrationPiece
+from jigcell.calibration.session import CalibrationPiece, CalibrationSession
 from jigcell.calibration.steps.vacuum import shortest_dwell_s
 from jigcell.config import InputError
+from jigcell.config.calibration import TaskRequest
 from jigcell.drivers import open_arm
 from jigcell.geometry import Pose, rotation
 from jigcell.sim.physics import RigErrors
@@ -18,6 +20,7 @@ from jigcell.sim.simulation import build_simulation, new_cuts
 from jigcell.sim.world_file import WorldFile
 from tests.calibration.rigs import SEED, World, rig_of
 from tests.calibration.test_storage import SAMPLE
+from tests.drivers.bench import changed
 
 RIG = rig_of("grbl")
 GRIP_MARGINS_MM = []
@@ -50,6 +53,25 @@ def exact_station(place):
     calibration = replace(Calibration.nominal(RIG), thickness_mm=place.sim.table.physics.thickness_mm)
     place.arm.home()
     return Station(RIG, place.arm, place.sim.camera, calibration), complex(*RIG.table.assembly.centre_mm)
+
+
+def test_a_test_piece_that_is_too_narrow_is_asked_for_again():
+    place, asked = cardboard(), []
+    station, at = exact_station(place)
+
+    def operator(request):
+        asked.append(request.task)
+        return place.operator(request)
+
+    for cup_mm, times in ((4, 1), (24, 4)):
+        station.rig = changed(RIG, nozzle={"cup_diameter_mm": cup_mm})
+        session = SimpleNamespace(
+            station=station, rig=station.rig, ask=lambda task, _: operator(TaskRequest(task=task))
+        )
+        station.positioner.approach(at)
+        asked.clear()
+        CalibrationSession._broad_piece(session, at)
+        assert len(asked) == times
 
 
 def test_a_printed_piece_gives_a_verified_calibration():

@@ -9,6 +9,7 @@ from jigcell.app.options import WorldOptions
 from jigcell.app.world import make_world
 from jigcell.cell import RunState, read_journal
 from jigcell.cell.beliefs.evidence import Evidence
+from jigcell.cell.beliefs.site import Site
 from jigcell.cell.replay import replay
 from jigcell.cell.run_state import Trial
 from jigcell.drivers import Stopped
@@ -28,14 +29,14 @@ def blank_cardboard(folder, size, seed, noise_mm):
 @pytest.fixture(scope="module")
 def noisy(tmp_path_factory):
     folder = tmp_path_factory.mktemp("noisy")
-    return assemble_blind(blank_cardboard(folder, "5x6", 1, 0.4), folder)
+    return assemble_blind(blank_cardboard(folder, "5x6", 3, 0.5), folder)
 
 
 def test_feedback_finishes_what_vision_cannot(noisy, tmp_path):
     assert noisy.whole
     assert noisy.summary["status"] == "complete"
     assert noisy.world.mechanism.picks < 10 * 30
-    assert not assemble_blind(blank_cardboard(tmp_path, "5x6", 1, 0.4), tmp_path, feedback=False).whole
+    assert not assemble_blind(blank_cardboard(tmp_path, "5x6", 3, 0.5), tmp_path, feedback=False).whole
 
 
 def test_an_unlikely_candidate_is_given_up_in_few_presses(noisy):
@@ -160,6 +161,28 @@ def test_a_build_that_stalls_is_begun_again_at_another_corner(tmp_path):
     assert any(record.get("restart") for record in run.records("plan"))
     first, second, *_ = (record["piece"] for record in run.records("verdict") if not record["joins"])
     assert first != second
+
+
+def test_a_confirmed_join_that_is_seated_again_and_again_comes_into_doubt():
+    joins = ((0, 4), (1, 8))
+
+    def factor(seats):
+        trials = [Trial(number, 0, joins, Verdict.CORRECT, presses=1) for number in range(seats)]
+        return Evidence(trials, joins).join_factors()[0, 4]
+
+    assert factor(3) == pytest.approx(factor(1), rel=0.01)
+    assert factor(1) / 100 < factor(20) < factor(1) / 10
+
+
+def test_the_front_stays_convex_where_pieces_give_way(noisy):
+    run_state, leads = RunState(), []
+    for event in read_journal(noisy.folder):
+        if event.kind == "chosen" and event.joins and not run_state.proposal.layouts:
+            site = Site(run_state, run_state.plan, dict.fromkeys(run_state.plan.sizes, 1))
+            leads.append(site.lead(run_state.plan.slot_of[event.piece]))
+        run_state.apply(event)
+    assert len(leads) > 20
+    assert np.median(leads) <= 1
 
 
 def test_a_seat_against_two_neighbours_is_strong_and_a_failure_against_two_bans_neither_join():
