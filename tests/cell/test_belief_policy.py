@@ -39,12 +39,22 @@ def test_feedback_finishes_what_vision_cannot(noisy, tmp_path):
     assert not assemble_blind(blank_cardboard(tmp_path, "5x6", 3, 0.5), tmp_path, feedback=False).whole
 
 
-def test_an_unlikely_candidate_is_given_up_in_few_presses(noisy):
-    run_state, presses = RunState(), []
-    for event in read_journal(noisy.folder):
-        if event.kind == "verdict" and event.verdict == Verdict.INCORRECT:
-            presses += [event.presses] if run_state.plan.confidence[event.piece] < 0.1 else []
-        run_state.apply(event)
+def test_an_unlikely_candidate_is_given_up_in_few_presses(tmp_path):
+    presses = []
+
+    class Refusing(BlindArm):
+        """Nothing seats against two neighbours, so the candidates become ever less likely."""
+
+        def test(self, task, matches, on_likely_failure):
+            if len(presses) > 5:
+                raise Stopped("That is enough.")
+            if len(task.joins) < 2:
+                return super().test(task, matches, on_likely_failure)
+            count = sum(map(len, self.search.rings(task, matches)))
+            presses.extend([count] * (task.probability < 0.1))
+            return InsertionResult(Verdict.INCORRECT, "it rode up", {"presses": count})
+
+    assemble_blind(blank_cardboard(tmp_path, "5x6", 3, 0.5), tmp_path, arm=Refusing)
     assert len(presses) > 5
     assert max(presses) <= 17  # These outlines are very poor. The rings would take 24 or more.
 
