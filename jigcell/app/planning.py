@@ -20,6 +20,8 @@ _PITCH_MM = (8, 200)
 """Beyond these, a figure has the wrong unit."""
 _CUPS_PER_PITCH = 2.3
 """A smaller piece has no flat place that is sure to take the cup. Assumed."""
+_FIELD_PER_PITCH = 2.1
+"""A picture must show the largest piece whole, with room to spare. Assumed."""
 _TRAVEL_STEP_MM, _MAP_COLUMNS, _MAX_MAP_ROWS = 10, 56, 28
 
 
@@ -43,12 +45,8 @@ def plan(rig_file: Path, pieces: int, size: str) -> TablePlan:
             f"{pieces} pieces in {size_mm[0]:g} x {size_mm[1]:g} mm would be {puzzle.pitch_mm:.1f} mm each. Give the "
             "finished puzzle's size in millimetres: a box's 49 x 36 cm is 490x360."
         )
-    if puzzle.pitch_mm < _CUPS_PER_PITCH * rig.nozzle.cup_diameter_mm:
-        text = (
-            f"It does not fit. Pieces of {puzzle.pitch_mm:.0f} mm are too small for the cup. One of "
-            f"{math.floor(puzzle.pitch_mm / _CUPS_PER_PITCH)} mm or less would hold them."
-        )
-        return TablePlan(False, 0, 0.0, text)
+    if unsuitable := _why_unsuitable(rig, puzzle.pitch_mm):
+        return TablePlan(False, 0, 0.0, f"It does not fit. {unsuitable}")
     run = estimate(rig, puzzle)
     if run.shortfall:
         lines = [f"It does not fit the table as it is. {run.shortfall}", *_advice(rig, puzzle)]
@@ -62,6 +60,17 @@ def plan(rig_file: Path, pieces: int, size: str) -> TablePlan:
         f"Next: jigcell run {shlex.quote(str(rig_file))} --pieces {pieces}{flag}",
     ]
     return TablePlan(True, len(run.load_sizes), round(time.total_s), "\n".join(lines))
+
+
+def _why_unsuitable(rig: Rig, pitch_mm: float) -> str:
+    """Why the cup or the camera cannot take pieces of that size. Empty if they can."""
+    if pitch_mm < _CUPS_PER_PITCH * rig.nozzle.cup_diameter_mm:
+        cup_mm = math.floor(pitch_mm / _CUPS_PER_PITCH)
+        return f"Pieces of {pitch_mm:.0f} mm are too small for the cup. One of {cup_mm} mm or less would hold them."
+    field_mm, needed_mm = min(rig.camera.resolution_px) / rig.camera.px_per_mm, _FIELD_PER_PITCH * pitch_mm
+    if field_mm < needed_mm:
+        return f"The camera sees {field_mm:.0f} mm, and pieces of {pitch_mm:.0f} mm need {needed_mm:.0f}. Raise it."
+    return ""
 
 
 def _vacuum_s(rig: Rig, rig_file: Path) -> float:

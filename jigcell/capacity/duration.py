@@ -48,11 +48,7 @@ def duration(rig: Rig, run: Estimate, vacuum_s: float = VACUUM_S) -> Duration:
     sizes, moved = run.load_sizes, 0 if not run.stacked else run.stacked + min(run.supply_spots, run.pieces) // 10
 
     def loads_s(count: int, stored: int) -> float:
-        return (
-            count * (_HOMING_S + abs(views) * view_s)
-            + _VIEWS_PER_PIECE * view_s * sum(sizes[:count])
-            + stored * carry_s
-        )
+        return count * (_HOMING_S + views * view_s) + _VIEWS_PER_PIECE * view_s * sum(sizes[:count]) + stored * carry_s
 
     digging_s = run.stacked * (_DUG_SHARE * carry_s + look_s + travel_s / 2)
     return Duration(

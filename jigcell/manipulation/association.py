@@ -90,7 +90,7 @@ class BlobAssociator:
         if any(blob.footprint.dwithin(footprint, 0 if blob.shape else 1.0) for footprint in placed):
             return False
         known = [piece for piece in near if blob.footprint.intersects(inventory.footprint(piece))]
-        if any(piece in inventory.stacks for piece in known):
+        if any(map(inventory.may_be_stacked, known)):
             return self._beyond_known(blob).area > MIN_AREA * self._typical_mm2
         excess_mm2 = blob.area_mm2 - sum(inventory.footprint(piece).area for piece in known)
         if known and excess_mm2 < MIN_AREA * self._typical_mm2:
@@ -110,7 +110,7 @@ class BlobAssociator:
     def _touches_stack(self, blob: Blob) -> bool:
         inventory = self._ctx.inventory
         near = inventory.near(blob.centre, float(np.ptp(blob.outline_mm, axis=0).max()))
-        return any(blob.footprint.intersects(inventory.footprint(p)) for p in near if p in inventory.stacks)
+        return any(blob.footprint.intersects(inventory.footprint(p)) for p in near if inventory.may_be_stacked(p))
 
     def _associate(self, blobs: Sequence[Blob]) -> list[Blob]:
         """Record each single piece, as a missing one found again or else as a new one. Returns the other blobs."""
@@ -199,6 +199,9 @@ class BlobAssociator:
     def _grips(self, blob: Blob) -> list[complex]:
         """Where to try picking a clump. There are none unless it looks like a few pieces, in case it is an object."""
         if self._touches_stack(blob):
+            # A missing piece is better searched for. Without a switch, the height of an unknown one cannot be felt.
+            if self._ctx.inventory.unlocated or self._ctx.station.rig.arm.sensing == "camera":
+                return []
             stray = max(shapely.get_parts(self._beyond_known(blob)), key=lambda part: part.area)
             like_pieces = MIN_AREA < stray.area / self._typical_mm2 < _CLUMP_AREAS[1]
             return [complex(*shapely.maximum_inscribed_circle(stray, 0.5).coords[0])] if like_pieces else []

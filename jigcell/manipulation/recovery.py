@@ -75,7 +75,7 @@ class FaultRecovery:
         unlocated, causes = self._ctx.inventory.unlocated, dict[int, Fault]()
         for round_ in range(_MAX_ROUNDS):
             for piece in list(unlocated):
-                if piece in unlocated and round_ == _PATH_ROUNDS:
+                if piece in unlocated and round_ == _PATH_ROUNDS and self._ctx.inventory.in_loads:
                     self._skim_stacks(piece)
                 if piece in unlocated and (cause := self._find(piece, whole_table=round_ >= _PATH_ROUNDS)):
                     causes.setdefault(piece, cause)
@@ -194,7 +194,7 @@ class FaultRecovery:
     def _stack_under(self, piece: int, pose: Pose) -> int | None:
         """The top of the stack on which a missing piece lies squarely, where it was taken from or was going to."""
         inventory = self._ctx.inventory
-        top = inventory.top_at(pose.position)
+        top = inventory.top_at(pose.position) if inventory.in_loads else None
         expected = any(abs(hint.position - pose.position) < SQUARELY_MM for hint in inventory.unlocated[piece])
         if top is None or len(inventory.unlocated) > 1 or not expected:  # Another missing piece could lie in between.
             return None

@@ -1,6 +1,6 @@
 """Stores loose pieces in low stacks in the supply, and digs them out again.
 
-Any piece that lies in the supply can be a stack's base, so the first layer is never moved. Digging is the block
+Any piece that lies in the supply can be a stack's base, so most of the first layer is not moved. Digging is the block
 relocation problem: a piece that is in the way goes where it covers nothing that is wanted sooner, if there is a place.
 """
 
@@ -12,6 +12,7 @@ from itertools import islice
 
 import shapely
 
+from jigcell.calibration import View
 from jigcell.calibration.model import table_point
 from jigcell.capacity import Puzzle, estimate, stack_limit
 from jigcell.capacity.estimate import RESERVE
@@ -24,7 +25,7 @@ from jigcell.manipulation.faults import Fault, PlacementFault
 from jigcell.manipulation.foreign_objects import SEARCH_MM
 from jigcell.manipulation.pick_and_place import CLEARANCE_MM, ManipulationContext
 from jigcell.manipulation.recovery import FaultRecovery
-from jigcell.perception.localizer import ScanProgress
+from jigcell.perception.localizer import ScanProgress, outside_mm
 from jigcell.perception.pose_refinement import PoseEstimate
 from jigcell.perception.stacks import SQUARELY_MM
 
@@ -51,6 +52,7 @@ class Stacker:
         self._ctx, self._recovery, self._inventory = ctx, recovery, ctx.inventory
         self._assembly = shapely.box(*ctx.station.rig.table.assembly.bounds).buffer(-_INTRUSION_MM)
         self._faults = Counter[int]()
+        self._doubtful_tops: set[int] = set()
 
     def require_room_for_box(self) -> None:
         """Raises `InputError` if the box's count of pieces, at the size that was measured, clearly cannot fit."""
@@ -88,6 +90,31 @@ class Stacker:
             self._check(piece)
         elif not self._guarded(above[-1], lambda: self._put_away(above[-1], order, set(stacks.of(piece)))):
             self._guarded(above[-1], lambda: self._lay_flat(above[-1]))
+
+    def note_tops_in(self, view: View, tile: Area) -> None:
+        """Check the stacks in one picture of a survey. A top that was knocked off must not be taken for a new piece."""
+        inventory = self._inventory
+        for piece in inventory.near(complex(*tile.centre_mm), math.hypot(*tile.size_mm) / 2):
+            pose, stacks = inventory.poses[piece], inventory.stacks
+            top = stacks.level(piece) and not stacks.above(piece) and outside_mm(tile, pose.position) <= 0
+            if top and not _recognised(self._ctx.localizer.refine(view, piece, pose)):
+                self._doubtful_tops.add(piece)
+
+    def check_doubtful_tops(self) -> None:
+        """Look at each from straight above, and mark it as unlocated if it is not there."""
+        while self._doubtful_tops:
+            self._doubtful_tops.remove(piece := min(self._doubtful_tops))
+            if piece in self._inventory.poses and not self._going_to(piece):
+                self._confirm(piece)
+
+    def _going_to(self, top: int) -> set[int]:
+        """The missing pieces that may lie on it."""
+        at = self._inventory.poses[top].position
+        return {
+            p
+            for p, hints in self._inventory.unlocated.items()
+            if any(abs(h.position - at) < SQUARELY_MM for h in hints)
+        }
 
     def move_aside(self, piece: int, keep_clear: int) -> None:
         """Move a loose piece, and whatever lies on it, to bare spots. Raises `PlacementFault`."""
@@ -167,6 +194,12 @@ class Stacker:
 
     def _check(self, piece: int) -> None:
         """Measure an uncovered piece. If it is no longer squarely in its place, search for it and lay it clear."""
+        if not self._confirm(piece):
+            self._recovery.find_unlocated()
+            self._count_fault(piece, "it was not seen on its stack")
+
+    def _confirm(self, piece: int) -> bool:
+        """Record an uncovered piece's pose, or else that it is unlocated."""
         ctx, pose = self._ctx, self._inventory.poses[piece]
         view = ctx.localizer.look(pose.position)
         found: PoseEstimate | None = ctx.localizer.refine(view, piece, pose)
@@ -174,11 +207,10 @@ class Stacker:
             found = ctx.localizer.locate(view, piece, pose, SEARCH_MM)
         if found and self._lies_well(piece, found.pose):
             ctx.record(PieceLocated(piece=piece, pose=ctx.localizer.refine(view, piece, found.pose).pose))
-            return
+            return True
         self._recovery.report(Fault.STACK, f"piece {piece} was not seen on top of its stack", "searched for it")
         ctx.record(PieceUnlocated(piece=piece, to=()))
-        self._recovery.find_unlocated()
-        self._count_fault(piece, "it was not seen on its stack")
+        return False
 
     def _lies_well(self, piece: int, pose: Pose) -> bool:
         inventory = self._inventory
@@ -199,6 +231,8 @@ class Stacker:
         radius_mm = inventory.shapes[piece].radius_mm + CLEARANCE_MM
         free = inventory.free_spots(ctx.station.rig.table.supply, pose.position, radius_mm)
         spare = (spot for spot in free if all(abs(spot - kept) > radius_mm + self._spot_mm for kept in reserve))
+        shape = inventory.shapes[piece]
+        spare = (spot for spot in spare if not self._assembly.intersects(shape.footprint(Pose(spot, pose.turn))))
         for spot in islice(filter(ctx.nozzle.reaches, spare), 1):
             goal = ctx.pick_and_place.plan(piece, pose, Pose(spot, pose.turn))[1]
             ctx.pick_and_place.set_down(ctx.pick_and_place.pick(piece, pose, goal), goal)

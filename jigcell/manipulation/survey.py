@@ -35,7 +35,7 @@ def survey_table(ctx: ManipulationContext, recovery: FaultRecovery, stacker: Sta
     measure_pieces_and_light(ctx)
     stacker.require_room_for_box()
     for _ in range(_MAX_SURVEYS):
-        blobs = _photograph_table(ctx, progress)
+        blobs = _photograph_table(ctx, stacker, progress)
         if not ctx.inventory.shapes:
             _check_mat(ctx, blobs)
         if BlobAssociator(ctx, recovery, stacker, blobs).run():
@@ -117,16 +117,17 @@ def _in_serpentine_order(ctx: ManipulationContext, pieces: set[int]) -> list[int
     return sorted(sorted(pieces), key=key)
 
 
-def _photograph_table(ctx: ManipulationContext, progress: ScanProgress) -> list[Blob]:
+def _photograph_table(ctx: ManipulationContext, stacker: Stacker, progress: ScanProgress) -> list[Blob]:
     """Photograph the whole table, mark the known pieces that have moved as unlocated, and return every blob."""
     inventory, localizer, table = ctx.inventory, ctx.localizer, ctx.station.rig.table
     known, collector = (
-        sorted(piece for piece in inventory.poses if piece not in inventory.stacks),
+        sorted(piece for piece in inventory.poses if not inventory.may_be_stacked(piece)),
         BlobCollector(localizer.kind),
     )
 
     def segment(view: View, tile: Area) -> None:
         collector.add(localizer.blobs_in(view, tile, _TILE_MARGIN_MM))
+        stacker.note_tops_in(view, tile)
 
     empty = None if inventory.placed or inventory.in_loads else table.assembly
     tiles = localizer.scan_tiles([*table.supply, table.assembly], empty, _OVERLAP)
@@ -145,5 +146,6 @@ def _photograph_table(ctx: ManipulationContext, progress: ScanProgress) -> list[
             ctx.record(PieceLocated(piece=piece, pose=found.pose))
         else:
             ctx.record(PieceUnlocated(piece=piece, to=()))
+    stacker.check_doubtful_tops()
     localizer.look_round_doubtful(collector)
     return collector.blobs()

@@ -14,7 +14,7 @@ from jigcell.config.table import Area
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, as_curve, as_points
 from jigcell.perception.piece_model import PieceModel
-from jigcell.perception.stacks import Stacks
+from jigcell.perception.stacks import SQUARELY_MM, Stacks
 from jigcell.solver import Verdict
 
 _GRID_MM, _OVERHANG = 3.0, 0.15
@@ -122,7 +122,15 @@ class PieceInventory:
         """The highest loose piece that covers a point."""
         spot = shapely.Point(point.real, point.imag)
         under = (piece for piece in self.near(point, 0) if piece not in self.placed)
-        return max((p for p in under if self.footprint(p).contains(spot)), key=self.stacks.level, default=None)
+        # A piece can bridge the blanks of a stack's top.
+        outlines = ((p, self.footprint(p).convex_hull if p in self.stacks else self.footprint(p)) for p in under)
+        return max((p for p, outline in outlines if outline.contains(spot)), key=self.stacks.level, default=None)
+
+    def may_be_stacked(self, piece: int) -> bool:
+        """Whether it is in a stack, or a missing piece may have been left on it."""
+        hints = (hint.position for each in self.unlocated.values() for hint in each) if self.in_loads else ()
+        covered = piece in self.poses and any(abs(hint - self.poses[piece].position) < SQUARELY_MM for hint in hints)
+        return piece in self.stacks or (covered and piece not in self.placed)
 
     def height_at(self, point: complex) -> int:
         """How many loose pieces lie at a point."""

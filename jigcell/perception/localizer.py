@@ -204,7 +204,7 @@ class PieceLocalizer:
         More pictures are taken if the given one does not show them all, and to confirm that a built piece has moved.
         `creep_only` is as for `SectionTracker.follow`. Stacks are left out, since each is checked before it is used.
         """
-        pieces = [piece for piece in pieces if piece not in self._inventory.stacks]
+        pieces = [piece for piece in pieces if not self._inventory.may_be_stacked(piece)]
         suspects = self._seem_displaced(pieces, view, creep_only)
         built = [piece for piece in suspects if piece in self._inventory.placed]
         cleared = set(built).difference(self._seem_displaced(built, None, creep_only=True))

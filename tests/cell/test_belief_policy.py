@@ -51,6 +51,7 @@ def test_an_unlikely_candidate_is_given_up_in_few_presses(tmp_path):
             if len(task.joins) < 2:
                 return super().test(task, matches, on_likely_failure)
             count = sum(map(len, self.search.rings(task, matches)))
+            self.search.failures[task.piece, task.joins] += 1
             presses.extend([count] * (task.probability < 0.1))
             return InsertionResult(Verdict.INCORRECT, "it rode up", {"presses": count})
 

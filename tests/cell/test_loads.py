@@ -13,6 +13,7 @@ from jigcell.cell import RunState, read_journal
 from jigcell.cell.operator import Operator
 from jigcell.cell.replay import replay
 from jigcell.config import InputError, load_profile
+from jigcell.drivers import Stopped
 from jigcell.geometry import Pose
 from jigcell.perception.stacks import Stacks
 from jigcell.sim.faults import FaultKind
@@ -96,6 +97,26 @@ def test_a_run_with_stacks_replays(runs):
     decisions = list(replay(read_journal(runs[1].folder)))
     assert Counter(decision.recorded.kind for decision in decisions)["chosen"] >= 12
     assert not any(decision.differences for decision in decisions)
+
+
+def test_neither_a_kill_while_stacking_nor_a_knocked_off_top_makes_a_piece_count_twice(tmp_path):
+    world, stops = small_table(), []
+
+    def stop_after_stacking():
+        if any(body.level for body in world.table.bodies) and not stops:
+            stops.append(len(world.table.bodies))
+            raise Stopped("The power is cut, before the journal has heard of it.")
+
+    world.mechanism.on_release = stop_after_stacking
+    assert not assemble(world, tmp_path, loads=True).records("stacked")
+    assert assemble(world, tmp_path, resume=True).summary["pieces"] == stops[0]
+
+    top = max(world.table.bodies, key=lambda body: body.level)
+    top.place(Pose(complex(*world.rig.table.assembly.centre_mm), top.turn), 0)
+    run = assemble(world, tmp_path, resume=True)
+    assert run.summary["pieces"] == stops[0]
+    assert run.summary["faults"]["stack disturbed"] == 1
+    assert len(RunState.of(read_journal(tmp_path)).inventory.loose) == stops[0]
 
 
 def test_a_box_that_cannot_fit_is_refused_before_the_first_pick(tmp_path):

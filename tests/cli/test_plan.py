@@ -53,6 +53,13 @@ def test_a_machine_that_is_too_small_is_told_what_would_fit(capsys):
     assert "needs a gantry whose nozzle reaches about 6" in text
 
 
+@pytest.mark.parametrize(("pieces", "size", "cause"), [(6, "210x140", "camera sees 120"), (400, "240x240", "the cup")])
+def test_pieces_must_suit_the_camera_and_the_cup(capsys, pieces, size, cause):
+    status, text = plan(capsys, GRBL, pieces, size)
+    assert status == 1
+    assert cause in text
+
+
 @pytest.mark.parametrize(
     ("pieces", "size", "message"),
     [(500, "49x36", "49 x 36 cm is 490x360"), (500, "big", "is not a size"), (0, "490x360", "out of range")],
