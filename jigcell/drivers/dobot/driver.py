@@ -44,8 +44,7 @@ class Dobot:
         self._session.read(Command.POSE, 16)
         self._session.write(Command.FORCE_STOP)  # An earlier program may have left it moving.
         self._session.write(Command.CLEAR_QUEUE)
-        version = self._session.try_send(Packet(Command.VERSION, READ), 3)
-        return f"Dobot {'.'.join(map(str, version[:3]))}" if version else "Dobot, of no stated version"
+        return self._session.firmware_name()
 
     def review(self) -> Iterator[Check]:
         if alarms := self._alarms():
@@ -193,6 +192,10 @@ class DobotSession:
 
     def __init__(self, link: Link, settings: ArmSettings) -> None:
         self._link, self._timeout_s = link, settings.reply_timeout_s
+
+    def firmware_name(self) -> str:
+        version = self.try_send(Packet(Command.VERSION, READ), 3)
+        return f"Dobot {'.'.join(map(str, version[:3]))}" if version else "Dobot, of no stated version"
 
     def read(self, command: Command, size: int, params: bytes = b"") -> bytes:
         """The first `size` bytes of the answer."""

@@ -10,7 +10,7 @@ from jigcell.drivers.gcode import NUMBER, axis_words, feed_word, garbled, slow_b
 from jigcell.drivers.grbl.replies import Message, Probe, Setting, Status, parse
 from jigcell.drivers.grbl.review import review_configuration, review_servo, review_startup_log, top_probing_speed_mm_s
 from jigcell.drivers.grbl.session import GrblSession
-from jigcell.drivers.grbl.settings import from_fluidnc, from_numbered
+from jigcell.drivers.grbl.settings import Configuration, from_fluidnc, from_numbered
 from jigcell.drivers.interfaces import ArmPose, Check, move_time_s
 from jigcell.drivers.link import Link
 
@@ -48,7 +48,7 @@ class Grbl:
         return f"{family} {version[1] if version else ''} with axes {self._letters}"
 
     def review(self) -> Iterator[Check]:
-        session, z = self._session, self._arm.axes.z
+        session = self._session
         if session.slow_boot_s:
             yield slow_boot(session.slow_boot_s)
         if session.was_editing:
@@ -60,10 +60,7 @@ class Grbl:
             remedy = "Correct arm.axes, or turn the nozzle with a servo: see jigcell init --machine grbl-servo"
             yield Check("problem", f"The firmware has no {missing[0]} axis. {remedy}.")
             return
-        if session.family == "FluidNC":
-            firmware = from_fluidnc(self._fluidnc_value, self._letters, z)
-        else:
-            firmware = from_numbered(self._settings, session.family, self._letters, z, self._options)
+        firmware = self.configuration()
         self._top_probing_speed_mm_s = top_probing_speed_mm_s(self._rig, firmware)
         yield from review_configuration(self._rig, firmware)
         yield from review_servo(self._rig, self._settings)
@@ -72,6 +69,12 @@ class Grbl:
             yield Check("warning", f"The limit switch of {', '.join(limits)} is active. Check it, and $5.")
         if self._arm.sensing != "camera" and "P" in pins:
             yield Check("warning", "The contact switch is closed. If the nozzle is in the air, invert it with $6.")
+
+    def configuration(self) -> Configuration:
+        family, z = self._session.family, self._arm.axes.z
+        if family == "FluidNC":
+            return from_fluidnc(self._fluidnc_value, self._letters, z)
+        return from_numbered(self._settings, family, self._letters, z, self._options)
 
     def home(self) -> ArmPose:
         # The reset in `connect` has switched the spindle and the coolant off. Until homed, G-code is locked out.

@@ -46,6 +46,8 @@ class Configuration:
     """How long the axis keeps its speed after the switch closes."""
     remedies: Mapping[str, str]
     """How this firmware's owner sets `homing`, `homing_order`, `homing_direction`, `motors` and `soft_limits`."""
+    pull_off_mm: float = 0.0
+    """How far inside `range_mm` homing leaves an axis, clear of its switch."""
 
 
 def from_numbered(settings: Mapping[int, float], family: str, letters: str, z: str, options: str) -> Configuration:
@@ -83,7 +85,7 @@ def from_numbered(settings: Mapping[int, float], family: str, letters: str, z: s
         "motors": "Set $1=255",
         "soft_limits": "Set $20=1",
     }
-    return Configuration(axes, _SEGMENTS[family] * _SEGMENT_S, remedies)
+    return Configuration(axes, _SEGMENTS[family] * _SEGMENT_S, remedies, settings.get(27, 0.0))
 
 
 def from_fluidnc(ask: Callable[[str], str | None], letters: str, z: str) -> Configuration:

@@ -16,6 +16,7 @@ from jigcell.drivers.link import Link
 from jigcell.drivers.marlin.replies import (
     converter_value,
     endstops,
+    firmware_name,
     i2c_byte,
     position,
     soft_limits,
@@ -51,9 +52,7 @@ class Marlin:
     def connect(self) -> str:
         self._session.start()
         self._session.try_send("M999 S1")  # Leaves the stopped state, in which moves are skipped.
-        identity = next((line for line in self._session.send("M115") if "FIRMWARE_NAME:" in line), "")
-        found = re.search(r"FIRMWARE_NAME:(.*?)(?: \(| [A-Z_]+:|$)", identity)
-        return found[1] if found else "an unnamed Marlin"
+        return firmware_name(self._session.send("M115"))
 
     def review(self) -> Iterator[Check]:
         arm, session = self._arm, self._session

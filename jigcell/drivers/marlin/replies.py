@@ -58,6 +58,21 @@ def resend_number(line: str) -> int | None:
     return int(found[1]) if (found := _RESEND.fullmatch(line)) else None
 
 
+def firmware_name(lines: Iterable[str]) -> str:
+    """From M115's answer."""
+    found = re.search(r"FIRMWARE_NAME:(.*?)(?: \(| [A-Z_]+:|$)", "\n".join(lines), re.MULTILINE)
+    return found[1] if found else "an unnamed Marlin"
+
+
+def stored_settings(lines: Iterable[str]) -> dict[str, dict[str, float]]:
+    """From M503's answer: each command's values by letter. Of several extruders, the first counts."""
+    settings: dict[str, dict[str, float]] = {}
+    for line in lines:
+        if found := re.match(r"(?:echo:)? *([GM]\d+) ([^;]*)", line):
+            settings[found[1]] = _words(found[2]) | settings.get(found[1], {})
+    return settings
+
+
 def position(lines: Iterable[str]) -> dict[str, float]:
     """From M114's answer, by axis letter; empty if there is none."""
     found = [match[1] for line in lines if (match := _POSITION.fullmatch(line))]

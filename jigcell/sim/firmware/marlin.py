@@ -169,6 +169,7 @@ class MarlinBoard(Board):
             "M118": lambda: [f"echo:{line.removeprefix('M118 E1 ')}"],
             "M119": self._endstops,
             "M211": self._limits,
+            "M503": self._stored_settings,
         }
         if machine.probing and code in ("G38.2", "G38.3"):
             return self._defer(partial(self._start_probe, words, code == "G38.2"))
@@ -252,6 +253,14 @@ class MarlinBoard(Board):
         if name := self._machine.endstop:
             lines.append(f"{name}: {'TRIGGERED' if self.mechanism.touching else 'open'}")
         return lines
+
+    def _stored_settings(self) -> list[str]:
+        machine = self._machine
+        rows = {"M92": machine.steps_per_unit, "M203": machine.speeds, "M201": machine.accelerations}
+        return [
+            f"echo:  {code} {' '.join(f'{letter}{at:.2f}' for letter, at in zip(machine.letters, row, strict=True))}"
+            for code, row in rows.items()
+        ]
 
     def _limits(self) -> list[str]:
         axes = list(zip(self._machine.letters, self._machine.limits, strict=True))
