@@ -24,7 +24,7 @@ from jigcell.calibration.steps.camera import lens_from_photos
 from jigcell.calibration.steps.verify import residuals_png
 from jigcell.calibration.storage import check_replaceable, draft_path, load_draft, save_draft
 from jigcell.config import InputError, Rig, load_rig
-from jigcell.config.calibration import Step, TaskReply, TaskRequest
+from jigcell.config.calibration import SetupRequest, Step, TaskReply, TaskRequest
 from jigcell.config.files import FORMAT, write_atomically, write_json
 from jigcell.drivers import Camera, RigFault, SafeArm, Stopped, open_arm, open_camera
 from jigcell.outputs import CALIBRATE, TARGETS, VERIFICATION
@@ -84,7 +84,7 @@ def _calibrate_real(
 ) -> CalibrationResult:
     rig = load_rig(rig_file)
     folder = output_folder(out, "calibrate", frontend.say)
-    job = _CalibrationJob(rig, rig_file.parent / rig.calibration, folder, steps, frontend)
+    job = CalibrationJob(rig, rig_file.parent / rig.calibration, folder, steps, frontend)
     with OutputFolder(folder, CALIBRATE).writing(job.result_names(), [rig_file, photos]):
         job.do_steps_without_rig(photos)
         if not job.steps_left:
@@ -111,7 +111,7 @@ def _calibrate_simulated(
     if names & {"rig.yaml", "summary.json"} or ("calibration.json" in names and "world.json" not in names):
         raise InputError(f"{folder} holds a rig or a run, whose files this would replace. Give another with --out.")
     with OutputFolder(folder, CALIBRATE).writing(inputs=[*options.input_files, photos]):
-        job = _CalibrationJob(world.rig, folder / "calibration.json", folder, steps, frontend)
+        job = CalibrationJob(world.rig, folder / "calibration.json", folder, steps, frontend)
         job.do_steps_without_rig(photos)
         if not job.steps_left:
             return job.finish(None)
@@ -140,7 +140,7 @@ class RemoteOperator:
         self._url = url
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
-    def __call__(self, request: TaskRequest) -> TaskReply:
+    def __call__(self, request: TaskRequest | SetupRequest) -> TaskReply:
         post = urllib.request.Request(
             self._url, request.model_dump_json().encode(), {"Content-Type": "application/json"}
         )
@@ -160,7 +160,7 @@ def _write_targets(folder: Path, frontend: Frontend) -> None:
     frontend.say(f"Wrote {folder / 'target-a4.pdf'} and target-letter.pdf")
 
 
-class _CalibrationJob:
+class CalibrationJob:
     """Does the steps on one rig. `path` is the calibration that runs use, and only a verified one replaces it."""
 
     def __init__(self, rig: Rig, path: Path, folder: Path, steps: Collection[Step], frontend: Frontend) -> None:

@@ -1,8 +1,9 @@
 """`run` on a real rig, and `resume` and `report` for any kind of run."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jigcell.app.assembly import Hardware, closing_arm, listening, require_unused, run_cell, save_lid, serving_console
 from jigcell.app.box import NO_BOX, Box
@@ -24,6 +25,9 @@ from jigcell.options import PolicyName
 from jigcell.outputs import RUN, outputs_of_run
 from jigcell.ownership import OutputFolder, output_folder, writing_to
 
+if TYPE_CHECKING:  # The web server is slow to import, and most runs have no console.
+    from jigcell.console.server import ListenAddress
+
 
 def run(
     rig_file: Path,
@@ -33,10 +37,12 @@ def run(
     box: Box = NO_BOX,
     policy: PolicyName = PolicyName.BELIEFS,
     loads: bool = False,
+    address: "ListenAddress | None" = None,
 ) -> RunResult:
+    """With `address`, the console takes over an address that is already open."""
     start = RunStarted(command="run", feedback=True, withdrawal=True, policy=policy, rig=str(rig_file.resolve()))
     start = start.model_copy(update={"loads": True}) if loads else start
-    return _run_rig(rig_file, out, box.recorded_in(start), view, frontend, box)
+    return _run_rig(rig_file, out, box.recorded_in(start), view, frontend, box, address)
 
 
 def resume(folder: Path, rig_file: Path | None, view: ViewOptions, frontend: Frontend) -> RunResult:
@@ -66,7 +72,13 @@ def rewrite_report(folder: Path) -> Path:
 
 
 def _run_rig(
-    rig_file: Path, out: Path | None, start: RunStarted | None, view: ViewOptions, frontend: Frontend, box: Box = NO_BOX
+    rig_file: Path,
+    out: Path | None,
+    start: RunStarted | None,
+    view: ViewOptions,
+    frontend: Frontend,
+    box: Box = NO_BOX,
+    open_address: "ListenAddress | None" = None,
 ) -> RunResult:
     """With no `start`, resume the run in `out`."""
     rig = load_rig(rig_file)
@@ -76,7 +88,7 @@ def _run_rig(
     if out:  # Check before connecting, because connecting resets some controllers.
         OutputFolder(out, RUN).check(RUN.patterns, box.input_files)
     with (
-        listening(view) as address,
+        nullcontext(open_address) if open_address else listening(view) as address,
         closing_arm(open_arm(rig, driver=frontend.extensions.driver)) as arm,
         closing(open_camera(rig, frontend.warn)) as camera,
     ):

@@ -14,6 +14,7 @@ from jigcell.calibration.patch import patch_of
 from jigcell.calibration.piece_template import Face, faces_in
 from jigcell.calibration.session import CalibrationPiece, ProgressCallback
 from jigcell.calibration.station import Station
+from jigcell.config.table import LARGEST_OVER_PITCH
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, as_curve, as_points
 from jigcell.geometry.pose import Flags
@@ -24,7 +25,6 @@ from jigcell.vision.raster import colour_norm
 FIRST_TURN_DEG = 20.0
 """So small that a wrong offset moves the piece by only a third of itself."""
 _MIN_TURN_DEG = 60.0  # A wrist with less range shows the offset too weakly.
-_LARGEST_TO_SIZE = 1.9  # The rig file's `pieces.largest_mm` over the square root of a piece's area.
 _MAX_ELONGATION = 1.45  # Two pieces side by side have about 2.
 _MAX_GUESSED_SHARE, _MAX_CORNER_COST = 0.1, 3.5
 _CLEARANCE_MM = 2.5  # Of bare table round the piece, wherever it is put down.
@@ -53,7 +53,7 @@ class LonePiece:
 
 def find_lone_piece(station: Station, progress: ProgressCallback) -> LonePiece | None:
     """The assembly area is not searched, because a piece there may be part of the puzzle."""
-    size_mm, radius_mm = station.rig.pieces.largest_mm / _LARGEST_TO_SIZE, min(station.field_mm) / 2
+    size_mm, radius_mm = station.rig.pieces.largest_mm / LARGEST_OVER_PITCH, min(station.field_mm) / 2
     tiles, tried = list(_tiles(station, radius_mm)), [complex(math.inf)]
     for done, tile in enumerate(tiles):
         progress("Looking for a piece that lies alone", done, len(tiles))

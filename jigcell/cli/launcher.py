@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from jigcell.cli.rig_commands import calibrate, doctor, init, jog, plan, replay, report, resume, run
+from jigcell.cli.rig_commands import calibrate, doctor, init, jog, plan, replay, report, resume, run, setup
 from jigcell.cli.rigless_commands import emulate, guide, simulate, solve
 from jigcell.cli.terminal import Exit, complain
 from jigcell.config.errors import InputError, is_out_of_memory
@@ -61,7 +61,7 @@ def _root(
 
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "With no rig": [simulate, solve, guide, emulate],
-    "Setting a rig up": [init, doctor, jog, calibrate],
+    "Setting a rig up": [setup, init, doctor, jog, calibrate],
     "Runs": [plan, run, resume, report, replay],
 }
 for _panel, _commands in _COMMANDS.items():

@@ -19,6 +19,38 @@ _MAX_SHOWN = 10
 _MACHINES = "; ".join(f"{name}: {about}" for name, about in PROFILES.items())
 
 
+def setup(
+    rig: Annotated[
+        Path, Argument(metavar="[RIG.yaml]", help="The rig file to write, or to go on with.", readable=False)
+    ] = Path("rig.yaml"),
+    emulator: Annotated[
+        Path | None, Option(metavar="DIR", help="Rehearse on the jigcell emulate that serves DIR.", readable=False)
+    ] = None,
+    host: options.Host = None,
+    port: options.Port = None,
+) -> None:
+    """Open a page that leads from a plugged-in machine to a verified rig file and calibration.
+
+    Nothing moves until you say so there. Each step is saved: run the command again to go on.
+    Exits 0 once the rig is ready, and 1 if you leave before that.
+    """
+    from jigcell.app import runs
+    from jigcell.app.assembly import listening
+    from jigcell.app.setup import set_up
+    from jigcell.cli.frontend import Terminal
+    from jigcell.cli.summaries import run_and_exit
+
+    view = ViewOptions(True, host, port)
+    with listening(view) as address:
+        assert address
+        ending = set_up(rig, emulator, address, Terminal())
+        if ending.run:
+            run_and_exit(
+                lambda terminal: runs.run(ending.rig_file, None, view, terminal, loads=ending.loads, address=address)
+            )
+    exit_with(ending.status)
+
+
 def init(
     rig: Annotated[Path, Argument(metavar="[RIG.yaml]", help="The file to write.")] = Path("rig.yaml"),
     machine: Annotated[str, Option("--machine", "--protocol", metavar="NAME", help=f"{_MACHINES}.")] = "grbl",

@@ -1,11 +1,12 @@
 """The rig file's `calibrating` section, the names of the steps, and what a person is asked to do during them."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AliasChoices, Field
 
 from jigcell.config.section import Positive, Section
+from jigcell.config.table import Area
 
 RULER_MM = 150.0
 """The length of the ruler on the printed target."""
@@ -43,6 +44,14 @@ class TaskRequest(Section):
     task: Annotated[OperatorTask, Field(validation_alias=AliasChoices("task", "chore"))]
     at_mm: tuple[float, float] = (0.0, 0.0)
     """Roughly where the task is to be done, in arm coordinates."""
+
+
+class SetupRequest(Section):
+    """What `jigcell setup` asks of an emulator's operator, beyond calibration's tasks."""
+
+    setup: Literal["push_nozzle", "let_nozzle_go", "stick_fiducials", "spread_pieces"]
+    fiducials_mm: tuple[tuple[float, float], ...] = ()
+    areas: tuple[Area, ...] = ()
 
 
 class TaskReply(Section):

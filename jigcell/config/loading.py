@@ -39,6 +39,11 @@ def load_rig(path: str | Path) -> Rig:
     return load_settings(Path(path), Rig, "rig file", _NOT_A_RIG)
 
 
+def parse_rig(text: str, name: str) -> Rig:
+    """`load_rig` for text that is not yet in its file."""
+    return _validated(text, name, Rig, _NOT_A_RIG)
+
+
 def load_settings(path: Path, root: type[_Root], what: str, if_no_keys: str) -> _Root:
     """Read any YAML file of settings. `what` names its role, and `if_no_keys` says what is wrong with other text."""
     return _validated(read_text(path, what), str(path), root, if_no_keys)

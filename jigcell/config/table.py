@@ -6,6 +6,9 @@ from pydantic import Field
 
 from jigcell.config.section import Positive, Section, Span
 
+LARGEST_OVER_PITCH = 1.9
+"""`pieces.largest_mm` over the square root of a piece's area, for an ordinary puzzle. Assumed."""
+
 
 class Area(Section):
     """A rectangle on the table, in the arm's coordinates."""

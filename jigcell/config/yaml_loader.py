@@ -3,6 +3,7 @@
 PyYAML's own rules take `1e-3` for text, `off` for False and `010` for 8, and let a second key replace the first.
 """
 
+import math
 import re
 from dataclasses import dataclass, field
 
@@ -73,13 +74,19 @@ def dotted(path: KeyPath) -> str:
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).lstrip(".")
 
 
-def parse(text: str) -> Document:
+def compose(text: str) -> yaml.Node | None:
+    """The tree of nodes. Each character is tidied where it stands, so the nodes' marks are positions in `text`."""
     text = _PASTED_AS_SYNTAX.sub(lambda found: found[1].translate(_PASTED) if found[1] else found[0], text)
     # A tab that follows something on its line is only spacing; PyYAML refuses it.
-    text = re.sub(r"(?m)(?<=\S) *\t[ \t]*|^[ \t]+(?=#|$)", " ", text)
+    text = re.sub(r"(?m)(?<=\S) *\t[ \t]*|^[ \t]+(?=#|$)", lambda found: " " * len(found[0]), text)
+    root: yaml.Node | None = yaml.compose(text, _Composer)
+    return root
+
+
+def parse(text: str) -> Document:
     document = Document()
     try:
-        if root := yaml.compose(text, _Composer):
+        if root := compose(text):
             document.content = _value(root, (), document.lines)
     except yaml.MarkedYAMLError as error:
         raise _explained(error, text) from None
@@ -90,7 +97,7 @@ def parse(text: str) -> Document:
     return document
 
 
-def dump(content: object) -> str:
+def dump(content: object, *, one_line: bool = False) -> str:
     """Text that `parse` reads back unchanged."""
 
     class Dumper(yaml.SafeDumper):
@@ -98,6 +105,8 @@ def dump(content: object) -> str:
 
     # Text that looks like a number gets quotes.
     Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(rf"(?i){_DECIMAL.pattern}$"), None)
+    if one_line:  # Within brackets, text gets the quotes that it needs anywhere.
+        return yaml.dump([content], Dumper=Dumper, sort_keys=False, default_flow_style=True, width=math.inf)[1:-2]
     return yaml.dump(content, Dumper=Dumper, sort_keys=False, default_flow_style=None, width=116)
 
 

@@ -18,7 +18,7 @@ from jigcell.console.robot_console import RobotConsole
 from jigcell.console.shared_state import Declined, SharedState
 from jigcell.events import Jogged, LoadAnswer
 from jigcell.vision.drawing import encoded
-from jigcell.vision.raster import shrink
+from jigcell.vision.raster import Image, shrink
 
 MAX_JOG = 100  # In millimetres or degrees. Assumed.
 _ATLAS_PX = 4000  # Tablets decode no more than 4096 squared.
@@ -27,8 +27,18 @@ _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg
 """Listed here because Windows guesses media types from its registry, and often wrongly."""
 
 
-def make_app(shared: SharedState) -> FastAPI:
+def page_app(page_name: str) -> FastAPI:
+    """An application that serves that page and the static files, and explains the requests that it refuses."""
     app = FastAPI(openapi_url=None)
+    assets = {path.name: path for path in STATIC.iterdir() if path.suffix in _MEDIA_TYPES}
+
+    @app.get("/")
+    def page() -> Response:
+        return HTMLResponse(render_page(page_name))
+
+    @app.get("/static/{name}")
+    def asset(name: str) -> Response:
+        return _file(assets.get(name), _MEDIA_TYPES.get(Path(name).suffix, ""))
 
     @app.exception_handler(Declined)
     async def declined(_: Request, error: Declined) -> Response:
@@ -39,6 +49,15 @@ def make_app(shared: SharedState) -> FastAPI:
         first = error.errors()[0]
         return JSONResponse({"detail": f"{first['loc'][-1]}: {first['msg']}."}, 422)
 
+    return app
+
+
+def camera_jpeg(frame: Image) -> bytes:
+    return encoded(shrink(frame, max(1, round(max(frame.shape) / _CAMERA_PX))), ".jpg")
+
+
+def make_app(shared: SharedState) -> FastAPI:
+    app = page_app(shared.page)
     _add_reading(app, shared)
     if isinstance(shared, RobotConsole):
         _add_controls(app, shared)
@@ -48,16 +67,6 @@ def make_app(shared: SharedState) -> FastAPI:
 
 
 def _add_reading(app: FastAPI, shared: SharedState) -> None:
-    assets = {path.name: path for path in STATIC.iterdir() if path.suffix in _MEDIA_TYPES}
-
-    @app.get("/")
-    def page() -> Response:
-        return HTMLResponse(render_page(shared.page))
-
-    @app.get("/static/{name}")
-    def asset(name: str) -> Response:
-        return _file(assets.get(name), _MEDIA_TYPES.get(Path(name).suffix, ""))
-
     @app.get("/api/news")
     def news(after: Annotated[int, Query(ge=0)] = 0) -> Response:
         return Response(shared.news(after), media_type="application/json")
@@ -91,8 +100,7 @@ def _add_controls(app: FastAPI, console: RobotConsole) -> None:
         frame = console.frame
         if frame is None or (tag := f"{zlib.crc32(frame[::16, ::16].tobytes()):x}") == unless:
             return Response(status_code=204)
-        jpeg = encoded(shrink(frame, max(1, round(max(frame.shape) / _CAMERA_PX))), ".jpg")
-        return Response(jpeg, headers={"X-Frame": tag}, media_type="image/jpeg")
+        return Response(camera_jpeg(frame), headers={"X-Frame": tag}, media_type="image/jpeg")
 
     @command("/api/jog")
     async def jog(

@@ -87,8 +87,18 @@ def open_listener(host: str, port: int | None) -> ListenAddress:
 
 @contextmanager
 def serving(shared: SharedState, address: ListenAddress) -> Iterator[None]:
+    with serving_app(make_app(shared), address):
+        try:
+            yield
+        finally:
+            shared.end()
+
+
+@contextmanager
+def serving_app(app: ASGIApp, address: ListenAddress) -> Iterator[None]:
+    """The address stays open afterwards, so that another page can take it over."""
     config = uvicorn.Config(
-        Guard(make_app(shared), address.access),
+        Guard(app, address.access),
         ws="none",
         lifespan="off",
         log_config=None,
@@ -98,12 +108,11 @@ def serving(shared: SharedState, address: ListenAddress) -> Iterator[None]:
         timeout_graceful_shutdown=_CLOSE_WITHIN_S,
     )
     server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=[[address.listener]], name="console", daemon=True)
+    thread = threading.Thread(target=server.run, args=[[address.listener.dup()]], name="console", daemon=True)
     thread.start()
     try:
         yield
     finally:
-        shared.end()
         server.should_exit = True
         thread.join(2 * _CLOSE_WITHIN_S)
 

@@ -54,6 +54,11 @@ class SafeArm:
         return self._pose is not None
 
     @property
+    def known_pose(self) -> ArmPose | None:
+        """The pose after the last move, for any thread to read. None until it is homed."""
+        return self._pose
+
+    @property
     def pose(self) -> ArmPose:
         if self._pose is None:
             self._link.check_stop()

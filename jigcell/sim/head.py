@@ -55,6 +55,8 @@ class Head:
         self.object_presses = 0
         """How often the nozzle, or the piece on it, has come down on a foreign object."""
         self.suction = Suction.GOOD
+        self.pushed_in = False
+        """Whether a person is pushing the nozzle in, which closes its switch."""
         self.counting_from_s = 0.0
         self.covered: tuple[float, float, float, float] | None = None
         """The left, bottom, right and top of all that the nozzle has been moved to."""
@@ -79,7 +81,7 @@ class Head:
 
     @property
     def touching(self) -> bool:
-        return self._is_low(self.pose.z_mm) and self.pose.z_mm <= self.contact_z_mm() + 1e-9
+        return self.pushed_in or (self._is_low(self.pose.z_mm) and self.pose.z_mm <= self.contact_z_mm() + 1e-9)
 
     @property
     def sealed(self) -> bool:

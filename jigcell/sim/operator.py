@@ -7,15 +7,18 @@ from typing import Any, Protocol
 
 import numpy as np
 import shapely
+from pydantic import TypeAdapter
 
 from jigcell.config import Rig
-from jigcell.config.calibration import OperatorTask, TaskReply, TaskRequest
+from jigcell.config.calibration import OperatorTask, SetupRequest, TaskReply, TaskRequest
 from jigcell.geometry import Pose, degrees, rotation
 from jigcell.sim.body import Body
 from jigcell.sim.head import Head
+from jigcell.sim.owner import Owner
 from jigcell.sim.physics import random_in_disc
 from jigcell.sim.table import Print
 
+_REQUEST = TypeAdapter[TaskRequest | SetupRequest](TaskRequest | SetupRequest)
 _STREAM = 100
 """The number of the operator's random stream, chosen to differ from the simulation's."""
 # A person's errors, all assumed.
@@ -42,6 +45,7 @@ class SimulatedOperator:
     def __init__(self, rig: Rig, head: Head, prints: Prints, seed: int) -> None:
         self._rig, self._head, self._table, self._prints, self._seed = rig, head, head.table, prints, seed
         self._rng = np.random.default_rng([seed, _STREAM])
+        self._fiducials_mm = rig.table.fiducials_mm
         self._fiducials: list[Print] = []
         self._boxed: list[tuple[Body, Pose, int]] = []
         self._jogged = False
@@ -68,7 +72,23 @@ class SimulatedOperator:
 
     def answer(self, request: bytes) -> bytes:
         """Do a task given in JSON by a controller in another process. Raises `ValueError` for a bad request."""
-        return self(TaskRequest.model_validate_json(request)).model_dump_json().encode()
+        task = _REQUEST.validate_json(request)
+        return (self(task) if isinstance(task, TaskRequest) else self._help_set_up(task)).model_dump_json().encode()
+
+    def _help_set_up(self, request: SetupRequest) -> TaskReply:
+        match request.setup:
+            case "push_nozzle" | "let_nozzle_go":
+                self._head.pushed_in = request.setup == "push_nozzle"
+            case "stick_fiducials":
+                self._fiducials_mm = request.fiducials_mm
+                self.stick_fiducials()
+            case "spread_pieces":
+                self._box_pieces()
+                pieces = [body for body, _, _ in self._boxed]
+                owner = Owner(self._table, pieces, self._seed, touching_share=0.0)
+                owner.spread([request.areas], len(pieces), 0.0)
+                self._boxed = []
+        return TaskReply()
 
     def stick_fiducials(self) -> None:
         """The places depend only on the seed, so that a rebuilt world matches its earlier calibration."""
@@ -78,7 +98,7 @@ class SimulatedOperator:
             position = at + random_in_disc(rng, _STICKER_MM)
             return replace(sticker, position=position, turn=cmath.rect(1, rng.uniform(-0.1, 0.1)))
 
-        self._fiducials = [stuck(self._prints.fiducial, complex(*at)) for at in self._rig.table.fiducials_mm]
+        self._fiducials = [stuck(self._prints.fiducial, complex(*at)) for at in self._fiducials_mm]
         self._table.prints[:] = self._fiducials
         if self._rig.camera.mount == "fixed":
             self._head.mark = stuck(self._prints.head_mark, 0j)

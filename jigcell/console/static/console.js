@@ -2,6 +2,7 @@
 
 import { byId, make, setText, timeLeft } from "./dom.js";
 import { Feed } from "./feed.js";
+import { notify } from "./requests.js";
 import { Model } from "./model.js";
 import { Views } from "./views.js";
 
@@ -56,7 +57,7 @@ function show(status, changed) {
   showBanner(status, mode);
   showQuestion(status.question);
   showLoad(status, mode);
-  if (status.notice && status.notice !== before.notice) feed.notify(status.notice);
+  if (status.notice && status.notice !== before.notice) notify(status.notice);
   const { x_mm, y_mm, turn_deg } = (views.map.arm = status.arm) ?? {};
   setText("pose", status.arm ? `x ${x_mm.toFixed(1)}, y ${y_mm.toFixed(1)} mm, ${turn_deg.toFixed(0)}\u00b0` : "");
   views.detail.order = status.mode === "ended" ? null : order;

@@ -1,14 +1,14 @@
 // Polls the server for updates, and sends it commands. Requests are short, so that a connection is free for a stop.
 
-import { byId, loadImage, setText } from "./dom.js";
+import { byId, loadImage } from "./dom.js";
+import { notify, post } from "./requests.js";
 
-const [SOON_MS, POLL_MS, RETRY_MS, PATIENCE_MS, NOTICE_MS] = [60, 200, 1000, 10000, 6000];
+const [SOON_MS, POLL_MS, RETRY_MS, PATIENCE_MS] = [60, 200, 1000, 10000];
 
 export class Feed {
   #session = null;
   #portraitsFor = null;
   #wake = () => {};
-  #noticeTimer = 0;
 
   /** `show(status, changed)` is called after each poll. `status.lost` is set while the server does not answer. */
   constructor(model, show) {
@@ -31,29 +31,14 @@ export class Feed {
 
   /** True if the server accepted the command. */
   async send(name, body) {
-    let taken = false;
-    try {
-      const headers = { "Content-Type": "application/json" };
-      const response = await fetch(`api/${name}`, { method: "POST", headers, body: JSON.stringify(body) });
-      taken = response.ok;
-      if (!taken) this.notify((await response.json()).detail);
-    } catch {
-      this.notify("That did not reach jigcell. Check the network, or use the terminal.");
-    }
+    const taken = await post(name, body);
     setTimeout(() => this.#wake(), SOON_MS);
     return taken;
   }
 
-  notify(text) {
-    setText("notice", text);
-    byId("notice").hidden = false;
-    clearTimeout(this.#noticeTimer);
-    this.#noticeTimer = setTimeout(() => (byId("notice").hidden = true), NOTICE_MS);
-  }
-
   async #get(path) {
     const response = await fetch(`api/${path}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
-    if (response.status === 401) this.notify((await response.json()).detail);
+    if (response.status === 401) notify((await response.json()).detail);
     if (!response.ok) throw new TypeError(response.statusText);
     return response;
   }

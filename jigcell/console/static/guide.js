@@ -2,6 +2,7 @@
 
 import { INK, byId, loadImage, make, painter, setText, stroke, timeLeft } from "./dom.js";
 import { Feed } from "./feed.js";
+import { notify } from "./requests.js";
 import { boundsOf, pathOf, posed } from "./geometry.js";
 import { TableMap, drawPiece } from "./map.js";
 import { Model } from "./model.js";
@@ -66,7 +67,7 @@ function showStep() {
   const own = (photo = { number: seen.photo });
   loadImage(`api/photos/${seen.photo}.jpg`).then(
     (image) => (own.image = image) && redrawPhoto(),
-    () => feed.notify(`The copy of ${seen.name} is missing from the run's folder.`),
+    () => notify(`The copy of ${seen.name} is missing from the run's folder.`),
   );
 }
 

@@ -49,6 +49,10 @@ class VideoCamera:
     def capture(self) -> Image:
         return self._with_timeout(self._from_stream if self._is_stream else self._from_device)
 
+    def preview(self) -> Image:
+        """A recent frame for a person to watch. It need not have settled."""
+        return self._with_timeout(self._glance)
+
     def close(self) -> None:
         """A device that is in the middle of a read is released when that ends."""
         if self._worker:
@@ -114,6 +118,16 @@ class VideoCamera:
 
         try:
             return self._settled(read)
+        finally:
+            stream.release()
+
+    def _glance(self) -> Image:
+        if not self._is_stream:
+            self._drain(device := self._device or self._open_device(), 0)
+            return self._read(device)
+        stream = self._open_stream()
+        try:
+            return self._read(stream)
         finally:
             stream.release()
 
