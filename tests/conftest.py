@@ -44,4 +44,4 @@ def pytest_xdist_auto_num_workers():
 
 def pytest_collection_modifyitems(items):
     """The longest tests start first, so that none of them is left running alone at the end."""
-    items.sort(key=lambda item: item.path.name != "test_emulated_assembly.py")
+    items.sort(key=lambda item: item.path.name not in ("test_emulated_assembly.py", "test_setup_page.py"))

@@ -1,4 +1,7 @@
-"""The whole path: a real pseudo-terminal, OpenCV's real capture, calibration, and a run."""
+"""The whole path: a real pseudo-terminal, OpenCV's real capture, calibration, and a run.
+
+Grbl and Klipper go the same way in the setup page's test.
+"""
 
 import json
 import math
@@ -8,7 +11,7 @@ import pytest
 from tests.emulator import emulating, world_in
 
 
-@pytest.mark.parametrize("protocol", ["grbl", "marlin", "dobot"])
+@pytest.mark.parametrize("protocol", ["marlin", "dobot"])
 def test_a_small_puzzle_is_assembled_on_an_emulated_rig(protocol, jigcell, tmp_path):
     with emulating(tmp_path / "rig", "--protocol", protocol, "--size", "2x2", "--speed", 1000) as rig:
         for command in ("calibrate", "run"):

@@ -38,8 +38,8 @@ def lay_out_table(session: Session) -> None:
     text = [
         "Loose pieces lie in the supply, and the puzzle is built in the assembly area. The fiducials are stickers by "
         "which the machine finds its place after each homing.",
-        "Drag anything that is off the mat or in the way. Drag a corner to resize an area. To see where a place is, jog "
-        "the nozzle, which is the red dot.",
+        "Drag anything that is off the mat or in the way. Drag a corner to resize an area. To see where a place is, "
+        "jog the nozzle, which is the red dot.",
     ]
     choices = {"next": "Use this layout"} | ({"propose": "Propose again"} if proposal else {})
     while True:

@@ -161,8 +161,8 @@ def find_table(session: Session) -> None:
         }
     )
     rig = file.load()
-    text = f"It is at z {rig.table.z_mm:g}. Sideways moves will be made at z {rig.arm.safe_z_mm:g}, after a new homing."
-    session.confirm("Found the table", text, button="Go on")
+    found = f"It is at z {rig.table.z_mm:g}. After a new homing, sideways moves are made at z {rig.arm.safe_z_mm:g}."
+    session.confirm("Found the table", found, button="Go on")
 
 
 def find_height(session: Session, rig: Rig, what: str, floor_mm: float) -> float:

@@ -16,16 +16,14 @@ class Setup(Served):
 
     def __init__(self, *args):
         super().__init__("setup", *args)
-        self._answered, self._before = 0, None
+        self.answered, self._before = 0, None
 
     def status(self):
         return json.loads(request(self.url, "GET", "/api/setup")[2])
 
     def prompt(self):
         """The next prompt that has not been answered."""
-        return self.until(lambda s: s["prompt"] and s["prompt"]["number"] > self._answered and not s["moving"])[
-            "prompt"
-        ]
+        return self.until(lambda s: s["prompt"] and s["prompt"]["number"] > self.answered and not s["moving"])["prompt"]
 
     def send(self, name, **body):
         return self.post(name, prompt=self.prompt()["number"], **body)
@@ -33,15 +31,15 @@ class Setup(Served):
     def reply(self, choice="next", text=""):
         number = self.prompt()["number"]
         assert self.post("reply", prompt=number, choice=choice, text=text) == 204
-        self._answered = number
+        self.answered = number
 
     def open(self, step):
         number = self.prompt()["number"]
         assert self.post("open", prompt=number, step=step) == 204
-        self._answered = number
+        self.answered = number
 
     def stop(self):
-        self._answered = (self.status()["prompt"] or {"number": self._answered})["number"]
+        self.answered = (self.status()["prompt"] or {"number": self.answered})["number"]
         assert self.post("stop") == 204
 
     def usual_choice(self, mount="head"):
