@@ -94,7 +94,7 @@ def doctor(
         for device in devices:
             say(f"  {device}")
     if rig is None or settings is None:
-        say("Next: write a rig file with jigcell init, and give it to jigcell doctor.")
+        say("Next: run jigcell setup. Or write a rig file with jigcell init, and give it to jigcell doctor.")
         return
     problems = 0
     notifications = ("Notifications", send_test_notification if notify else check_notify)

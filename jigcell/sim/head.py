@@ -60,7 +60,7 @@ class Head:
         self.counting_from_s = 0.0
         self.covered: tuple[float, float, float, float] | None = None
         """The left, bottom, right and top of all that the nozzle has been moved to."""
-        self.on_release: Callable[[], None] = lambda: None
+        self.on_release: Callable[[], None] | None = None
         self.timer: Timer | None = None
         """Gives the time of each event. Without one, the vacuum acts at once."""
         self.vacuum_s = table.physics.vacuum_s
@@ -283,7 +283,8 @@ class Head:
         self.table.lay(body, self._landing)
         self.table.creep(body, self._rng)
         self.held, self._letting_go = None, False
-        self.on_release()
+        if self.on_release:
+            self.on_release()
 
     def _sweeps_into_something(self, start: complex, z_mm: float) -> bool:
         underside_mm = z_mm + self._homing_z - (self.table.physics.thickness_mm if self.held else 0)

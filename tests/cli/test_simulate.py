@@ -94,7 +94,7 @@ def test_a_run_folder_of_format_1_opens_whole(jigcell, tmp_path):
         (["simulate", "--size", "2x2", "--missing", "4"], "only 4 pieces"),
         (["simulate", "--outline-noise", "-1"], "out of range"),
         (["simulate", "--cut", "absent.json"], "Cannot read the cut file"),
-        (["simulate", "--protocol", "dobot"], "Use a smaller puzzle"),
+        (["simulate", "--protocol", "dobot"], "a smaller puzzle with --size"),
         (["simulate", "--seeds", "1..4"], "not a range of seeds"),
         (["simulate", "--seeds", "1-99999999999"], "1 to 10,000 seeds"),
         (["simulate", "--seeds", "1-2", "--console"], "cannot be watched"),

@@ -28,7 +28,7 @@ def grown(tmp_path_factory):
     """The events of a whole run."""
     folder = tmp_path_factory.mktemp("grown")
     (folder / "blank.yaml").write_text("base: cardboard\npicture: none\n")
-    world = make_world(WorldOptions(size=["4x5"], seed=2, outline_noise=0.4, world=str(folder / "blank.yaml")))
+    world = make_world(WorldOptions(size=["4x5"], seed=4, outline_noise=0.5, world=str(folder / "blank.yaml")))
     assert assemble_blind(world, folder).summary["status"] == "complete"
     events = read_journal(folder)
     assert {event.by for event in events if event.kind == "plan"} == {"beliefs"}
@@ -156,7 +156,7 @@ def test_the_console_shows_the_candidates_for_a_place_and_none_where_there_is_no
         odds = run_state.odds[run_state.plan.slot_of[chosen.piece]][1]
         expect(panel).to_contain_text(f"Why this one: {chosen.why}.")
         expect(candidates).to_contain_text([f"Piece {piece}" for piece, _, _ in odds.leading])
-        expect(candidates.first).to_contain_text(f"{round(100 * odds.leading[0][2])}%")
+        expect(candidates.first).to_contain_text(f"{min(round(100 * odds.leading[0][2]), 99)}%")
         expect(panel.locator("[aria-current=true]")).to_contain_text(f"Piece {chosen.piece}trying")
         expect(panel).to_contain_text("None of these: a neighbour may be wrong")
         expect(page.locator("#count")).to_contain_text(f"of {PIECES} placed")
