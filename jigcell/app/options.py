@@ -27,6 +27,8 @@ class Firmware(StrEnum):
     GRBL = "grbl"
     MARLIN = "marlin"
     DOBOT = "dobot"
+    KLIPPER = "klipper"
+    PRINTER = "printer"
 
 
 class Mount(StrEnum):

@@ -138,7 +138,7 @@ def emulate(
         float, Option("--speed", "--speed-up", metavar="FACTOR", help="How many times faster the machine moves.")
     ] = 1.0,
     tcp: Annotated[
-        bool, Option("--tcp", help="Serve the firmware on loopback TCP, not a pseudo-terminal.")
+        bool, Option("--tcp", help="Serve the firmware on loopback TCP, not a pseudo-terminal; Klipper as Moonraker.")
     ] = sys.platform == "win32",
     port: Annotated[
         int | None, Option(metavar="N", help="The firmware's TCP port. Implies --tcp.", show_default="any free one")

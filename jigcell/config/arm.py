@@ -13,10 +13,17 @@ DRIVERS_GROUP = "jigcell.drivers"
 """The entry point by which other packages add protocols."""
 PYTHON_PROTOCOL = "python"
 """Stands for a driver that is passed to the Python API."""
-_SHIPPED_PROTOCOLS = ("grbl", "marlin", "dobot")
+_SHIPPED_PROTOCOLS = ("grbl", "marlin", "dobot", "klipper", "printer")
+PRINTERS = ("klipper", "printer")
+"""The protocols of 3D printers."""
+API_KEY = r"[A-Za-z0-9._-]+"
 
 Letter = Annotated[Literal["X", "Y", "Z", "A", "B", "C", "U", "V", "W"], Upper]
 Speed = Annotated[float, Field(ge=0.1, le=100_000)]
+
+
+def is_web_address(port: str) -> bool:
+    return port.lower().startswith(("http://", "https://"))
 
 
 def _has_driver(protocol: str) -> str:
@@ -73,6 +80,8 @@ class Switch(Section):
 
     step_mm: Annotated[float, Field(ge=0.01, le=1)] = 0.1
     """How far the nozzle descends between readings, with `sensing: switch`."""
+    coarse_step_mm: Annotated[float, Field(ge=0.1, le=10)] | None = None
+    """A long descent first goes in steps of this size, and then repeats the last in small ones."""
     endstop: Annotated[str, Field(pattern=r"^\w+$")] = "z_probe"
     """Marlin: its name in the answer to M119."""
     pin: Annotated[int, Field(ge=1, le=20)] = 15
@@ -86,6 +95,8 @@ class ArmSettings(Section):
     port: Annotated[str, Field(min_length=1)] | None = Field(default=None, validate_default=True)
     """None for a driver that uses an SDK."""
     baud: Annotated[int, Field(ge=1200, le=12_000_000)] = 115200
+    api_key: Annotated[str, Field(pattern=f"^{API_KEY}$")] | None = Field(default=None, exclude=True, repr=False)
+    """Moonraker's. It is left out of `model_dump`, so that it does not reach a run's folder."""
     workspace: Workspace
     safe_z_mm: float
     speed_mm_s: Speed = 500.0
@@ -99,6 +110,12 @@ class ArmSettings(Section):
     axes: Axes = Axes()
     servo_s: tuple[Positive, Positive] | None = None
     """Grbl: a servo on the spindle output turns the nozzle. The S values at the two ends of `turn_deg`."""
+    turn_steps: Annotated[float, Field(ge=360, le=1_000_000)] = 3200.0
+    """A Marlin printer: the steps of the extruder's motor for one turn of the nozzle."""
+    moving_bed: bool = True
+    """A printer: whether its bed moves sideways, which can slide the pieces."""
+    z_home_mm: tuple[float, float] | None = None
+    """A printer: where homing lowers the nozzle to the bed, if the firmware does not tell."""
     start_commands: Commands = ()
     """Sent before each homing, such as to switch a light on."""
     allow_commands: tuple[Annotated[str, Upper, Field(pattern=r"^[GM]\d{1,4}$"), AfterValidator(code_of)], ...] = ()
@@ -132,10 +149,20 @@ class ArmSettings(Section):
             raise Conflict("sensing", "a Dobot has no probing move, so write switch or camera")
         if self.protocol == "dobot" and self.workspace.ring is None:
             raise Conflict("workspace", "a Dobot reaches a ring, so add ring, with radius_mm and bearing_deg")
-        if self.servo_s and self.protocol in ("marlin", "dobot"):
+        if self.servo_s and self.protocol in _SHIPPED_PROTOCOLS and self.protocol != "grbl":
             raise Conflict("servo_s", "only the grbl driver turns a servo, so remove it")
         if self.servo_s and self.servo_s[0] == self.servo_s[1]:
             raise Conflict("servo_s", "give two different S values")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_a_printer(self) -> Self:
+        if self.protocol in _SHIPPED_PROTOCOLS and self.protocol != "klipper" and is_web_address(self.port or ""):
+            raise Conflict("port", "a web address is Moonraker's, so write protocol: klipper, or give a serial port")
+        if self.protocol == "klipper" and self.sensing == "probe":
+            raise Conflict("sensing", "Klipper's probing move cannot be given a depth, so write switch or camera")
+        if self.protocol in PRINTERS and not self.axes.letters.startswith("XYZ"):
+            raise Conflict("axes", "a printer's axes are X, Y and Z, so remove it")
         return self
 
 

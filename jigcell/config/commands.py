@@ -16,11 +16,12 @@ _SAFE_PARAMETERS = {
 }
 """Codes that only switch an output or wait, with the parameters that each may have."""
 
+HEATS = "switches a heater on"
 _HAZARDS = {
     "can move the arm": (6, 23, 24, 32, 48, 98, 125, 240, 290, 401, 402, 600, 701, 702, *range(810, 820), 1000),
     "changes the coordinates or the limits": (92, 121, 206, 211, 420, 428, 501, 502, 851),
     "releases the motors": (18, 81, 84),
-    "switches a heater on": (104, 109, 140, 141, 190, 191, 303),
+    HEATS: (104, 109, 140, 141, 190, 191, 303, 306),
 }
 """Dangerous M-codes, by what they do in Marlin or Grbl."""
 

@@ -21,7 +21,11 @@ PROFILES = {
     "grbl-servo": "a hobby CNC on stock Grbl, with a servo to turn the nozzle",
     "marlin": "an Opulo LumenPnP",
     "dobot": "a Dobot Magician under a fixed camera",
+    "klipper": "a 3D printer on Klipper",
+    "printer": "a 3D printer on its stock Marlin",
 }
+KLIPPER_CONFIG = Path(__file__).parent / "profiles" / "jigcell.cfg"
+"""The sections and macros that a Klipper needs in its printer.cfg."""
 _NOT_A_RIG = "is not a rig file: it has no sections. Write one with jigcell init."
 _REMEDIES = {
     "finite_number": "Write a finite number",
@@ -54,6 +58,8 @@ def save_rig(rig: Rig, path: Path) -> None:
     # An unused section is not written, so that a release that does not know it can still read the file.
     if notify := rig.notify.model_dump(mode="json", exclude_defaults=True):
         content["notify"] = notify
+    if rig.arm.api_key:
+        content["arm"]["api_key"] = rig.arm.api_key
     write_atomically(path, dump(content).encode())
 
 
@@ -127,7 +133,8 @@ def _suggest_key(path: KeyPath, root: type[Section]) -> str:
 
 def _describe(problem: ErrorDetails) -> str:
     kind, given, context = problem["type"], problem["input"], problem.get("ctx", {})
-    shown = "not valid" if problem["loc"][:1] == ("notify",) else f"{given!r:.60}"  # That section holds passwords.
+    secret = problem["loc"][:1] == ("notify",) or "api_key" in problem["loc"]
+    shown = "not valid" if secret else f"{given!r:.60}"
     if given is None:
         return " has no value. Give it one, or remove the line"
     if kind == "value_error":

@@ -7,17 +7,17 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from jigcell.config.arm import ArmSettings, NozzleSettings, VacuumSettings
+from jigcell.config.arm import PRINTERS, ArmSettings, NozzleSettings, VacuumSettings
 from jigcell.config.calibration import CalibratingSettings
 from jigcell.config.camera import CameraSettings
-from jigcell.config.commands import code_of, consent_for, hazard_of, is_known_safe
+from jigcell.config.commands import HEATS, code_of, consent_for, hazard_of, is_known_safe
 from jigcell.config.files import FORMAT
 from jigcell.config.notify import NotifySettings
 from jigcell.config.section import Conflict, Section
 from jigcell.config.table import CellSettings, PieceSettings, TableSettings
 
 _COMMAND_KEYS = ("arm.start_commands", "vacuum.on_commands", "vacuum.off_commands")
-_SENSORS = {"grbl": (), "marlin": ("lumenpnp", "m3426"), "dobot": ("analog",)}
+_SENSORS = {"grbl": (), "marlin": ("lumenpnp", "m3426"), "dobot": ("analog",), "klipper": (), "printer": ()}
 
 
 class Rig(Section):
@@ -54,6 +54,14 @@ class Rig(Section):
         return self
 
     @model_validator(mode="after")
+    def _spring_takes_a_step(self) -> Self:
+        if (self.arm.switch.coarse_step_mm or 0) > (most_mm := self.nozzle.spring_travel_mm / 2):
+            raise Conflict(
+                "arm.switch.coarse_step_mm", f"the spring must take a whole step, so give {most_mm:g} or less"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _commands_move_nothing(self) -> Self:
         for key, line in self.commands_without_consent():
             if hazard := hazard_of(line):
@@ -61,6 +69,9 @@ class Rig(Section):
         for key in _COMMAND_KEYS:  # Grbl takes an axis word on any line for a move.
             if self.arm.protocol == "grbl" and re.search("[ABCUVW]", " ".join(attrgetter(key)(self))):
                 raise Conflict(key, "Grbl would move an axis, so remove the axis word")
+            for line in attrgetter(key)(self) if self.arm.protocol in PRINTERS else ():
+                if hazard_of(line) == HEATS or code_of(line) == "M500":
+                    raise Conflict(key, f"jigcell never heats a printer or stores its settings, so remove {line}")
         return self
 
     @model_validator(mode="after")

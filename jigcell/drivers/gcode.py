@@ -12,6 +12,10 @@ _BOOT_LIMIT_S = 20.0
 """How long a silent board is waited for. A board that joins a Wi-Fi network first can take 12 s."""
 
 
+class UnknownCommand(NeedsOperator):
+    """The firmware was built or configured without that command."""
+
+
 def axis_words(letters: str, start: ArmPose, target: ArmPose) -> str:
     """The axes that move, in fixed decimals: firmware misreads exponents."""
     axes: Iterable[tuple[str, float, float]] = zip(letters, start.values, target.values, strict=False)

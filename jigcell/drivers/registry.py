@@ -6,7 +6,7 @@ from importlib.metadata import EntryPoint, entry_points
 from platformdirs import user_state_path
 
 from jigcell.config import InputError, Rig
-from jigcell.config.arm import DRIVERS_GROUP, PYTHON_PROTOCOL
+from jigcell.config.arm import DRIVERS_GROUP, PYTHON_PROTOCOL, is_web_address
 from jigcell.config.commands import consent_for
 from jigcell.drivers.errors import RigFault
 from jigcell.drivers.interfaces import Arm, Clock, Port
@@ -21,6 +21,8 @@ _SHIPPED = {
     "grbl": "jigcell.drivers.grbl.driver:Grbl",
     "marlin": "jigcell.drivers.marlin.driver:Marlin",
     "dobot": "jigcell.drivers.dobot.driver:Dobot",
+    "klipper": "jigcell.drivers.klipper.driver:Klipper",
+    "printer": "jigcell.drivers.marlin.printer:Printer",
 }
 
 
@@ -33,14 +35,28 @@ def open_arm(
     if driver is None and rig.arm.protocol == PYTHON_PROTOCOL:
         raise InputError("arm.protocol is python, so use this rig from Python, and pass its driver with driver=.")
     clock = clock or SystemClock()
-    notes = Notes(None if port else user_state_path("jigcell", appauthor=False))
-    link = Link(port or (SerialPort(rig.arm.port, rig.arm.baud) if rig.arm.port else NoPort(clock)), clock, notes)
+    notes = Notes() if port else lasting_notes()
+    if port is None:
+        port = port_named(rig.arm.port, rig.arm.baud, rig.arm.api_key) if rig.arm.port else NoPort(clock)
+    link = Link(port, clock, notes)
     arm = (driver or _find(rig.arm.protocol))(rig, link)
     try:
         link.open()
     except RigFault as error:
         raise InputError(str(error)) from None
     return SafeArm(rig, arm, link)
+
+
+def lasting_notes() -> Notes:
+    return Notes(user_state_path("jigcell", appauthor=False))
+
+
+def port_named(name: str, baud: int, api_key: str | None = None) -> Port:
+    if not is_web_address(name):
+        return SerialPort(name, baud)
+    from jigcell.drivers.klipper.moonraker import MoonrakerPort  # Its library is slow to import.
+
+    return MoonrakerPort(name, api_key)
 
 
 def _find(protocol: str) -> DriverFactory:

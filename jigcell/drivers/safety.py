@@ -22,6 +22,8 @@ _BLIND_FIRM_SPRING = 0.76
 """That share for a firm press without a switch. It is still firm if the seat is 0.5 mm lower than thought."""
 _FIRM_SPRING, _MAX_SPRING = 0.62, 0.92
 """That share for a firm press, and the most that it may use on a piece that does not go down."""
+_LONG_DESCENT_SPRING = 2.0
+"""A descent of more spring travels than this starts in coarse steps, if the rig has them. A press is shorter."""
 _AT_REST_S = 0.1
 """After standing still for longer, the machine is asked whether a person has held or moved it meanwhile."""
 _PAUSE_POLL_S = 0.02
@@ -332,8 +334,18 @@ class SafeArm:
             raise RigFault(
                 f"The firmware reports contact at z {contact_mm:.2f}, off the press's path. Check the cable."
             )
+        switch = self._settings.switch
+        if switch.coarse_step_mm and top_mm - floor_mm > _LONG_DESCENT_SPRING * self._rig.nozzle.spring_travel_mm:
+            if self._step_down(floor_mm, switch.coarse_step_mm) is None:
+                return None
+            # A switch opens higher than it closes, so one step back may not be enough.
+            while self.pose.z_mm < top_mm and self._driver.touching():
+                self._move(self.pose.at_z(min(self.pose.z_mm + switch.coarse_step_mm, top_mm)), speed_mm_s)
+        return self._step_down(floor_mm, switch.step_mm)
+
+    def _step_down(self, floor_mm: float, step_mm: float) -> float | None:
         while (above_mm := self.pose.z_mm) - floor_mm > 0.01:
-            self._move(self.pose.at_z(max(above_mm - self._settings.switch.step_mm, floor_mm)), speed_mm_s)
+            self._move(self.pose.at_z(max(above_mm - step_mm, floor_mm)), self._settings.press_speed_mm_s)
             if self._driver.touching():
                 return (above_mm + self.pose.z_mm) / 2
         return None

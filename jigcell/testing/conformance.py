@@ -219,7 +219,7 @@ class SerialDriverConformance(DriverConformance):
 
         def chatter(_: float) -> bytes:
             b.world.clock.sleep(0.3)
-            return b"echo:busy: processing\n" if rig.arm.protocol == "marlin" else b"[MSG:more]\r\n"
+            return b"echo:busy: processing\n" if rig.arm.protocol in ("marlin", "printer") else b"[MSG:more]\r\n"
 
         monkeypatch.setattr(b.tap, "read", chatter)
         start_s = b.world.clock.now_s()

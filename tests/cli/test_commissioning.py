@@ -42,7 +42,7 @@ def test_init_writes_a_commented_rig_file_whose_table_is_sound(jigcell, tmp_path
 def test_init_never_replaces_a_file_and_lists_the_machines(jigcell, tmp_path):
     (path := tmp_path / "rig.yaml").write_text("mine")
     assert (jigcell("init", path)[0], jigcell("init", tmp_path)[0], path.read_text()) == (2, 2, "mine")
-    status, _, errors = jigcell("init", tmp_path / "other.yaml", "--machine", "klipper")
+    status, _, errors = jigcell("init", tmp_path / "other.yaml", "--machine", "reprap")
     assert (status, "grbl, grbl-servo, marlin, dobot" in errors) == (2, True)
 
 

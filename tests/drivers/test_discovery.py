@@ -15,6 +15,8 @@ MACHINES = {
     "lumenpnp": (profile("marlin"), "marlin"),
     "marlin-probe": (changed("marlin", arm={"sensing": "probe"}), "marlin"),
     "dobot": (profile("dobot"), "dobot"),
+    "klipper": (profile("klipper"), "klipper"),
+    "printer": (profile("printer"), "printer"),
 }
 
 

@@ -1,7 +1,6 @@
 """Drives a Marlin, and reads the LumenPnP's vacuum sensors. Marlin's `ok` means neither success nor arrival."""
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
@@ -10,8 +9,9 @@ from jigcell.config import Rig
 from jigcell.config.arm import VacuumSensor
 from jigcell.config.commands import is_known_safe
 from jigcell.drivers.errors import NeedsOperator, RigFault
-from jigcell.drivers.gcode import NUMBER, axis_words, feed_word, slow_boot
+from jigcell.drivers.gcode import UnknownCommand, axis_words, feed_word, slow_boot
 from jigcell.drivers.interfaces import ArmPose, Check, move_time_s
+from jigcell.drivers.lift import Lift, would_drag
 from jigcell.drivers.link import Link
 from jigcell.drivers.marlin.replies import (
     converter_value,
@@ -23,9 +23,8 @@ from jigcell.drivers.marlin.replies import (
     soft_limits_on,
     step_counts,
 )
-from jigcell.drivers.marlin.session import MarlinSession, UnknownCommand
+from jigcell.drivers.marlin.session import MarlinSession
 
-_PUMP_AND_VALVE_ON, _PUMP_AND_VALVE_OFF = ("M106", "M106 P1 S255"), ("M107", "M107 P1")
 _SHORT_MM = 1.0
 """A shorter move is made apart from its turn."""
 _REPORTED = 0.006
@@ -41,13 +40,19 @@ _TIME_ALLOWANCE = 3
 class Marlin:
     """Implements `Arm`, `ReportsPosition` and `RestoresSettings`."""
 
+    _usual_vacuum_on: tuple[str, ...] = ("M106", "M106 P1 S255")
+    _usual_vacuum_off: tuple[str, ...] = ("M107", "M107 P1")
+
     def __init__(self, rig: Rig, link: Link) -> None:
         self._rig, self._arm, self._link = rig, rig.arm, link
         self._session = MarlinSession(link, rig.arm)
         self._letters = rig.arm.axes.letters
         self._at = ArmPose(0, 0, 0, 0)
         self._step_counts: str | None = None
-        self._holding_motors = False
+        self._turn_units_per_deg = 1.0
+        self._lift = Lift(link, rig.arm, "Marlin", rig.nozzle.spring_travel_mm + 2 * rig.pieces.thickness_mm)
+        self._restorers: dict[str, None] = {}
+        """The commands that undo what homing has set, in order."""
 
     def connect(self) -> str:
         self._session.start()
@@ -71,20 +76,10 @@ class Marlin:
             yield self._review_sensor()
 
     def home(self) -> ArmPose:
-        for command in ("G21", "G90"):
-            self._session.send(command)
-        self._session.send("M400", self._arm.motion_timeout_s)
-        for command in self._arm.start_commands:
-            if not is_known_safe(command):
-                self._session.try_send(command)
-        self._holding_motors = True
-        self._session.try_send("M84 S0")  # Or else the motors let go after two idle minutes.
-        self._session.try_send(f"M204 T{self._arm.acceleration_mm_s2:.0f}")
+        self._prepare()
         self.set_vacuum(False)
         self._link.wait(self._link.release_s)
-        self._lift()
-        self._session.send("G28", self._arm.motion_timeout_s)
-        self._link.notes.remove(self._lift_note)
+        self._home_axes()
         self._at = self.position()
         return self._at
 
@@ -102,7 +97,8 @@ class Marlin:
         axes, self._step_counts = position(answer), step_counts(answer)
         if not set(self._letters) <= set(axes):
             raise RigFault("The firmware's position report was missing or garbled. Check the cable.")
-        return ArmPose(*(axes[letter] for letter in self._letters))
+        x_mm, y_mm, z_mm, turn = (axes[letter] for letter in self._letters)
+        return ArmPose(x_mm, y_mm, z_mm, turn / self._turn_units_per_deg)
 
     def probe(self, z_mm: float, speed_mm_s: float) -> tuple[float | None, ArmPose]:
         command = f"G38.3 {self._arm.axes.z}{z_mm:.3f} {feed_word(speed_mm_s)}"
@@ -120,7 +116,7 @@ class Marlin:
 
     def set_vacuum(self, on: bool) -> None:
         vacuum = self._rig.vacuum
-        commands = (vacuum.on_commands or _PUMP_AND_VALVE_ON) if on else (vacuum.off_commands or _PUMP_AND_VALVE_OFF)
+        commands = vacuum.on_commands or self._usual_vacuum_on if on else vacuum.off_commands or self._usual_vacuum_off
         if not (on or self._session.started):  # Closing, after a halt.
             self._session.send_unconfirmed(commands)
             return
@@ -138,12 +134,12 @@ class Marlin:
         self._session.halt()
 
     def restore_settings(self) -> None:
-        if self._holding_motors:
-            self._holding_motors = False
-            if self._session.started:
-                self._session.try_send(f"M84 S{_IDLE_TIMEOUT_S}")
-            else:
-                self._session.send_unconfirmed([f"M84 S{_IDLE_TIMEOUT_S}"])
+        commands, self._restorers = list(self._restorers), {}
+        if self._session.started:
+            for command in commands:
+                self._session.try_send(command)
+        elif commands:
+            self._session.send_unconfirmed(commands)
 
     def _move_exactly(self, start: ArmPose, target: ArmPose, speed_mm_s: float) -> ArmPose:
         """Marlin drops a move of only a few steps, yet reports arrival. Its step counts show that nothing moved.
@@ -151,7 +147,7 @@ class Marlin:
         Such a target is then approached from further off.
         """
         reported, stepped = self._run(start, target, speed_mm_s)
-        if stepped or math.dist(reported.values, target.values) > 2 * _REPORTED:
+        if stepped or math.dist(self._in_units(reported).values, self._in_units(target).values) > 2 * _REPORTED:
             return reported
         for detour_mm, detour_deg in _DETOURS:
             via = self._detour(start, target, detour_mm, detour_deg)
@@ -177,42 +173,46 @@ class Marlin:
         """One G1, waited for. Returns the reported position, and False if the motors are known to have stood still."""
         length_mm = start.distance_mm(target)
         turn_s = abs(target.turn_deg - start.turn_deg) / self._arm.turn_speed_deg_s
-        feed = length_mm / max(length_mm / speed_mm_s, turn_s) if length_mm else self._arm.turn_speed_deg_s
+        turn_feed = self._arm.turn_speed_deg_s * self._turn_units_per_deg
+        feed = length_mm / max(length_mm / speed_mm_s, turn_s) if length_mm else turn_feed
         counts_before = self._step_counts
-        if words := axis_words(self._letters, start, target):
+        if words := axis_words(self._letters, self._in_units(start), self._in_units(target)):
             self._session.send(f"G1 {words} {feed_word(feed)}")
         lasts_s = move_time_s(length_mm, speed_mm_s, self._arm.acceleration_mm_s2) + turn_s
         self._session.send("M400", _TIME_ALLOWANCE * lasts_s)
-        return self.position(), not words or self._step_counts is None or self._step_counts != counts_before
+        return self.position(), not words or self._has_stepped(start, target, counts_before)
 
-    @property
-    def _lift_note(self) -> str:
-        """Without the port's number, which can change when the board restarts."""
-        return f"Marlin's lift before homing, on {str(self._arm.port).rstrip('0123456789')}"
+    def _has_stepped(self, start: ArmPose, target: ArmPose, counts_before: str | None) -> bool:
+        return self._step_counts is None or self._step_counts != counts_before
 
-    def _lift(self) -> None:
-        """G28 often starts with x and y, so first lift the nozzle just clear of the pieces.
+    def _in_units(self, pose: ArmPose) -> ArmPose:
+        """With the turn as the firmware counts it."""
+        return replace(pose, turn_deg=pose.turn_deg * self._turn_units_per_deg)
 
-        After a restart z reads 0 wherever it is, so lifts would add up, and on a LumenPnP lower the other nozzle into
-        the table. So a lift is noted before it starts, and there is no other until a homing has finished.
-        """
-        here, notes = self.position(), self._link.notes
-        if (note := notes.read(self._lift_note)) is None:
-            clear_mm = self._rig.nozzle.spring_travel_mm + 2 * self._rig.pieces.thickness_mm
-            top_mm = min(here.z_mm + clear_mm, self._arm.safe_z_mm)
-            if top_mm > here.z_mm + _SHORT_MM:
-                notes.write(self._lift_note, f"from {here.z_mm:.2f} to {top_mm:.2f}")
-        else:
-            # A lift that was cut short is finished, unless the firmware has lost count of it by restarting.
-            noted = re.fullmatch(rf"from ({NUMBER}) to ({NUMBER})", note)
-            top_mm = float(noted[2]) if noted and here.z_mm > float(noted[1]) else here.z_mm
-        if top_mm > here.z_mm + _SHORT_MM:
-            self._run(here, here.at_z(top_mm), min(self._arm.press_speed_mm_s, self._arm.z_speed_mm_s))
+    def _prepare(self) -> None:
+        for command in ("G21", "G90"):
+            self._session.send(command)
+        self._session.send("M400", self._arm.motion_timeout_s)
+        for command in self._arm.start_commands:
+            if not is_known_safe(command):
+                self._session.try_send(command)
+        self._restorers[f"M84 S{_IDLE_TIMEOUT_S}"] = None
+        self._session.try_send("M84 S0")  # Or else the motors let go after two idle minutes.
+        self._session.try_send(f"M204 T{self._arm.acceleration_mm_s2:.0f}")
+
+    def _home_axes(self) -> None:
+        self._clear_the_pieces()
+        self._session.send("G28", self._arm.motion_timeout_s)
+        self._lift.forget()
+
+    def _clear_the_pieces(self) -> float | None:
+        """G28 often starts with x and y, so first lift the nozzle. Returns the z wanted, if the firmware kept still."""
+        here = reached = self.position()
+        if (top_mm := self._lift.plan(here.z_mm)) is not None:
+            reached, _ = self._run(here, here.at_z(top_mm), min(self._arm.press_speed_mm_s, self._arm.z_speed_mm_s))
         if self._arm.sensing != "camera" and self.touching():
-            raise NeedsOperator(
-                "The contact switch is closed, so homing would drag the nozzle. Raise the nozzle by hand, or check the "
-                "switch's wiring."
-            )
+            raise would_drag()
+        return top_mm if reached.z_mm == here.z_mm else None
 
     def _review_limits(self) -> Iterator[Check]:
         answer = self._session.try_send("M211") or []

@@ -37,7 +37,7 @@ _PATTERNS = [
     (LineKind.REJECTED, r"Error:.*Last Line: ?\d+"),
     (LineKind.UNKNOWN, r"echo:Unknown command.*"),
     (LineKind.HALTED, r"Error:.*kill\(\) called.*"),
-    (LineKind.ERROR, r"Error:.*|!!.*|.*Printer stopped.*|echo:.*endstops hit.*"),
+    (LineKind.ERROR, r"Error:.*|!!.*|.*Printer stopped.*|echo:.*(endstops hit|extrusion prevented).*"),
     (LineKind.START, r"start"),
 ]
 _KINDS = [(kind, re.compile(pattern)) for kind, pattern in _PATTERNS]

@@ -5,7 +5,16 @@ from collections.abc import Iterable
 
 from jigcell.config.arm import ArmSettings
 from jigcell.drivers.errors import Held, NeedsOperator, RigFault
-from jigcell.drivers.gcode import boot_limit_s, garbled, no_firmware, out_of_step, overdue, restarted, unanswered
+from jigcell.drivers.gcode import (
+    UnknownCommand,
+    boot_limit_s,
+    garbled,
+    no_firmware,
+    out_of_step,
+    overdue,
+    restarted,
+    unanswered,
+)
 from jigcell.drivers.link import Lines, Link
 from jigcell.drivers.marlin.replies import LineKind, kind_of, numbered, resend_number
 
@@ -17,10 +26,6 @@ _HELD = {
     LineKind.HALTED: "The firmware has halted. Remove the cause, and press the board's reset button.",
     LineKind.WAITING: "The firmware is waiting for a press on its own panel. Press it, or reset the board.",
 }
-
-
-class UnknownCommand(NeedsOperator):
-    """The firmware was built without that command."""
 
 
 class MarlinSession:
@@ -49,14 +54,14 @@ class MarlinSession:
         self.send("M110 N0")
 
     def send(self, command: str, lasts_s: float = 0.0) -> list[str]:
-        """Wait for the line's `ok`, and return the lines before it. `lasts_s` is how long it is expected to block."""
+        """Wait for the line's `ok`, and return the lines up to it. `lasts_s` is how long it is expected to block."""
         if not self.started:
             raise RigFault("The firmware has been stopped. Home the arm.")
         for line in self._lines.until(0):
             if self._raise_on_fault(line, "an earlier line") is LineKind.OK:
                 raise out_of_step()
         self._number += 1
-        self._homing = command == "G28"
+        self._homing = command.startswith("G28")
         for _ in range(_MAX_SENDS):
             self._link.write(numbered(self._number, command))
             if (lines := self._answer(command, lasts_s)) is not None:
@@ -120,7 +125,7 @@ class MarlinSession:
             for line in self._lines.until(min(self._link.after(silence_limit_s), limit_s)):
                 kind = self._raise_on_fault(line, command)
                 if kind is LineKind.OK:
-                    return None if again else lines
+                    return None if again else [*lines, line]
                 if kind is LineKind.RESEND and resend_number(line) != self._number:
                     raise RigFault("The firmware has lost count of the lines, as after a restart. Check its power.")
                 if kind is LineKind.BUSY:

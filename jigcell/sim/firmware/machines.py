@@ -1,17 +1,24 @@
 """Builds the emulated board that a rig file describes."""
 
+import math
 import re
 from dataclasses import replace
 from importlib.metadata import entry_points
+from typing import Any
 
 from jigcell.config import InputError, Rig
 from jigcell.drivers import Clock
 from jigcell.sim.firmware.board import Board, EmulatedPort
 from jigcell.sim.firmware.dobot import DobotBoard, DobotMachine
 from jigcell.sim.firmware.fluidnc import FluidNcBoard
+from jigcell.sim.firmware.frame import PrinterFrame
 from jigcell.sim.firmware.grbl import GrblBoard, GrblMachine
+from jigcell.sim.firmware.klipper import KlipperBoard
 from jigcell.sim.firmware.marlin import MarlinBoard, MarlinMachine
 from jigcell.sim.firmware.motors import Mechanism
+from jigcell.sim.firmware.printer import PrinterBoard
+
+_E_STEPS_PER_MM, _PRINTER_Z_MM_S2 = 93, 100.0  # An Ender-3's.
 
 
 def grbl_board(rig: Rig, mechanism: Mechanism) -> Board:
@@ -68,11 +75,6 @@ def _fluidnc_config(rig: Rig) -> dict[str, float | bool]:
 def marlin_board(rig: Rig, mechanism: Mechanism) -> Board:
     """A LumenPnP, with a contact switch and probing moves only if the rig's `arm.sensing` needs them."""
     arm, space = rig.arm, rig.arm.workspace
-    outputs = {
-        (int(found[1]), int(found[2] or 0))
-        for line in rig.vacuum.on_commands
-        if (found := re.match(r"M(106|42)(?!\d)(?:.*P(\d+))?", line))
-    }
     machine = MarlinMachine(
         limits=(space.x_mm, space.y_mm, (min(space.z_mm[0], 0), space.z_mm[1]), space.turn_deg),
         home=(space.x_mm[0], space.y_mm[0], arm.safe_z_mm),
@@ -82,10 +84,64 @@ def marlin_board(rig: Rig, mechanism: Mechanism) -> Board:
         letters=arm.axes.letters,
         endstop=None if arm.sensing == "camera" else arm.switch.endstop,
         probing=arm.sensing == "probe",
-        vacuum_outputs=frozenset(outputs) or MarlinMachine.vacuum_outputs,
+        vacuum_outputs=_marlin_outputs(rig) or MarlinMachine.vacuum_outputs,
         sensor=rig.vacuum.sensor,
     )
     return MarlinBoard(machine, mechanism)
+
+
+def printer_board(rig: Rig, mechanism: Mechanism) -> Board:
+    """A stock printer with an Ender-3's steps, and a contact switch on the input that the rig file names."""
+    arm, frame = rig.arm, PrinterFrame.of(rig)
+    deg_per_mm = _E_STEPS_PER_MM * 360 / arm.turn_steps
+    machine = MarlinMachine(
+        limits=(*frame.travel, (-math.inf, math.inf)),
+        home=frame.corner,
+        power_up=(*frame.corner, 0.0),
+        speeds=_speeds(rig),
+        accelerations=(arm.acceleration_mm_s2, arm.acceleration_mm_s2, _PRINTER_Z_MM_S2, 1000 * deg_per_mm),
+        letters="XYZE",
+        endstop=None if arm.sensing == "camera" else arm.switch.endstop,
+        probing=arm.sensing == "probe",
+        vacuum_outputs=_marlin_outputs(rig) or frozenset({(106, 0)}),
+        steps_per_unit=(80, 80, 400, arm.turn_steps / 360),
+        deg_per_unit=deg_per_mm,
+        start_delay_s=0.1,
+    )
+    return PrinterBoard(machine, mechanism, frame)
+
+
+def _marlin_outputs(rig: Rig) -> frozenset[tuple[int, int]]:
+    found = (re.match(r"M(106|42)(?!\d)(?:.*P(\d+))?", line) for line in rig.vacuum.on_commands)
+    return frozenset((int(match[1]), int(match[2] or 0)) for match in found if match)
+
+
+def klipper_board(rig: Rig, mechanism: Mechanism) -> Board:
+    """A printer whose printer.cfg includes jigcell.cfg, and allows more than the rig file's speeds sideways."""
+    arm, frame = rig.arm, PrinterFrame.of(rig)
+    config: dict[str, dict[str, Any]] = {
+        "printer": {
+            "kinematics": "cartesian" if arm.moving_bed else "corexy",
+            "max_velocity": max(arm.speed_mm_s, 300.0),
+            "max_accel": max(arm.acceleration_mm_s2, 3000.0),
+            "max_z_velocity": arm.z_speed_mm_s,
+            "max_z_accel": _PRINTER_Z_MM_S2,
+        },
+        **{
+            f"stepper_{axis}": {"position_min": low, "position_max": high, "position_endstop": low}
+            for axis, (low, high) in zip("xyz", frame.travel, strict=True)
+        },
+        "idle_timeout": {"timeout": 600.0},
+        "fan": {},
+        "force_move": {"enable_force_move": True},
+        "manual_stepper jigcell_turn": {"rotation_distance": 360.0},
+        "status": {"job": "standby", "reports_extra_axes": True},
+    }
+    if arm.sensing != "camera":
+        config["gcode_button jigcell_contact"] = {}
+    if arm.z_home_mm:
+        config["safe_z_home"] = {"home_xy_position": list(arm.z_home_mm), "z_hop": 0.0}
+    return KlipperBoard(config, mechanism, frame)
 
 
 def dobot_board(rig: Rig, mechanism: Mechanism) -> Board:
@@ -97,7 +153,13 @@ def _speeds(rig: Rig) -> tuple[float, ...]:
     return rig.arm.speed_mm_s, rig.arm.speed_mm_s, rig.arm.z_speed_mm_s, rig.arm.turn_speed_deg_s
 
 
-_SHIPPED = {"grbl": grbl_board, "marlin": marlin_board, "dobot": dobot_board}
+_SHIPPED = {
+    "grbl": grbl_board,
+    "marlin": marlin_board,
+    "dobot": dobot_board,
+    "klipper": klipper_board,
+    "printer": printer_board,
+}
 
 
 def emulate(rig: Rig, mechanism: Mechanism, clock: Clock) -> EmulatedPort:

@@ -43,6 +43,10 @@ class MarlinMachine:
     sensor: VacuumSensor | None = None
     steps_per_unit: Counts = (320, 320, 40, 4.44)
     emergency_parser: bool = False
+    deg_per_unit: float = 1.0
+    """How far the nozzle turns for one unit of its axis. Speeds, steps and positions here are in degrees."""
+    start_delay_s: float = 0.0
+    """How long a move from rest waits for others to be planned behind it."""
 
 
 class MarlinBoard(Board):
@@ -202,9 +206,10 @@ class MarlinBoard(Board):
         self._dropped_target = end if max(steps) < _MIN_STEPS_PER_SEGMENT else None
         if self._dropped_target:
             return []
-        length = math.dist(motors.target[:3], end[:3]) or abs(end[3] - motors.target[3])
+        length = math.dist(motors.target[:3], end[:3]) or abs(end[3] - motors.target[3]) / machine.deg_per_unit
         along = self.settings["M204 T"] or math.inf
-        motors.queue(self.now_s, end, length / self._feed, machine.speeds, machine.accelerations, along)
+        start_s = self.now_s + machine.start_delay_s
+        motors.queue(start_s, end, length / self._feed, machine.speeds, machine.accelerations, along)
         return []
 
     def _steps(self, counts: Counts) -> list[int]:
@@ -263,7 +268,7 @@ class MarlinBoard(Board):
         ]
 
     def _limits(self) -> list[str]:
-        axes = list(zip(self._machine.letters, self._machine.limits, strict=True))
+        axes = [axis for axis in zip(self._machine.letters, self._machine.limits, strict=True) if axis[0] != "E"]
         lows, highs = (" ".join(f"{letter}{span[end]:.2f}" for letter, span in axes) for end in (0, 1))
         return ["  M211 S1 ; ON" if self.soft_endstops else "  M211 S0 ; OFF", f"  Min:  {lows}   Max:  {highs}"]
 

@@ -150,6 +150,10 @@ class Motors:
         true = self._true(self.counts).values
         self.counts, self._error = counts, tuple(a - b for a, b in zip(true, counts, strict=True))
 
+    def recount(self, counts: Counts) -> None:
+        """Take `counts` for the truth in x and y, as after homing those two."""
+        self.counts, self._error = counts, (0.0, 0.0, *self._error[2:])
+
     def homing_distance_mm(self, home: Counts) -> float:
         x, y, z, _ = self._true(self.counts).values
         return abs(z - home[2]) + max(abs(x - home[0]), abs(y - home[1]))

@@ -14,6 +14,7 @@ from jigcell.config import InputError, Rig
 from jigcell.config.calibration import OperatorTask, TaskRequest
 from jigcell.config.files import write_json
 from jigcell.sim.faults import FaultKind, FaultyCamera, inject_wire_faults
+from jigcell.sim.serve.moonraker import MoonrakerWire
 from jigcell.sim.serve.web import CAMERA_PATH, OPERATOR_PATH, WebServer
 from jigcell.sim.serve.wires import TcpWire, TerminalWire
 from jigcell.sim.simulation import Simulation
@@ -29,8 +30,8 @@ class Server:
     """Serves one simulation: its firmware on a serial line, and its camera and operator over HTTP.
 
     `operator` does calibration's manual tasks: it takes a JSON request, and returns the reply. The serial line is a
-    pseudo-terminal unless `tcp` or `port` is given. Except during calibration, each pick draws a fault with
-    probability `fault_rate`, from `fault_kinds` (by default every kind).
+    pseudo-terminal unless `tcp` or `port` is given, which for a Klipper serves Moonraker. Except during calibration,
+    each pick draws a fault with probability `fault_rate`, from `fault_kinds` (by default every kind).
     """
 
     def __init__(
@@ -56,7 +57,8 @@ class Server:
         if fault_rate:
             simulation.enable_faults(fault_rate)
         self._camera = FaultyCamera(simulation.camera, simulation.mechanism)
-        self._wire = TcpWire(port) if tcp or port is not None else TerminalWire(folder / "port")
+        network = MoonrakerWire if simulation.rig.arm.protocol == "klipper" else TcpWire
+        self._wire = network(port) if tcp or port is not None else TerminalWire(folder / "port")
         self._web = WebServer(self._photograph, lambda: self._version, self._answer)
         self._lock = threading.Lock()
         self._version = 0  # Goes up whenever the scene may have changed.

@@ -1,0 +1,1 @@
+"""Klipper, through its pseudo-terminal or Moonraker."""
