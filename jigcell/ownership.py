@@ -10,7 +10,7 @@ import itertools
 import os
 import re
 import shutil
-import tempfile
+import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -166,10 +166,27 @@ def output_folder(out: Path | None, command: str, say: Callable[[str], None]) ->
     with writing_to(out or Path("runs")):
         folder = out or _new_folder(command)
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        check_writable(folder)
     if out is None:
         say(f"Writing to {folder}")
     return folder
+
+
+def check_writable(folder: Path) -> None:
+    """Raise `OSError` if not. Only trying tells, because `os.access` ignores Windows' access control lists."""
+    with temporary_folder(folder):
+        pass
+
+
+@contextmanager
+def temporary_folder(parent: Path) -> Iterator[Path]:
+    """On Windows, `tempfile` retries without end where writing is denied, and its files stay private when moved."""
+    folder = parent / f"{HIDDEN_PREFIX}{uuid.uuid4().hex[:8]}"
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

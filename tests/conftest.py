@@ -11,7 +11,8 @@ settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def _own_state_folder(monkeypatch, tmp_path_factory):
     """Keeps the drivers' notes about machines away from those of a real rig."""
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / "state"))
+    for name in ("XDG_STATE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
+        monkeypatch.setenv(name, str(tmp_path_factory.getbasetemp() / "state"))
 
 
 @pytest.fixture(scope="session")

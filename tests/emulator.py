@@ -6,6 +6,8 @@ import sys
 import time
 from contextlib import contextmanager
 
+from tests.platforms import WINDOWS
+
 COMMAND = [sys.executable, "-m", "jigcell.cli"]
 
 
@@ -37,5 +39,5 @@ def emulating(folder, *args):
         assert server.poll() is None, server.stderr.read()
         yield folder / "rig.yaml"
         assert server.poll() is None, server.stderr.read()
-        server.terminate()
-        assert (server.communicate(timeout=60)[1], server.returncode) == ("", 0)
+        server.terminate()  # On Windows this kills it.
+        assert (server.communicate(timeout=60)[1], server.returncode) == ("", 1 if WINDOWS else 0)

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+import oslex
+
 from jigcell.app.box import Box, locate_inventory
 from jigcell.app.frontend import Frontend
 from jigcell.app.options import ViewOptions
@@ -212,7 +214,7 @@ def write_results(
             write_report(folder, events, matches)
         except Exception as error:  # No failure here may change how the run ends.
             cause = getattr(error, "strerror", repr(error))
-            frontend.warn(f"Cannot write the report: {cause}. Try: jigcell report {folder}")
+            frontend.warn(f"Cannot write the report: {cause}. Try: jigcell report {oslex.quote(folder)}")
     return RunResult(summary["status"], folder, cast(Summary, {"format": FORMAT, **summary}))
 
 

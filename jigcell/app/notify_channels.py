@@ -1,29 +1,24 @@
 """The ways of sending the owner a message: an Apprise URL, or a command. Each message is sent by a child process."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
 import sys
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryFile
-from time import monotonic
 from typing import Literal, Protocol
 
 from jigcell.app import apprise_sender
 from jigcell.config.notify import NotifySettings
+from jigcell.programs import run_program
 
 Occasion = Literal["load", "question", "stopped", "complete", "incomplete", "test"]
 
 _APPRISE_TYPES = {"complete": "success", "stopped": "failure", "test": "info"}
-_POLL_S = 0.05
-_SIGKILL = 9
 
 
 @dataclass(frozen=True)
@@ -100,7 +95,7 @@ def channels_for(settings: NotifySettings) -> tuple[list[Channel], str]:
     """The channels, and a line that says why any are left out."""
     channels: list[Channel] = [CommandChannel(settings.command, settings.timeout_s)] if settings.command else []
     if settings.urls and find_spec("apprise") is None:
-        return channels, "notify.urls needs Apprise, so nothing is sent to them. Run: pip install 'jigcell[notify]'"
+        return channels, 'notify.urls needs Apprise, so nothing is sent to them. Run: pip install "jigcell[notify]"'
     return [*(AppriseChannel(n, url, settings.timeout_s) for n, url in enumerate(settings.urls)), *channels], ""
 
 
@@ -112,32 +107,11 @@ def _run(
         with TemporaryFile() as stdin:  # Writing to a pipe could block on a program that does not read.
             stdin.write(text.encode(errors="replace"))
             stdin.seek(0)
-            # In a session of its own, so that the Ctrl-C that stops the run does not kill the message about it.
-            process = subprocess.Popen(
-                words,
-                stdin=stdin,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                env={**os.environ, **variables},
-                start_new_session=True,
-            )
+            status = run_program(words, timeout_s, stdin=stdin, variables=variables, give_up=give_up)
     except OSError as error:
         raise NotSent(f"cannot be started: {error.strerror}.") from None
-    deadline_s = monotonic() + timeout_s
-    while monotonic() < deadline_s and not give_up.is_set():
-        with suppress(subprocess.TimeoutExpired):
-            return process.wait(_POLL_S)
-    _kill(process)
+    if status is not None:
+        return status
     if give_up.is_set():
         raise NotSent("had not sent the last message when jigcell ended.")
     raise NotSent(f"took over {timeout_s:g} s. Check the network, or raise notify.timeout_s.")
-
-
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    with suppress(OSError):
-        if sys.platform == "win32":
-            process.kill()
-        else:
-            os.killpg(process.pid, _SIGKILL)  # What hangs may be a script's child.
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(1)

@@ -1,12 +1,13 @@
 """`plan`: whether a boxed puzzle fits a rig, and what would if it does not."""
 
 import math
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, takewhile
 from pathlib import Path
+
+import oslex
 
 from jigcell.app.options import MAX_SIDE_MM, width_and_depth
 from jigcell.calibration import load_calibration
@@ -57,7 +58,7 @@ def plan(rig_file: Path, pieces: int, size: str) -> TablePlan:
         f"It fits, in {_loads(run)}. It takes about {_hours(time.total_s)} of machine time.",
         *_instructions(run, time.loading_s),
         *_drawing(rig, puzzle),
-        f"Next: jigcell run {shlex.quote(str(rig_file))} --pieces {pieces}{flag}",
+        f"Next: jigcell run {oslex.quote(rig_file)} --pieces {pieces}{flag}",
     ]
     return TablePlan(True, len(run.load_sizes), round(time.total_s), "\n".join(lines))
 

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+import oslex
+
 from jigcell.app.assembly import (
     Hardware,
     closing_arm,
@@ -204,11 +206,12 @@ def emulate(
             rig, path = server.rig, folder / "rig.yaml"
             save_rig(rig, path)
             results.record(path.name)
+            typed = oslex.quote(path)
             frontend.say(
                 f"Serving {len(world.bodies)} pieces: firmware on {rig.arm.port}, camera on {rig.camera.source}"
             )
             frontend.say(
-                f"In another terminal: jigcell calibrate {path}, then jigcell run {path}. Ctrl-C ends this one."
+                f"In another terminal: jigcell calibrate {typed}, then jigcell run {typed}. Ctrl-C ends this one."
             )
             server.serve()
     made, joins = world.joins()

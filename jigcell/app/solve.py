@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.linalg import lu_factor
@@ -24,7 +23,7 @@ from jigcell.config.files import write_json
 from jigcell.lid import Place, lid_layouts, piece_images, with_lid
 from jigcell.options import Metric, Strategy
 from jigcell.outputs import SOLVE
-from jigcell.ownership import HIDDEN_PREFIX, OutputFolder, writing_to
+from jigcell.ownership import OutputFolder, temporary_folder, writing_to
 from jigcell.solver.relearning import Attempt, solve_relearning
 from jigcell.solver.sure_groups import sure_groups
 from jigcell.vision.dataset import Detections, find_pieces
@@ -125,8 +124,8 @@ def solve_into(
     with writing_to(folder):
         results.check(["solution.json", "assembled.png"])
         results.check_subfolders(SOLVE.patterns)
-        with TemporaryDirectory(prefix=HIDDEN_PREFIX, dir=folder) as temporary, ThreadPoolExecutor(1) as background:
-            staging, photos = Path(temporary), read_photos(paths, positions, frontend, box)
+        with temporary_folder(folder) as staging, ThreadPoolExecutor(1) as background:
+            photos = read_photos(paths, positions, frontend, box)
             detections = photos.detections
             inputs = [*detections.files, *filter(None, [positions]), *box.input_files]
             copies = [staging / name for name in annotated_paths(detections, results)]

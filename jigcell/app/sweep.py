@@ -25,7 +25,7 @@ from jigcell.config import InputError
 from jigcell.config.files import write_atomically
 from jigcell.drivers import RigFault, Stopped
 from jigcell.outputs import SIMULATE
-from jigcell.ownership import OutputFolder, matches, output_folder, writing_to
+from jigcell.ownership import OutputFolder, check_writable, matches, output_folder, writing_to
 
 MAX_SEEDS = 10_000
 """A round limit that catches a mistyped range. Even the smallest puzzle takes seconds for each seed."""
@@ -182,8 +182,9 @@ def _check_junit(path: Path, run_folders: Sequence[Path]) -> None:
                 "Move it, or give another file with --junit."
             )
         nearest = next(parent for parent in target.parents if parent.exists())
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        if not nearest.is_dir():
             raise InputError(f"Cannot write in {nearest}. Give another file with --junit.")
+        check_writable(nearest)
 
 
 def _is_own_junit(path: Path) -> bool:

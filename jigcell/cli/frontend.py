@@ -1,7 +1,6 @@
 """The application's front end in a terminal: progress, signals, and questions to the operator."""
 
 import re
-import select
 import sys
 import threading
 from collections.abc import Callable
@@ -14,6 +13,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from jigcell.app.frontend import Frontend
 from jigcell.cell.operator import Answer, Operator, Question
+from jigcell.cli.keyboard import Keyboard, has_terminal
 from jigcell.cli.loading import TerminalSupply
 from jigcell.cli.signals import obey_signals, stop_on_signals
 from jigcell.cli.terminal import complain, printable, say
@@ -94,13 +94,15 @@ class TerminalQuestions(Operator):
     """With no terminal, or nobody at it, questions are deferred."""
 
     def __init__(self) -> None:
-        self._attended = sys.stdin is not None and sys.stdin.isatty()
+        self._attended = has_terminal()
 
     def ask(self, question: Question) -> Answer | None:
         while self._attended:
             say(f"{question.text} Type f (it fits), n (it does not), r (retry) or s (skip it), then Enter.")
-            ready = sys.platform == "win32" or select.select([sys.stdin], [], [], ANSWER_WITHIN_S)[0]
-            line = sys.stdin.readline() if ready else ""
+            try:
+                line = Keyboard().line(ANSWER_WITHIN_S) or ""
+            except (EOFError, OSError):
+                line = ""
             self._attended = bool(line)
             for word, answer in _ANSWERS.items():
                 if line.strip() and word.startswith(line.strip().lower()):

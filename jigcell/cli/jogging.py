@@ -1,11 +1,13 @@
 """Reads and obeys the lines that `jigcell jog` takes."""
 
+import io
 import re
 import sys
 from contextlib import closing
 from pathlib import Path
 
 from jigcell.app.commissioning import save_photo
+from jigcell.cli.keyboard import has_terminal
 from jigcell.cli.signals import obey_signals
 from jigcell.cli.terminal import complain, say
 from jigcell.config import InputError, Rig
@@ -71,7 +73,9 @@ class Jogger:
 
 def jog_until_quit(rig: Rig) -> None:
     """At a terminal, a line that fails is only reported. When lines are piped in, it ends the command."""
-    typed = sys.stdin.isatty()
+    typed = has_terminal()
+    if not typed and isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(encoding="utf-8")  # Windows would read a file of lines in its legacy code page.
     with closing(open_arm(rig)) as arm, obey_signals(arm, pausable=False):
         jogger = Jogger(rig, arm)
         if typed:

@@ -1,17 +1,27 @@
-"""All of the command line's signal handling. Ctrl-C and SIGTERM become a pause or a stop."""
+"""All of the command line's signal handling. Ctrl-C, SIGTERM and Windows' Ctrl-Break become a pause or a stop."""
 
 import os
-import select
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import cache
 
+from jigcell.cli.keyboard import Keyboard, has_terminal
 from jigcell.drivers.errors import Stopped
 from jigcell.drivers.safety import SafeArm
 
-_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, name)]
+if sys.platform == "win32":
+    _ENDING = [signal.SIGINT, signal.SIGTERM, signal.SIGBREAK]
+    _SIGNALS = _ENDING
+else:
+    _ENDING = [signal.SIGINT, signal.SIGTERM]
+    _SIGNALS = [*_ENDING, signal.SIGHUP]
+_CTRL_CLOSE_EVENT = 2
+_CLOSING_S = 5.0
+"""How long Windows lets a program live after its window is closed."""
 
 
 @contextmanager
@@ -30,7 +40,9 @@ def obey_signals(arm: SafeArm, *, pausable: bool = True) -> Iterator[threading.E
         if number == signal.SIGINT and pausable and not interrupted:
             interrupted = True
             arm.pause()
-            _tell("Pausing at the next safe point. Ctrl-C again stops at once." + " Enter goes on." * _has_terminal())
+            if sys.platform == "win32":  # Elsewhere Ctrl-C itself does this. An earlier Enter must not end the pause.
+                Keyboard().discard()
+            _tell("Pausing at the next safe point. Ctrl-C again stops at once." + " Enter goes on." * has_terminal())
         elif not stopping:
             stopping = True
             arm.stop()
@@ -39,7 +51,7 @@ def obey_signals(arm: SafeArm, *, pausable: bool = True) -> Iterator[threading.E
 
     def while_paused() -> None:
         nonlocal interrupted
-        if interrupted and not _has_terminal():
+        if interrupted and not has_terminal():
             raise Stopped("Stopped by the operator, at a safe point.")
         if interrupted and _enter_pressed():
             interrupted = False
@@ -57,7 +69,7 @@ def obey_signals(arm: SafeArm, *, pausable: bool = True) -> Iterator[threading.E
 
 def stop_on_signals(stop: Callable[[], None]) -> AbstractContextManager[None]:
     """Call `stop` on Ctrl-C or SIGTERM. This is for work that has no arm to pause."""
-    return _handling((signal.SIGINT, signal.SIGTERM), lambda _: stop())
+    return _handling(_ENDING, lambda _: stop())
 
 
 @contextmanager
@@ -65,6 +77,7 @@ def _handling(numbers: Iterable[int], handler: Callable[[int], None]) -> Iterato
     """Python delivers signals only to the main thread, so in any other this does nothing."""
     with ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
+            _outlive_the_window()
             for number in numbers:
                 restore.callback(signal.signal, number, signal.signal(number, lambda received, _: handler(received)))
         yield
@@ -76,13 +89,29 @@ def _tell(line: str) -> None:
         os.write(2, f"\n{line}\n".encode())
 
 
-def _has_terminal() -> bool:
-    return sys.stdin is not None and sys.stdin.isatty()
-
-
 def _enter_pressed() -> bool:
-    if sys.platform == "win32":
-        import msvcrt
+    with suppress(EOFError):
+        return Keyboard().line() is not None
+    return False
 
-        return msvcrt.kbhit() and msvcrt.getwch() == "\r"
-    return bool(select.select([sys.stdin], [], [], 0)[0] and sys.stdin.readline())
+
+@cache
+def _outlive_the_window() -> object:
+    """On Windows, turn the closing of the terminal into SIGBREAK, and leave time to stop the machine.
+
+    Windows ends the process as soon as the handler returns, so it waits. It is never removed, because removing a
+    handler blocks while it runs. The cache keeps it from being collected.
+    """
+    if sys.platform == "win32":
+        import ctypes
+
+        def on_event(event: int) -> bool:
+            if event == _CTRL_CLOSE_EVENT:
+                signal.raise_signal(signal.SIGBREAK)
+                time.sleep(_CLOSING_S)
+            return False
+
+        handler = ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_ulong)(on_event)
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, True)
+        return handler
+    return None

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
 
+import oslex
+
 from jigcell.app.advice import OVERLAP
 from jigcell.app.results import RunResult, SimulationResult
 from jigcell.app.solution import Solved
@@ -49,7 +51,7 @@ def run_and_exit(work: Callable[[Terminal], RunResult]) -> NoReturn:
     if summary["status"] == "complete":
         say(f"Results are in {folder}; open {REPORT} there.")
     else:
-        say(f"Then go on with: jigcell resume {folder}")
+        say(f"Then go on with: jigcell resume {oslex.quote(folder)}")
     if run.status != summary["status"]:
         complain("The cell believes the puzzle complete, but the simulator does not agree.")
     exit_with(run.status)

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from jigcell.app.results import Status
 
-_ABSURDLY_LONG_WORD = re.compile(r"[^\s/]{256,}")
+_ABSURDLY_LONG_WORD = re.compile(r"[^\s/\\]{256,}")
 """Longer than any file name. Shown in full, it would bury the rest of a message."""
 
 

@@ -9,6 +9,7 @@ _ALLOCATION_FAILURES = (
     "out of memory",  # Pillow's decoders
     "can't start new thread",  # Python, with no room for the thread's stack
     "failed to map segment",  # The dynamic linker, during an import
+    "paging file is too small",  # The same on Windows
     "cannot allocate memory",
 )
 

@@ -1,8 +1,10 @@
 """Reads text and JSON in any common encoding, and writes files atomically."""
 
 import codecs
+import errno
 import json
 import os
+import time
 import uuid
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ from jigcell.config.errors import InputError
 
 FORMAT = 1
 """The format version of every file that jigcell writes."""
+_REPLACE_TRIES, _REPLACE_POLL_S = 100, 0.02
+"""About two seconds in all, which outlasts a virus scanner or a program that polls the file. Assumed."""
 
 
 def read_text(path: Path, what: str, limit_mb: int = 1) -> str:
@@ -56,9 +60,22 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(path)
+        _replace(temporary, path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _replace(new: Path, path: Path) -> None:
+    """Windows refuses while any program has either file open, so wait for it to be closed."""
+    for _ in range(_REPLACE_TRIES):
+        try:
+            new.replace(path)
+            return
+        except PermissionError as error:
+            if not hasattr(error, "winerror"):
+                raise
+        time.sleep(_REPLACE_POLL_S)
+    raise PermissionError(errno.EACCES, f"{path.name} is open in another program, or is read-only", str(path))
 
 
 def write_json(path: Path, content: dict[str, Any], *, compact: bool = False) -> None:

@@ -9,6 +9,8 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+import oslex
+
 from jigcell.cell import State
 from jigcell.config.files import FORMAT, write_atomically
 from jigcell.console.assets import atlas, bundle, matrix_scores, render_page, static_text
@@ -86,7 +88,7 @@ def _to_do(summary: dict[str, Any], folder: Path) -> str:
     if summary["status"] == "complete":
         return '<p class="quiet">Nothing.</p>'
     items = "".join(f"<li>{escape(line)}</li>" for line in summary["to_do"])
-    return f"<ul>{items}</ul><p>Then go on with <code>jigcell resume {escape(str(folder))}</code></p>"
+    return f"<ul>{items}</ul><p>Then go on with <code>jigcell resume {escape(oslex.quote(folder))}</code></p>"
 
 
 def _table(headings: Sequence[str], rows: Iterable[_Row], otherwise: str) -> str:

@@ -58,7 +58,8 @@ def find_pieces(
     page_paths = [page.path.with_name(page.label(page.path.name)) for page in pages]
     cameras_mm = read_positions(positions, page_paths, warn) if positions else None
     name_counts = Counter(path.name for path in {page.path for page in pages})
-    names = [page.label(page.path.name if name_counts[page.path.name] == 1 else str(page.path)) for page in pages]
+    # Results may be read on another system, so a path in them has forward slashes.
+    names = [page.label(page.path.name if name_counts[page.path.name] == 1 else page.path.as_posix()) for page in pages]
     photos: list[Photo] = []
     views = 0
     report(0, len(pages))

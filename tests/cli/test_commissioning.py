@@ -1,7 +1,6 @@
 """`jigcell init`, `doctor`, `jog` and `emulate`."""
 
 import io
-import os
 import signal
 import socket
 import subprocess
@@ -13,6 +12,7 @@ from jigcell.app.commissioning import check_layout
 from jigcell.config import PROFILES, load_profile, load_rig, save_rig
 from tests.drivers.bench import changed
 from tests.emulator import emulating, started, wait_until, world_in
+from tests.platforms import needs_signals
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +105,7 @@ def test_a_piped_jog_ends_at_the_first_line_that_fails(jog, rig, lines, cause):
     assert (status, cause in errors, "x 77" in printed) == (2, True, False)
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@needs_signals
 @pytest.mark.parametrize(("protocol", "wire"), [("grbl", []), ("marlin", ["--tcp"]), ("dobot", [])])
 def test_the_emulator_outlives_clients_that_are_stopped_and_killed(jog, tmp_path, protocol, wire):
     slow = changed(protocol, arm={"speed_mm_s": 0.1, "motion_timeout_s": 3600}, camera={"resolution_px": (64, 48)})

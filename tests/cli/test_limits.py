@@ -1,7 +1,6 @@
 """Running out of memory, and absurd arguments, end in one line and no traceback."""
 
 import os
-import signal
 from pathlib import Path
 
 import cv2
@@ -25,7 +24,7 @@ def exhaust_opencv(*_):
 
 
 def get_killed(*_):
-    os.kill(os.getpid(), signal.SIGKILL)
+    os.kill(os.getpid(), 9)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from jigcell.cli.loading import TerminalSupply
 from jigcell.config.table import Area
 from jigcell.drivers import Stopped
 from jigcell.events import LoadRequested
+from tests.platforms import needs_pty
 
 REQUEST = LoadRequested(area=Area(x_mm=(0, 90), y_mm=(0, 90)), room=5, text="Spread five pieces.")
 
@@ -42,6 +43,7 @@ def typist(monkeypatch):
         yield Typist(keyboard, stdin)
 
 
+@needs_pty
 @pytest.mark.parametrize(
     ("typed", "answer"), [(["more\n"], "more"), ([" LA", "st\n"], "last"), (["\n", "no\n", "m\n", "none\n"], "none")]
 )
@@ -54,6 +56,7 @@ def test_only_a_whole_word_typed_after_the_question_counts(typed, answer, typist
     assert "the arm moves as soon as you answer" in printed
 
 
+@needs_pty
 @pytest.mark.parametrize(("typed", "why"), [(["", "mor\x04", ""], "by the operator"), (["", "\x04"], "nobody to ask")])
 def test_the_wait_ends_at_a_stop_or_at_the_end_of_the_input(typed, why, typist):
     typist.to_type = list(typed)

@@ -9,6 +9,7 @@ from PIL import Image
 
 from jigcell.sim.simulation import Simulation
 from tests.emulator import started, wait_until
+from tests.platforms import needs_signals
 
 FORMAT_1_RUN = Path(__file__).with_name("run-format-1")
 
@@ -56,6 +57,7 @@ def test_a_real_cut_is_assembled(jigcell, data, tmp_path):
     assert "84 of 84 joins made" in printed
 
 
+@needs_signals
 def test_a_simulation_that_is_stopped_and_then_killed_is_resumed_to_the_end(jigcell, tmp_path):
     def verdicts():
         journal = tmp_path / "journal.jsonl"

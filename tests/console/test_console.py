@@ -15,6 +15,7 @@ from jigcell.manipulation import InsertionResult, RobotManipulator
 from jigcell.solver import Verdict
 from tests.cells import records_in
 from tests.console.served import PATIENCE_S
+from tests.platforms import needs_pty, needs_signals
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -105,6 +106,7 @@ def test_with_no_page_and_no_terminal_a_question_is_deferred(half_done, doubtful
     assert [record["piece"] for record in records(half_done, "asked")] == [doubtful]
 
 
+@needs_pty
 def test_without_the_console_the_question_comes_in_the_terminal(half_done, doubtful, jigcell, monkeypatch):
     keyboard, terminal = os.openpty()
     with os.fdopen(keyboard, "w") as typing, os.fdopen(terminal) as stdin:
@@ -144,6 +146,7 @@ def test_a_skipped_piece_is_left_out_until_it_is_tried_again(serve, half_done):
     assert RunState.of(read_journal(half_done)).inventory.set_aside == {left_out: "the operator skipped it"}
 
 
+@needs_signals
 def test_commands_that_make_no_sense_are_refused_and_move_nothing(serve, half_done):
     served = paused_between_placements(serve, half_done)
     arm = served.status()["arm"]
@@ -185,6 +188,7 @@ def test_stop_overtakes_the_queue(serve, half_done):
     assert len(records(half_done, "jogged")) == jogs < 6
 
 
+@needs_signals
 def test_a_signal_ends_the_process_without_waiting_for_the_page(half_done, serve):
     served = serve("resume", half_done, "--console")
     served.until(lambda status: status["arm"] and status["state"])

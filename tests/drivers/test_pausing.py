@@ -45,7 +45,7 @@ def test_another_thread_can_pause_step_resume_and_stop():
 
 def test_one_ctrl_c_lets_the_move_end_and_enter_goes_on(monkeypatch, capfd):
     b, presses = bench("grbl"), iter([False, True, False, True])
-    monkeypatch.setattr(signals, "_has_terminal", lambda: True)
+    monkeypatch.setattr(signals, "has_terminal", lambda: True)
     monkeypatch.setattr(signals, "_enter_pressed", lambda: next(presses))
     with obey_signals(b.arm):
         for point in (b.spot, b.piece):

@@ -38,6 +38,10 @@ def camera_devices() -> list[str]:
         return [f"{name.parent.name[5:]} ({name.read_text(errors='replace').strip()})" for name in names]
     import cv2
 
+    if sys.platform == "win32":  # Opening each camera to find it would take seconds, and give no name.
+        from cv2_enumerate_cameras import enumerate_cameras
+
+        return [f"{camera.index} ({camera.name})" for camera in enumerate_cameras(cv2.CAP_MSMF)]
     from jigcell.drivers.cameras.video import silence_opencv_logs
 
     silence_opencv_logs()

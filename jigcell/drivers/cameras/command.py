@@ -1,7 +1,6 @@
 """A camera worked by another program, such as gphoto2 for a DSLR."""
 
 import shutil
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -12,6 +11,7 @@ import numpy as np
 from jigcell.config.camera import CameraSettings
 from jigcell.drivers.errors import RigFault
 from jigcell.drivers.interfaces import Image
+from jigcell.programs import run_program
 
 
 class CommandCamera:
@@ -43,19 +43,11 @@ class CommandCamera:
         words = [word.replace("{path}", str(photo)) for word in self._settings.command]
         try:
             with log.open("wb") as output:
-                # In a session of its own, so that the Ctrl-C that asks for a pause does not kill it.
-                status = subprocess.call(
-                    words,
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=output,
-                    timeout=self._settings.timeout_s,
-                    start_new_session=True,
-                )
-        except subprocess.TimeoutExpired:
-            raise RigFault(f"{self._name} took no photo in time. Wake the camera, or raise camera.timeout_s.") from None
+                status = run_program(words, self._settings.timeout_s, output=output)
         except OSError as error:
             raise RigFault(f"Cannot run {self._name}: {error.strerror}. Correct camera.command.") from None
+        if status is None:
+            raise RigFault(f"{self._name} took no photo in time. Wake the camera, or raise camera.timeout_s.")
         if status:
             said = " ".join(log.read_text(errors="replace").split())[-200:] or f"exit status {status}"
             raise RigFault(f"{self._name} failed ({said}). Check the camera, and camera.command.")

@@ -178,12 +178,13 @@ class VideoCamera:
 
     def _drain(self, device: cv2.VideoCapture, seconds: float) -> None:
         """Throw frames away for that long, and on until one has to be waited for: then the queue is empty."""
-        until_s, count = time.monotonic() + seconds, 0
+        # Before Python 3.13, `monotonic` ticks only every 16 ms on Windows, which is too coarse to time a grab.
+        until_s, count = time.perf_counter() + seconds, 0
         while True:
-            asked_s, count = time.monotonic(), count + 1
+            asked_s, count = time.perf_counter(), count + 1
             if not device.grab():
                 raise self._no_picture()
-            waited = time.monotonic() - asked_s > _WAITED_S
+            waited = time.perf_counter() - asked_s > _WAITED_S
             if asked_s >= until_s and count >= _BUFFERED[0 if waited else 1]:
                 return
 

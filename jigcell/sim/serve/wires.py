@@ -59,9 +59,13 @@ class TcpWire:
 class TerminalWire:
     """A pseudo-terminal behind a link. The link is deleted on closing, so an old rig file cannot reach a reused one."""
 
+    name: str
+    _master: int
+    _slave: int
+
     def __init__(self, link: Path) -> None:
         if sys.platform == "win32":
-            raise OSError("Windows has no pseudo-terminals")
+            raise InputError("Windows has no pseudo-terminals. Serve the firmware on TCP.")
         import tty
 
         # Holding the client's end open too keeps the line up between clients.
