@@ -19,6 +19,7 @@ from jigcell.sim.simulation import Simulation, build_simulation, new_cuts
 
 STOPS, MOVES = 20, 500
 HALT = {"grbl": b"!", "marlin": b"\nM410\n", "dobot": Packet(Command.FORCE_STOP, WRITE).encoded()}
+HALT |= {"klipper": b"M112\n", "printer": HALT["marlin"]}
 
 
 def simulation(protocol: str) -> Simulation:

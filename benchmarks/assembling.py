@@ -52,6 +52,9 @@ GROUPS = {
         (f"4x6 printed {rig}", [*SMALL, *CARDBOARD, *rig.split()], 10)
         for rig in ("--protocol marlin", "--protocol dobot", "--camera fixed")
     ],
+    "cardboard-printers": [
+        (f"4x6 printed {name}", [*SMALL, *CARDBOARD, "--protocol", name], 10) for name in ("klipper", "printer")
+    ],
     "cardboard-thousand": [
         ("backs-1008 printed", cut("backs-1008") + CARDBOARD, 1),
         ("white-1000 blank", cut("white-1000") + world("blank"), 1),

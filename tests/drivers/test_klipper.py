@@ -107,6 +107,14 @@ def test_a_printer_cfg_that_will_not_do_prevents_homing(section, options, cause)
     assert b.tap.moves == []
 
 
+@pytest.mark.parametrize("damaged", [b"position_m\xf1x", b"position_top"])
+def test_settings_that_cannot_be_read_are_a_fault(damaged):
+    b = bench("klipper", home=False)
+    b.tap.once("incoming", b"position_max", damaged)
+    with pytest.raises(RigFault, match="JIGCELL_SETTINGS was missing or garbled"):
+        b.arm.examine()
+
+
 def test_a_homing_macro_hides_where_z_homes_until_the_rig_file_says():
     b = bench("klipper", home=False)
     b.board.config["homing_override"] = {}

@@ -36,6 +36,10 @@ def read_settings(session: KlipperSession) -> Settings:
         raise NeedsOperator(f"Klipper answers, but printer.cfg lacks jigcell's lines. {ADD_CONFIG}") from None
     if reason := unusable(settings):
         raise NeedsOperator(reason)
+    try:
+        limits_of(settings)
+    except KeyError:
+        raise replies.unreadable("JIGCELL_SETTINGS") from None
     return settings
 
 

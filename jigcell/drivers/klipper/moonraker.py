@@ -23,9 +23,15 @@ _KLIPPERS_OWN_ERROR = 400
 """Klipper prints such an error too, so it arrives twice."""
 _QUIET = logging.Logger("jigcell.moonraker", logging.CRITICAL)
 """Failures are raised as `RigFault`, so the library need not print them too."""
-_NEEDS_KEY = "it asks for an API key, or does not know this one. Put its key in arm.api_key, or add this computer to "
-_NEEDS_KEY += "trusted_clients in moonraker.conf"
+_NEEDS_KEY = (
+    "it asks for an API key, or does not know this one. Put its key in arm.api_key, or add this computer to "
+    "trusted_clients in moonraker.conf"
+)
 _NOT_MOONRAKER = "what answers there is not Moonraker. Check arm.port; Moonraker's own port is usually 7125"
+
+
+class _Unusable(ValueError):
+    """The address or the key is wrong. The message has the remedy."""
 
 
 class MoonrakerPort:
@@ -44,7 +50,7 @@ class MoonrakerPort:
             self._connect()
         except (OSError, ValueError, WebSocketException) as error:
             self.close()
-            fault = NeedsOperator if isinstance(error, PermissionError) else RigFault
+            fault = NeedsOperator if isinstance(error, _Unusable) else RigFault
             raise fault(f"Cannot reach Moonraker at {self._url}: {_reason(error)}.") from None
         return True
 
@@ -75,7 +81,7 @@ class MoonrakerPort:
     def _connect(self) -> None:
         parts = urlsplit(self._url)
         if not parts.hostname or parts.username or parts.query:
-            raise ValueError("write its address as http://HOST:7125, and any key in arm.api_key")
+            raise _Unusable("write its address as http://HOST:7125, and any key in arm.api_key")
         name = re.sub(r"\W", "-", f"jigcell-moonraker-{parts.hostname}-{parts.port}{parts.path.rstrip('/')}")
         lock = filelock.FileLock(Path(tempfile.gettempdir(), f"{name[:200]}.lock"), mode=0o666, thread_local=False)
         self._held.enter_context(lock.acquire(blocking=False))
@@ -96,7 +102,7 @@ class MoonrakerPort:
             if time.monotonic() > deadline_s:
                 raise TimeoutError("timed out")
         if "result" not in answer:
-            raise PermissionError(_NEEDS_KEY) if "Unauthorized" in str(answer) else ValueError(_NOT_MOONRAKER)
+            raise _Unusable(_NEEDS_KEY if "Unauthorized" in str(answer) else _NOT_MOONRAKER)
 
     def _request(self, method: str, **params: str) -> None:
         self._requests += 1
@@ -106,7 +112,7 @@ class MoonrakerPort:
         with suppress(json.JSONDecodeError, UnicodeDecodeError):
             if isinstance(message := json.loads(self._opened().recv(timeout_s)), dict):
                 return message
-        raise ValueError(_NOT_MOONRAKER)
+        raise _Unusable(_NOT_MOONRAKER)
 
     def _opened(self) -> ClientConnection:
         if self._socket is None:
@@ -137,6 +143,6 @@ def _reason(error: Exception) -> str:
         return _NEEDS_KEY
     if isinstance(error, InvalidHandshake):
         return _NOT_MOONRAKER
-    if str(error) in (_NEEDS_KEY, _NOT_MOONRAKER) or "arm.api_key" in str(error):
+    if isinstance(error, _Unusable):
         return str(error)
     return f"{getattr(error, 'strerror', None) or error}. Check arm.port, and that the printer's computer is on"

@@ -32,18 +32,22 @@ class Report:
 
 def report(lines: Iterable[str]) -> Report:
     if not (found := [match for line in lines if (match := _REPORT.fullmatch(line))]):
-        raise RigFault("Klipper's answer to JIGCELL_REPORT was missing or garbled. Restore that macro in jigcell.cfg.")
+        raise unreadable("JIGCELL_REPORT")
     *values, homed, switch, heaters = found[-1].groups()
     return Report(ArmPose(*map(float, values)), homed, switch == "PRESSED", heaters == "on")
 
 
 def settings(lines: Iterable[str]) -> Settings:
     with suppress(ValueError, TypeError):
-        pairs = (json.loads(line.removeprefix(_SECTION)) for line in lines if line.startswith(_SECTION))
-        sections = {name: dict(options) for name, options in pairs}
+        texts = (line.removeprefix(_SECTION).encode("ascii") for line in lines if line.startswith(_SECTION))
+        sections = {name: dict(options) for name, options in map(json.loads, texts)}
         if {"printer", "status"} <= set(sections):
             return sections
-    raise RigFault("Klipper's answer to JIGCELL_SETTINGS was missing or garbled. Restore that macro in jigcell.cfg.")
+    raise unreadable("JIGCELL_SETTINGS")
+
+
+def unreadable(macro: str) -> RigFault:
+    return RigFault(f"Klipper's answer to {macro} was missing or garbled. Restore that macro in jigcell.cfg.")
 
 
 def version(lines: Iterable[str]) -> str:

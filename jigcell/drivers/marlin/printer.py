@@ -30,7 +30,8 @@ _LEAST_STEPS = 7
 """Marlin drops a move of under six steps. One more allows for rounding."""
 _MAX_EXTRUSION_MM = 200
 """Marlin's default for the longest move of E, which cannot be read."""
-_MOVE_THE_SPOT = "build Marlin with another Z_SAFE_HOMING point. If z homes elsewhere, write that in arm.z_home_mm"
+_MOVE_THE_SPOT = "build Marlin with another Z_SAFE_HOMING point"
+_IF_GUESSED = ". If z homes elsewhere, write that in arm.z_home_mm"
 
 
 def read_settings(session: MarlinSession) -> PrinterSettings:
@@ -91,7 +92,7 @@ class Printer(Marlin):
         limits = self._settings.limits(self._arm.z_home_mm)
         yield from review_limits(self._rig, limits)
         if limits.homes_down:
-            yield review_homing_spot(self._rig, limits.z_home_mm, _MOVE_THE_SPOT)
+            yield review_homing_spot(self._rig, limits.z_home_mm, _MOVE_THE_SPOT + _IF_GUESSED)
         low, high = self._arm.workspace.turn_deg
         if (high - low) * self._turn_units_per_deg > _MAX_EXTRUSION_MM:
             text = f"The firmware would skip a whole turn as too long an extrusion, over {_MAX_EXTRUSION_MM} mm."
@@ -146,7 +147,7 @@ class Printer(Marlin):
     def _check_homing_spot(self) -> None:
         """Only now does Marlin show where z homes. Calibration finds a wrong guess before any piece is laid out."""
         here = self.position()
-        check = review_homing_spot(self._rig, (here.x_mm, here.y_mm), _MOVE_THE_SPOT.partition(". ")[0])
+        check = review_homing_spot(self._rig, (here.x_mm, here.y_mm), _MOVE_THE_SPOT)
         if check.level == "problem":
             self._run(here, here.at_z(self._arm.safe_z_mm), self._arm.z_speed_mm_s)
             raise NeedsOperator(check.text)

@@ -41,8 +41,9 @@ class PrinterFrame:
 
     def touching(self, motors: Motors) -> bool:
         """The simulated table has no cut in it, so that is allowed for here."""
-        over_spot = math.dist(motors.mechanism.pose.values[:2], self.z_home) < 1
-        return motors.mechanism.touching and not (over_spot and self.spot_is_bare)
+        head = motors.mechanism
+        over_cut = self.spot_is_bare and math.dist(head.pose.values[:2], self.z_home) < 1
+        return head.touching and not (over_cut and head.pose.z_mm <= head.contact_z_mm())
 
     def sideways_homing_s(self, motors: Motors, speeds: tuple[float, float]) -> float:
         """One axis after the other, at the homing speed or that axis's limit."""
