@@ -19,6 +19,7 @@ _SCALES_PX_PER_MM = (12.0, 6.0, 24.0, 3.0)  # Tried in turn, until the target is
 _MIN_CORNERS = 8
 _HEAD_MOVES_MM, _MARK_MOVES_MM = (0, 25, 25j), (-40, 40, 40j)
 _MAX_SCALE_RATIO = 1.3  # Between the scale that the target shows and the one that the arm's moves show.
+_MIN_MARK_DISTANCE = 0.4  # From the lens to a head mark, as a share of the way to the table.
 _FOCAL_OVER_DIAGONAL = (0.3, 6.0)  # From a very wide lens to a long one.
 _PARALLAX_SIDES = (0.8, 0.8 + 0.6j, 0.8 - 0.6j)
 
@@ -42,13 +43,13 @@ def find_target(image: Image) -> tuple[float, complex]:
             middle, right, _ = affine_fit(places, pixels)
             return abs(right), middle
     raise CalibrationRefused(
-        "The camera does not see the target. Lay it in view, and focus on it. The picture must span at least "
+        "The camera does not see the target. Jog or move it into view, and focus on it. The picture must span at least "
         "80 x 60 mm, so raise a camera that shows fewer than five squares across."
     )
 
 
-def mounting_on_head(arm: SafeArm, camera: Camera) -> Mounting:
-    """From three pictures of the target, whose middle lies under the nozzle. The height is only a typical lens's."""
+def mounting_on_head(arm: SafeArm, camera: Camera, target_at: complex) -> Mounting:
+    """From three pictures of the target, whose middle lies at that place. The height is only a typical lens's."""
     start = complex(arm.pose.x_mm, arm.pose.y_mm)
     moves, middles = np.array(_HEAD_MOVES_MM, np.complex128), []
     for move in moves:
@@ -56,8 +57,9 @@ def mounting_on_head(arm: SafeArm, camera: Camera) -> Mounting:
         px_per_mm, middle = find_target(image := camera.capture())
         middles.append(middle)
     # As the arm goes one way, the target goes the other way in the picture.
-    centre, right, down = affine_fit(np.array(middles) - _middle_px(image), -moves)
-    _require_following(px_per_mm, right, down, "If the camera is not on the head, choose it again, as a fixed one.")
+    centre, right, down = affine_fit(np.array(middles) - _middle_px(image), target_at - start - moves)
+    remedy = "If the camera is not on the head, choose it again, as a fixed one."
+    _require_following(px_per_mm * right, px_per_mm * down, 1 / _MAX_SCALE_RATIO, remedy)
     height_mm = abs(complex(*image.shape[:2])) / px_per_mm
     return Mounting(px_per_mm, centre, degrees(right), (down / right).imag > 0, height_mm)
 
@@ -76,7 +78,8 @@ def mounting_when_fixed(arm: SafeArm, camera: Camera, middle: complex, px_per_mm
         low.append(_find_head_mark(camera.capture(), px_per_mm))
     arm.rise()
     centre, right, down = affine_fit(np.array(high) - _middle_px(image), arms)
-    _require_following(px_per_mm, right, down, "If the camera is on the head, choose it again, and say so.")
+    remedy = "If the camera is on the head, choose it again, and say so."
+    _require_following(px_per_mm * right, px_per_mm * down, _MIN_MARK_DISTANCE, remedy)
     high_mm_per_px, low_mm_per_px = (float(np.std(arms) / np.std(pixels)) for pixels in (high, low))
     focal_px = drop_mm / max(low_mm_per_px - high_mm_per_px, 1e-9)
     _require_lens(focal_px, image.shape[:2], "Stick the head mark on a part that goes down with the nozzle.")
@@ -128,10 +131,9 @@ def _find_head_mark(image: Image, px_per_mm: float) -> complex:
     return complex(pixels.mean())
 
 
-def _require_following(px_per_mm: float, right: complex, down: complex, remedy: str) -> None:
-    """`right` and `down` are the arm's moves for one pixel each."""
-    scales = abs(right) * px_per_mm, abs(down) * px_per_mm
-    if not all(1 / _MAX_SCALE_RATIO < scale < _MAX_SCALE_RATIO for scale in scales):
+def _require_following(right: complex, down: complex, least: float, remedy: str) -> None:
+    """`right` and `down` are the arm's moves for what is one millimetre of the table in the picture."""
+    if not all(least < abs(move) < _MAX_SCALE_RATIO for move in (right, down)):
         raise CalibrationRefused(
             f"The picture does not follow the arm's moves. {remedy} Otherwise check that the target was printed at "
             "100%, and the firmware's steps per millimetre."

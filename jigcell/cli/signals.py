@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache
 
@@ -14,11 +14,9 @@ from jigcell.drivers.errors import Stopped
 from jigcell.drivers.safety import SafeArm
 
 if sys.platform == "win32":
-    _ENDING = [signal.SIGINT, signal.SIGTERM, signal.SIGBREAK]
-    _SIGNALS = _ENDING
+    _SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGBREAK]
 else:
-    _ENDING = [signal.SIGINT, signal.SIGTERM]
-    _SIGNALS = [*_ENDING, signal.SIGHUP]
+    _SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 _CTRL_CLOSE_EVENT = 2
 _CLOSING_S = 5.0
 """How long Windows lets a program live after its window is closed."""
@@ -57,28 +55,27 @@ def obey_signals(arm: SafeArm, *, pausable: bool = True) -> Iterator[threading.E
             interrupted = False
             arm.resume()
 
-    # A signal that is being ignored, as under nohup, stays ignored.
-    wanted = [number for number in _SIGNALS if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN]
     hook, arm.while_paused = arm.while_paused, while_paused
     try:
-        with _handling(wanted, on_signal):
+        with _handling(on_signal):
             yield signalled
     finally:
         arm.while_paused = hook
 
 
 def stop_on_signals(stop: Callable[[], None]) -> AbstractContextManager[None]:
-    """Call `stop` on Ctrl-C or SIGTERM. This is for work that has no arm to pause."""
-    return _handling(_ENDING, lambda _: stop())
+    """Call `stop` on Ctrl-C, SIGTERM or a closed terminal. This is for work that cannot be paused."""
+    return _handling(lambda _: stop())
 
 
 @contextmanager
-def _handling(numbers: Iterable[int], handler: Callable[[int], None]) -> Iterator[None]:
+def _handling(handler: Callable[[int], None]) -> Iterator[None]:
     """Python delivers signals only to the main thread, so in any other this does nothing."""
     with ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
             _outlive_the_window()
-            for number in numbers:
+            # A signal that is being ignored, as under nohup, stays ignored.
+            for number in (n for n in _SIGNALS if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN):
                 restore.callback(signal.signal, number, signal.signal(number, lambda received, _: handler(received)))
         yield
 

@@ -18,7 +18,8 @@ def with_values(text: str, values: Mapping[str, object]) -> str:
     """`values` has dotted keys, such as `arm.port`, and holds only numbers, text, lists and dictionaries."""
     for key, value in values.items():
         expected = flattened(parse(text).content)
-        if all(expected.get(leaf, ()) == new for leaf, new in flattened(value, key).items()):
+        as_read = flattened(parse(dump({key: value})).content)  # The loader reads true and false as text.
+        if all(expected.get(leaf, ()) == new for leaf, new in as_read.items()):
             continue
         expected = {leaf: old for leaf, old in expected.items() if not f"{key}.".startswith(f"{leaf}.")}
         try:
@@ -27,7 +28,7 @@ def with_values(text: str, values: Mapping[str, object]) -> str:
             changed = flattened(parse(text).content)
         except (Malformed, yaml.YAMLError):
             changed = None
-        if changed != expected | flattened(value, key):  # A YAML alias ties two values together.
+        if changed != expected | as_read:  # A YAML alias ties two values together.
             raise InputError(f"Cannot change {key} alone. Write it without & or *, as {dump(value, one_line=True)}.")
     return text
 
@@ -60,14 +61,14 @@ def _inserted(text: str, section: yaml.MappingNode, path: Sequence[str], value: 
         at = text.index("{", section.start_mark.index) + 1
         entry = dump(_nested(path, value), one_line=True)[1:-1]
         return f"{text[:at]}{entry}{', ' if section.value else ''}{text[at:]}"
-    at, column = (text + "\n").index("\n", _end(section)), section.value[0][0].start_mark.column
+    at, column = (text + "\n").index("\n", _end(text, section)), section.value[0][0].start_mark.column
     keys = "".join(f"\n{' ' * (column + _INDENT * depth)}{key}:" for depth, key in enumerate(path))
     gap = "" if column else "\n"
     return f"{text[:at]}{gap}{keys} {dump(value, one_line=True)}{text[at:]}"
 
 
 def _replaced(text: str, node: yaml.Node, value: object) -> str:
-    start, end = node.start_mark.index, _end(node)
+    start, end = node.start_mark.index, _end(text, node)
     new = " " * (start == end) + dump(value, one_line=True)
     if isinstance(node, yaml.CollectionNode):
         comments = re.findall(r"(?<=\s)#.*", text[start:end])
@@ -82,8 +83,8 @@ def _replaced(text: str, node: yaml.Node, value: object) -> str:
     return text[:start] + new + text[end:]
 
 
-def _end(node: yaml.Node) -> int:
+def _end(text: str, node: yaml.Node) -> int:
     """Where the node's last value ends. A block's own end lies beyond the comments that follow it."""
     if isinstance(node, yaml.CollectionNode) and not node.flow_style:
-        return _end(node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1])
-    return int(node.end_mark.index)
+        return _end(text, node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1])
+    return len(text[: node.end_mark.index].rstrip())

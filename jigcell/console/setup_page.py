@@ -132,10 +132,15 @@ class SetupPage:
     def watched(self) -> bool:
         return time.monotonic() < self._polled_s + _WATCHED_S
 
+    @property
+    def interrupted(self) -> bool:
+        return self._stopping
+
     def show(self, prompt: Prompt) -> None:
         with self._lock:
-            self._commands, self._moving = queue.SimpleQueue(), False
+            self._moving = False
             if prompt != self._prompt:  # One that is still open, as after a jog, keeps its number.
+                self._commands = queue.SimpleQueue()
                 self._prompt, self._prompts, self.live = prompt, self._prompts + 1, Live(prompt.live_checks)
 
     def working(self, stage: str, done: int = 0, total: int = 0) -> None:
@@ -191,13 +196,13 @@ class SetupPage:
             prompt = self._prompt
             if prompt is None or prompt_number != self._prompts:
                 raise Declined("That question has been answered already.")
-            if self._moving:
+            if self._moving and not isinstance(command, Layout):
                 raise Declined("The machine is still moving. Wait for it, or press Stop.")
             if not self._is_offered(prompt, command):
                 raise Declined("That cannot be done at this step.")
             if isinstance(command, Reply | OpenStep):
                 self._prompt, self._working = None, ("Working", 0, 0)
-            self._moving = isinstance(command, Jog | GoTo)
+            self._moving |= isinstance(command, Jog | GoTo)
             self._commands.put(command)
 
     def _is_offered(self, prompt: Prompt, command: Command) -> bool:

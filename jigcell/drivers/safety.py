@@ -160,15 +160,16 @@ class SafeArm:
             with self._guarded():
                 self._move(self.pose.at_z(floor_mm), self._settings.press_speed_mm_s)
 
-    def jog_z(self, z_mm: float) -> None:
-        """Move straight up or down, for setting a rig up. Going down is slow, and ends if the switch closes."""
+    def jog_z(self, z_mm: float) -> float | None:
+        """Move straight up or down, for setting a rig up. Going down is slow, and returns the z of any contact."""
         target = self.pose.at_z(z_mm)
         workspace.require_inside(self._space, target)
         with self._guarded():
             if z_mm > self.pose.z_mm or self._settings.sensing == "camera":
                 self._move(target, self._settings.press_speed_mm_s)
             elif not self._driver.touching():
-                self._descend_to_contact(z_mm)
+                return self._descend_to_contact(z_mm)
+        return None
 
     def set_dwells(self, grip_s: float, release_s: float) -> None:
         """Set how long `grip` and `release` wait for the vacuum. At first the waits are the rig file's."""

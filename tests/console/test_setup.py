@@ -8,6 +8,8 @@ from tests.console.served import request
 from tests.console.setting_up import setting_up
 from tests.emulator import emulating, world_in
 
+EMULATED = with_values(profile_text("grbl"), {"calibrating.operator_url": "http://127.0.0.1:1/operator"})
+
 
 @pytest.fixture(scope="module")
 def emulator(tmp_path_factory):
@@ -26,9 +28,7 @@ def mends(setup, words):
 def test_a_setup_with_mishaps_is_left_and_taken_up_again(emulator, tmp_path):
     path = tmp_path / "new" / "rig.yaml"
     with setting_up(path, "--emulator", emulator) as setup:
-        setup.reply("entry", str(tmp_path / "no-such-port"))
-        mends(setup, "Plug it in")
-        assert not path.exists()
+        assert setup.send("reply", choice="entry", text="COM3") == 409  # A rehearsal reaches only its emulator.
         assert request(setup.url, "POST", "/api/leave", Origin="http://other.example")[0] == 403
         assert request(setup.url, "GET", "/api/setup", Host="other.example")[0] == 403
         assert request(setup.url, "GET", "/target-a4.pdf")[2].startswith(b"%PDF")
@@ -70,6 +70,15 @@ def test_a_setup_with_mishaps_is_left_and_taken_up_again(emulator, tmp_path):
         setup.open("Machine")  # The same machine again undoes nothing.
         setup.go_to("Home the machine")
         assert [step["name"] for step in setup.status()["steps"] if step["current"]] == ["Picture"]
+        setup.open("Axes")
+        setup.go_to("Which way did the nozzle go in x")
+        setup.reply("none")
+        setup.prompt()
+        assert [step["name"] for step in setup.status()["steps"] if step["open"]] == ["Machine", "Camera", "Axes"]
+        path.write_text((good := path.read_text()).replace("  port:", "\tport:"))
+        mends(setup, "Switch the power off")
+        assert "indented with a tab" in setup.prompt()["checks"][0]["text"]
+        path.write_text(good)
     rig = load_rig(path)
     assert rig.table.z_mm == pytest.approx(-30, abs=1.5)
     assert rig.arm.safe_z_mm - rig.table.z_mm == pytest.approx(16, abs=0.5)
@@ -79,13 +88,14 @@ def test_a_setup_with_mishaps_is_left_and_taken_up_again(emulator, tmp_path):
 def test_an_owners_values_and_comments_are_kept(emulator, tmp_path):
     space = load_rig(emulator / "rig.yaml").arm.workspace
     mine = {"arm.speed_mm_s": 77, "arm.safe_z_mm": -17, "table.z_mm": -29, "arm.workspace.x_mm": [-250, -20]}
+    mine["calibrating.operator_url"] = load_rig(emulator / "rig.yaml").calibrating.operator_url
     text = "# Gr\u00fc\u00dfe from the shed\n" + with_values(profile_text("grbl"), mine)
     (path := tmp_path / "rig.yaml").write_bytes(original := text.replace("\n", "\r\n").encode("utf-8-sig"))
     with setting_up(path, "--emulator", emulator) as setup:
         rows = setup.go_to("Your rig file has other values")["rows"]
         assert [row[:2] for row in rows[1:]] == [["table.z_mm", "-29"], ["arm.safe_z_mm", "-17"]]
         setup.reply("keep")
-        assert "z -29" in setup.prompt()["text"][0]
+        assert "moves are made at z -17" in setup.prompt()["text"][0]
     rig, saved = load_rig(path), path.read_bytes().decode()
     assert (rig.arm.speed_mm_s, rig.arm.safe_z_mm, rig.table.z_mm) == (77, -17, -29)
     assert rig.arm.workspace.x_mm == (-250, -20)
@@ -94,12 +104,29 @@ def test_an_owners_values_and_comments_are_kept(emulator, tmp_path):
     assert (tmp_path / "rig.yaml.before-setup").read_bytes() == original
 
 
+def test_a_typed_port_is_tried_and_a_spindle_is_asked_about_before_any_homing(tmp_path):
+    (servo := tmp_path / "servo.yaml").write_text(profile_text("grbl-servo"))
+    (tmp_path / "calibration.json").write_text("another rig's")
+    path = tmp_path / "rig.yaml"
+    with emulating(tmp_path / "cnc", "--rig", servo, "--size", "2x2") as cnc, setting_up(path) as setup:
+        setup.reply("entry", str(tmp_path / "no-such-port"))
+        mends(setup, "Plug it in")
+        assert not path.exists()
+        setup.reply("entry", load_rig(cnc).arm.port)
+        setup.go_to("What is on the spindle output?")
+        setup.reply("spindle")
+        mends(setup, "unplug the spindle or laser")
+        assert setup.prompt()["title"] == "Which port is the machine on?"
+    assert load_rig(path).calibration == "rig-calibration.json"
+
+
 @pytest.mark.parametrize(
     ("files", "options", "words"),
     [
         ({"rig.yaml": "arm: {protocl: grbl}"}, [], "Did you mean protocol?"),
         ({"rig.yaml": profile_text("grbl"), ".jigcell-setup-rig.yaml.json": '{"done": 3}'}, [], "Delete it"),
         ({"other/rig.yaml": profile_text("grbl")}, ["--emulator", "other"], "not an emulator's folder"),
+        ({"rig.yaml": profile_text("grbl"), "other/rig.yaml": EMULATED}, ["--emulator", "other"], "for a real machine"),
     ],
 )
 def test_bad_input_is_refused_before_the_page_opens(files, options, words, jigcell, tmp_path, monkeypatch):

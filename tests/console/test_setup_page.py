@@ -2,12 +2,14 @@
 
 import json
 import math
+import sys
 
 import pytest
 
-from jigcell.config import load_rig
+from jigcell.config import load_rig, profile_text
+from jigcell.config.editing import with_values
 from tests.console.setting_up import LAST, rehearsing
-from tests.emulator import world_in
+from tests.emulator import wait_until, world_in
 
 expect = pytest.importorskip("playwright.sync_api", reason="the browser tests need playwright").expect
 
@@ -49,10 +51,37 @@ def drag_a_fiducial_into_the_assembly_area_and_back(page):
     fiducial.press("ArrowRight")
 
 
+def small_machine(protocol, path):
+    """It has few pixels and little table, so that the test is quick."""
+    low = -237 if protocol == "grbl" else 2
+    whole, across = [low, low + 235], [low + 30, low + 230]
+    values = {
+        "arm.workspace": {"x_mm": whole, "y_mm": whole},
+        "camera": {"resolution_px": [1120, 840], "px_per_mm": 8},
+        "table.supply": [{"x_mm": across, "y_mm": [low + 30, low + 130]}],
+        "table.assembly": {"x_mm": across, "y_mm": [low + 130, low + 230]},
+        "table.fiducials_mm": [],
+    }
+    path.write_text(with_values(profile_text(protocol), values))
+    return path
+
+
+def assemble_in_loads(page, rig_file):
+    """The cell calls its owner, who answers in the console that the box is empty."""
+    message = rig_file.with_name("message.txt")
+    program = f"import sys; open({str(message)!r}, 'a').write(sys.stdin.read())"
+    rig_file.write_text(with_values(rig_file.read_text(), {"notify.command": [sys.executable, "-c", program]}))
+    page.get_by_role("button", name="Assemble in loads").click()
+    expect(page.locator("#load")).to_be_visible()
+    wait_until(lambda: message.exists() and "load" in message.read_text())
+    page.get_by_role("button", name="None left to add").click()
+
+
 @pytest.mark.parametrize("protocol", ["grbl", "klipper"])
 def test_an_owner_goes_from_no_rig_file_to_an_assembled_puzzle(protocol, page, jigcell, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with rehearsing(tmp_path, "--protocol", protocol, "--size", "2x3", "--world", "cardboard") as setup:
+    machine = small_machine(protocol, tmp_path / "machine.yaml")
+    with rehearsing(tmp_path, "--rig", machine, "--size", "2x3", "--world", "cardboard") as setup:
         page.goto(setup.url)
         click_until(page, setup, "Focus on the target")
         expect(page.locator("#live-checks")).to_contain_text("The exposure is good")
@@ -69,7 +98,10 @@ def test_an_owner_goes_from_no_rig_file_to_an_assembled_puzzle(protocol, page, j
         page.set_viewport_size({"width": 360, "height": 640})
         page.locator("#table").scroll_into_view_if_needed()
         expect(page.locator("#stop")).to_be_in_viewport(ratio=1)
-        page.get_by_role("button", name="Assemble them").click()
+        if protocol == "grbl":
+            assemble_in_loads(page, tmp_path / "rig.yaml")
+        else:
+            page.get_by_role("button", name="Assemble them").click()
         expect(page.locator("#map")).to_be_attached()  # The console has taken over.
         status, printed = setup.finish()
         assert (status, "Complete: 6 of 6" in printed) == (0, True), printed

@@ -102,6 +102,22 @@ def test_controls_are_locked_and_those_ignored_are_named(webcam):
     assert "white balance" in warnings[1]
 
 
+def test_a_locked_device_adjusts_itself_again_and_names_only_what_it_then_locked(webcam, monkeypatch):
+    grab = Webcam.grab
+
+    def grab_in_brighter_light(device):
+        if device.controls[cv2.CAP_PROP_AUTO_EXPOSURE] == 3:
+            device.controls[cv2.CAP_PROP_EXPOSURE] = 40
+        return grab(device)
+
+    with camera(exposure=80) as device:
+        monkeypatch.setattr(Webcam, "grab", grab_in_brighter_light)
+        assert device.adjust(["focus"]) == {}
+        assert webcam.opened.get(cv2.CAP_PROP_EXPOSURE) == 80
+        assert device.adjust(["exposure", "focus", "white_balance"]) == {"exposure": 40}
+        assert webcam.opened.get(cv2.CAP_PROP_AUTO_EXPOSURE) == 1
+
+
 def test_a_device_that_is_unplugged_is_a_fault_until_it_is_back(webcam):
     with camera(exposure=80) as device:
         webcam.plugged = False

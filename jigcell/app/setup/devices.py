@@ -4,12 +4,15 @@ import re
 import shutil
 from collections.abc import Mapping
 
-from jigcell.app.setup.areas import proposed_table
-from jigcell.app.setup.rig_file import Progress, Values
+from jigcell.app.setup.areas import LAYOUT_KEYS, layout_of, layout_values
+from jigcell.app.setup.motion import first_safe_z_mm
+from jigcell.app.setup.progress import Progress, SetupStep
+from jigcell.app.setup.proposal import proposed_table
+from jigcell.app.setup.rehearsal import emulators_values
+from jigcell.app.setup.rig_file import RigFile, Values
 from jigcell.app.setup.session import Session, Unready, problem
 from jigcell.config import PROFILES, Rig, load_profile
 from jigcell.config.camera import CameraSettings
-from jigcell.config.editing import flattened
 from jigcell.console.setup_page import Prompt
 from jigcell.drivers import Check
 from jigcell.drivers.cameras import camera_devices
@@ -17,8 +20,6 @@ from jigcell.drivers.discovery import Machine, discover, likely_ports
 
 _CONNECTION = ("arm.protocol", "arm.port", "arm.baud")
 _TRAVEL = ("arm.workspace.x_mm", "arm.workspace.y_mm", "arm.workspace.z_mm")
-_EMULATORS_OWN = ("arm.boot_s", "arm.reply_timeout_s", "vacuum.grip_s", "vacuum.release_s", "calibrating.operator_url")
-"""An emulator may run faster than life, so its waits are used."""
 _WANTED_PX = {"head": [1920, 1440], "fixed": [4000, 3000]}
 """A device gives the nearest size that it has."""
 _PI_CAMERA = ["rpicam-still", "--nopreview", "--immediate", "--width", "2028", "--height", "1520", "--output", "{path}"]
@@ -30,18 +31,14 @@ def find_machine(session: Session) -> None:
     port = _choose_port(session)
     session.page.working("Asking the firmware what it is")
     machine = discover(port)
-    if file.exists and file.load().arm.protocol != machine.values["arm.protocol"] and file.progress.owners_keys:
-        raise problem(
-            f"{file.path} is for a {file.load().arm.protocol} machine, and this is {machine.firmware}. Choose another "
-            "port, or leave setup and start it with the name of a new rig file."
-        )
-    is_new = not file.exists or file.load().arm.protocol != machine.values["arm.protocol"]
-    if is_new:
+    file.notice_edits()
+    if profile := _profile_to_start_from(file, machine):
         file.progress = Progress()
-    values = _machine_values(session, machine, is_new)
-    profile = machine.profile if is_new else None
-    if "Table" not in file.progress.done:
-        values |= _until_measured(session, machine, values, profile)
+    values = _machine_values(session, machine)
+    if profile and (file.path.stem != "rig" or file.path.with_name(Rig.model_fields["calibration"].default).exists()):
+        values["calibration"] = f"{file.path.stem}-calibration.json"  # The usual name may be another rig's.
+    if SetupStep.TABLE not in file.progress.done:
+        values |= _until_measured(file, machine, values, profile)
     file.write(values, profile)
     rig = file.load()
     checks = [check for check in session.connect(rig).examine() if not check.text.startswith("The firmware is ")]
@@ -53,6 +50,31 @@ def find_machine(session: Session) -> None:
     text = f"jigcell treats it as {PROFILES[machine.profile]}."
     title = f"Found {machine.firmware}"
     session.ask(Prompt(title, [text, *machine.notes], {"next": "Go on"}, checks=checks, rows=_limits(rig)))
+    if rig.arm.servo_s:
+        _require_no_spindle(session)
+
+
+def _profile_to_start_from(file: RigFile, machine: Machine) -> str | None:
+    """None if the rig file suits this machine. Only a file that nobody has worked on is replaced."""
+    if not file.exists:
+        return machine.profile
+    arm, found = file.load().arm, load_profile(machine.profile).arm
+    untouched = not (file.progress.owners_keys or file.progress.done)
+    if untouched and (arm.protocol, bool(arm.servo_s)) != (found.protocol, bool(found.servo_s)):
+        return machine.profile
+    if arm.protocol != found.protocol:
+        raise problem(
+            f"{file.path} has the protocol {arm.protocol}, and this is {machine.firmware}. Choose another port; or "
+            "leave setup, and start it with the name of a new rig file."
+        )
+    return None
+
+
+def _require_no_spindle(session: Session) -> None:
+    text = ["A servo on that output turns the nozzle, so jigcell switches it on as soon as the machine has homed."]
+    choices = {"next": "Only the servo. No spindle or laser is connected", "spindle": "A spindle or a laser"}
+    if session.ask(Prompt("What is on the spindle output?", text, choices, primary="")).choice == "spindle":
+        raise problem("It would start. Switch the power off, unplug the spindle or laser, and wire the servo there.")
 
 
 def _choose_port(session: Session) -> str:
@@ -70,6 +92,7 @@ def _choose_port(session: Session) -> str:
         else "No serial port was found. Check the cable, or give a network address.",
     ]
     entry = "Another port, a Moonraker address such as http://printer.local:7125, or socket://HOST:PORT"
+    entry = "" if session.emulated else entry
     while True:
         reply = session.ask(
             Prompt("Which port is the machine on?", text, choices | {"again": "Look again"}, entry=entry)
@@ -80,31 +103,37 @@ def _choose_port(session: Session) -> str:
             return port
 
 
-def _machine_values(session: Session, machine: Machine, is_new: bool) -> dict[str, object]:
-    """What the firmware told, except where the owner has chosen otherwise, or setup has since measured."""
-    file, values = session.file, dict(machine.values)
-    if session.emulated:
-        own = flattened(session.emulated.model_dump(mode="json"))
-        values |= {key: own[key] for key in _EMULATORS_OWN}
-    if not is_new and "Switch" in file.progress.done:
-        return {key: value for key, value in values.items() if key in (*_CONNECTION, *_EMULATORS_OWN)}
-    return {key: value for key, value in values.items() if key in _CONNECTION or not file.is_owners(key)}
+def _machine_values(session: Session, machine: Machine) -> dict[str, object]:
+    """What the firmware told, except where the owner has chosen otherwise, or setup has since checked."""
+    checked = SetupStep.SWITCH in session.file.progress.done
+    values = {
+        key: value
+        for key, value in machine.values.items()
+        if key in _CONNECTION or not (checked or session.file.is_owners(key))
+    }
+    return values | (emulators_values(session.emulated) if session.emulated else {})
 
 
-def _until_measured(session: Session, machine: Machine, values: Values, profile: str | None) -> dict[str, object]:
-    """Heights and areas that suit the travel. Until the table is found, sideways moves are made at the very top."""
-    file = session.file
+def _until_measured(file: RigFile, machine: Machine, values: Values, profile: str | None) -> dict[str, object]:
+    """Heights and areas that suit the travel, to stand in the rig file until the later steps have measured them."""
     old = load_profile(profile) if profile else file.load()
     told = None if file.is_owners("arm.workspace.z_mm") else machine.values.get("arm.workspace.z_mm")
-    low, high = told if isinstance(told, list) else old.arm.workspace.z_mm
-    file.progress.z_travel_mm = low, high
-    if file.is_owners("arm.safe_z_mm") or file.is_owners("table.z_mm"):
-        return {}
-    heights: dict[str, object] = {"arm.workspace.z_mm": [low, high], "arm.safe_z_mm": high, "table.z_mm": low + 1}
-    if file.progress.laid_out:
-        return heights
-    table = proposed_table(file.preview({**values, **heights}, profile), camera_known=False) or {}
-    return heights | {key: value for key, value in table.items() if not file.is_owners(key)}
+    low, high = file.progress.z_travel_mm = (told[0], told[1]) if isinstance(told, list) else old.arm.workspace.z_mm
+    guesses: dict[str, object] = {}
+    if not file.is_owners("arm.safe_z_mm", "table.z_mm"):
+        safe_z_mm = first_safe_z_mm(low, high, homes_down=bool(machine.values.get("arm.z_home_mm")))
+        guesses = {"arm.safe_z_mm": safe_z_mm, "table.z_mm": low + 1}
+        guesses |= {"arm.workspace.z_mm": told} if told else {}
+    rig = file.preview({**values, **guesses}, profile)
+    if file.progress.laid_out or file.is_owners(*LAYOUT_KEYS) or rig.arm.workspace.ring:
+        return guesses
+    if (proposal := proposed_table(rig, camera_known=False)) is None:
+        width, depth = (high - low for low, high in (rig.arm.workspace.x_mm, rig.arm.workspace.y_mm))
+        raise problem(
+            f"The nozzle reaches only {width:.0f} x {depth:.0f} mm. The smallest puzzle, its loose pieces and the "
+            "fiducials need about 170 x 130 mm. If the machine is larger, correct its travel in the firmware."
+        )
+    return {**guesses, **layout_values(layout_of(proposal))}
 
 
 def _limits(rig: Rig) -> list[tuple[str, ...]]:
@@ -136,8 +165,10 @@ def find_camera(session: Session) -> None:
     prompt = Prompt("Is this the right camera?", text, choices, checks=session.camera.warnings, show=["light"])
     if session.ask(prompt).choice == "other":
         find_camera(session)
-    else:
-        session.file.write(values | {"camera.resolution_px": [width, height]})
+        return
+    session.file.write({key: value for key, value in values.items() if key != "camera.resolution_px"})
+    if not session.record({"camera.resolution_px": [width, height]}):
+        raise problem("The camera does not give the size in camera.resolution_px. Choose the camera that does.")
 
 
 def _choose_camera(session: Session, old: CameraSettings) -> dict[str, object]:
@@ -146,7 +177,8 @@ def _choose_camera(session: Session, old: CameraSettings) -> dict[str, object]:
     choices = {str(n): label for n, label in enumerate(labels)} | {"again": "Look again"}
     text = ["Close any other program that uses it." if cameras else "No camera was found. Check its cable."]
     entry = "Or a stream's address, such as http://printer.local/webcam/?action=stream"
-    reply = session.ask(Prompt("Which camera looks at the table?", text, choices, entry=entry))
+    prompt = Prompt("Which camera looks at the table?", text, choices, entry="" if session.emulated else entry)
+    reply = session.ask(prompt)
     if reply.choice == "again" or (reply.choice == "entry" and not reply.text):
         return _choose_camera(session, old)
     values = {"camera.source": reply.text} if reply.choice == "entry" else cameras[labels[int(reply.choice)]]
@@ -156,10 +188,9 @@ def _choose_camera(session: Session, old: CameraSettings) -> dict[str, object]:
 def _cameras(session: Session, old: CameraSettings) -> Mapping[str, Values]:
     """The values that choose each camera, by its label."""
     if session.emulated:
-        own = session.emulated.camera.model_dump(include={"source", "settle_s", "timeout_s"})
-        return {"The emulator's camera": {f"camera.{key}": value for key, value in own.items()}}
+        return {"The emulator's camera": {}}
     cameras: dict[str, Values] = {}
-    if old.command or session.file.is_owners("camera.source") or "Camera" in session.file.progress.done:
+    if old.command or session.file.is_owners("camera.source") or SetupStep.CAMERA in session.file.progress.done:
         cameras[f"{old.command[0] if old.command else _without_password(str(old.source))} (in the rig file)"] = {}
     for device in camera_devices():
         cameras[f"Camera {device}"] = {"camera.source": int(device.split()[0])}

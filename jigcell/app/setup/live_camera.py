@@ -1,5 +1,7 @@
 """The camera during setup. Every picture that it takes is also shown on the page."""
 
+from collections.abc import Sequence
+
 from jigcell.config import Rig
 from jigcell.console.setup_page import SetupPage
 from jigcell.drivers import Camera, Check, RigFault, open_camera
@@ -21,12 +23,22 @@ class LiveCamera:
         self._opened_with: dict[str, object] = {}
 
     @property
-    def is_live(self) -> bool:
+    def takes_photos(self) -> bool:
         """A camera that is driven by a command may wear its shutter, so it takes only one picture at each stop."""
-        return isinstance(self._camera, VideoCamera)
+        return not isinstance(self._camera, VideoCamera | None)
+
+    @property
+    def is_device(self) -> bool:
+        return isinstance(self._camera, VideoCamera) and not self._camera.is_stream
+
+    def adjust(self, names: Sequence[str]) -> dict[str, float]:
+        """Have a device set those controls for what it now sees. Returns the values of those that it has locked."""
+        if not (isinstance(self._camera, VideoCamera) and self.is_device):
+            return {}
+        self._page.working("Letting the camera adjust itself")
+        return self._camera.adjust(names)
 
     def open(self, rig: Rig) -> None:
-        """Opening locks a device's exposure, focus and white balance for what it then sees."""
         if (wanted := rig.camera.model_dump(include=_OPENING_KEYS)) != self._opened_with:
             self.close()
             self._page.working("Opening the camera")

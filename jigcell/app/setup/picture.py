@@ -20,12 +20,14 @@ from jigcell.calibration.first_look import (
     mounting_when_fixed,
     with_mirroring,
 )
+from jigcell.calibration.positioner import has_switch
 from jigcell.calibration.session import CalibrationPiece, CalibrationSession, target_position
 from jigcell.calibration.steps.camera import measure_axes, measure_lens
 from jigcell.config import Rig
 from jigcell.config.calibration import OperatorTask, TaskReply
 from jigcell.config.table import LARGEST_OVER_PITCH
 from jigcell.console.setup_page import Prompt
+from jigcell.drivers.cameras.video import CONTROLS
 from jigcell.geometry.curves import as_points, signed_area
 
 # All assumed.
@@ -45,10 +47,17 @@ def measure_camera(session: Session) -> None:
     )
     session.rehearse(OperatorTask.PREPARE)
     session.go(target_position(rig))
-    session.camera.close()  # So that its exposure and focus are set for the table, from the height of all pictures.
     session.camera.open(rig)
+    _adjust(session)
     text = ["The checks follow the live picture. A warning does not stop you, but makes runs less reliable."]
-    session.ask(Prompt("Light and mat", text, {"next": "Go on: the cup touches the mat"}, show=["light", "mat"]))
+    session.ask(
+        Prompt(
+            "Light and mat",
+            text,
+            {"next": "Go on, and lower the cup to the mat" if has_switch(rig) else "Go on"},
+            show=["light", "mat"],
+        )
+    )
     # Each homing leaves z a little different, so the piece's thickness needs the table's height from this one.
     table_mm = find_height(session, rig, "table", rig.arm.workspace.z_mm[0])
     measure = _on_head if rig.camera.mount == "head" else _fixed
@@ -76,9 +85,10 @@ def _on_head(session: Session, rig: Rig) -> tuple[Values, Calibration]:
     ]
     session.ask(Prompt("Lay the target", text, {"next": "Done"}, show=["target"]))
     session.rehearse(OperatorTask.LAY_TARGET, session.position)
-    _focus(session, rig, "Done. Measure the camera: the arm moves about")
+    target_at = session.position
+    controls = _focus(session, "Done. Measure the camera: the arm moves about", may_jog=True)
     session.page.working("Measuring the camera")
-    values = _as_values(mounting_on_head(session.arm, session.camera))
+    values = {**controls, **_as_values(mounting_on_head(session.arm, session.camera, target_at))}
     rig = session.file.preview(values)
     station = Station(rig, session.arm, session.camera, Calibration.nominal(rig))
     lens_steps = CalibrationSession(station, Evidence(), lambda _: TaskReply(), session.page.working)  # It lies there.
@@ -103,7 +113,7 @@ def _fixed(session: Session, rig: Rig) -> tuple[Values, Calibration]:
     park = session.position
     session.confirm("Lay the target", "Lay the page with the large chessboard flat, in the middle of the picture.")
     session.rehearse(OperatorTask.LAY_TARGET, middle)
-    _focus(session, rig, "Done")
+    controls = _focus(session, "Done", may_jog=False)
     px_per_mm, _ = find_target(session.camera.capture())
     session.confirm(
         "Take the target away", "Keep it for later.", button="Done. Measure the camera: the arm moves about"
@@ -111,7 +121,7 @@ def _fixed(session: Session, rig: Rig) -> tuple[Values, Calibration]:
     session.rehearse(OperatorTask.CLEAR)
     session.page.working("Measuring the camera")
     mounting = mounting_when_fixed(session.arm, session.camera, middle, px_per_mm, rig.table.z_mm + _CLEAR_OF_TABLE_MM)
-    values = {**_as_values(mounting), "camera.park_mm": [round(park.real, 1), round(park.imag, 1)]}
+    values = {**controls, **_as_values(mounting), "camera.park_mm": [round(park.real, 1), round(park.imag, 1)]}
     return values, with_mirroring(Calibration.nominal(session.file.preview(values)), mounting.mirrored)
 
 
@@ -122,15 +132,23 @@ def _first_parking_place(rig: Rig, middle: complex) -> complex:
     return max((complex(x, y) for x in xs for y in ys), key=lambda corner: abs(corner - middle))
 
 
-def _focus(session: Session, rig: Rig, button: str) -> None:
+def _focus(session: Session, button: str, *, may_jog: bool) -> Values:
+    """Returns the camera's own controls, so that every run can have the same."""
     text = [
+        *["If the chessboard fills less than half of the picture, jog until it does."] * may_jog,
         "Turn the lens until the meter is highest, then fix it with a dab of glue or tape.",
-        "A camera that focuses by itself does so when it is opened, and is then locked.",
     ]
-    choices = {"next": button, "again": "Open the camera again"}
-    while session.ask(Prompt("Focus on the target", text, choices, show=["focus", "light"])).choice == "again":
-        session.camera.close()
-        session.camera.open(rig)
+    choices = {"next": button} | ({"again": "Let the camera adjust itself again"} if session.camera.is_device else {})
+    prompt = Prompt("Focus on the target", text, choices, jog=["x", "y"] if may_jog else [], show=["focus", "light"])
+    while True:
+        controls = _adjust(session)
+        if session.ask(prompt).choice == "next":
+            return controls
+
+
+def _adjust(session: Session) -> Values:
+    names = [name for name in CONTROLS if not session.file.is_owners(f"camera.{name}")]
+    return {f"camera.{name}": value for name, value in session.camera.adjust(names).items()}
 
 
 def _thickness_mm(session: Session, bench: CalibrationSession, table_mm: float) -> float:

@@ -1,100 +1,105 @@
-"""The rig file that setup edits, and the hidden file beside it that says how far setup has come."""
+"""The rig file that setup edits, and the hidden file beside it that keeps setup's progress."""
 
+import hashlib
 import re
 import shutil
+import stat
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from jigcell.config import PROFILES, InputError, Rig, load_rig, profile_text
+from jigcell.app.setup.progress import Progress, is_within
+from jigcell.config import PROFILES, InputError, Rig, profile_text
 from jigcell.config.editing import flattened, with_values
 from jigcell.config.files import read_json, read_text, write_atomically, write_json
 from jigcell.config.loading import parse_rig
-from jigcell.config.section import Span
 from jigcell.config.yaml_loader import parse
 from jigcell.ownership import HIDDEN_PREFIX, writing_to
 
 Values = Mapping[str, object]
 """Rig-file values, by their dotted keys."""
-Direction = Literal["right", "left", "away", "towards"]
 _PLACEHOLDER = "EDIT"
 _PLACEHOLDER_ADVICE = re.compile(rf"^# Set the lines marked .*\n| *# {_PLACEHOLDER}\b.*", re.MULTILINE)
 
 
-class Progress(BaseModel):
-    done: list[str] = []
-    owners_keys: list[str] = []
-    """The keys whose values the owner chose. Setup asks before it changes one."""
-    directions: dict[Literal["x", "y"], Direction] = {"x": "right", "y": "away"}
-    z_travel_mm: Span | None = None
-    """The workspace's z before setup narrowed it to the table."""
-    laid_out: bool = False
-    """Whether the owner has chosen the areas. They then stay, whichever step is done again."""
-    mirrored: bool = False
-    """Whether the picture is mirrored, which the rig file does not say."""
-
-
 class RigFile:
+    """The file is read afresh each time, because the owner may edit it at any moment, such as to mend a problem."""
+
     def __init__(self, path: Path) -> None:
         """Raises `InputError` if a file is there that is not a valid rig file."""
         self.path = path / "rig.yaml" if path.is_dir() else path
         self._progress_path = self.path.with_name(f"{HIDDEN_PREFIX}setup-{self.path.name}.json")
-        self.progress = Progress()
         with self._writing():
             self.path.parent.mkdir(parents=True, exist_ok=True)
-        if not self.exists:
-            return
-        rig = self.load()
-        if self._progress_path.exists():
-            self.progress = self._read_progress()
-        else:
-            self.progress.owners_keys = self._owners_keys(calibrated=(self.path.parent / rig.calibration).exists())
+        self.progress = self._read_progress() if self.exists and self._progress_path.exists() else Progress()
+        self.notice_edits()
 
     @property
     def exists(self) -> bool:
         return self.path.exists()
 
     def load(self) -> Rig:
-        """It is read afresh each time, because the owner may edit it to mend a problem."""
-        return load_rig(self.path)
+        return parse_rig(self._text(), str(self.path))
 
     def values(self) -> dict[str, object]:
-        return flattened(parse(self._text()).content) if self.exists else {}
+        return flattened(parse(self._text()).content)
 
-    def is_owners(self, key: str) -> bool:
-        return any(f"{each}.".startswith(f"{key}.") for each in self.progress.owners_keys)
+    def is_owners(self, *keys: str) -> bool:
+        """Whether the owner chose the value of any of those keys, or of anything in those sections."""
+        return any(is_within(each, keys) for each in self.progress.owners_keys)
+
+    def notice_edits(self) -> None:
+        """Values that setup did not write are the owner's. A file that was deleted or replaced starts it all again."""
+        if not self.exists:
+            self.progress = Progress()
+            return
+        changed = self._changed_keys()
+        if changed & (guesses := self._guesses()) and self.progress.digests:
+            self.progress = Progress()
+            changed = self._changed_keys()
+        self.progress.owners_keys = sorted({*self.progress.owners_keys, *changed - guesses} & self.values().keys())
 
     def preview(self, values: Values, profile: str | None = None) -> Rig:
         """The rig as it would be with those values. With `profile`, the file would be started afresh from it."""
         return parse_rig(self._edited(values, profile), str(self.path))
 
     def write(self, values: Values, profile: str | None = None) -> None:
-        """Before the first change to an owner's file, a copy is kept beside it."""
-        text = self._edited(values, profile)
-        parse_rig(text, str(self.path))
+        if not profile:
+            self.notice_edits()
+        parse_rig(text := self._edited(values, profile), str(self.path))
         with self._writing():
-            if not (self.exists and text == self._text()):
+            if not self.exists:
+                write_atomically(self.path, text.encode())
+                self.progress.made_the_file = True
+            elif text != self._text():
                 self._replace(text)
-        self.progress.owners_keys = [
-            each for each in self.progress.owners_keys if not any(f"{each}.".startswith(f"{key}.") for key in values)
-        ]
+        self._changed_keys()
+        self.progress.owners_keys = [key for key in self.progress.owners_keys if not is_within(key, values)]
         self.save_progress()
 
     def save_progress(self) -> None:
-        with self._writing():
-            write_json(self._progress_path, self.progress.model_dump())
+        if self.exists:
+            with self._writing():
+                write_json(self._progress_path, self.progress.model_dump())
+
+    def _changed_keys(self) -> set[str]:
+        """The keys that have changed since the last call. The steps that relied on them become due again."""
+        old = self.progress.digests
+        new = {key: hashlib.sha256(repr(value).encode()).hexdigest()[:8] for key, value in self.values().items()}
+        changed = {key for key in {*old, *new} if old.get(key) != new.get(key)}
+        self.progress.digests = new
+        self.progress.note_changes(changed)
+        return changed
 
     def _replace(self, text: str) -> None:
         path, backup = self.path.resolve(), self.path.with_name(f"{self.path.name}.before-setup")
-        if not self.exists:
-            write_atomically(path, text.encode())
-            return
-        if self.progress.owners_keys and not backup.exists():
-            shutil.copy2(path, backup)
         mode, line_end = path.stat().st_mode, "\r\n" if b"\r\n" in path.read_bytes() else "\n"
+        if not mode & stat.S_IWUSR:
+            raise InputError(f"{self.path} is read-only. Make it writable, or set up a copy of it.")
+        if not (self.progress.made_the_file or backup.exists()):
+            shutil.copy2(path, backup)
         write_atomically(path, text.replace("\n", line_end).encode())
         path.chmod(mode)  # It may hold passwords.
 
@@ -102,7 +107,9 @@ class RigFile:
         return with_values(_PLACEHOLDER_ADVICE.sub("", profile_text(profile)) if profile else self._text(), values)
 
     def _text(self) -> str:
-        return read_text(self.path, "rig file")
+        """Raises `InputError` unless it is a valid rig file."""
+        parse_rig(text := read_text(self.path, "rig file"), str(self.path))
+        return text
 
     def _writing(self) -> AbstractContextManager[None]:
         return writing_to(self.path.parent, "Give a rig file in another folder.")
@@ -113,10 +120,10 @@ class RigFile:
         except ValidationError:
             raise InputError(f"{self._progress_path} is damaged. Delete it, and setup starts again.") from None
 
-    def _owners_keys(self, calibrated: bool) -> list[str]:
-        """All keys, except those of a file from `jigcell init` that still have their profile's values."""
+    def _guesses(self) -> set[str]:
+        """In an uncalibrated file from `jigcell init`, the keys that still have their profile's values."""
         values = self.values()
-        if calibrated or _PLACEHOLDER not in self._text():
-            return list(values)
+        if _PLACEHOLDER not in self._text() or (self.path.parent / self.load().calibration).exists():
+            return set()
         profiles = (flattened(parse(profile_text(name)).content) for name in PROFILES)
-        return min(([key for key, value in values.items() if each.get(key) != value] for each in profiles), key=len)
+        return max(({key for key, value in values.items() if each.get(key) == value} for each in profiles), key=len)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from jigcell.drivers import ArmPoint, Check, Refused, SafeArm, open_arm
 # Until the rig is verified, it moves no faster than this. Assumed.
 _SLOW = {"speed_mm_s": 50.0, "z_speed_mm_s": 20.0, "press_speed_mm_s": 5.0}
 _POLL_S = 0.1
+_NEW_PICTURE = "picture"
 _PREVIEW_SHARE = 0.3
 """The share of the time that may go on the live picture."""
 
@@ -55,11 +57,16 @@ class Session:
         self, prompt: Prompt, on_layout: Callable[[Layout], Sequence[Check]] | None = None
     ) -> Reply | Jog | GoTo:
         """Return the answer, or a move for the caller to make before it asks again."""
+        if self.camera.takes_photos and {"focus", "light"} & {*prompt.show}:
+            prompt = replace(prompt, choices={**prompt.choices, _NEW_PICTURE: "Take another picture"})
         self.page.show(prompt)
         self.switch_has_closed, next_picture_s = False, 0.0
         self._first_frame_here = self.page.frame[0] + 1 if self.page.frame else 0
         while True:
             match command := self.page.next_command(_POLL_S):
+                case Reply(choice) if choice == _NEW_PICTURE:
+                    self.page.show(prompt)
+                    next_picture_s = 0.0
                 case Reply() | Jog() | GoTo():
                     return command
                 case OpenStep(name):
@@ -84,6 +91,7 @@ class Session:
 
     def record(self, values: Values) -> bool:
         """Write measured values in the rig file. Where the owner had others, ask first. False if theirs stay."""
+        self.file.notice_edits()
         old, new = self.file.values(), flattened(dict(values))
         differing = [key for key, value in new.items() if self.file.is_owners(key) and old.get(key) != value]
         rows = [(key, dump(old.get(key), one_line=True), dump(new[key], one_line=True)) for key in differing]
@@ -187,7 +195,7 @@ class Session:
         if "click" in prompt.show:
             pixel = complex(self._rough_calibration().to_pixels(np.array([self.position]), self.position, 0.0)[0])
             live.nozzle_in_picture = pixel.real / image.shape[1], pixel.imag / image.shape[0]
-        return started_s + (time.monotonic() - started_s) / _PREVIEW_SHARE if self.camera.is_live else np.inf
+        return np.inf if self.camera.takes_photos else started_s + (time.monotonic() - started_s) / _PREVIEW_SHARE
 
 
 class Unready(Exception):

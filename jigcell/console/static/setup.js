@@ -132,7 +132,8 @@ function show() {
   showSteps();
   showPrompt();
   showMeters();
-  byId("picture-card").hidden = !status.frame || Boolean(status.prompt?.show.includes("areas"));
+  byId("picture-card").hidden = !status.frame;
+  document.body.classList.toggle("laying-out", Boolean(status.prompt?.show.includes("areas")));
   byId("picture").classList.toggle("clickable", clickable());
   const age = performance.now() > picture.since + LIVE_MS ? "The last picture, not live" : "";
   setText("picture-words", clickable() ? "Click to go there. The cross is under the cup." : age);

@@ -3,7 +3,7 @@
 const SVG = "http://www.w3.org/2000/svg";
 const ON_SCREEN = { right: [1, 0], left: [-1, 0], away: [0, -1], towards: [0, 1] };
 const KEYS = { ArrowRight: "right", ArrowLeft: "left", ArrowUp: "away", ArrowDown: "towards" };
-const [FIDUCIAL_MM, MIN_AREA_MM, KEY_MM] = [24, 20, 2];
+const [FIDUCIAL_MM, MIN_AREA_MM, KEY_MM, HOMING_SPOT_MM] = [24, 20, 2, 15];
 
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
@@ -20,7 +20,7 @@ export class TableMap {
   /** While one prompt is open, the page's own copy of the layout is the newer one. */
   show({ workspace, layout, directions, pose, prompt }) {
     const editable = Boolean(prompt?.show.includes("areas"));
-    const state = JSON.stringify([workspace, layout, directions, prompt?.ring_mm, editable && prompt.number]);
+    const state = JSON.stringify([workspace, editable ? prompt.number : layout, directions, prompt?.ring_mm]);
     this.pose = pose;
     if (state !== this.#drawn) {
       this.#drawn = state;
@@ -36,6 +36,8 @@ export class TableMap {
     this.svg.replaceChildren();
     this.#add("rect", "reach", () => this.#box(this.reach));
     for (const r of workspace.ring?.radius_mm ?? []) this.#add("circle", "hole", () => ({ ...this.#centre([0, 0]), r }));
+    const spot = workspace.homing_spot_mm;
+    if (spot) this.#add("circle", "hole", () => ({ ...this.#centre(spot), r: HOMING_SPOT_MM }));
     const areas = layout ? [layout.assembly, ...layout.supply] : [];
     areas.forEach((area, n) => this.#addArea(area, n, editable));
     if (editable) areas.forEach((area, n) => this.#addCorners(area, n));

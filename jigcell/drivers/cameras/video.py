@@ -5,7 +5,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 _WARM_UP_S = 1.0
 """The time that the automatic controls get to find their values. Assumed."""
+_ADJUSTING = 3
+"""A search for focus gets this many times as long. Assumed."""
 _BUFFERED = (5, 100)
 """The fewest and the most frames to throw away. OpenCV's Video4Linux backend buffers four."""
 _WAITED_S = 0.005
@@ -35,7 +37,7 @@ class VideoCamera:
     def __init__(self, settings: CameraSettings, warn: Callable[[str], None]) -> None:
         self._settings, self._warn = settings, warn
         self._name = re.sub(r"//[^/]*@", "//", str(settings.source))  # Without a password.
-        self._is_stream = "://" in self._name
+        self.is_stream = "://" in self._name
         self._device: cv2.VideoCapture | None = None
         self._locked: dict[str, float] = {}
         self._worker: threading.Thread | None = None
@@ -44,14 +46,21 @@ class VideoCamera:
         """Whether the device is being opened or given a setting, as opposed to being asked for frames."""
         self._has_given_a_frame = False
         silence_opencv_logs()
-        self._with_timeout(self._check_stream if self._is_stream else self._open_device)
+        self._with_timeout(self._check_stream if self.is_stream else self._open_device)
 
     def capture(self) -> Image:
-        return self._with_timeout(self._from_stream if self._is_stream else self._from_device)
+        return self._with_timeout(self._from_stream if self.is_stream else self._from_device)
 
     def preview(self) -> Image:
         """A recent frame for a person to watch. It need not have settled."""
         return self._with_timeout(self._glance)
+
+    def adjust(self, names: Sequence[str]) -> dict[str, float]:
+        """Switch a device's `CONTROLS` of those names to automatic for a while, and lock them again.
+
+        Returns the values of those that did both. A device keeps its settings from one opening to the next.
+        """
+        return self._with_timeout(lambda: self._adjust(names))
 
     def close(self) -> None:
         """A device that is in the middle of a read is released when that ends."""
@@ -121,8 +130,21 @@ class VideoCamera:
         finally:
             stream.release()
 
+    def _adjust(self, names: Sequence[str]) -> dict[str, float]:
+        device, automatic = self._device or self._open_device(), []
+        for name in names:
+            switch, on = CONTROLS[name][0], _modes(device, name)[1]
+            device.set(switch, on)
+            automatic += [name] if device.get(switch) == on else []
+            self._locked.pop(name, None)
+            self._extend_deadline()
+        self._drain(device, _ADJUSTING * _WARM_UP_S)
+        self._settings = self._settings.model_copy(update=dict.fromkeys(names))
+        failed = dict(lock_controls(device, self._settings, self._locked, self._extend_deadline))
+        return {name: self._locked[name] for name in automatic if name not in failed}
+
     def _glance(self) -> Image:
-        if not self._is_stream:
+        if not self.is_stream:
             self._drain(device := self._device or self._open_device(), 0)
             return self._read(device)
         stream = self._open_stream()
@@ -147,7 +169,7 @@ class VideoCamera:
             device.set(key, value)
             self._extend_deadline()
         self._warm_up(device)
-        for warning in lock_controls(device, self._settings, self._locked, self._extend_deadline):
+        for _, warning in lock_controls(device, self._settings, self._locked, self._extend_deadline):
             self._warn(warning)
         self._device, self._setting_up = device, False
         return device
@@ -208,7 +230,7 @@ class VideoCamera:
             before = now
 
     def _no_picture(self) -> RigFault:
-        if self._is_stream:
+        if self.is_stream:
             return RigFault(f"The stream {self._name} gives no picture. Check its sender and the network.")
         if self._has_given_a_frame:
             return RigFault(f"The camera {self._name} gives no picture any more. Check its cable.")
@@ -247,8 +269,8 @@ CONTROLS = {
 
 def lock_controls(
     device: cv2.VideoCapture, settings: CameraSettings, locked: dict[str, float], answered: Callable[[], None]
-) -> Iterator[str]:
-    """Yields a warning for each control that does not take.
+) -> Iterator[tuple[str, str]]:
+    """Yields the name of each control that does not take, with a warning.
 
     `locked` keeps the values, for a device that is opened again. `answered` is called each time the device has
     answered a request, which can take seconds.
@@ -262,13 +284,18 @@ def lock_controls(
     for name, (automatic, control) in CONTROLS.items():
         given: float | None = getattr(settings, name)
         wanted = locked.setdefault(name, read(control) if given is None else given)
-        # Video4Linux numbers its exposure modes, and manual is 1.
-        manual = 1 if name == "exposure" and device.getBackendName() == "V4L2" else 0
+        manual = _modes(device, name)[0]
         for key, value in ((automatic, manual), (control, wanted)):
             device.set(key, value)
             answered()
         if not math.isclose(got := read(control), wanted, rel_tol=0.05):
-            yield f"The camera ignores camera.{name}: it reads {got:g}, not {wanted:g}. Try a value in its range."
+            text = f"The camera ignores camera.{name}: it reads {got:g}, not {wanted:g}. Try a value in its range."
+            yield name, text
         elif read(automatic) != manual:
-            words = name.replace("_", " ")
-            yield f"The camera does not confirm that its {words} is locked. If it is automatic, lock it by other means."
+            text = f"The camera does not confirm that its {name.replace('_', ' ')} is locked."
+            yield name, f"{text} If it is automatic, lock it by other means."
+
+
+def _modes(device: cv2.VideoCapture, name: str) -> tuple[int, int]:
+    """The values that make a control manual and automatic. Video4Linux numbers its exposure modes."""
+    return (1, 3) if name == "exposure" and device.getBackendName() == "V4L2" else (0, 1)
