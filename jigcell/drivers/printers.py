@@ -102,6 +102,8 @@ def rig_values(rig: Rig, limits: PrinterLimits, moving_bed: bool) -> tuple[dict[
     if "z_mm" in travel and limits.homes_down:
         low, high = travel["z_mm"]
         travel["z_mm"] = low, high + MARGINS_MM["z_mm"] - max(_HEADROOM_MM, limits.headroom_mm(rig) + _MAX_BOARD_MM)
+    if limits.z_home_mm and {"x_mm", "y_mm"} <= set(travel):
+        travel |= _without_homing_spot(travel, limits.z_home_mm)
     values: dict[str, object] = {f"arm.workspace.{key}": inside(span, MARGINS_MM[key]) for key, span in travel.items()}
     values |= {
         "arm.workspace.turn_deg": list(arm.workspace.turn_deg),
@@ -124,6 +126,16 @@ def rig_values(rig: Rig, limits: PrinterLimits, moving_bed: bool) -> tuple[dict[
     if moving_bed:
         notes.append("The bed may be what moves, so the acceleration is kept low. Clip the board to the bed.")
     return known(values), notes
+
+
+def _without_homing_spot(travel: dict[str, tuple[float, float]], spot: Point) -> dict[str, tuple[float, float]]:
+    """One axis's travel, less a strip that holds the spot, so that no area can be laid there. Only near an edge."""
+    cuts = []
+    for key, at in zip(("x_mm", "y_mm"), spot, strict=True):
+        (low, high), reach_mm = travel[key], HOMING_SPOT_MM - MARGINS_MM[key]
+        cuts += [(at - low, key, (at + reach_mm, high)), (high - at, key, (low, at - reach_mm))]
+    from_edge_mm, key, span = min(cuts)
+    return {key: span} if from_edge_mm <= 2 * HOMING_SPOT_MM else {}
 
 
 def was_heating() -> NeedsOperator:

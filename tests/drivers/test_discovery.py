@@ -47,7 +47,7 @@ def test_a_machine_is_recognised_without_moving_and_its_values_find_the_table(na
     assert (machine.profile, machine.values["arm.protocol"]) == (expected, built.arm.protocol)
     assert (b.tap.moves, b.head.pose) == ([], was)
     rig = first_rig(machine)
-    assert rig.arm.workspace.x_mm == pytest.approx(built.arm.workspace.x_mm, abs=3)
+    assert rig.arm.workspace.y_mm == pytest.approx(built.arm.workspace.y_mm, abs=3)
     assert rig.arm.speed_mm_s <= built.arm.speed_mm_s
     assert rig.arm.sensing == built.arm.sensing
 

@@ -9,6 +9,7 @@ from jigcell.drivers import ArmPoint, Link, NeedsOperator, RigFault, SafeArm
 from jigcell.drivers.klipper.driver import Klipper
 from jigcell.drivers.link import Notes
 from jigcell.drivers.marlin.printer import Printer
+from jigcell.drivers.printers import PrinterLimits, rig_values
 from tests.drivers.bench import bench, changed, profile, texts
 
 pytestmark = pytest.mark.parametrize("name", ["klipper", "printer"])
@@ -19,6 +20,16 @@ def test_z_is_not_homed_onto_an_area(name):
     with pytest.raises(NeedsOperator, match=r"lowers the nozzle to the bed at x 175, y 175, onto table\.supply"):
         b.arm.home()
     assert b.tap.moves == []
+
+
+@pytest.mark.parametrize(
+    ("spot", "x_mm", "y_mm"),
+    [((0, 0), [15, 348], [2, 348]), ((100, 350), [2, 348], [2, 335]), ((175, 175), [2, 348], [2, 348])],
+)
+def test_a_discovered_workspace_leaves_out_a_homing_spot_near_its_edge(name, spot, x_mm, y_mm):
+    limits = PrinterLimits({"x_mm": (0, 350), "y_mm": (0, 350), "z_mm": (0, 250)}, 300, 5, 3000, True, spot)
+    values, _ = rig_values(profile(name), limits, moving_bed=True)
+    assert [values[f"arm.workspace.{axis}_mm"] for axis in "xyz"] == [x_mm, y_mm, [1, 225]]
 
 
 def test_the_contact_switch_ends_a_homing_that_comes_down_on_the_board(name):
