@@ -24,6 +24,16 @@ def data():
     return Path(folder)
 
 
+@pytest.fixture(scope="session")
+def small_rig(tmp_path_factory):
+    """The file of a rig that is quick to simulate, and holds a 3x4 puzzle."""
+    from jigcell.config import save_rig
+    from tests.cells import world_of
+
+    save_rig(world_of((3, 4)).rig, path := tmp_path_factory.mktemp("rig") / "rig.yaml")
+    return path
+
+
 @pytest.fixture
 def jigcell(capsys):
     """Runs the command line in this process, and returns its exit status, output and errors."""

@@ -39,14 +39,14 @@ def test_an_imperfect_rig_is_calibrated_and_assembles_a_puzzle(jigcell, tmp_path
     assert "already holds a run" in errors
 
 
-def test_the_rig_file_s_numbers_alone_do_not_assemble_it(jigcell, tmp_path):
-    assert jigcell("simulate", "--size", "2x2", "--no-calibration", "--out", tmp_path)[0] in (1, 3)
+def test_the_rig_file_s_numbers_alone_do_not_assemble_it(jigcell, small_rig, tmp_path):
+    assert jigcell("simulate", "--size", "2x2", "--rig", small_rig, "--no-calibration", "--out", tmp_path)[0] in (1, 3)
     assert read(tmp_path, "summary.json")["status"] != "complete"
 
 
-def test_success_is_not_reported_unless_the_world_agrees(jigcell, tmp_path, monkeypatch):
+def test_success_is_not_reported_unless_the_world_agrees(jigcell, small_rig, tmp_path, monkeypatch):
     monkeypatch.setattr(Simulation, "joins", lambda _: (3, 4))
-    status, _, errors = jigcell("simulate", "--size", "2x2", "--out", tmp_path)
+    status, _, errors = jigcell("simulate", "--size", "2x2", "--rig", small_rig, "--out", tmp_path)
     assert (status, read(tmp_path, "summary.json")["status"]) == (1, "complete")
     assert "the simulator does not agree" in errors
 
@@ -58,13 +58,13 @@ def test_a_real_cut_is_assembled(jigcell, data, tmp_path):
 
 
 @needs_signals
-def test_a_simulation_that_is_stopped_and_then_killed_is_resumed_to_the_end(jigcell, tmp_path):
+def test_a_simulation_that_is_stopped_and_then_killed_is_resumed_to_the_end(jigcell, small_rig, tmp_path):
     def verdicts():
         journal = tmp_path / "journal.jsonl"
         return journal.read_bytes().count(b'"kind":"verdict"') if journal.exists() else 0
 
     quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with started("simulate", "--size", "3x3", "--speed", 10, "--out", tmp_path, **quiet) as run:
+    with started("simulate", "--size", "3x3", "--rig", small_rig, "--speed", 10, "--out", tmp_path, **quiet) as run:
         wait_until(lambda: verdicts() >= 2)
         run.send_signal(signal.SIGTERM)
         assert run.wait(60) == 3

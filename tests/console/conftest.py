@@ -44,9 +44,9 @@ def serve():
 
 
 @pytest.fixture(scope="package")
-def _half_done(tmp_path_factory):
+def _half_done(small_rig, tmp_path_factory):
     folder = tmp_path_factory.mktemp("half-done")
-    served = Served("simulate", "--size", "3x4", "--console", "--speed", 20, "--out", folder)
+    served = Served("simulate", "--size", "3x4", "--rig", small_rig, "--console", "--speed", 20, "--out", folder)
     try:
         served.until(lambda status: status["state"])
         served.post("pause")
