@@ -28,15 +28,8 @@ def simulation(protocol: str) -> Simulation:
 
 @contextmanager
 def served(world: Simulation) -> Iterator[Server]:
-    with tempfile.TemporaryDirectory() as folder:
-        server = Server(world, Path(folder), 1, bytes, tcp=False)
-        thread = threading.Thread(target=server.serve)
-        thread.start()
-        try:
-            yield server
-        finally:
-            server.stop()
-            thread.join()
+    with tempfile.TemporaryDirectory() as folder, Server(world, Path(folder), 1, bytes).in_background() as server:
+        yield server
 
 
 def stop_delays_ms(protocol: str) -> tuple[list[float], list[float]]:

@@ -1,6 +1,6 @@
 import re
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 
@@ -121,18 +121,10 @@ def test_a_homing_macro_hides_where_z_homes_until_the_rig_file_says():
     assert "arm.z_home_mm" in texts(b, "warning")
 
 
-@contextmanager
 def moonraker(b, folder, monkeypatch):
     monkeypatch.setattr(registry, "user_state_path", lambda *_, **__: folder)
     monkeypatch.setattr("jigcell.sim.serve.server.MoonrakerWire", lambda port: MoonrakerWire(port, "sesame"))
-    server = Server(b.world, folder, 1000, bytes, tcp=True)
-    thread = threading.Thread(target=server.serve)
-    thread.start()
-    try:
-        yield server
-    finally:
-        server.stop()
-        thread.join()
+    return Server(b.world, folder, 1000, bytes, tcp=True).in_background()
 
 
 def test_through_moonraker_it_is_discovered_driven_stopped_and_recovered(tmp_path, monkeypatch):

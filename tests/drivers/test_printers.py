@@ -32,6 +32,12 @@ def test_a_discovered_workspace_leaves_out_a_homing_spot_near_its_edge(name, spo
     assert [values[f"arm.workspace.{axis}_mm"] for axis in "xyz"] == [x_mm, y_mm, [1, 225]]
 
 
+def test_a_rig_whose_workspace_leaves_the_homing_spot_out_can_be_simulated(name):
+    workspace = {"x_mm": (15, 348), "y_mm": (2, 348), "z_mm": (2, 225)}
+    b = bench(name, arm={"workspace": workspace, "z_home_mm": (0, 0)})
+    assert (b.board.frame.corner[:2], b.head.pose.point, b.head.collisions) == ((0, 0), ArmPoint(15, 2), 0)
+
+
 def test_the_contact_switch_ends_a_homing_that_comes_down_on_the_board(name):
     b = bench(name, home=False)
     b.board.frame = replace(b.board.frame, z_home=(b.piece.x_mm, b.piece.y_mm), spot_is_bare=False)

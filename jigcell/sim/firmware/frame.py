@@ -27,8 +27,11 @@ class PrinterFrame:
     @classmethod
     def of(cls, rig: Rig) -> "PrinterFrame":
         space = rig.arm.workspace
-        x, y = ((low - _BEYOND_MM, high + _BEYOND_MM) for low, high in (space.x_mm, space.y_mm))
-        at_x, at_y = rig.arm.z_home_mm or (x[0], y[0])
+        at_x, at_y = rig.arm.z_home_mm or (space.x_mm[0] - _BEYOND_MM, space.y_mm[0] - _BEYOND_MM)
+        x, y = (
+            (min(low - _BEYOND_MM, at), max(high + _BEYOND_MM, at))
+            for (low, high), at in ((space.x_mm, at_x), (space.y_mm, at_y))
+        )
         on_board = any(
             max(left - at_x, at_x - right, bottom - at_y, at_y - top) < _BOARD_BORDER_MM
             for left, bottom, right, top in (area.bounds for area in (rig.table.assembly, *rig.table.supply))

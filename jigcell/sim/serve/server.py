@@ -3,9 +3,10 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 import cv2
 from pydantic import ValidationError
@@ -88,6 +89,17 @@ class Server:
             self._wire.close()
         with self._lock:
             self._write_world()
+
+    @contextmanager
+    def in_background(self) -> Iterator[Self]:
+        """Serve in a thread of this process, for the length of a `with` block."""
+        thread = threading.Thread(target=self.serve)
+        thread.start()
+        try:
+            yield self
+        finally:
+            self.stop()
+            thread.join()
 
     def stop(self) -> None:
         """Safe in a signal handler."""
