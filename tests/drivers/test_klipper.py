@@ -140,10 +140,12 @@ def test_through_moonraker_it_is_discovered_driven_stopped_and_recovered(tmp_pat
             with pytest.raises(InputError, match="another jigcell has it"):
                 open_arm(rig)
             arm.home()
-            server.speed, queue = 0.1, b.board.motors.queue
+            server.speed, queue, shut_down, heard = 0.01, b.board.motors.queue, b.board.shut_down, threading.Event()
+            b.board.shut_down = lambda cause: (shut_down(cause), heard.set())
             b.board.motors.queue = lambda *move: (queue(*move), arm.stop())
             with pytest.raises(Stopped):
                 arm.travel(b.spot)
+            assert heard.wait(60)
             server.speed, b.board.motors.queue = 1000, queue
             arm.clear_stop()
             assert arm.examine()[0].text == "The firmware is Klipper v0.13.0-emulated."
