@@ -137,7 +137,7 @@ def _layout_problems(rig: Rig) -> Iterator[str]:
         if beyond := [point for point in points if not reaches(rig.arm.workspace, ArmPoint(*point))]:
             yield f"The nozzle cannot reach {name} at x {beyond[0][0]:g}, y {beyond[0][1]:g}. Check arm.workspace."
     for (name, area), (other_name, other) in itertools.combinations(areas.items(), 2):
-        if all(max(a[0], b[0]) < min(a[1], b[1]) for a, b in ((area.x_mm, other.x_mm), (area.y_mm, other.y_mm))):
+        if area.overlaps(other):
             yield f"{name} overlaps {other_name}. Move them apart."
     yield from _fiducial_problems(table.fiducials_mm, areas)
     if camera.mount == "fixed" and camera.park_mm is None:

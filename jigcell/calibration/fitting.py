@@ -192,7 +192,9 @@ def _prior(rig: Rig, start: Calibration, evidence: Evidence) -> tuple[Floats, Fl
         mean = replace(mean, thickness_mm=nominal.thickness_mm, surface=nominal.surface)
     moved, carried = bool(evidence.axes or evidence.rests), bool(evidence.rests)
     centre_sd_px = abs(lens.middle_px) / 20
-    optics = [lens.px_per_mm, lens.height_mm / 20, centre_sd_px, centre_sd_px, 20 * moved, 5, 5, 0.5, 0.5]
+    # Only touched heights show the lens's. Left free without them, it would mimic distortion that the model lacks.
+    height_sd_mm = lens.height_mm / 20 * evidence.probed
+    optics = [lens.px_per_mm, height_sd_mm, centre_sd_px, centre_sd_px, 20 * moved, 5, 5, 0.5, 0.5]
     arm = [100 * carried, 100 * carried, 0.1 * moved, 0.1 * moved, 5 * moved, carried]
     heights = np.zeros(1 + len(TERMS)) if evidence.probed else [carried, *TERM_PRIOR_SD_MM]
     return _parameters(mean), np.array([*optics, *arm, *heights], np.float64)

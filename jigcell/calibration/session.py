@@ -16,6 +16,7 @@ from jigcell.calibration.positioner import has_switch
 from jigcell.calibration.station import Station
 from jigcell.config import Rig
 from jigcell.config.calibration import OperatorTask, TaskReply, TaskRequest
+from jigcell.config.table import FIDUCIAL_PAPER_MM
 from jigcell.geometry import Pose, degrees
 from jigcell.geometry.curves import as_points
 from jigcell.geometry.pose import spread_across_line
@@ -195,10 +196,13 @@ class CalibrationSession:
 
 def spread_points(station: Station, count: int, inset_mm: float, avoiding: Sequence[complex] = ()) -> list[complex]:
     """Reachable points in the table's areas, by farthest-point sampling, in nearest-neighbour order of visit."""
-    grid: list[complex] = []
-    for area in (*station.rig.table.supply, station.rig.table.assembly):
+    table, grid = station.rig.table, list[complex]()
+    # A piece in a narrow strip would lie mostly outside it, and one beside a fiducial cannot be outlined.
+    for area in (*(area for area in table.supply if min(area.size_mm) > inset_mm), table.assembly):
         xs, ys = (np.linspace(-1, 1, _GRID_POINTS) * max(size / 2 - inset_mm, 0) for size in area.size_mm)
         grid += np.unique(complex(*area.centre_mm) + xs + 1j * ys[:, None]).tolist()
+    fiducials = [complex(*at) for at in table.fiducials_mm]
+    grid = [at for at in grid if all(abs(at - each) > inset_mm + FIDUCIAL_PAPER_MM for each in fiducials)]
     to_arm = station.calibration.table_to_arm
     reachable = np.array([at for at in grid if station.positioner.reaches(to_arm(at), _REACH_MARGIN_MM)])
     if spread_across_line(reachable) < 5:

@@ -1,11 +1,14 @@
 """The rig file's `table`, `pieces` and `cell` sections."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
 from jigcell.config.section import Positive, Section, Span
 
+FIDUCIAL_PAPER_MM = 15.0
+"""From a fiducial's middle to the edge of its paper."""
+MAX_SUPPLY_AREAS = 8
 LARGEST_OVER_PITCH = 1.9
 """`pieces.largest_mm` over the square root of a piece's area, for an ordinary puzzle. Assumed."""
 
@@ -15,6 +18,14 @@ class Area(Section):
 
     x_mm: Span
     y_mm: Span
+
+    @classmethod
+    def around(cls, point: tuple[float, float], half_mm: float) -> Self:
+        """The square with that middle."""
+        return cls(x_mm=(point[0] - half_mm, point[0] + half_mm), y_mm=(point[1] - half_mm, point[1] + half_mm))
+
+    def overlaps(self, other: "Area") -> bool:
+        return all(max(a[0], b[0]) < min(a[1], b[1]) for a, b in ((self.x_mm, other.x_mm), (self.y_mm, other.y_mm)))
 
     @property
     def size_mm(self) -> tuple[float, float]:
@@ -33,7 +44,7 @@ class Area(Section):
 class TableSettings(Section):
     z_mm: float
     """The arm's z with the empty cup just touching the table."""
-    supply: Annotated[tuple[Area, ...], Field(min_length=1, max_length=8)]
+    supply: Annotated[tuple[Area, ...], Field(min_length=1, max_length=MAX_SUPPLY_AREAS)]
     assembly: Area
     fiducials_mm: tuple[tuple[float, float], ...] = ()
     """Roughly where the printed fiducials are stuck down."""

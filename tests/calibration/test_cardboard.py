@@ -12,7 +12,7 @@ from jigcell.calibration import Calibration, CalibrationRefused, Station, load_c
 from jigcell.calibration.session import CalibrationPiece, CalibrationSession
 from jigcell.calibration.steps.vacuum import shortest_dwell_s
 from jigcell.config import InputError
-from jigcell.config.calibration import TaskRequest
+from jigcell.config.calibration import Step, TaskRequest
 from jigcell.drivers import open_arm
 from jigcell.geometry import Pose, rotation
 from jigcell.sim.physics import RigErrors
@@ -27,12 +27,12 @@ GRIP_MARGINS_MM = []
 """How far inside the test piece the cup was at each grip of `calibrated`."""
 
 
-def cardboard(pitch_mm=25.0, rig_errors=None, **settings):
+def cardboard(pitch_mm=25.0, rig_errors=None, rig=RIG, **settings):
     file, cuts = WorldFile(**settings), new_cuts([(2, 2)], SEED, pitch_mm)
     sim = build_simulation(
-        cuts, SEED, rig=RIG, physics=file.physics(SEED), appearance=file.appearance(), rig_errors=rig_errors
+        cuts, SEED, rig=rig, physics=file.physics(SEED), appearance=file.appearance(), rig_errors=rig_errors
     )
-    return World(sim, open_arm(RIG, sim.port, sim.clock), simulated_operator(sim, SEED))
+    return World(sim, open_arm(rig, sim.port, sim.clock), simulated_operator(sim, SEED))
 
 
 @cache
@@ -53,6 +53,12 @@ def exact_station(place):
     calibration = replace(Calibration.nominal(RIG), thickness_mm=place.sim.table.physics.thickness_mm)
     place.arm.home()
     return Station(RIG, place.arm, place.sim.camera, calibration), complex(*RIG.table.assembly.centre_mm)
+
+
+def test_with_no_switch_distortion_that_is_not_modelled_does_not_change_the_pieces_thickness():
+    place = cardboard(rig=rig_of("marlin"), thickness_mm=1.55)
+    steps = [Step.LENS, Step.AXES, Step.FIDUCIALS, Step.TABLE, Step.NOZZLE]
+    assert place.calibrate(steps=steps).calibration.thickness_mm == pytest.approx(1.55, abs=0.15)
 
 
 def test_a_test_piece_that_is_too_narrow_is_asked_for_again():

@@ -9,6 +9,7 @@ from jigcell.config.loading import KLIPPER_CONFIG
 from jigcell.drivers import NeedsOperator, RigFault, Stopped, open_arm, registry
 from jigcell.drivers.discovery import discover
 from jigcell.drivers.klipper.discovery import installed_ports
+from jigcell.drivers.klipper.moonraker import NeedsApiKey
 from jigcell.sim.serve import Server
 from jigcell.sim.serve.moonraker import MoonrakerWire
 from jigcell.sim.serve.web import WebServer
@@ -131,7 +132,7 @@ def test_through_moonraker_it_is_discovered_driven_stopped_and_recovered(tmp_pat
     b = bench("klipper", home=False)
     with moonraker(b, tmp_path, monkeypatch) as server:
         for key in (None, "wrong"):
-            with pytest.raises(NeedsOperator, match=r"arm\.api_key"):
+            with pytest.raises(NeedsApiKey, match=r"arm\.api_key"):
                 discover(server.rig.arm.port, key)
         values = discover(server.rig.arm.port, "sesame").values
         assert (values["arm.workspace.z_mm"], values["arm.api_key"]) == ([1, 225], "sesame")

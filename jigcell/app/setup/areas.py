@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from jigcell.app.commissioning import check_layout
-from jigcell.app.setup.proposal import FIDUCIAL_MM, proposed_table, puzzles, seen_mm, square_round
+from jigcell.app.setup.proposal import proposed_table, puzzles, seen_mm
 from jigcell.app.setup.rig_file import Values
 from jigcell.app.setup.session import Session
 from jigcell.capacity import estimate
 from jigcell.capacity.estimate import MARGIN_MM
 from jigcell.config import InputError, Rig
 from jigcell.config.calibration import SetupRequest
+from jigcell.config.table import FIDUCIAL_PAPER_MM, Area
 from jigcell.console.setup_page import Layout, Prompt
 from jigcell.drivers import Check
 from jigcell.drivers.printers import review_homing_spot
@@ -108,7 +109,7 @@ def _unseen(rig: Rig) -> Iterator[Check]:
     parts = {
         "the assembly area": [rig.table.assembly],
         "the supply": list(rig.table.supply),
-        "a fiducial": [square_round(place, FIDUCIAL_MM) for place in rig.table.fiducials_mm],
+        "a fiducial": [Area.around(place, FIDUCIAL_PAPER_MM) for place in rig.table.fiducials_mm],
     }
     for name, areas in parts.items():
         if any(a.x_mm[0] < left or a.x_mm[1] > right or a.y_mm[0] < bottom or a.y_mm[1] > top for a in areas):

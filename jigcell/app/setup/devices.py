@@ -17,8 +17,9 @@ from jigcell.console.setup_page import Prompt
 from jigcell.drivers import Check
 from jigcell.drivers.cameras import camera_devices
 from jigcell.drivers.discovery import Machine, discover, likely_ports
+from jigcell.drivers.klipper.moonraker import NeedsApiKey
 
-_CONNECTION = ("arm.protocol", "arm.port", "arm.baud")
+_CONNECTION = ("arm.protocol", "arm.port", "arm.baud", "arm.api_key")
 _TRAVEL = ("arm.workspace.x_mm", "arm.workspace.y_mm", "arm.workspace.z_mm")
 _WANTED_PX = {"head": [1920, 1440], "fixed": [4000, 3000]}
 """A device gives the nearest size that it has."""
@@ -29,8 +30,7 @@ def find_machine(session: Session) -> None:
     file = session.file
     session.close_arm()
     port = _choose_port(session)
-    session.page.working("Asking the firmware what it is")
-    machine = discover(port)
+    machine = _discover(session, port)
     file.notice_edits()
     if profile := _profile_to_start_from(file, machine):
         file.progress = Progress()
@@ -52,6 +52,20 @@ def find_machine(session: Session) -> None:
     session.ask(Prompt(title, [text, *machine.notes], {"next": "Go on"}, checks=checks, rows=_limits(rig)))
     if rig.arm.servo_s:
         _require_no_spindle(session)
+
+
+def _discover(session: Session, port: str) -> Machine:
+    """The rig file's API key is sent only to the rig file's own address."""
+    arm = session.file.load().arm if session.file.exists else None
+    key = arm.api_key if arm and arm.port == port else None
+    while True:
+        session.page.working("Asking the firmware what it is")
+        try:
+            return discover(port, key)
+        except NeedsApiKey:
+            text = ["Copy it from Fluidd's settings, or add this computer to trusted_clients in moonraker.conf."]
+            prompt = Prompt("Moonraker asks for its API key", text, {"again": "Try again without"}, entry="The key")
+            key = session.ask(prompt).text or None
 
 
 def _profile_to_start_from(file: RigFile, machine: Machine) -> str | None:

@@ -19,6 +19,7 @@ from jigcell.outputs import CALIBRATE
 from jigcell.ownership import OutputFolder, output_folder
 
 _TEST_TURN_DEG = 60.0  # Within a servo's sweep.
+_INSET_SHARE = 0.7  # Of the distance across a piece: how far inside an area its middle is laid.
 _TOLERANCES = 2.0
 """The test placement may miss by this multiple of calibration's tolerance, which holds for only 95% of moves."""
 
@@ -72,7 +73,7 @@ def place_test_piece(session: Session) -> None:
     session.page.working("Homing, and looking at the fiducials")
     station.home()
     goal = Pose(complex(*rig.table.assembly.centre_mm), rotation(_TEST_TURN_DEG))
-    start = spread_points(station, 1, rig.pieces.largest_mm, [goal.position])[0]
+    start = spread_points(station, 1, _INSET_SHARE * rig.pieces.largest_mm, [goal.position])[0]
     station.hover(table_point(start), sum(station.turn_range_deg(table_point(start))) / 2)
     session.confirm("Lay one piece under the cup", "It need not be exact.", button="Done, and my hands are clear")
     session.rehearse(OperatorTask.LAY_PIECE)

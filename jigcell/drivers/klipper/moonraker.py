@@ -34,6 +34,10 @@ class _Unusable(ValueError):
     """The address or the key is wrong. The message has the remedy."""
 
 
+class NeedsApiKey(NeedsOperator):
+    """Moonraker does not trust this computer, and was given no key that it knows."""
+
+
 class MoonrakerPort:
     """Implements `Port`. The whole lines of each write run as one script, and Klipper's output comes back as lines."""
 
@@ -51,6 +55,7 @@ class MoonrakerPort:
         except (OSError, ValueError, WebSocketException) as error:
             self.close()
             fault = NeedsOperator if isinstance(error, _Unusable) else RigFault
+            fault = NeedsApiKey if error.args == (_NEEDS_KEY,) else fault
             raise fault(f"Cannot reach Moonraker at {self._url}: {_reason(error)}.") from None
         return True
 
