@@ -5,6 +5,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
+import oslex
 from typer import Argument, Option
 
 from jigcell.app.options import BoxOptions, Firmware, ViewOptions, WorldOptions
@@ -61,7 +62,7 @@ def init(
     rig = write_rig_file(rig, machine.lower())
     others = ", ".join(name for name in PROFILES if name != machine.lower())
     say(f"Wrote {rig} for {PROFILES[machine.lower()]}. (--machine also takes {others}.)")
-    say(f"Next: set the lines marked EDIT, then run jigcell doctor {rig}")
+    say(f"Next: set the lines marked EDIT, then run jigcell doctor {oslex.quote(rig)}")
 
 
 def doctor(
@@ -107,12 +108,12 @@ def doctor(
     say("Calibration:")
     say(f"  {calibration.level:8}{calibration.text}")
     if problems:
-        say(f"Next: mend the problem{'s' * (problems > 1)} above, then run jigcell doctor {rig}")
+        say(f"Next: mend the problem{'s' * (problems > 1)} above, then run jigcell doctor {oslex.quote(rig)}")
         exit_with("incomplete")
     if calibration.level == "ok":
-        say(f"Next: spread the pieces out, then run jigcell run {rig}")
+        say(f"Next: spread the pieces out, then run jigcell run {oslex.quote(rig)}")
     else:
-        say(f"Next: try the arm with jigcell jog {rig}, then run jigcell calibrate {rig}")
+        say(f"Next: try the arm with jigcell jog {oslex.quote(rig)}, then run jigcell calibrate {oslex.quote(rig)}")
 
 
 def jog(rig: options.RigArgument) -> None:

@@ -1,5 +1,7 @@
 """Serves a page from a background thread, and decides which requests may reach it."""
 
+import asyncio
+import errno
 import ipaddress
 import os
 import secrets
@@ -23,6 +25,8 @@ from jigcell.console.shared_state import SharedState
 DEFAULT_PORT = 8765
 _CLOSE_WITHIN_S = 2  # How long open requests may delay the shutdown. Assumed.
 MAX_BODY_BYTES = 1024  # Far above any command's size.
+_BIND_FAILURES = {errno.EADDRINUSE: "it is already in use", errno.EADDRNOTAVAIL: "it is not this computer's"}
+"""Windows has no text for these."""
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
@@ -75,7 +79,8 @@ def open_listener(host: str, port: int | None) -> ListenAddress:
         listener = listener or socket.create_server((address[0], port or 0), family=family)
     except (OSError, UnicodeError) as error:
         unknown = isinstance(error, socket.gaierror | UnicodeError)
-        reason = "there is no such name" if unknown else os.strerror(getattr(error, "errno", 0))
+        code = getattr(error, "errno", 0)
+        reason = "there is no such name" if unknown else _BIND_FAILURES.get(code) or os.strerror(code)
         raise InputError(
             f"Cannot serve the page on {host}{f', port {port}' if port else ''}: {reason}. "
             "Give one of this computer's addresses with --host, and a free --port."
@@ -108,7 +113,13 @@ def serving_app(app: ASGIApp, address: ListenAddress) -> Iterator[None]:
         timeout_graceful_shutdown=_CLOSE_WITHIN_S,
     )
     server = uvicorn.Server(config)
-    thread = threading.Thread(target=server.run, args=[[address.listener.dup()]], name="console", daemon=True)
+    listener = address.listener.dup()
+
+    def serve() -> None:  # Windows' default loop stops listening once a connection has been reset.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(server.serve([listener]))
+
+    thread = threading.Thread(target=serve, name="console", daemon=True)
     thread.start()
     try:
         yield

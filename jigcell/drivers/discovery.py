@@ -53,7 +53,7 @@ def discover(port: str, api_key: str | None = None) -> Machine:
     if api_key and not re.fullmatch(API_KEY, api_key):
         raise NeedsOperator("That is not an API key. Copy Moonraker's, which has only letters and digits.")
     # Only a real serial line has a rate, and restarts its board when it is opened.
-    virtual = "://" in port or os.path.realpath(port).startswith("/dev/pts/")
+    virtual = "://" in port or (port.startswith("/") and os.path.realpath(port).startswith("/dev/pts/"))
     bauds, boot_s = (BAUDS[:1], 0.0) if virtual else (BAUDS, _BOOT_S)
     port_at = partial(port_named, port, api_key=api_key)
     machine = discover_on(port, port_at, SystemClock(), bauds, boot_s, lasting_notes())

@@ -125,7 +125,7 @@ class SystemClock:
     """Implements `Clock` with real time."""
 
     def now_s(self) -> float:
-        return time.monotonic()
+        return time.perf_counter()  # On Windows, `monotonic` ticks only every 16 ms.
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
