@@ -12,6 +12,7 @@ from jigcell.drivers.printers import HOMING_SPOT_MM
 _EDGE_MM = 4.0  # Is left at the ends of travel, for homing's error and the run-up against backlash.
 _FIDUCIAL_MM = 40.0  # The side of the square that a fiducial takes.
 _SLACK_MM, _SLACK_SHARE = 4.0, 0.06  # On top of the least margins, for creep and an error in the box's figures.
+_SLIVER_MM = 8.0  # A narrower strip goes to the assembly area.
 _SAFE_HEIGHT_MM = 16.0  # Clears the highest stack of thick pieces.
 
 
@@ -59,6 +60,7 @@ def _table(x_mm: Span, y_mm: Span, width_mm: float, depth_mm: float) -> dict[str
     x, y, corner = left + width_mm, bottom + depth_mm, _FIDUCIAL_MM
     if x > right or y > top:
         return None
+    x, y = (end - corner if 0 < end - corner - at < _SLIVER_MM else at for at, end in ((x, right), (y, top)))
     # A puzzle that takes the whole width or depth pushes a fiducial along the edge, to just beyond the assembly area.
     wide, deep = x > right - corner, y > top - corner
     if wide and deep:
