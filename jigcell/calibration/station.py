@@ -20,6 +20,7 @@ _MAX_HOMINGS = 10  # To tell such a bump from homing error.
 _MAX_Z_SHIFT_MM = 1.5  # Of one homing.
 _MAX_DRIFT_MM, _MAX_DRIFT_DEG, _MAX_HEIGHT_DRIFT_MM = 0.15, 0.25, 0.6  # Within these, the camera has not moved.
 _RESOLVED_DEG_PX_PER_MM = 3.0  # Over the pixels a millimetre: the least turn that a sticker's corners show for sure.
+_RESOLVED_SHARE_PX_PER_MM = 0.03  # The same for a change in the sticker's size, as a share of that size.
 _HEAD_MARK_SD_MM = 0.01  # Pictures of the head mark are averaged until their mean is this precise,
 _MAX_HEAD_MARK_PICTURES = 12  # or until there are this many.
 _REMEDY = "Leave the table as it is, tighten the camera's mount, then run jigcell calibrate RIG.yaml --in-place."
@@ -236,7 +237,9 @@ def _check_head_camera(station: Station, references: References) -> tuple[comple
     resolution_deg = _RESOLVED_DEG_PX_PER_MM / station.calibration.lens.px_per_mm
     if (turn_deg := abs(np.median(np.angle(changes, deg=True)))) > max(_MAX_DRIFT_DEG, resolution_deg):
         raise CameraMoved(f"The camera has turned by {turn_deg:.1f} degrees since calibration. {_REMEDY}")
-    if (rise_mm := abs(np.median(np.abs(changes)) - 1) * station.calibration.lens.height_mm) > _MAX_HEIGHT_DRIFT_MM:
+    lens = station.calibration.lens
+    resolution_mm = _RESOLVED_SHARE_PX_PER_MM / lens.px_per_mm * lens.height_mm
+    if (rise_mm := abs(np.median(np.abs(changes)) - 1) * lens.height_mm) > max(_MAX_HEIGHT_DRIFT_MM, resolution_mm):
         raise CameraMoved(f"The camera's height or focus has changed by {rise_mm:.1f} mm since calibration. {_REMEDY}")
     moves = np.array([shifts[-1], *(then.mean() - now.mean() for then, now in pairs)])
     if (apart_mm := np.abs(moves - moves[:, None]).max()) > 2 * _MAX_DRIFT_MM + 6 * references.repeatability_mm:

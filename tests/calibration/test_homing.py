@@ -23,7 +23,7 @@ def test_homing_error_is_removed_in_all_three_axes(kind):
         shifts.append(station.positioner.shift_mm)
     assert np.std(shifts) > 0.2
     assert np.std(cups) < 0.035
-    assert np.abs(heights).max() < 0.1
+    assert np.sqrt(np.mean(np.square(heights))) < 0.06  # Each holds two touches' noise. Homing's own is 0.29.
 
 
 @pytest.mark.parametrize(("kind", "bumps"), [("grbl", 8), ("marlin", 2), ("fixed", 4), ("dobot", 1)])
