@@ -6,6 +6,8 @@ from jigcell.config import load_rig, profile_text
 from jigcell.config.editing import with_values
 from tests.console.served import request
 from tests.console.setting_up import setting_up
+from tests.drivers.bench import bench
+from tests.drivers.test_klipper import moonraker
 from tests.emulator import emulating, world_in
 
 EMULATED = with_values(profile_text("grbl"), {"calibrating.operator_url": "http://127.0.0.1:1/operator"})
@@ -137,3 +139,15 @@ def test_bad_input_is_refused_before_the_page_opens(files, options, words, jigce
     status, _, errors = jigcell("setup", "--port", 0, *options)
     assert (status, words in errors) == (2, True), errors
     assert all((tmp_path / name).read_text() == text for name, text in files.items())
+
+
+def test_moonrakers_key_is_asked_for_and_saved_but_never_shown(tmp_path, monkeypatch):
+    path = tmp_path / "mine" / "rig.yaml"
+    with moonraker(bench("klipper", home=False), tmp_path, monkeypatch) as server, setting_up(path) as setup:
+        setup.reply("entry", server.rig.arm.port)
+        for key in ("wrong", "sesame"):
+            assert setup.prompt()["title"] == "Moonraker asks for its API key"
+            setup.reply("entry", key)
+        assert setup.prompt()["title"].startswith("Found Klipper")
+        assert "sesame" not in str(setup.status())
+    assert load_rig(path).arm.api_key == "sesame"
