@@ -68,7 +68,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", default="6x8")
     parser.add_argument("--noises", type=float, nargs="+", default=[0.15, 0.25, 0.3, 0.35, 0.4], metavar="MM")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(301, 305), metavar=("FIRST", "LAST"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(641, 645), metavar=("FIRST", "LAST"))
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--plot", type=Path, default=Path("feedback.png"), metavar="FILE")
     args = parser.parse_args()
