@@ -150,8 +150,10 @@ class ObjectGuard:
         return area_mm2(covered & ~patch.coloured_like(faces)) < max(MIN_AREA_MM2, area_mm2(covered) / 2)
 
     def _anomalies(self, top_view: TopView, area: Area, poses: dict[int, Pose]) -> list[Patch]:
-        shapes = self._inventory.shapes
-        pieces = [(shapes[piece], pose) for piece, pose in poses.items()]
+        inventory, shapes = self._inventory, self._inventory.shapes
+        # A missing piece that has been seen again lies on top of whatever is there.
+        top_first = sorted(poses, key=lambda piece: (piece in inventory.poses, -inventory.stacks.level(piece)))
+        pieces = [(shapes[piece], poses[piece]) for piece in top_first]
         fiducials = [complex(*point) for point in self._station.rig.table.fiducials_mm]
         return top_view.anomalies(pieces, shapes[next(iter(poses), 0)], fiducials)
 

@@ -81,7 +81,10 @@ class TopView:
     def anomalies(
         self, pieces: Iterable[tuple[PieceModel, Pose]], mat: PieceModel, fiducials: Iterable[complex]
     ) -> list[Patch]:
-        """The patches that show neither those pieces nor bare table. `mat` is any piece, for the table's colour."""
+        """The patches that show neither those pieces nor bare table.
+
+        A piece comes before any that it lies on. `mat` is any piece, for the table's colour.
+        """
         covered, explained = np.zeros(self._image.shape[:2], np.uint8), np.zeros(self._image.shape[:2], bool)
         for shape, pose in pieces:
             self._compare(shape, pose, covered, explained)
@@ -112,18 +115,20 @@ class TopView:
         window = np.s_[top:bottom, left:right]
         mask = np.zeros_like(covered[window])
         cv2.fillPoly(mask, [np.rint(ring - (left, top)).astype(np.int32)], 1)
-        covered[window] |= mask
         rows, cols = np.nonzero(mask)
+        visible = covered[window][rows, cols] == 0
+        covered[window] |= mask
         rows, cols = rows + top, cols + left
-        if shape.face is None or shape.face.channels != self._image.shape[2] or not len(rows):
-            explained[rows, cols] = True  # An older journal has no faces, and another camera's cannot be compared.
+        if shape.face is None or shape.face.channels != self._image.shape[2] or not visible.any():
+            # An older journal has no faces, and another camera's cannot be compared.
+            explained[rows[visible], cols[visible]] = True
             return
         local = (self._top_left + (cols - 1j * rows) / _PX_PER_MM - pose.position) / pose.turn
         side = len(shape.face.samples)
         col, row = np.clip(as_points(local.conj()) / SAMPLE_MM + side / 2, 0, side - 1).astype(int).T
         low, high = (np.atleast_3d(limit)[row, col] for limit in shape.face.limits)
         seen = self._image[rows, cols]
-        gain = np.median((seen.sum(axis=1) + 1) / ((low + high).sum(axis=1) / 2 + 1))
+        gain = np.median(((seen.sum(axis=1) + 1) / ((low + high).sum(axis=1) / 2 + 1))[visible])
         gain = np.clip(gain, 1 / _LIGHT_RATIO, _LIGHT_RATIO)
         explained[rows, cols] |= _between(seen, gain * low, gain * high, _SHADING_RATIO)
 
