@@ -4,7 +4,9 @@ import cmath
 
 import cv2
 import numpy as np
+from scipy.linalg import eigh
 
+from jigcell.calibration.model import Floats
 from jigcell.calibration.patch import Patch
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import Curve, as_points
@@ -34,10 +36,9 @@ class PrintTemplate:
         self._colours, jacobian = self._sample(_smooth(patch), patch, pose.position, pose.turn)
         channels = np.tile(np.eye(3, dtype=np.float32), (len(rows), 1)).T
         shades = np.vstack([channels, self._colours])
-        lighting = np.linalg.qr(np.vstack([shades, shades * self._x, shades * self._y]).T)[0]
-        self._jacobian = jacobian - jacobian @ lighting @ lighting.T
+        self._lighting = np.linalg.qr(np.vstack([shades, shades * self._x, shades * self._y]).T)[0]
+        self._jacobian = self._without_lighting(jacobian)
         self._information = self._jacobian @ self._jacobian.T + np.eye(4)
-        self._whitening = np.linalg.inv(np.linalg.cholesky(self._information))
 
     def align(self, patch: Patch, guess: Pose) -> Pose | None:
         """The pose near the guess at which the print matches. None if it does not, or is too plain to tell."""
@@ -48,8 +49,7 @@ class PrintTemplate:
             # The two pictures' noise is independent, so this product holds only what both show.
             shared = gain * self._jacobian @ jacobian.T
             shared = (shared + shared.T) / 2
-            agreement = np.linalg.eigvalsh(self._whitening @ shared @ self._whitening.T)[0]
-            if agreement < _HOPELESS_AGREEMENT:
+            if _agreement(shared, self._information) < _HOPELESS_AGREEMENT:
                 return None
             x, y, angle, growth = np.linalg.solve(
                 (self._information + 2 * shared) / 3, self._jacobian @ (self._colours - gain * colours)
@@ -58,7 +58,13 @@ class PrintTemplate:
             turn *= cmath.exp(complex(growth, angle))
             if abs(complex(x, y)) + abs(angle) * self._half_px < _SETTLED_PX:
                 break
+        # Both pictures' detail counts. Otherwise the piece's edge, seen at a wrong turn, can match a blank face.
+        seen = gain * self._without_lighting(jacobian)
+        agreement = _agreement(shared, (self._information + seen @ seen.T) / 2)
         return Pose(position, turn / abs(turn)) if agreement > _MIN_AGREEMENT else None
+
+    def _without_lighting(self, jacobian: Float32Array) -> Float32Array:
+        return np.asarray(jacobian - jacobian @ self._lighting @ self._lighting.T, np.float32)
 
     def _sample(
         self, picture: Float32Array, patch: Patch, position: complex, turn: complex
@@ -72,6 +78,11 @@ class PrintTemplate:
         planes = upright, cv2.Sobel(upright, -1, 1, 0, scale=1 / 8), cv2.Sobel(upright, -1, 0, 1, scale=1 / 8)
         colours, dx, dy = (np.asarray(each, np.float32).reshape(-1, 3).take(self._inside, 0).ravel() for each in planes)
         return colours, np.stack([dx, dy, dy * self._x - dx * self._y, dx * self._x + dy * self._y])
+
+
+def _agreement(shared: Float32Array, information: Floats) -> float:
+    """The share of the information that both pictures hold, for the way of moving where that is least."""
+    return float(eigh(shared, information, eigvals_only=True)[0])
 
 
 def _smooth(patch: Patch) -> Float32Array:
