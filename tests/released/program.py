@@ -62,8 +62,10 @@ def solve_by_hand(world):
     assert isinstance(fit, matching.Motion)
     assert abs(fit.shift - motions[a // 4].shift) < 1.5
     assert fit.rms < 0.3
-    refuted = solver.solve(matches, findings=[solver.Finding(side_a=a, side_b=b, verdict=solver.Verdict.INCORRECT)])
-    assert refuted.cost > solution.cost
+    finding = solver.Finding(side_a=a, side_b=b, verdict=solver.Verdict.INCORRECT)
+    refuted = solver.solve(matches, findings=[finding])
+    assert (refuted.broken, refuted.complete) == ((finding,), False)
+    assert abs(refuted.cost - solution.cost) < 1e-6  # No other layout fits, and the cost ignores findings.
     first = layout.placements[0]
     assert solver.Placement(piece=first.piece, row=first.row, col=first.col, top=first.top) == first
 
