@@ -1,8 +1,10 @@
 import pytest
 
 from jigcell.config import Rig
+from jigcell.config.arm import PRINTERS
 from jigcell.drivers import RigFault
 from jigcell.drivers.discovery import discover, discover_on
+from jigcell.drivers.printers import HOMING_SPOT_MM
 from jigcell.drivers.serial_port import SerialPort
 from jigcell.sim.serve.wires import TcpWire
 from jigcell.testing.bench import Bench
@@ -47,6 +49,9 @@ def test_a_machine_is_recognised_without_moving_and_its_values_find_the_table(na
     assert (machine.profile, machine.values["arm.protocol"]) == (expected, built.arm.protocol)
     assert (b.tap.moves, b.head.pose) == ([], was)
     rig = first_rig(machine)
+    left, right = built.arm.workspace.x_mm
+    left = HOMING_SPOT_MM if name in PRINTERS else left  # The strip in which z homes is left out.
+    assert rig.arm.workspace.x_mm == pytest.approx((left, right), abs=3)
     assert rig.arm.workspace.y_mm == pytest.approx(built.arm.workspace.y_mm, abs=3)
     assert rig.arm.speed_mm_s <= built.arm.speed_mm_s
     assert rig.arm.sensing == built.arm.sensing
