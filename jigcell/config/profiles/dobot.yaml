@@ -62,5 +62,5 @@ calibrating:
 
 # To be called when the cell needs you, stops or finishes:
 # notify:
-#   urls: ['ntfys://ntfy.sh/YOUR-SECRET-TOPIC']   # Apprise URLs. They need: pip install 'jigcell[notify]'
+#   urls: ['ntfys://ntfy.sh/YOUR-SECRET-TOPIC']   # Apprise URLs. They need: pip install "jigcell[notify]"
 #   command: [/home/me/ring-the-bell]             # It gets the message on its standard input.
