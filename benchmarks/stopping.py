@@ -66,10 +66,10 @@ def measure(protocol: str, stops: int, folder: Path) -> tuple[list[float], float
     board.receive = listen
     emulator = Server(world, folder, SPEED, lambda _: b"", tcp=True)
     save_rig(emulator.rig, folder / "rig.yaml")
-    firmware, done, rng = threading.Thread(target=emulator.serve), threading.Event(), random.Random(1)
-    firmware.start()
+    done, rng = threading.Event(), random.Random(1)
+    command = "run", folder / "rig.yaml", "--console", "--out", folder / "run"
     try:
-        with closing(Served("run", folder / "rig.yaml", "--console", "--out", folder / "run")) as served:
+        with emulator.in_background(), closing(Served(*command)) as served:
             threading.Thread(target=watch, args=[served, done], daemon=True).start()
             took_ms = []
             for _ in range(stops):
@@ -82,8 +82,6 @@ def measure(protocol: str, stops: int, folder: Path) -> tuple[list[float], float
             return took_ms, 1000 * (time.perf_counter() - sent_s)
     finally:
         done.set()
-        emulator.stop()
-        firmware.join()
 
 
 def main() -> None:

@@ -22,6 +22,7 @@ BED_HOMING_MM_S = 20.0
 """Homing stops dead at the switch. From this speed a loose piece slides 0.07 mm, and from the usual 50, 0.4 mm."""
 HOMING_SPOT_MM = 15.0
 """How far round the point where z homes no piece may lie."""
+HEATER_WARNING = Check("warning", "A heater is on. Homing switches it off; let it cool before you lay pieces out.")
 _MAX_BOARD_MM = 10.0
 """The thickest board beside the homing spot that the lift allows for."""
 _HEADROOM_MM = 25.0

@@ -2,7 +2,6 @@
 
 import json
 import socket
-import threading
 import urllib.request
 from contextlib import closing, contextmanager
 
@@ -21,13 +20,8 @@ from tests.emulator import world_in
 def serving(world, folder, **options):
     """Yields the served rig."""
     server = Server(world, folder, 1000, lambda _: b"{}", **{"tcp": True, **options})
-    thread = threading.Thread(target=server.serve)
-    thread.start()
-    try:
+    with server.in_background():
         yield server.rig
-    finally:
-        server.stop()
-        thread.join()
 
 
 def pick_and_release(world):

@@ -52,7 +52,7 @@ def is_within(key: str, sections: Iterable[str]) -> bool:
 class Progress(BaseModel):
     done: list[SetupStep] = []
     digests: dict[str, str] = {}
-    """Of each value in the rig file, as setup last saw it. The values themselves may hold passwords."""
+    """A hash of each value in the rig file, as setup last saw it. The values themselves may hold passwords."""
     owners_keys: list[str] = []
     """The keys whose values the owner chose. Setup asks before it changes one."""
     made_the_file: bool = False

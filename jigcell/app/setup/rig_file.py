@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from jigcell.app.setup.progress import Progress, is_within
-from jigcell.config import PROFILES, InputError, Rig, profile_text
+from jigcell.config import PROFILES, InputError, Rig, load_rig, profile_text
 from jigcell.config.editing import flattened, with_values
 from jigcell.config.files import read_json, read_text, write_atomically, write_json
 from jigcell.config.loading import parse_rig
@@ -41,7 +41,7 @@ class RigFile:
         return self.path.exists()
 
     def load(self) -> Rig:
-        return parse_rig(self._text(), str(self.path))
+        return load_rig(self.path)
 
     def values(self) -> dict[str, object]:
         return flattened(parse(self._text()).content)
@@ -55,10 +55,10 @@ class RigFile:
         if not self.exists:
             self.progress = Progress()
             return
-        changed = self._changed_keys()
+        changed = self._note_changes()
         if changed & (guesses := self._guesses()) and self.progress.digests:
             self.progress = Progress()
-            changed = self._changed_keys()
+            changed = self._note_changes()
         self.progress.owners_keys = sorted({*self.progress.owners_keys, *changed - guesses} & self.values().keys())
 
     def preview(self, values: Values, profile: str | None = None) -> Rig:
@@ -75,7 +75,7 @@ class RigFile:
                 self.progress.made_the_file = True
             elif text != self._text():
                 self._replace(text)
-        self._changed_keys()
+        self._note_changes()
         self.progress.owners_keys = [key for key in self.progress.owners_keys if not is_within(key, values)]
         self.save_progress()
 
@@ -84,8 +84,8 @@ class RigFile:
             with self._writing():
                 write_json(self._progress_path, self.progress.model_dump())
 
-    def _changed_keys(self) -> set[str]:
-        """The keys that have changed since the last call. The steps that relied on them become due again."""
+    def _note_changes(self) -> set[str]:
+        """Make the steps due again whose values have changed since the last call. Returns the changed keys."""
         old = self.progress.digests
         new = {key: hashlib.sha256(repr(value).encode()).hexdigest()[:8] for key, value in self.values().items()}
         changed = {key for key in {*old, *new} if old.get(key) != new.get(key)}

@@ -34,7 +34,6 @@ STEPS: dict[SetupStep, Callable[[Session], None]] = {
     SetupStep.CALIBRATION: verify.calibrate,
     SetupStep.TEST: verify.place_test_piece,
 }
-_MEND = "This needs mending first"
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ def _lead(session: Session) -> Ending:
             session.close_arm()  # The step that was left may have the nozzle down, or the vacuum on.
         except (Unready, InputError, RigFault) as error:
             checks = error.checks if isinstance(error, Unready) else [Check("problem", str(error))]
-            trouble = _trouble(session, _MEND, checks)
+            trouble = _trouble(session, "This needs mending first", checks)
             if step:  # Later steps rely on it, even if it passed before.
                 file.progress.mark(step, done=False)
                 with suppress(InputError):

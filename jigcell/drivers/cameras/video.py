@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 _WARM_UP_S = 1.0
 """The time that the automatic controls get to find their values. Assumed."""
-_ADJUSTING = 3
+_WARM_UPS_TO_ADJUST = 3
 """A search for focus gets this many times as long. Assumed."""
 _BUFFERED = (5, 100)
 """The fewest and the most frames to throw away. OpenCV's Video4Linux backend buffers four."""
@@ -138,7 +138,7 @@ class VideoCamera:
             automatic += [name] if device.get(switch) == on else []
             self._locked.pop(name, None)
             self._extend_deadline()
-        self._drain(device, _ADJUSTING * _WARM_UP_S)
+        self._drain(device, _WARM_UPS_TO_ADJUST * _WARM_UP_S)
         self._settings = self._settings.model_copy(update=dict.fromkeys(names))
         failed = dict(lock_controls(device, self._settings, self._locked, self._extend_deadline))
         return {name: self._locked[name] for name in automatic if name not in failed}

@@ -13,7 +13,7 @@ from jigcell.drivers.klipper.review import ADD_CONFIG, VACUUM, homes_by_stalling
 from jigcell.drivers.klipper.session import KlipperSession
 from jigcell.drivers.lift import Lift, would_drag
 from jigcell.drivers.link import Link
-from jigcell.drivers.printers import BED_HOMING_MM_S, TurnCount, lift_clearance_mm, was_heating
+from jigcell.drivers.printers import BED_HOMING_MM_S, HEATER_WARNING, TurnCount, lift_clearance_mm, was_heating
 
 _REPORT = "JIGCELL_REPORT"
 _STEPPER = "MANUAL_STEPPER STEPPER=jigcell_turn"
@@ -68,9 +68,9 @@ class Klipper:
                 self._session.send(command, lasts_s=_START_S)
             except UnknownCommand:
                 yield Check("warning", f"Klipper does not know {command}. Correct arm.start_commands.")
-        report = replies.report(self._session.send(_REPORT))
+        report = self._report()
         if report.heating:
-            yield Check("warning", "A heater is on. Homing switches it off; let it cool before you lay pieces out.")
+            yield HEATER_WARNING
         if report.touching:
             text = "The contact switch is closed. If the nozzle is in the air, add or remove the ! before its pin."
             yield Check("warning", text)
@@ -81,7 +81,7 @@ class Klipper:
         self.set_vacuum(False)
         self._link.wait(self._link.release_s)
         if limits.homes_down:
-            self._clear_the_pieces(limits.travel["z_mm"][0])
+            self._lift_clear(limits.travel["z_mm"][0])
         else:
             self._wait_for("G28 Z")
         # A stall is only felt at speed, so a printer that homes that way keeps its own.
@@ -110,13 +110,13 @@ class Klipper:
         return self._checked(self._run(f"G1 {words} {feed}", lasts_s, target.z_mm < start.z_mm)).pose
 
     def position(self) -> ArmPose:
-        return self._checked(replies.report(self._session.send(_REPORT))).pose
+        return self._checked(self._report()).pose
 
     def probe(self, z_mm: float, speed_mm_s: float) -> tuple[float | None, ArmPose]:
         raise RigFault("Klipper's probing move cannot be given a depth. Write sensing: switch, or camera.")
 
     def touching(self) -> bool:
-        return self._checked(replies.report(self._session.send(_REPORT))).touching
+        return self._checked(self._report()).touching
 
     def set_vacuum(self, on: bool) -> None:
         usual = f"SET_PIN PIN=jigcell_vacuum VALUE={on:d}" if VACUUM in self._settings else "M106" if on else "M107"
@@ -165,9 +165,9 @@ class Klipper:
         never_idle = f"SET_IDLE_TIMEOUT TIMEOUT={_NEVER_IDLE_S}"
         session.send(detach, f"{_STEPPER} ENABLE=1 SET_POSITION={turn_deg:.3f}", attach, never_idle, lasts_s=_START_S)
 
-    def _clear_the_pieces(self, lowest_mm: float) -> None:
+    def _lift_clear(self, lowest_mm: float) -> None:
         """Klipper moves no axis that is not homed, so it is told that z is at its lowest, for this one move up."""
-        report = replies.report(self._session.send(_REPORT))
+        report = self._report()
         known = "z" in report.homed
         z_mm = report.pose.z_mm if known else lowest_mm
         if (top_mm := self._lift.plan(z_mm)) is not None:
@@ -196,6 +196,9 @@ class Klipper:
         self._session.moving = True
         self._session.send(*commands, lasts_s=self._arm.motion_timeout_s)
         self._session.moving = False
+
+    def _report(self) -> Report:
+        return replies.report(self._session.send(_REPORT))
 
     def _checked(self, report: Report) -> Report:
         if report.heating:

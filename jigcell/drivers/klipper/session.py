@@ -81,9 +81,9 @@ class KlipperSession:
         """Until it has disconnected, Klipper goes on answering with the old state."""
         self._link.notes.remove(self._stop_note)
         self.send_unconfirmed("FIRMWARE_RESTART")
-        any(
-            line == f"{STATE}Disconnect" for line in self._lines.until(self._link.after(self._settings.reply_timeout_s))
-        )
+        for line in self._lines.until(self._link.after(self._settings.reply_timeout_s)):
+            if line == f"{STATE}Disconnect":
+                return
 
     def _ask_state(self) -> str | None:
         """`Ready`, or why it is not; None for silence."""

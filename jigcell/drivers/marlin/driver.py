@@ -116,7 +116,8 @@ class Marlin:
 
     def set_vacuum(self, on: bool) -> None:
         vacuum = self._rig.vacuum
-        commands = vacuum.on_commands or self._usual_vacuum_on if on else vacuum.off_commands or self._usual_vacuum_off
+        usual = self._usual_vacuum_on if on else self._usual_vacuum_off
+        commands = (vacuum.on_commands if on else vacuum.off_commands) or usual
         if not (on or self._session.started):  # Closing, after a halt.
             self._session.send_unconfirmed(commands)
             return
@@ -201,11 +202,11 @@ class Marlin:
         self._session.try_send(f"M204 T{self._arm.acceleration_mm_s2:.0f}")
 
     def _home_axes(self) -> None:
-        self._clear_the_pieces()
+        self._lift_clear()
         self._session.send("G28", self._arm.motion_timeout_s)
         self._lift.forget()
 
-    def _clear_the_pieces(self) -> float | None:
+    def _lift_clear(self) -> float | None:
         """G28 often starts with x and y, so first lift the nozzle. Returns the z wanted, if the firmware kept still."""
         here = reached = self.position()
         if (top_mm := self._lift.plan(here.z_mm)) is not None:

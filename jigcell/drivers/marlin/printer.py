@@ -16,6 +16,7 @@ from jigcell.drivers.marlin.replies import endstops, soft_limits, stored_setting
 from jigcell.drivers.marlin.session import MarlinSession
 from jigcell.drivers.printers import (
     BED_HOMING_MM_S,
+    HEATER_WARNING,
     TurnCount,
     lift_clearance_mm,
     review_homing_spot,
@@ -101,7 +102,7 @@ class Printer(Marlin):
             text = "This printer has a bed probe, which may be what z_min reads."
             yield Check("warning", f"{text} Check that the contact switch shows there, or change arm.switch.endstop.")
         if is_heating(self._session.try_send("M105") or []):
-            yield Check("warning", "A heater is on. Homing switches it off; let it cool before you lay pieces out.")
+            yield HEATER_WARNING
 
     def _prepare(self) -> None:
         session, overrides = self._session, list(self._settings.overrides(self._arm))
@@ -118,7 +119,7 @@ class Printer(Marlin):
         session, timeout_s, down = self._session, self._arm.motion_timeout_s, self._settings.homes_down
         if not down:
             session.send("G28 Z", timeout_s)
-        self._home_sideways(self._clear_the_pieces() if down else None)
+        self._home_sideways(self._lift_clear() if down else None)
         if down:
             self._lift.forget()
             session.send("G28 Z", timeout_s)

@@ -32,10 +32,8 @@ class PrinterFrame:
             (min(low - _BEYOND_MM, at), max(high + _BEYOND_MM, at))
             for (low, high), at in ((space.x_mm, at_x), (space.y_mm, at_y))
         )
-        on_board = any(
-            max(left - at_x, at_x - right, bottom - at_y, at_y - top) < _BOARD_BORDER_MM
-            for left, bottom, right, top in (area.bounds for area in (rig.table.assembly, *rig.table.supply))
-        )
+        areas = rig.table.assembly, *rig.table.supply
+        on_board = any(area.outside_mm((at_x, at_y)) < _BOARD_BORDER_MM for area in areas)
         return cls((x, y, (space.z_mm[0] - _BELOW_MM, space.z_mm[1] + _ABOVE_MM)), (at_x, at_y), not on_board)
 
     @property
