@@ -157,7 +157,7 @@ def _fiducial_problems(spots: Sequence[tuple[float, float]], areas: Mapping[str,
             "mm or more apart, towards the table's corners."
         )
     for (n, spot), (name, area) in itertools.product(enumerate(spots), areas.items()):
-        if area.outside_mm(spot) < _FIDUCIAL_HALF_MM:
+        if area.outside_mm(complex(*spot)) < _FIDUCIAL_HALF_MM:
             yield f"table.fiducials_mm[{n}] lies in {name}, where pieces would hide it. Move it 20 mm outside."
 
 

@@ -24,9 +24,10 @@ class Area(Section):
         """The square with that middle."""
         return cls(x_mm=(point[0] - half_mm, point[0] + half_mm), y_mm=(point[1] - half_mm, point[1] + half_mm))
 
-    def outside_mm(self, point: tuple[float, float]) -> float:
+    def outside_mm(self, point: complex) -> float:
         """How far the point lies beyond the edges, in x or in y, whichever is more. Negative inside."""
-        return max(max(low - at, at - high) for at, (low, high) in zip(point, (self.x_mm, self.y_mm), strict=True))
+        (left, right), (bottom, top) = self.x_mm, self.y_mm
+        return max(left - point.real, point.real - right, bottom - point.imag, point.imag - top)
 
     def overlaps(self, other: "Area") -> bool:
         return all(max(a[0], b[0]) < min(a[1], b[1]) for a, b in ((self.x_mm, other.x_mm), (self.y_mm, other.y_mm)))

@@ -16,7 +16,6 @@ from jigcell.manipulation.pick_and_place import ABOVE_ANY_PIECE, ManipulationCon
 from jigcell.manipulation.recovery import FaultRecovery
 from jigcell.manipulation.stacking import Stacker
 from jigcell.perception.blobs import Blob, BlobCollector, solidity
-from jigcell.perception.localizer import outside_mm
 from jigcell.perception.mosaic import portrait_half_px
 from jigcell.vision.left_out import MAX_PIECE_SOLIDITY
 from jigcell.vision.piece import corner_cost, split_into_sides
@@ -72,7 +71,7 @@ class BlobAssociator:
         return not self._dropped_a_piece
 
     def _in_assembly_area(self, blob: Blob) -> bool:
-        return outside_mm(self._ctx.station.rig.table.assembly, blob.centre) < 0
+        return self._ctx.station.rig.table.assembly.outside_mm(blob.centre) < 0
 
     def _record_obstacles(self, blobs: Sequence[Blob]) -> None:
         if blobs or self._ctx.inventory.obstacles:

@@ -14,7 +14,6 @@ from jigcell.geometry import Pose
 from jigcell.geometry.curves import Points, as_curve, as_points, resample, signed_area
 from jigcell.manipulation.pick_and_place import ManipulationContext, grip_point
 from jigcell.perception.blobs import solidity
-from jigcell.perception.localizer import outside_mm
 from jigcell.perception.pose_refinement import refine_pose
 from jigcell.perception.scene import Lighting, PieceKind, looks_plain
 from jigcell.vision.left_out import MAX_PIECE_SOLIDITY
@@ -70,7 +69,7 @@ def _pieces_in(view: View, tile: Area, lighting: Lighting, ctx: ManipulationCont
 
     def in_supply(pixel: Points) -> bool:
         point = complex(calibration.to_table(as_curve((pixel + origin)[None]), view.arm, height_mm)[0])
-        return any(outside_mm(area, point) < 0 for area in ctx.station.rig.table.supply)
+        return any(area.outside_mm(point) < 0 for area in ctx.station.rig.table.supply)
 
     def whole(outlines: Sequence[Outline]) -> list[Points]:
         large = (each for each in outlines if not each.cut_off and each.size_px**2 > _MIN_AREA_MM2 * px_per_mm**2)

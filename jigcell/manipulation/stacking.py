@@ -25,7 +25,7 @@ from jigcell.manipulation.faults import Fault, PlacementFault
 from jigcell.manipulation.foreign_objects import SEARCH_MM
 from jigcell.manipulation.pick_and_place import CLEARANCE_MM, ManipulationContext
 from jigcell.manipulation.recovery import FaultRecovery
-from jigcell.perception.localizer import ScanProgress, outside_mm
+from jigcell.perception.localizer import ScanProgress
 from jigcell.perception.pose_refinement import PoseEstimate
 from jigcell.perception.stacks import SQUARELY_MM
 
@@ -96,7 +96,7 @@ class Stacker:
         inventory = self._inventory
         for piece in inventory.near(complex(*tile.centre_mm), math.hypot(*tile.size_mm) / 2):
             pose, stacks = inventory.poses[piece], inventory.stacks
-            top = stacks.level(piece) and not stacks.above(piece) and outside_mm(tile, pose.position) <= 0
+            top = stacks.level(piece) and not stacks.above(piece) and tile.outside_mm(pose.position) <= 0
             if top and not _recognised(self._ctx.localizer.refine(view, piece, pose)):
                 self._doubtful_tops.add(piece)
 

@@ -16,7 +16,7 @@ from jigcell.manipulation.recovery import FaultRecovery
 from jigcell.manipulation.sizing import measure_pieces_and_light
 from jigcell.manipulation.stacking import Stacker
 from jigcell.perception.blobs import Blob, BlobCollector
-from jigcell.perception.localizer import ScanProgress, bounds, outside_mm
+from jigcell.perception.localizer import ScanProgress, bounds
 from jigcell.perception.mosaic import Mosaic
 from jigcell.perception.search_lines import REACH_MM
 
@@ -78,7 +78,7 @@ def _scan(
     """Photograph the tiles. Returns their mosaic, those of the pieces that have moved, and possible foreign objects."""
     mosaic, displaced, suspicious = Mosaic(bounds(tiles)), list[int](), list[complex]()
     for number, (view, tile) in enumerate(ctx.localizer.scan(tiles), 1):
-        here = [piece for piece in pieces if outside_mm(tile, ctx.inventory.poses[piece].position) <= 0]
+        here = [piece for piece in pieces if tile.outside_mm(ctx.inventory.poses[piece].position) <= 0]
         pieces = sorted(set(pieces).difference(here))
         displaced += ctx.localizer.displaced(here, view)
         on_view(view, tile)

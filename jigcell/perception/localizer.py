@@ -106,7 +106,7 @@ class PieceLocalizer:
         """The blobs in a picture whose centres are no further outside the area than the margin."""
         assert self.lighting
         traces = trace_area(view, area, self.lighting.mat, self.kind, self.height_mm())
-        return blobs_of(traces, view, self.height_mm(), self.kind, lambda point: outside_mm(area, point) < margin_mm)
+        return blobs_of(traces, view, self.height_mm(), self.kind, lambda point: area.outside_mm(point) < margin_mm)
 
     def follow_section(self, view: View, near: complex) -> Pose:
         """Update the pose of the section nearest to that point, if the picture shows any of it. Returns its motion."""
@@ -293,9 +293,3 @@ class PieceLocalizer:
 def bounds(areas: Sequence[Area]) -> Area:
     xs, ys = [x for area in areas for x in area.x_mm], [y for area in areas for y in area.y_mm]
     return Area(x_mm=(min(xs), max(xs)), y_mm=(min(ys), max(ys)))
-
-
-def outside_mm(area: Area, point: complex) -> float:
-    """How far a point is beyond the area's edge in x or y; negative inside."""
-    (left, right), (bottom, top) = area.x_mm, area.y_mm
-    return max(left - point.real, point.real - right, bottom - point.imag, point.imag - top)

@@ -33,7 +33,7 @@ class PrinterFrame:
             for (low, high), at in ((space.x_mm, at_x), (space.y_mm, at_y))
         )
         areas = rig.table.assembly, *rig.table.supply
-        on_board = any(area.outside_mm((at_x, at_y)) < _BOARD_BORDER_MM for area in areas)
+        on_board = any(area.outside_mm(complex(at_x, at_y)) < _BOARD_BORDER_MM for area in areas)
         return cls((x, y, (space.z_mm[0] - _BELOW_MM, space.z_mm[1] + _ABOVE_MM)), (at_x, at_y), not on_board)
 
     @property
