@@ -92,7 +92,7 @@ class RunStarted(CellStarted):
     mirrored: bool = False
     """Whether the camera sees the table mirrored."""
     pieces: int | None = None
-    """How many pieces a guided run's photos show."""
+    """How many pieces a guided run's first photos show."""
     lid: str | None = None
     """The name of the lid's photo. The run's folder has a copy."""
     box_size: tuple[int, int] | None = None
@@ -166,7 +166,7 @@ class PlaceInPhoto(BaseModel):
 
 
 class PieceFound(PieceEvent):
-    """A new piece. The fields after `pose` are a `PieceModel`'s."""
+    """A new piece, or in a guided run a new outline of a known one. The fields after `pose` are a `PieceModel`'s."""
 
     kind: Literal["found"] = "found"
     pose: _StoredPose
@@ -180,6 +180,8 @@ class PieceFound(PieceEvent):
     inner_colours: list[int] | None = None
     reliability_percent: list[int] | None = None
     print_lines: list[int] | None = None
+    built: tuple[int, int, int] | None = None
+    """The section, row and column of a piece that was cut out of a photo of a built part."""
     seen: PlaceInPhoto | None = None
 
 
@@ -373,6 +375,42 @@ class Jogged(Event):
     axis: str
     by: float
     """Millimetres, or degrees."""
+
+
+# Guided assembly
+
+
+class StoredPhoto(BaseModel):
+    """A photo of which the run's folder has a copy."""
+
+    number: int
+    name: str
+    summary: str = ""
+    """What was found in it, in words."""
+    advice: list[str] = []
+    """What to photograph again, and how."""
+    missed_px: list[list[tuple[float, float]]] = []
+    """Rings round what may be pieces, but was left out."""
+
+
+class PhotosTaken(Event):
+    """Follows the `PieceFound` records of a set of photos. Its fields describe all the run's photos so far."""
+
+    kind: Literal["photos"] = "photos"
+    photos: list[StoredPhoto]
+    lid: str | None = None
+    box_pieces: int | None = None
+    warnings: list[str] = []
+    """Why these pieces may not make a whole puzzle."""
+    size_known: bool = True
+    """Whether enough of the puzzle is there to tell its rows and columns."""
+
+
+class PictureTurned(Event):
+    """The picture is shown this many quarter turns clockwise from the plan."""
+
+    kind: Literal["turned"] = "turned"
+    quarter_turns: Literal[0, 1, 2, 3]
 
 
 class StepAnswered(Event):

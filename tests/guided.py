@@ -12,8 +12,8 @@ import numpy as np
 from jigcell.cell import Cell, Journal, RunState, summarise
 from jigcell.cell.pieces import match_inventory
 from jigcell.config.table import CellSettings
-from jigcell.console.guide import Guide, HumanManipulator
-from jigcell.console.import_photos import found_events
+from jigcell.console.guide.import_photos import found_events
+from jigcell.console.guide.page import Guide, HumanManipulator
 from jigcell.events import RunStarted
 from jigcell.matching import match
 from jigcell.options import Metric

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
 import oslex
 
 from jigcell.app.box import Box, locate_inventory
@@ -243,5 +244,6 @@ def _write_assembled(folder: Path, run_state: RunState, mirrored: bool) -> None:
         turn = pose.turn.conjugate() / PORTRAIT_PX_PER_MM
         shift = pose(complex(model.outline[0])).conjugate() - turn * complex(outline[0])
         tiles.append(Tile(read_portrait(folder, piece), as_points(outline), turn, shift))
-    picture = draw_assembly(tiles)
-    write_atomically(folder / "assembled.png", encoded(picture[::-1] if mirrored else picture, ".png"))
+    picture = draw_assembly(tiles)[:: -1 if mirrored else 1]
+    upright = np.rot90(picture, -(run_state.guided.quarter_turns or 0))
+    write_atomically(folder / "assembled.png", encoded(upright, ".png"))

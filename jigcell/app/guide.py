@@ -17,8 +17,8 @@ from jigcell.app.solve import PhotosRead, no_pieces, read_photos, solve
 from jigcell.cell import Cell, Journal, RunState
 from jigcell.config import InputError
 from jigcell.config.table import CellSettings
-from jigcell.console.guide import Guide, HumanManipulator
-from jigcell.console.import_photos import found_events
+from jigcell.console.guide.import_photos import found_events
+from jigcell.console.guide.page import Guide, HumanManipulator
 from jigcell.console.server import ListenAddress, serving
 from jigcell.console.summary import summary_of
 from jigcell.drivers import Stopped

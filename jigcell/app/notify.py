@@ -13,7 +13,7 @@ from typing import Any
 from jigcell.app.notify_channels import Channel, Message, NotSent, Occasion, channels_for
 from jigcell.cell import State
 from jigcell.config import InputError, Rig
-from jigcell.console.summary import counted, duration
+from jigcell.console.wording import counted, duration
 from jigcell.drivers import RigFault, Stopped
 from jigcell.events import CellStarted, Event, LoadRequested, QuestionAsked, StateEntered
 

@@ -14,7 +14,7 @@ from jigcell.cell.journal import Journal
 from jigcell.cell.loading import Loader
 from jigcell.cell.operator import Cancelled, Operator, OperatorCommand, Question
 from jigcell.cell.pieces import match_inventory
-from jigcell.cell.policies import POLICIES, policy_for
+from jigcell.cell.policies import policy_for, policy_of
 from jigcell.cell.policy import Policy, PolicyFactory
 from jigcell.cell.run_state import SKIPPED, RunState
 from jigcell.cell.sequencing import needing_operator
@@ -185,9 +185,9 @@ class Cell:
         return Trigger.MORE_TO_COME if self._run_state.inventory.more_to_come else Trigger.BOX_EMPTY
 
     def _load(self) -> Trigger:
-        assert self._loader
+        """With no loader, as in a guided run, the pieces have been added already."""
         self.matches = None  # If a fault interrupts the survey, it must be made again.
-        return Trigger.BOX_EMPTY if self._loader.ask_for_load() == "none" else Trigger.LOADED
+        return Trigger.BOX_EMPTY if self._loader and self._loader.ask_for_load() == "none" else Trigger.LOADED
 
     def _dig(self) -> Trigger:
         assert self._loader
@@ -203,7 +203,7 @@ class Cell:
         matches = match_inventory(inventory, self._matcher)
         places = self._lid(inventory, matches)
         self.matches = matches = with_lid(matches, places)
-        make_policy = self._make_policy or POLICIES[self._run_state.policy]
+        make_policy = self._make_policy or policy_of(self._run_state)
         self._policy = make_policy(matches, self._manipulator.area, self._settings)
         matched = events.SidesMatched(corners=[p.corners for p in matches.pieces], noise_mm=round(matches.noise, 4))
         self._record(matched.model_copy(update={"lid": list(places)} if places else {}))
@@ -240,7 +240,7 @@ class Cell:
         self._manipulator.checkpoint()
         for command in self._operator.pending_commands():
             self.apply_command(command)
-        if self._loader and self._operator.wants_to_add_pieces():
+        if self._operator.wants_to_add_pieces():
             return Trigger.PIECES_OFFERED
         if self._policy.is_stale(run_state):
             return self._reason_to_revise()

@@ -3,6 +3,7 @@
 from jigcell.cell.beliefs.policy import BeliefPolicy
 from jigcell.cell.frame_first import FrameFirstPolicy
 from jigcell.cell.policy import PolicyFactory
+from jigcell.cell.run_state import RunState
 from jigcell.events import RunStarted
 from jigcell.options import PolicyName
 
@@ -12,3 +13,7 @@ POLICIES: dict[PolicyName, PolicyFactory] = {PolicyName.BELIEFS: BeliefPolicy, P
 def policy_for(start: RunStarted) -> PolicyName:
     """A new run's policy. The baselines without feedback or withdrawal are variants of the paper's loop."""
     return (start.policy or PolicyName.BELIEFS) if start.feedback and start.withdrawal else PolicyName.FRAME_FIRST
+
+
+def policy_of(run_state: RunState) -> PolicyFactory:
+    return POLICIES[run_state.policy]

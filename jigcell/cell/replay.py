@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jigcell.cell.pieces import match_inventory
-from jigcell.cell.policies import POLICIES
+from jigcell.cell.policies import policy_of
 from jigcell.cell.policy import Policy
 from jigcell.cell.run_state import RunState
 from jigcell.config.table import CellSettings
@@ -38,7 +38,7 @@ def replay(events: Sequence[Event]) -> Iterator[Decision]:
             case SidesMatched():
                 matches = with_lid(match_inventory(run_state.inventory), [Place(*place) for place in event.lid])
                 recomputed = {"corners": [piece.corners for piece in matches.pieces]}
-                policy = POLICIES[run_state.policy](matches, area, settings)
+                policy = policy_of(run_state)(matches, area, settings)
             case PlanRevised() if policy:
                 propose = policy.propose_frame if event.frame else policy.propose_interior
                 recomputed = propose(run_state).model_dump(exclude_unset=True)

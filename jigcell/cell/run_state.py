@@ -1,11 +1,13 @@
 """Everything that the cell believes. Only events change it, so replaying a run's journal restores it exactly."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from jigcell import events
 from jigcell.cell.build import Build
+from jigcell.cell.guided_state import GuidedState
 from jigcell.cell.plan import Plan
 from jigcell.config import InputError
 from jigcell.events import Join
@@ -15,6 +17,8 @@ from jigcell.perception import PieceInventory
 from jigcell.solver import Slot, Verdict
 
 SKIPPED = "the operator skipped it"
+_SAME_CORNER_POINTS = 12
+"""Corners that have moved by no more of their outline's points are the same ones. Assumed: a tenth of a side."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,7 @@ class RunState:
         self.last_position = 0j
         self.inspected = False
         """Whether the puzzle has passed its inspection, with nothing moved since."""
+        self.guided = GuidedState()
         self.answers: list[int] = []
         """In guided assembly, the index in `_events` of each answer that can be undone."""
         self._events: list[events.Event] = []
@@ -164,7 +169,8 @@ class RunState:
 
     def apply(self, event: events.Event) -> None:
         if isinstance(event, events.AnswerUndone):
-            self.__dict__ = RunState.of(self._events[: self.answers[-1]]).__dict__
+            guided, self.__dict__ = self.guided, RunState.of(self._events[: self.answers[-1]]).__dict__
+            self.guided.after_undo(guided)
             return
         if isinstance(event, events.StepAnswered):
             self.answers.append(len(self._events))
@@ -172,7 +178,11 @@ class RunState:
         if isinstance(event, events.PieceMoving | events.PieceUnlocated):
             self.changes += event.piece in self.inventory.placed
         self.inventory.apply(event)
+        self.guided.apply(event)
         self._note_for_summary(event)
+        self._update_beliefs(event)
+
+    def _update_beliefs(self, event: events.Event) -> None:
         match event:
             case events.RunStarted():
                 self.feedback, self.withdrawal = event.feedback, event.withdrawal
@@ -180,6 +190,8 @@ class RunState:
                 self.hints = BoxHints(event.box_size, event.box_pieces)
             case events.RunResumed():
                 self._resume()
+            case events.PhotosTaken():
+                self._take_photos(event)
             case events.SidesMatched():
                 self._match(event.corners)
                 self.lid_places = [Place(*place) for place in event.lid]
@@ -202,18 +214,30 @@ class RunState:
             self.warnings.append(event.text)
 
     def _resume(self) -> None:
-        """The operator may have fixed the cause of a failure, so every piece gets another chance."""
+        """A rig's operator may have fixed the cause of a failure. A guided run goes on from the very same step."""
+        self.inspected = False
+        if not self.guided.active:
+            self._renew_chances()
+
+    def _take_photos(self, taken: events.PhotosTaken) -> None:
+        self.answers, self.hints = [], BoxHints(self.hints.size, taken.box_pieces)
+        self.rematched, self.inspected = True, False
+        self._renew_chances()
+        if not self.inventory.placed:
+            self.plan = self.proposal = Plan()
+
+    def _renew_chances(self) -> None:
         self.inventory.set_aside = {piece: why for piece, why in self.inventory.set_aside.items() if why == SKIPPED}
         self.attempts.clear()
         self.undecided.clear()
         self.build.renew_patience()
         latest = {(t.piece, t.joins, t.verdict, t.by_operator): t for t in self.evidence}  # Repeats count once.
         self.evidence = sorted(latest.values(), key=lambda trial: trial.number)
-        self.inspected = False
 
     def _match(self, corners: list[tuple[int, int, int, int]]) -> None:
         """Matching again can move a piece's corners. Its sides are then different ones, so its verdicts are dropped."""
-        revised = {piece for piece, (old, new) in enumerate(zip(self.corners, corners, strict=False)) if old != new}
+        moves = (math.dist(old, new) for old, new in zip(self.corners, corners, strict=False))
+        revised = {piece for piece, points in enumerate(moves) if points > _SAME_CORNER_POINTS}
         self.active_verdicts = {j: t for j, t in self.active_verdicts.items() if not {j[0] // 4, j[1] // 4} & revised}
         self.to_remove |= revised & self.inventory.placed
         self.evidence = [t for t in self.evidence if revised.isdisjoint(s // 4 for join in t.joins for s in join)]
@@ -221,7 +245,10 @@ class RunState:
         self.corners = corners
 
     def _revise_plan(self, revision: events.PlanRevised) -> None:
-        self.plan = self.plan.with_changes(revision)
+        old, self.plan = self.plan, self.plan.with_changes(revision)
+        staying = self.inventory.placed - self.to_remove - set(revision.lift)
+        if any(self.plan.entry(piece) != old.entry(piece) for piece in staying):  # A person's section has other slots.
+            self.odds, self.build.first_trial = {}, len(self.trials)
         self.frame_rounds += revision.frame
         self.withdrawn += len({self.active_verdicts.pop(canonical_join(join)) for join in revision.withdrawn})
         self.withdrawals.update(map(canonical_join, revision.withdrawn))
@@ -268,8 +295,15 @@ class RunState:
         if trial.joins:
             self.evidence = [t for t in self.evidence if t.joins != trial.joins]
         else:
-            self.evidence = [t for t in self.evidence if t.piece != trial.piece or t.verdict == Verdict.CORRECT]
+            self._forget_failures(trial.piece)
         if trial.verdict == Verdict.CORRECT:
             sides = {side for join in trial.joins for side in join}
             rivals = [j for j, t in self.active_verdicts.items() if t.verdict == Verdict.CORRECT and sides & set(j)]
             self.active_verdicts = {j: t for j, t in self.active_verdicts.items() if j not in rivals}
+
+    def _forget_failures(self, piece: int) -> None:
+        self.evidence = [t for t in self.evidence if t.piece != piece or t.verdict == Verdict.CORRECT]
+        self.active_verdicts = {
+            join: t for join, t in self.active_verdicts.items() if t.piece != piece or t.verdict == Verdict.CORRECT
+        }
+        self.failures = Counter({j: count for j, count in self.failures.items() if piece not in (j[0] // 4, j[1] // 4)})

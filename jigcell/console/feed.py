@@ -11,7 +11,7 @@ from jigcell.cell import RunState, State
 from jigcell.cell.plan import Plan
 from jigcell.config import InputError
 from jigcell.console.odds import OddsFeed
-from jigcell.console.summary import counted, sizes
+from jigcell.console.wording import counted, sizes
 from jigcell.events import Event, Join
 from jigcell.geometry import Pose
 from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait_half_px
@@ -139,7 +139,7 @@ class EventFeed:
                 table = event.model_dump(include={"area", "supply", "mirrored"})
                 return {"table": {"assembly": table.pop("area"), **table}}
             case events.PieceFound():
-                shape = run_state.inventory.shapes[-1]
+                shape = run_state.inventory.shapes[event.piece]
                 steps = np.diff(np.rint(100 * shape.points[::_OUTLINE_STRIDE]), axis=0, prepend=0).astype(int)
                 half_mm = (portrait_half_px(shape) + 0.5) / PORTRAIT_PX_PER_MM
                 return {"shape": {"piece": event.piece, "steps": steps.ravel().tolist(), "half_mm": half_mm}}

@@ -15,7 +15,8 @@ from jigcell.cell import State
 from jigcell.config.files import FORMAT, write_atomically
 from jigcell.console.assets import atlas, bundle, matrix_scores, render_page, static_text
 from jigcell.console.feed import PAUSED, EventFeed, PageUpdate
-from jigcell.console.summary import STATE_LABELS, counted, duration, sizes, summary_of
+from jigcell.console.summary import STATE_LABELS, summary_of
+from jigcell.console.wording import counted, duration, sizes
 from jigcell.events import Event, Join, start_of
 from jigcell.matching import Matches
 from jigcell.solver import Verdict

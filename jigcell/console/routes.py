@@ -12,7 +12,8 @@ from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
 
 from jigcell.cell.operator import Answer, OperatorCommand
 from jigcell.console.assets import STATIC, atlas, matrix_scores, render_page
-from jigcell.console.guide import Guide, StepReply
+from jigcell.console.guide.page import Guide
+from jigcell.console.guide.routes import add_guide_routes
 from jigcell.console.report import REPORT
 from jigcell.console.robot_console import RobotConsole
 from jigcell.console.shared_state import Declined, SharedState
@@ -62,7 +63,7 @@ def make_app(shared: SharedState) -> FastAPI:
     if isinstance(shared, RobotConsole):
         _add_controls(app, shared)
     if isinstance(shared, Guide):
-        _add_guiding(app, shared)
+        add_guide_routes(app, shared)
     return app
 
 
@@ -118,18 +119,6 @@ def _add_controls(app: FastAPI, console: RobotConsole) -> None:
         answer: Annotated[Answer, Body()], piece: Annotated[int, Body()], trial: Annotated[int | None, Body()] = None
     ) -> None:
         console.order(OperatorCommand(answer, piece, trial))
-
-
-def _add_guiding(app: FastAPI, guide: Guide) -> None:
-    @app.get("/api/photos/{number}.jpg")
-    def photo(number: int) -> Response:
-        return _file(guide.folder and guide.folder / "photos" / f"{number}.jpg", "image/jpeg")
-
-    @app.post("/api/reply", status_code=204)
-    async def reply(step: Annotated[int, Body()], reply: Annotated[StepReply, Body()]) -> None:
-        guide.reply(step, reply)
-
-    app.post("/api/stop", status_code=204)(_async_route(guide.stop))
 
 
 def _async_route(action: Callable[[], None]) -> Callable[[], Awaitable[None]]:

@@ -19,6 +19,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from jigcell.config import InputError
+from jigcell.console.guide.routes import MAX_UPLOAD_BYTES, UPLOAD_PATH
 from jigcell.console.routes import make_app
 from jigcell.console.shared_state import SharedState
 
@@ -178,8 +179,9 @@ class Guard:
 
 
 def _oversized(request: HTTPConnection) -> Response | None:
-    if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
-        return _refusal(413, f"A request's body must state its length, of at most {MAX_BODY_BYTES} bytes.")
+    limit = MAX_UPLOAD_BYTES if request.scope["path"] == UPLOAD_PATH else MAX_BODY_BYTES
+    if "transfer-encoding" in request.headers or int(request.headers.get("content-length", 0)) > limit:
+        return _refusal(413, f"A request's body must state its length, of at most {limit} bytes.")
     return None
 
 

@@ -54,9 +54,7 @@ class PieceInventory:
         self._note_loads(event)
         match event:
             case events.PieceFound(piece=piece, pose=pose):
-                self.shapes.append(PieceModel.from_event(event))
-                self._centres = np.append(self._centres, np.inf)
-                self._max_radius_mm = max(self._max_radius_mm, self.shapes[-1].radius_mm)
+                self._set_shape(piece, PieceModel.from_event(event))
                 self._set_pose(piece, pose)
             case events.PieceLocated(piece=piece, pose=pose) | events.PieceStacked(piece=piece, pose=pose):
                 self._set_pose(piece, pose)
@@ -165,6 +163,13 @@ class PieceInventory:
             self._joined[other].discard(piece)
         self.lost.discard(piece)
         self._centres[piece] = np.inf
+
+    def _set_shape(self, piece: int, shape: PieceModel) -> None:
+        if piece == len(self.shapes):
+            self.shapes.append(shape)
+            self._centres = np.append(self._centres, np.inf)
+        self.shapes[piece] = shape
+        self._max_radius_mm = max(self._max_radius_mm, shape.radius_mm)
 
     def _set_pose(self, piece: int, pose: Pose) -> None:
         self.poses[piece] = pose

@@ -11,10 +11,10 @@ from jigcell.app.world import make_world
 from jigcell.cell import RunState, read_journal, summarise
 from jigcell.cell.pieces import match_inventory
 from jigcell.console.feed import EventFeed
+from jigcell.console.leftovers import guided_to_do
 from jigcell.console.report import write_report
 from jigcell.console.server import open_listener, serving
 from jigcell.console.shared_state import SharedState
-from jigcell.console.summary import guided_to_do
 from jigcell.solver import Slot
 from tests.cell.blind_arm import assemble_blind
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jigcell.console.guide import Guide
+from jigcell.console.guide.page import Guide
 from jigcell.console.robot_console import RobotConsole
 from jigcell.console.routes import make_app
 from jigcell.console.server import Access, open_listener, serving

@@ -7,7 +7,7 @@ const FINE_TILE_PX = 80;
 /** The fields that an update replaces whole. */
 const REPLACED = ["table", "corners", "plan", "tour", "trying", "obstacles", "noise_mm", "load"];
 
-/** What a piece looks like, which never changes. */
+/** What a piece looks like. */
 class Look {
   #path;
   #coarse;
@@ -59,7 +59,7 @@ export class Model {
       if (odds === null) this.odds.delete(slot);
       else this.odds.set(slot, odds);
     }
-    if (event.shape) this.looks[event.shape.piece] ??= new Look(event.shape, event.pieces[event.shape.piece][1]);
+    if (event.shape) this.#setLook(event);
     this.reach = Math.max(this.reach, event.shape?.half_mm ?? 0);
     if (event.trial) this.trials[event.trial.number] = event.trial;
     this.trials.length = event.trials ?? this.trials.length;
@@ -73,6 +73,13 @@ export class Model {
       else this.joins.set(name, this.trials[number]);
     }
     if (event.text) this.log.push(event);
+  }
+
+  /** A guided run's photos can give a known piece a new outline. It keeps its portrait until the next atlas. */
+  #setLook({ shape, pieces }) {
+    const old = this.looks[shape.piece];
+    const look = new Look(shape, old?.firstPose ?? pieces[shape.piece][1]);
+    this.looks[shape.piece] = Object.assign(look, { sprite: old?.sprite });
   }
 
   /** Cuts each piece's portrait out of the atlas, along its outline. */

@@ -11,9 +11,10 @@ from jigcell.cell.operator import Answer, Cancelled, Operator, Question
 from jigcell.cell.packing import upright_poses
 from jigcell.cell.plan import Plan
 from jigcell.cell.run_state import SKIPPED, canonical_join
-from jigcell.console.import_photos import tray_pose
+from jigcell.console.guide.import_photos import tray_pose
+from jigcell.console.leftovers import guided_to_do, places_in_photos
 from jigcell.console.shared_state import POLL_S, Declined, SharedState
-from jigcell.console.summary import STATE_LABELS, guided_to_do, places_in_photos
+from jigcell.console.summary import STATE_LABELS
 from jigcell.drivers import Stopped
 from jigcell.geometry import Pose, degrees
 from jigcell.manipulation import InsertionResult, PlacementTask

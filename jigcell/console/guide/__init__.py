@@ -1,0 +1,1 @@
+"""Guided assembly: the page, and the person who stands in for the robot."""
