@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from jigcell.events import PieceFound, StoredFace
 from jigcell.geometry import Pose, icp
 from jigcell.geometry.curves import Curve, Points, as_curve, as_points, outward_normals, resample
-from jigcell.vision.piece import Piece, split_into_sides
+from jigcell.vision.piece import BuiltCell, Piece, built_piece, split_into_sides
 from jigcell.vision.raster import Float32Array, Image, disc
 
 RING_POINTS = 160
@@ -114,6 +114,8 @@ class PieceModel:
     reliability: Float32Array | None = None
     """These two are as in a `Piece`. A plain piece has neither."""
     print_lines: PrintLines | None = None
+    built: BuiltCell | None = None
+    """As in a `Piece`. The outline of such a cell must keep its first point and the number of its points."""
 
     @classmethod
     def from_event(cls, found: PieceFound) -> "PieceModel":
@@ -127,15 +129,18 @@ class PieceModel:
         stored = found.face
         face = Face(np.array(stored.samples, np.int16).reshape(stored.side, stored.side, -1)) if stored else None
         lines = PrintLines.from_json(found.print_lines) if found.print_lines else None
-        return cls(outline, colours, found.mat, found.contrast, found.faint, face, inner, reliability, lines)
+        built = BuiltCell(*found.built) if found.built else None
+        return cls(outline, colours, found.mat, found.contrast, found.faint, face, inner, reliability, lines, built)
 
     def to_piece(self) -> Piece:
-        """Raises `NotAPiece` if the outline has no four corners."""
+        """Raises `NotAPiece` if the outline has no four corners. A built cell always has them."""
+        if self.built:
+            return built_piece(self.points, self.built, self.colours, self.inner_colours, self.reliability)
         return split_into_sides(self.points, self.colours, self.inner_colours, self.reliability)
 
     def to_event(self, piece: int, pose: Pose) -> PieceFound:
         face = self.face
-        return PieceFound(
+        found = PieceFound(
             piece=piece,
             pose=pose,
             outline_um=np.rint(1000 * self.points).astype(int).ravel().tolist(),
@@ -148,6 +153,7 @@ class PieceModel:
             face=StoredFace(side=len(face.samples), samples=face.samples.ravel().tolist()) if face else None,
             print_lines=self.print_lines.to_json() if self.print_lines else None,
         )
+        return found.model_copy(update={"built": tuple(self.built)}) if self.built else found
 
     @property
     def is_plain(self) -> bool:

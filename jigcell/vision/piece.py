@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cache
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -38,6 +39,14 @@ class SideKind(IntEnum):
 SideKinds = tuple[SideKind, SideKind, SideKind, SideKind]
 
 
+class BuiltCell(NamedTuple):
+    """Where a piece lies in a section that is already built. Rows and columns count from the section's top left."""
+
+    section: int
+    row: int
+    col: int
+
+
 @dataclass(frozen=True, eq=False)
 class Piece:
     """Lengths are in one unit for all pieces: pixels for photos, and millimetres in the robot cell."""
@@ -53,6 +62,8 @@ class Piece:
     """For each outline point, from 0 where the edge was guessed to 1 where it was plain to see."""
     inner_colours: NDArray[np.float32] | None = None
     """As `colours`, but further in. Together they show which way the picture runs at the edge."""
+    built: BuiltCell | None = None
+    """Set if the piece was cut out of a photo of a built section. See `built_piece`."""
 
     def side_indices(self, side: int) -> NDArray[np.intp]:
         """The outline indices of a side, both corners included."""
@@ -81,6 +92,23 @@ def split_into_sides(
         raise NotAPiece("no four corners")
     corners = _refine_corners(ring, quads[0])
     return Piece(as_points(ring), corners, _kinds(ring, corners), colours, reliability, inner_colours)
+
+
+def built_piece(
+    outline: Points,
+    built: BuiltCell,
+    colours: NDArray[np.float32] | None = None,
+    inner_colours: NDArray[np.float32] | None = None,
+    reliability: NDArray[np.float32] | None = None,
+) -> Piece:
+    """A cell of a built section, whose outline has x along the section's columns and y down its rows.
+
+    Each side has a quarter of the points, so the corners need no search. Side 0 faces up, 1 right, 2 down and 3 left.
+    A side against another cell is made up: it is a straight line, and `match` gives it its kind.
+    """
+    quarter = len(outline) // 4
+    corners = 0, quarter, 2 * quarter, 3 * quarter
+    return Piece(outline, corners, _kinds(as_curve(outline), corners), colours, reliability, inner_colours, built)
 
 
 def corner_cost(piece: Piece) -> float:
