@@ -126,8 +126,8 @@ def calling_back(arguments: Arguments, *, with_progress: bool) -> Iterator[Front
     """Wrap the work of each API function in this."""
     try:
         # The command runs with one BLAS thread. More would be slower, and could change the rounding.
-        with threadpool_limits(1, "blas"):
-            yield _CallbackFrontend(arguments, with_progress)
+        with threadpool_limits(1, "blas"), _CallbackFrontend(arguments, with_progress) as frontend:
+            yield frontend
     except _CallbackFailed as failed:
         raise failed.args[0] from failed.args[0].__cause__
     except InputError as error:

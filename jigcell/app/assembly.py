@@ -88,11 +88,10 @@ def serving_console(arm: SafeArm, address: "ListenAddress | None", frontend: Fro
     if address is None:
         yield None
         return
-    from jigcell.console.server import serving
+    from jigcell.app.serving import serving_page
 
     console = RobotConsole(arm)
-    with serving(console, address):
-        frontend.say(f"The console is at {address.url}")
+    with serving_page(console, address, frontend, "console"):
         yield console
 
 

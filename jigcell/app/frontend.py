@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from jigcell.calibration.session import OperatorCallback as CalibrationOperator
 from jigcell.cell.operator import Operator
@@ -32,12 +33,39 @@ class Frontend:
 
     def __init__(self, extensions: Extensions | None = None) -> None:
         self.extensions = extensions or Extensions()
+        self.leaving = False
+        """Whether the command is to end without waiting for anyone, as after a signal."""
+        self._put_off: list[Callable[[], None]] | None = None
+
+    def __enter__(self) -> Self:
+        self._put_off = []
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        tasks, self._put_off = self._put_off or [], None
+        for task in tasks:
+            task()
+
+    def afterwards(self, task: Callable[[], None]) -> None:
+        """Do a task at the end of this front end's `with` block, or at once if it is in none."""
+        if self._put_off is None:
+            task()
+        else:
+            self._put_off.append(task)
+
+    @property
+    def attended(self) -> bool:
+        """Whether a person is at a terminal, and can end a wait there."""
+        return False
 
     def say(self, line: str) -> None:
         """Tell the user something while the work goes on."""
 
     def warn(self, line: str) -> None:
         """Tell the user of a problem that does not stop the work."""
+
+    def show_qr_code(self, url: str) -> None:
+        """Show an address that has just been said in a form that a phone can scan."""
 
     def progress(self, stage: str, done: int = 0, total: int = 0) -> None:
         """Show how much of a stage is done. `total` is 0 when it is unknown."""

@@ -6,15 +6,15 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from jigcell.app.frontend import Frontend
 from jigcell.cell.operator import Answer, Operator, Question
-from jigcell.cli.keyboard import Keyboard, has_terminal
+from jigcell.cli.keyboard import Keyboard, has_terminal, in_background
 from jigcell.cli.loading import TerminalSupply
+from jigcell.cli.qr_code import print_qr_code
 from jigcell.cli.signals import obey_signals, stop_on_signals
 from jigcell.cli.terminal import complain, printable, say
 from jigcell.config import InputError, Rig
@@ -40,15 +40,25 @@ class Terminal(Frontend):
         self._task = self._bar.add_task("Starting", total=None)
         self._stages_logged: set[str] = set()
 
-    def __enter__(self) -> Self:
-        return self
+    def __exit__(self, *error: object) -> None:
+        self.end_progress()
+        self.leaving |= error[0] not in (None, SystemExit)  # A wait would hide the traceback.
+        super().__exit__(*error)
 
-    def __exit__(self, *_: object) -> None:
+    @property
+    def attended(self) -> bool:
+        return has_terminal() and sys.stdout.isatty() and not in_background()
+
+    def end_progress(self) -> None:
         self._bar.live.stop()
 
     def say(self, line: str) -> None:
-        self._bar.live.stop()  # A prompt or a long wait may follow. The next progress starts the bar again.
+        self.end_progress()  # A prompt or a long wait may follow. The next progress starts the bar again.
         say(line)
+
+    def show_qr_code(self, url: str) -> None:
+        if sys.stdout.isatty():
+            print_qr_code(url, Console(no_color=False))  # The colours are the code itself, and no decoration.
 
     def warn(self, line: str) -> None:
         complain(line)
@@ -73,10 +83,17 @@ class Terminal(Frontend):
         return TerminalOperator(rig, folder)
 
     def controlling(self, arm: SafeArm, *, pausable: bool = True) -> AbstractContextManager[threading.Event]:
-        return obey_signals(arm, pausable=pausable)
+        return obey_signals(arm, pausable=pausable, on_stop=self._leave)
 
     def stopping_with(self, stop: Callable[[], None]) -> AbstractContextManager[None]:
-        return stop_on_signals(stop)
+        def stop_and_leave() -> None:
+            self._leave()
+            stop()
+
+        return stop_on_signals(stop_and_leave)
+
+    def _leave(self) -> None:
+        self.leaving = True
 
 
 class CalibrationTerminal(Terminal):

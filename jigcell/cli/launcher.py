@@ -1,23 +1,20 @@
-"""Registers the commands, and turns errors into one line and an exit status.
+"""Registers the commands, and runs one.
 
 Each command keeps its heavy imports inside it, so that `--help` is quick.
 """
 
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import BrokenExecutor
 from importlib.metadata import version
 from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from jigcell.cli.errors import exiting_on_error
 from jigcell.cli.rig_commands import calibrate, doctor, init, jog, plan, replay, report, resume, run, setup
 from jigcell.cli.rigless_commands import emulate, guide, simulate, solve
-from jigcell.cli.terminal import Exit, complain
-from jigcell.config.errors import InputError, is_out_of_memory
-
-_MEMORY_REMEDY = "Close other programs, or use smaller photos, a lower camera resolution or fewer pieces."
+from jigcell.cli.terminal import Exit
 
 
 def _without_types(params: list[Any]) -> list[Any]:
@@ -70,28 +67,6 @@ for _panel, _commands in _COMMANDS.items():
 
 
 def launch(args: Sequence[str] | None) -> NoReturn:
-    try:
+    with exiting_on_error():
         app(args, prog_name="jigcell")
-    except Exception as error:
-        if (explained := _explain(error)) is None:
-            raise
-        complain(explained[0])
-        sys.exit(explained[1])
     sys.exit(Exit.DONE)
-
-
-def _explain(error: Exception) -> tuple[str, Exit] | None:
-    """The message and exit status for an error. None means that it is a bug."""
-    from jigcell.drivers import RigFault, Stopped
-
-    if isinstance(error, InputError):
-        return str(error), Exit.BAD_INPUT
-    if isinstance(error, RigFault | Stopped):
-        return " ".join([str(error), *getattr(error, "__notes__", ())]), Exit.STOPPED
-    if is_out_of_memory(error):
-        return f"The computer ran out of memory. {_MEMORY_REMEDY}", Exit.STOPPED
-    if isinstance(error, BrokenExecutor):
-        return f"A worker process was killed, most likely for lack of memory. {_MEMORY_REMEDY}", Exit.STOPPED
-    if isinstance(error, OSError) and error.filename:
-        return f"Cannot use {error.filename}: {error.strerror}. Check the path.", Exit.BAD_INPUT
-    return None

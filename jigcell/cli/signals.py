@@ -23,11 +23,13 @@ _CLOSING_S = 5.0
 
 
 @contextmanager
-def obey_signals(arm: SafeArm, *, pausable: bool = True) -> Iterator[threading.Event]:
+def obey_signals(
+    arm: SafeArm, *, pausable: bool = True, on_stop: Callable[[], None] = lambda: None
+) -> Iterator[threading.Event]:
     """One Ctrl-C pauses at the next checkpoint, and Enter goes on. A second, or SIGTERM, stops the machine at once.
 
-    With no terminal to press Enter on, the pause ends the work there. Every ending raises `Stopped`.
-    Yields an event that any of the signals sets.
+    With no terminal to press Enter on, the pause ends the work there. Every ending calls `on_stop`, and raises
+    `Stopped`. Yields an event that any of the signals sets.
     """
     signalled = threading.Event()
     interrupted = stopping = False
@@ -44,12 +46,14 @@ def obey_signals(arm: SafeArm, *, pausable: bool = True) -> Iterator[threading.E
         elif not stopping:
             stopping = True
             arm.stop()
+            on_stop()
             if not arm.busy:  # Otherwise a long computation or a prompt would not notice the stop.
                 raise Stopped("Stopped by the operator.")
 
     def while_paused() -> None:
         nonlocal interrupted
         if interrupted and not has_terminal():
+            on_stop()
             raise Stopped("Stopped by the operator, at a safe point.")
         if interrupted and _enter_pressed():
             interrupted = False

@@ -10,6 +10,7 @@ import oslex
 from jigcell.app.advice import OVERLAP
 from jigcell.app.results import RunResult, SimulationResult
 from jigcell.app.solution import Solved
+from jigcell.cli.errors import exiting_on_error
 from jigcell.cli.frontend import Terminal
 from jigcell.cli.terminal import complain, exit_with, say
 from jigcell.console.report import REPORT
@@ -22,9 +23,17 @@ _MAX_TO_DO, _MAX_NAMED = 12, 8
 
 
 def run_and_exit(work: Callable[[Terminal], RunResult]) -> NoReturn:
-    """Do a run with its progress shown, print its summary, and exit with its status."""
-    with Terminal() as terminal:
-        run = work(terminal)
+    """Do a run with its progress shown, print how it ended, and exit with its status once its page is done with."""
+    with Terminal() as terminal, exiting_on_error():
+        try:
+            run = work(terminal)
+        finally:
+            terminal.end_progress()
+        _print_summary(run)
+    exit_with(run.status)
+
+
+def _print_summary(run: RunResult) -> None:
     summary, folder = run.summary, run.folder
     if isinstance(run, SimulationResult):
         say(
@@ -54,7 +63,6 @@ def run_and_exit(work: Callable[[Terminal], RunResult]) -> NoReturn:
         say(f"Then go on with: jigcell resume {oslex.quote(folder)}")
     if run.status != summary["status"]:
         complain("The cell believes the puzzle complete, but the simulator does not agree.")
-    exit_with(run.status)
 
 
 def solve_summary(solved: Solved, folder: Path) -> Iterator[str]:

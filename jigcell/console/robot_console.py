@@ -72,7 +72,7 @@ class RobotConsole(SharedState, Operator):
         self._answer: Answer | None = None
         self._load: _OpenLoad | None = None
         self._adding = False
-        self._after_stop: Literal["resume", "end"] | None = None
+        self._resume_wanted = False
         self._stage, self._notice = ("Starting", 0, 0), ""
         self._pause_recorded = self._resuming = False
         self._captured_s = 0.0
@@ -81,7 +81,7 @@ class RobotConsole(SharedState, Operator):
 
     def stop(self) -> None:
         self._arm.stop()
-        self.stop_pressed, self._after_stop = True, None
+        self.stop_pressed, self._resume_wanted = True, False
         self._commands.clear()
 
     def pause(self) -> None:
@@ -93,7 +93,7 @@ class RobotConsole(SharedState, Operator):
     def resume(self) -> None:
         mode = self._require("running", "pausing", "paused", "stopped")
         if mode == "stopped":
-            self._after_stop = "resume"
+            self._resume_wanted = True
         elif self._arm.paused:
             self._queue("resume")
         else:
@@ -109,9 +109,9 @@ class RobotConsole(SharedState, Operator):
             raise Declined("The arm cannot be jogged during calibration.")
         self._queue(jog)
 
-    def end_run(self) -> None:
-        self._require("stopped")
-        self._after_stop = "end"
+    def request_exit(self) -> None:
+        self._require("stopped", "ended")
+        self.dismiss()
 
     def order(self, order: OperatorCommand) -> None:
         """Queue an order. If it is about the piece that the cell is asking about, it answers that question."""
@@ -215,20 +215,20 @@ class RobotConsole(SharedState, Operator):
             yield
         finally:
             self._arm.while_paused = previous
-            self._after_stop = None  # A late second press of Resume must not answer a later stop.
+            self._resume_wanted = False  # A late second press of Resume must not answer a later stop.
             self._adding = False
 
     def wait_for_resume(self) -> bool:
         """After a stop: True once the operator resumes, and False if they end the run."""
-        while self._after_stop is None:
+        while not (self._resume_wanted or self.dismissed):
             self._apply_orders()
             time.sleep(POLL_S)
         self._apply_orders()
-        if self._after_stop == "end":
+        if self.dismissed:
             return False
         self._commands.clear()
         self._arm.resume()
-        self.stop_pressed, self._after_stop, self.summary = False, None, None
+        self.stop_pressed, self._resume_wanted, self.summary = False, False, None
         self._arm.clear_stop()
         if self.stop_pressed:  # Stop was pressed again while the last stop was being cleared.
             self._arm.stop()

@@ -24,6 +24,7 @@ from jigcell.vision.raster import Image, shrink
 MAX_JOG = 100  # In millimetres or degrees. Assumed.
 _ATLAS_PX = 4000  # Tablets decode no more than 4096 squared.
 _CAMERA_PX = 900  # Roughly the width of the camera's picture as it is sent. Assumed.
+_MAX_PAGE_NAME = 32
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 """Listed here because Windows guesses media types from its registry, and often wrongly."""
 
@@ -60,6 +61,7 @@ def camera_jpeg(frame: Image) -> bytes:
 def make_app(shared: SharedState) -> FastAPI:
     app = page_app(shared.page)
     _add_reading(app, shared)
+    _add_leaving(app, shared)
     if isinstance(shared, RobotConsole):
         _add_controls(app, shared)
     if isinstance(shared, Guide):
@@ -69,7 +71,13 @@ def make_app(shared: SharedState) -> FastAPI:
 
 def _add_reading(app: FastAPI, shared: SharedState) -> None:
     @app.get("/api/news")
-    def news(after: Annotated[int, Query(ge=0)] = 0) -> Response:
+    def news(
+        after: Annotated[int, Query(ge=0)] = 0,
+        page: Annotated[str, Query(max_length=_MAX_PAGE_NAME)] = "",
+        has_ending: bool = False,
+    ) -> Response:
+        if page:
+            shared.pages.polled(page, has_ending)
         return Response(shared.news(after), media_type="application/json")
 
     @app.get("/api/matrix")
@@ -84,16 +92,21 @@ def _add_reading(app: FastAPI, shared: SharedState) -> None:
 
     @app.get("/api/report.html")
     def report() -> Response:
-        if shared.ended:
-            shared.report_fetched.set()
         return _file(shared.folder and shared.folder / REPORT, "text/html", download_as=REPORT)
+
+
+def _add_leaving(app: FastAPI, shared: SharedState) -> None:
+    app.post("/api/end", status_code=204)(_async_route(shared.request_exit))
+
+    @app.post("/api/closed", status_code=204)
+    async def closed(page: Annotated[str, Query(max_length=_MAX_PAGE_NAME)]) -> None:
+        shared.pages.closed(page)
 
 
 def _add_controls(app: FastAPI, console: RobotConsole) -> None:
     command = partial(app.post, status_code=204)
     for action in (console.stop, console.pause, console.resume, console.step):
         command(f"/api/{action.__name__}")(_async_route(action))
-    command("/api/end")(_async_route(console.end_run))
     command("/api/add")(_async_route(console.add_pieces))
 
     @app.get("/api/camera.jpg")

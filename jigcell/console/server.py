@@ -15,11 +15,13 @@ from urllib.parse import urlsplit
 import uvicorn
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from jigcell.config import InputError
+from jigcell.console.assets import static_text
 from jigcell.console.guide.routes import MAX_UPLOAD_BYTES, UPLOAD_PATH
+from jigcell.console.lan import lan_address
 from jigcell.console.routes import make_app
 from jigcell.console.shared_state import SharedState
 
@@ -63,9 +65,16 @@ class ListenAddress:
     access: Access
 
     @property
+    def is_loopback(self) -> bool:
+        return ipaddress.ip_address(self.listener.getsockname()[0]).is_loopback
+
+    @property
     def url(self) -> str:
+        """For a server on every interface, this has the address on the local network: phones resolve few names."""
         address, port = self.listener.getsockname()[:2]
-        host = socket.gethostname() if address in ("0.0.0.0", "::") else f"[{address}]" if ":" in address else address
+        if (bound := ipaddress.ip_address(address)).is_unspecified:
+            address = lan_address(bound.version) or "localhost"
+        host = f"[{address}]" if ":" in address else address
         return f"http://{host}:{port}/" + (f"?token={self.access.token}" if self.access.token else "")
 
 
@@ -175,6 +184,8 @@ class Guard:
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
         if is_token(request.cookies.get(cookie, "")) or is_token(bearer):
             return None
+        if request.scope["path"] == "/":
+            return HTMLResponse(static_text("locked_out.html"), 401)
         return _refusal(401, "The token is missing or out of date. Open the whole address that jigcell printed.")
 
 

@@ -11,12 +11,12 @@ from typing import Any
 
 from jigcell.cell import Cell
 from jigcell.console.feed import EventFeed
+from jigcell.console.presence import SILENT_S, OpenPages
 from jigcell.events import Event
 
 POLL_S = 0.02  # How often a waiting thread looks for a reply. Assumed to be too short to notice.
 _BATCH = 250  # The most events handled in one request, so that a stop is not kept waiting. Assumed.
-_WATCHED_S = 70.0  # A page counts as open this long after a request. Browsers poll a hidden tab once a minute.
-_FINAL_FETCH_S = 3.0  # How long an ending run waits for an open page to fetch the report. Assumed.
+_FINAL_FETCH_S = 3.0  # How long a closing server waits for the open pages to fetch the report. Assumed.
 
 
 class Declined(Exception):
@@ -37,11 +37,16 @@ class SharedState:
         self._session = secrets.token_hex(4)
         self._polled_s = -math.inf
         self.ended = False
-        self.report_fetched = threading.Event()
+        self.failure = ""
+        """The message of the error that ended the run, if one did."""
+        self.dismissed = False
+        """Whether someone has asked jigcell to exit."""
+        self.pages = OpenPages()
 
     @property
     def watched(self) -> bool:
-        return self.polled_within(_WATCHED_S)
+        """Whether a page or a script is following the run, and so could answer a question."""
+        return self.polled_within(SILENT_S)
 
     def polled_within(self, seconds: float) -> bool:
         return time.monotonic() < self._polled_s + seconds
@@ -68,6 +73,7 @@ class SharedState:
                 "scored": bool(self.cell and self.cell.matches),
                 "summary": summary,
                 "ended": ended,
+                "failure": self.failure,
             }
             events = feed.updates[after : after + _BATCH]
         return json.dumps({"status": status, "events": events, "more": more}, separators=(",", ":"))
@@ -76,8 +82,16 @@ class SharedState:
         """The live values that this kind of page shows, which are not in the journal."""
         raise NotImplementedError
 
+    def request_exit(self) -> None:
+        if not self.ended:
+            raise Declined("The run has not ended.")
+        self.dismiss()
+
+    def dismiss(self) -> None:
+        self.dismissed = True
+
     def end(self) -> None:
-        """Give an open page a moment to learn how the run ended. The last thing that it fetches is the report."""
-        self.ended = True
-        if self.polled_within(_FINAL_FETCH_S):
-            self.report_fetched.wait(_FINAL_FETCH_S)
+        """Give the open pages a moment to learn how the run ended, and to fetch the report."""
+        self.ended, deadline_s = True, time.monotonic() + _FINAL_FETCH_S
+        while not self.pages.all_have_ending and time.monotonic() < deadline_s:
+            time.sleep(POLL_S)

@@ -47,6 +47,12 @@ class Served:
             self.post("step")
         return status
 
+    def end(self):
+        """Wait for the run to end, and end the command as an open page's button does. Returns as `finish` does."""
+        self.until(lambda status: status["ended"])
+        assert self.post("end") == 204
+        return self.finish()
+
     def finish(self):
         """The exit status, and the rest of the output."""
         printed = self.process.communicate(timeout=PATIENCE_S)[0]

@@ -48,7 +48,6 @@ class Recording(SharedState):
 def console_of(events):
     recording, address = Recording(), open_listener("127.0.0.1", 0)
     recording.follow(None, events, None)
-    recording.report_fetched.set()
     with serving(recording, address):
         yield address.url
 

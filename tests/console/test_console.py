@@ -73,7 +73,7 @@ def test_an_operator_watches_pauses_steps_overrules_stops_and_resumes_to_the_end
 
     page.get_by_role("button", name="Resume").click()
     expect(mode).to_contain_text("Complete")
-    status, printed = served.finish()
+    status, printed = served.end()
     assert status == 0
     assert "17 of 17 joins made" in printed
     overruled = [(record["joins"], record["verdict"]) for record in records(half_done, "overruled")]

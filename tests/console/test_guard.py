@@ -25,7 +25,6 @@ def console(token=None):
     address = replace(address, access=replace(address.access, token=token))
     with serving(shared, address):
         yield shared, address.url
-        shared.report_fetched.set()
 
 
 @pytest.fixture(scope="module")

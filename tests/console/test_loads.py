@@ -82,7 +82,6 @@ def rig(history):
     with serving(console, address), console.in_control(bindings), ThreadPoolExecutor(1) as cell:
         yield SimpleNamespace(console=console, url=address.url, keyboard=keyboard, ask=ask, post=post, until=until)
         arm.stop()
-        console.report_fetched.set()
 
 
 def test_an_answer_counts_once_and_only_for_its_own_request(rig):

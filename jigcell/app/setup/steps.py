@@ -9,6 +9,7 @@ import oslex
 
 from jigcell.app.frontend import Frontend
 from jigcell.app.results import Status
+from jigcell.app.serving import announce
 from jigcell.app.setup import areas, devices, motion, picture, vacuum, verify
 from jigcell.app.setup.progress import SetupStep
 from jigcell.app.setup.rehearsal import emulated_rig
@@ -53,7 +54,7 @@ def set_up(rig_file: Path, emulator: Path | None, address: ListenAddress, fronte
     ready = f"The rig is ready. Spread the pieces out, then run: jigcell run {name}"
     unfinished = f"Setup is not finished. Go on later with: jigcell setup {name}"
     with frontend.stopping_with(page.leave), serving_app(make_setup_app(page), address):
-        frontend.say(f"Setup is at {address.url}")
+        announce("Setup", address, frontend)
         frontend.say("Nothing moves until you say so there. Each finished step is saved. Ctrl-C stops and leaves.")
         try:
             ending = _lead(session)

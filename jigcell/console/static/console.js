@@ -83,7 +83,7 @@ function showProgress(status) {
   byId("progress").value = staged ? done / total : placed / (pieces || 1);
 }
 
-function showBanner({ summary, run, ended }, mode) {
+function showBanner({ summary, run, ended, closed }, mode) {
   const toDo = summary?.to_do ?? [];
   const more = toDo.length > MOST_TO_DO ? [`And ${toDo.length - MOST_TO_DO} more, in the report.`] : [];
   const again = `Go on with: jigcell resume ${run} --console`;
@@ -95,7 +95,7 @@ function showBanner({ summary, run, ended }, mode) {
     ended: summary ? [...toDo, again] : ["The run did not get under way. The terminal says why."],
   }[mode];
   byId("banner").hidden = !lines;
-  byId("end").hidden = mode !== "stopped" || ended;
+  byId("end").hidden = !(mode === "stopped" || ended) || closed;
   if (lines && byId("banner-text").textContent !== lines.join("")) {
     byId("banner-text").replaceChildren(...lines.map((line) => make("p", {}, line)));
   }

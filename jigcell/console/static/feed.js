@@ -1,28 +1,62 @@
 // Polls the server for updates, and sends it commands. Requests are short, so that a connection is free for a stop.
 
-import { byId, loadImage } from "./dom.js";
-import { notify, post } from "./requests.js";
+import { byId } from "./dom.js";
+import { post } from "./requests.js";
 
-const [SOON_MS, POLL_MS, RETRY_MS, PATIENCE_MS] = [60, 200, 1000, 10000];
+const [SOON_MS, POLL_MS, RETRY_MS] = [60, 200, 1000];
+const [PATIENCE_MS, DOWNLOAD_MS] = [10000, 60000];
+
+const randomName = () => crypto.getRandomValues(new Uint32Array(2)).join("-");
+
+/** The server did not answer, or refused with that `code`. */
+class NoReply extends Error {
+  constructor(code) {
+    super(`No reply (${code})`);
+    this.code = code;
+  }
+}
+
+async function get(path, read, patience = PATIENCE_MS) {
+  const response = await fetch(`api/${path}`, { signal: AbortSignal.timeout(patience) }).catch(() => null);
+  const content = response?.ok && (await read(response).catch(() => null));
+  if (!content) throw new NoReply(response?.status);
+  return content;
+}
+
+const getJson = (path, patience) => get(path, (response) => response.json(), patience);
+const getImage = (path) => get(path, async (response) => createImageBitmap(await response.blob()), DOWNLOAD_MS);
 
 export class Feed {
+  /** Tells the server that a person's page is polling, and not a script. */
+  #name = randomName();
   #session = null;
   #portraitsFor = null;
+  #downloading = new Set();
   #wake = () => {};
 
-  /** `show(status, changed)` is called after each poll. `status.lost` is set while the server does not answer. */
+  /**
+   * `show(status, changed)` is called after each poll. To the server's status it adds `caught_up` and `heard_at`, the
+   * date of the last reply. With no reply it keeps the last status, and adds `lost` if the run was still going then, or
+   * else `closed`. It adds `locked_out` too if a server answers but refuses the token, as after a resume.
+   */
   constructor(model, show) {
     Object.assign(this, { model, show, status: {}, report: null });
   }
 
   async run() {
+    addEventListener("pagehide", () => {
+      fetch(`api/closed?page=${this.#name}`, { method: "POST", keepalive: true }).catch(() => {});
+    });
+    addEventListener("pageshow", ({ persisted }) => persisted && (this.#name = randomName()));
     for (;;) {
       let wait = POLL_MS;
       try {
         if (await this.#poll()) continue;
       } catch (error) {
-        if (!["TypeError", "TimeoutError", "AbortError", "EncodingError"].includes(error.name)) reportError(error);
-        this.show((this.status = { ...this.status, lost: !this.status.ended }), false);
+        if (!(error instanceof NoReply)) reportError(error);
+        const ended = Boolean(this.status.ended);
+        this.status = { ...this.status, lost: !ended, closed: ended, locked_out: error.code === 401 };
+        this.show(this.status, false);
         wait = RETRY_MS;
       }
       await new Promise((resolve) => setTimeout((this.#wake = resolve), wait));
@@ -36,34 +70,49 @@ export class Feed {
     return taken;
   }
 
-  async #get(path) {
-    const response = await fetch(`api/${path}`, { signal: AbortSignal.timeout(PATIENCE_MS) });
-    if (response.status === 401) notify((await response.json()).detail);
-    if (!response.ok) throw new TypeError(response.statusText);
-    return response;
-  }
-
   /** True if there is more to fetch at once. */
   async #poll() {
     const { model } = this;
-    const { status, events, more } = await (await this.#get(`news?after=${model.applied}`)).json();
+    const { ended, summary, caught_up, scored } = this.status;
+    const hasPortraits = !scored || this.#portraitsFor === model.corners;
+    const hasEnding = Boolean(ended && caught_up && hasPortraits && (this.report || !summary));
+    const query = `after=${model.applied}&page=${this.#name}&has_ending=${hasEnding}`;
+    const { status, events, more } = await getJson(`news?${query}`);
     if ((this.#session ??= status.session) !== status.session) return location.reload();
     for (const event of events) model.apply(event);
-    this.show((this.status = { ...status, caught_up: !more }), events.length > 0);
+    this.show((this.status = { ...status, caught_up: !more, heard_at: new Date() }), events.length > 0);
     if (more) return true;
-    if (status.scored && this.#portraitsFor !== model.corners) {
-      const corners = model.corners;
-      model.matrix = await (await this.#get("matrix")).json();
-      const count = corners.length;
-      if (count) model.loadPortraits(await loadImage(`api/atlas.jpg?pieces=${count}`), count);
-      this.#portraitsFor = corners;
-      this.show(status, true);
-    }
-    if (status.ended && !this.report) {
-      // The server is about to exit, so the page keeps a copy of the report.
-      this.report = URL.createObjectURL(await (await this.#get("report.html")).blob());
-      Object.assign(byId("report"), { href: this.report, hidden: false });
-    }
+    if (status.scored && this.#portraitsFor !== model.corners) this.#download(this.#loadPortraits);
+    if (status.ended && status.summary && !this.report) this.#download(this.#keepReport);
     return false;
+  }
+
+  /** The polls go on meanwhile, and a later one starts a failed download again. */
+  async #download(task) {
+    if (this.#downloading.has(task)) return;
+    this.#downloading.add(task);
+    try {
+      await task.call(this);
+    } catch (error) {
+      if (!(error instanceof NoReply)) reportError(error);
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+    }
+    this.#downloading.delete(task);
+  }
+
+  async #loadPortraits() {
+    const { model } = this;
+    const { corners } = model;
+    const count = corners.length;
+    model.matrix = await getJson("matrix", DOWNLOAD_MS);
+    if (count) model.loadPortraits(await getImage(`atlas.jpg?pieces=${count}`), count);
+    this.#portraitsFor = corners;
+    this.show(this.status, true);
+  }
+
+  /** The page keeps a copy, so that the link still works once jigcell has exited. */
+  async #keepReport() {
+    this.report = URL.createObjectURL(await get("report.html", (response) => response.blob(), DOWNLOAD_MS));
+    Object.assign(byId("report"), { href: this.report, hidden: false });
   }
 }
