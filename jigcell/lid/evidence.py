@@ -106,7 +106,7 @@ def _is_grey(faces: Faces) -> bool:
 
 
 def _may_join(matches: Matches, a: Ids, b: Ids) -> NDArray[np.bool_]:
-    return np.asarray(matches.table.polarity[a] * matches.table.polarity[b] <= 0)
+    return np.asarray((matches.table.polarity[a] * matches.table.polarity[b] <= 0) & ~matches.sides.ruled_out(a, b))
 
 
 def _join_probabilities(places: Sequence[Place], side_count: int) -> csr_array:

@@ -40,12 +40,18 @@ def mutual_best(a: Ids, b: Ids, scores: Floats, side_count: int) -> Ids:
     return mutual[np.argsort(-margins, kind="stable")]
 
 
-def loop_consistent_joins(a: Ids, b: Ids, scores: Floats, side_count: int) -> Ids:
+def loop_consistent_joins(a: Ids, b: Ids, scores: Floats, side_count: int, built: Ids | None = None) -> Ids:
     """The indices of the pairs that lie on 4-cycles: four pieces that meet at a corner. Wrong joins seldom do.
 
     A join needs two cycles, or one and a mutual best match. A cycle counts if it is the cheapest through each of its
     joins. Scores are not thresholded, so the result is a fair sample of true joins, poor ones included.
+
+    A cycle may also pass through the joins of built sections, given as each side's `built` mate or -1.
     """
+    measured, mutual = len(a), mutual_best(a, b, scores, side_count)
+    if built is not None:
+        made_up = np.flatnonzero(built > np.arange(side_count))
+        a, b, scores = np.append(a, made_up), np.append(b, built[made_up]), np.append(scores, np.zeros(len(made_up)))
     mates, pairs = best_mates(a, b, scores, side_count, _MATES_FOLLOWED)
     start = np.arange(side_count)
     side, loops = start, np.empty((side_count, 0), np.intp)
@@ -58,8 +64,7 @@ def loop_consistent_joins(a: Ids, b: Ids, scores: Floats, side_count: int) -> Id
     order = np.lexsort((scores[loops].sum(axis=1), start))
     cheapest = loops[order[np.diff(start[order], prepend=-1) > 0]]
     agreed, votes = np.unique(np.sort(cheapest, axis=1), axis=0, return_counts=True)
-    support = np.bincount(agreed[votes == 4].ravel(), minlength=len(a))
-    mutual = mutual_best(a, b, scores, side_count)
+    support = np.bincount(agreed[votes == 4].ravel(), minlength=len(a))[:measured]
     support[mutual] += 1
     sure = np.flatnonzero(support >= 2)
     clearest = mutual[: min((len(mutual) + 1) // 2, _MIN_SURE_JOINS)]
@@ -83,7 +88,7 @@ class Candidates:
         return self.scorer(self.seams)
 
     def retrained(self, metric: Metric = Metric.AUTO) -> "Candidates":
-        sure = loop_consistent_joins(self.a, self.b, self.scores, len(self.sides))
+        sure = loop_consistent_joins(self.a, self.b, self.scores, len(self.sides), self.sides.built_mates)
         if self.known is not None:
             unclaimed = (self.known[self.a[sure]] < 0) & (self.known[self.b[sure]] < 0)
             sure = np.union1d(sure[unclaimed], np.flatnonzero(self.known[self.a] == self.b))
@@ -127,7 +132,8 @@ class Candidates:
 
 
 def non_flat_sides(sides: Sides) -> Ids:
-    return np.flatnonzero(sides.amplitudes > SURELY_FLAT_AMPLITUDE)
+    """The sides that need a mate. Made-up ones have theirs."""
+    return np.flatnonzero((sides.amplitudes > SURELY_FLAT_AMPLITUDE) & ~sides.made_up)
 
 
 def find_candidates(sides: Sides, scorer: Scorer, count: int) -> Candidates:
@@ -141,7 +147,8 @@ def candidates_given(sides: Sides, scorer: Scorer, joins: Ids, table: ScoreTable
     pairs = [(side, mate) for side, mates in enumerate(table.mates) for mate in islice(mates, count)]
     known = np.full(len(sides), -1)
     known[joins] = joins[:, ::-1]
-    a, b = np.vstack([joins, np.array(pairs, np.intp).reshape(-1, 2)]).T
+    every = np.vstack([joins, np.array(pairs, np.intp).reshape(-1, 2)])
+    a, b = every[~sides.made_up[every].any(axis=1)].T
     return replace(_measured(sides, *distinct_pairs(sides, a, b), scorer), known=known)
 
 

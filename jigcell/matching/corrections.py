@@ -45,7 +45,7 @@ def initial_correction(pieces: Sequence[Piece], photos: Ids, printed: bool) -> C
     lengths = sides.lengths
     shrink = (1 / lengths[:, None]).astype(np.float32)
     unit_sides = replace(sides, points=sides.points * shrink, lengths=np.ones(len(sides)))
-    shaped = sides.amplitudes > MAX_FLAT_AMPLITUDE
+    shaped = (sides.amplitudes > MAX_FLAT_AMPLITUDE) & ~sides.made_up
     tabs, blanks = np.flatnonzero(shaped & (sides.tab_scores > 0)), np.flatnonzero(shaped & (sides.tab_scores < 0))
     queries = tabs[:: 1 + len(tabs) // max(_MAX_QUERIES, 20 * int(photos.max()))]
     a, b = nearest_mates(unit_sides, queries, blanks, 6)
@@ -98,6 +98,7 @@ def revised_corners(pieces: Sequence[Piece], found: Candidates, correction: Corr
     """A wrong corner spoils two adjacent sides. Where two such sides match nothing, try other corners for the piece."""
     best = _best_scores(found.sides.amplitudes, found.a, found.b, found.scores)
     spoiled = np.minimum(best, np.roll(best, 1, axis=1)).max(axis=1)
+    spoiled[found.sides.sections[::4] >= 0] = -np.inf
     suspects = np.argsort(-spoiled, kind="stable")[: min(_MAX_SUSPECTS, int((spoiled > _POOR_SCORE).sum()))]
     alternatives = [(n, *other) for n in suspects for other in alternative_corners(pieces[n], _MAX_ALTERNATIVES)]
     alternatives, revised = alternatives[:_MAX_ALTERNATIVES_IN_ALL], list(pieces)

@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from jigcell.config.errors import InputError
 from jigcell.geometry.curves import unit
+from jigcell.matching.built import rough_scales, sections_of, with_section_borders
 from jigcell.matching.candidates import Candidates, candidates_given, find_candidates, non_flat_sides
 from jigcell.matching.corrections import (
     Correction,
@@ -122,12 +123,14 @@ def match(
     """Score the joins between these pieces. Given each piece's photo, the photos may differ in scale.
 
     `rectified` pieces are already free of perspective and uneven light, and keep their outlines as they are.
+    Each built section gets a scale of its own, as if it were in a photo of its own.
     """
     if not 0 < len(pieces) <= MAX_PIECES:
         raise InputError(f"Cannot match {len(pieces):,} pieces: give between 1 and {MAX_PIECES:,} at a time.")
     # The work already runs on several threads, and BLAS's threads would only compete with them.
     with threadpool_limits(1, "blas"):
-        return _match(pieces, Metric(metric), _numbered(photos, len(pieces)), rectified)
+        run = _match_with_sections if any(piece.built for piece in pieces) else _match
+        return run(pieces, Metric(metric), _numbered(photos, pieces), rectified)
 
 
 def relearn(
@@ -140,12 +143,15 @@ def relearn(
     known = np.asarray(joins, np.intp).reshape(-1, 2)
     with threadpool_limits(1, "blas"):
         found = candidates_given(matches.sides, matches.scorer, known, matches.table, MIN_MATES // 2).retrained()
-        correction, numbers = Correction(matches.bias, matches.scales), _numbered(photos, len(matches.pieces))
+        correction, numbers = Correction(matches.bias, matches.scales), _numbered(photos, matches.pieces)
         return _second_pass(matches.pieces, correction, numbers, Metric(metric), found, rectified=False)
 
 
-def _numbered(photos: Sequence[int] | None, count: int) -> Ids:
-    return np.zeros(count, np.intp) if photos is None else np.unique(photos, return_inverse=True)[1]
+def _numbered(photos: Sequence[int] | None, pieces: Sequence[Piece]) -> Ids:
+    """A number from 0 for each piece's photo, or for its section."""
+    numbers = np.zeros(len(pieces), np.intp) if photos is None else np.unique(photos, return_inverse=True)[1]
+    sections = sections_of(pieces)
+    return np.unique(np.where(sections < 0, numbers, len(pieces) + sections), return_inverse=True)[1]
 
 
 def mate_scores(matches: Matches, piece: Piece, ignoring: Iterable[int] = ()) -> Floats:
@@ -165,6 +171,18 @@ def mate_scores(matches: Matches, piece: Piece, ignoring: Iterable[int] = ()) ->
     best[queries - first] = COST_CAP
     np.minimum.at(best, np.maximum(a, b) - first, as_costs(matches.scorer.score_pairs(sides, a, b)))
     return best
+
+
+def _match_with_sections(pieces: Sequence[Piece], metric: Metric, photos: Ids, rectified: bool) -> Matches:
+    """A section is photographed from much further away, and may have few joins to measure that by. So scale it first."""
+
+    def scaled(pieces: Sequence[Piece], factors: Floats) -> tuple[Piece, ...]:
+        return tuple(replace(piece, outline=piece.outline * k) for piece, k in zip(pieces, factors, strict=True))
+
+    rough = rough_scales(pieces, rectified)
+    matches = _match(scaled(pieces, rough), metric, photos, rectified)
+    outlines = scaled(matches.pieces, 1 / rough)
+    return replace(matches, pieces=outlines, scales=matches.scales * rough)
 
 
 def _match(pieces: Sequence[Piece], metric: Metric, photos: Ids, rectified: bool) -> Matches:
@@ -192,12 +210,14 @@ def _second_pass(
         sides = sample_sides(pieces, correction.bias, correction.scales, printed=sides.colours is not None)
         found = found.remeasured(sides).retrained()
     found = _extend_search(found)
-    flatness = flat_log_odds(found)
+    flatness = with_section_borders(pieces, flat_log_odds(found))
     flat = flatness > 0
-    before_flat, after_flat = (np.flatnonzero(flat[turned(np.arange(len(flat)), step)] & ~flat) for step in (1, -1))
+    ids = np.flatnonzero(~flat & ~sides.made_up)
+    before_flat, after_flat = (ids[flat[turned(ids, step)]] for step in (1, -1))
     found = found.extended(before_flat, after_flat, 3 * MIN_MATES).retrained(metric)
 
     kinds = side_kinds(flat, sides.tab_scores)
+    table = score_table(found.a, found.b, found.scores + _border_scores(found, flat), sides.polarity, flatness)
     return Matches(
         tuple(replace(piece, kinds=four) for piece, four in zip(pieces, kinds, strict=True)),
         correction.bias,
@@ -205,7 +225,7 @@ def _second_pass(
         correction.scales,
         found.scorer,
         sides,
-        score_table(found.a, found.b, found.scores + _border_scores(found, flat), sides.polarity, flatness),
+        table.with_built(sides.built_mates),
     )
 
 

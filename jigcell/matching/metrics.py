@@ -32,6 +32,8 @@ CUES: dict[str, dict[Metric, float]] = {
 _IS_COLOUR = np.array([name.startswith("colour") for name in CUES])
 _TRUE_SPREAD = 3.0
 """The standard deviation, in nats, to which the scores of true joins are scaled."""
+_BUILT_SCORE, _RULED_OUT_SCORE = -12.0, 100.0
+"""For `Seams.settled`. The first is a cost of 0."""
 _PRIOR_JOINS = 1000
 """The prior on the gaps' covariance, that errors are stationary along a side, counts as this many joins."""
 _NOISE_FLOOR = 3e-4
@@ -63,7 +65,8 @@ class Scorer:
 
     def __call__(self, seams: Seams) -> Floats:
         """Each seam's score in nats, which is 0 for a typical true join."""
-        return np.asarray(self.terms(seams) @ self.weights - self.offset)
+        measured = self.terms(seams) @ self.weights - self.offset
+        return np.where(seams.settled == 0, measured, np.where(seams.settled > 0, _BUILT_SCORE, _RULED_OUT_SCORE))
 
     def score_pairs(self, sides: Sides, a: Ids, b: Ids) -> Floats:
         return self(measure_seams(sides, a, b, self.whitener))

@@ -37,7 +37,8 @@ def for_poor_outlines(matches: Matches) -> Matches:
         return matches
     scorer = replace(matches.scorer, whitener=_whitener(*_POOR_MODEL), weights=_poor_weights(), offset=0.0)
     pairs, costs = matches.candidate_pairs()
-    if not len(best := pairs[np.argsort(costs, kind="stable")[: len(matches.pieces)]]):
+    measured, loose = ~matches.sides.made_up[pairs[:, 0]], np.count_nonzero(matches.sides.sections[::4] < 0)
+    if not len(best := pairs[measured][np.argsort(costs[measured], kind="stable")[:loose]]):
         return matches
     offset = float(np.median(scorer.score_pairs(matches.sides, *matches.sides.tab_first(*best.T))))
     return replace(matches, scorer=replace(scorer, offset=offset))
@@ -54,11 +55,13 @@ def _poor_weights() -> Floats:
 def refit(matches: Matches, joins: Ids) -> tuple[Matches, float]:
     """The matches with the scorer that best tells these (n, 2) true joins from rivals, and its sharpness.
 
-    The table of costs stays as it is.
+    The table of costs stays as it is. Joins within built sections are made up, and teach nothing.
     """
     sides = matches.sides
+    if not len(joins := joins[~sides.made_up[joins].any(axis=1)]):
+        return matches, PRIOR_SHARPNESS
     tabs, blanks = sides.tab_first(*joins[:: 1 + len(joins) // (_MAX_JOINS + 1)].T)
-    pool = np.flatnonzero(~matches.table.flat & (sides.polarity <= 0))
+    pool = np.flatnonzero(~matches.table.flat & (sides.polarity <= 0) & ~sides.made_up)
     rivals = np.random.default_rng(0).choice(pool if len(pool) else blanks, (len(tabs), _RIVALS))
     mates = np.column_stack([blanks, rivals])
 

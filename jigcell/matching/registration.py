@@ -11,7 +11,7 @@ from jigcell.geometry.curves import Curve, Points, as_curve, resample_curve, sid
 from jigcell.matching.colour import COLOUR_CUES, colour_cues
 from jigcell.matching.mate_search import SLIDES, windows
 from jigcell.matching.parallel import in_blocks
-from jigcell.matching.sides import SAMPLES, Floats, Ids, Sides
+from jigcell.matching.sides import SAMPLES, Floats, Ids, Sides, turned
 from jigcell.vision.piece import tab_score
 from jigcell.vision.raster import Float32Array
 
@@ -22,6 +22,8 @@ _ROUNDS = 3
 _BLOCK_PAIRS = 2048  # Pairs registered at once by one thread.
 _DAMPING = np.array([0.02, 0.02, 1e-20, 1e-20, 1e-20])  # Stops a nearly straight side from sliding freely.
 _USUAL_VARIANCE = 3.0  # The sum of two inverse reliabilities, up to which a gap counts in full.
+_SEAM_END_SHARE = 0.3  # What an overhang counts for where a side ends at a closed seam, which is hard to see.
+_BUILT_STIFFNESS = 10.0  # Of a join within a built section, relative to a measured one.
 
 NO_WHITENING = np.eye(len(SAMPLE_INDICES), dtype=np.float32)
 """The whitening matrix for errors that are independent: the identity."""
@@ -56,6 +58,8 @@ class Seams:
     """(pairs, samples): what each gap counts for. It is below 1 where either outline is unreliable."""
     colour: Float32Array
     """(pairs, COLOUR_CUES), which are 0 for blank pieces."""
+    settled: NDArray[np.int8]
+    """1 for a join within a built section, -1 for a pair that `Sides.ruled_out`, and 0 if the measures decide."""
 
     def __getitem__(self, rows: Ids | slice) -> "Seams":
         return Seams(*(getattr(self, field.name)[rows] for field in fields(self)))
@@ -74,7 +78,13 @@ def join_motions(sides: Sides, a: Ids, b: Ids, whitener: Float32Array) -> tuple[
     jacobians = icp.jacobian(sides.points[a][:, SAMPLE_INDICES], sides.normals[a][:, SAMPLE_INDICES])
     whitened = whitener @ jacobians[..., :3].astype(np.float64)
     information = np.asarray(whitened.transpose(0, 2, 1) @ whitened, np.float64)
-    return seams.turn.astype(np.complex128), seams.shift.astype(np.complex128), information
+    turn, shift = seams.turn.astype(np.complex128), seams.shift.astype(np.complex128)
+    # A made-up seam is one straight line on both cells. ICP would let it slide.
+    built, chords = seams.settled > 0, sides.points[:, -1] - sides.points[:, 0]
+    turn[built], shift[built] = unit(-(chords[a[built]] / chords[b[built]]).astype(np.complex128)), 0
+    stiffness = _BUILT_STIFFNESS * (information[built, 0, 0] + information[built, 1, 1])
+    information[built] = stiffness[:, None, None] * np.diag([1, 1, np.mean(np.abs(chords) ** 2)])
+    return turn, shift, information
 
 
 def concatenate_seams(parts: list[Seams]) -> Seams:
@@ -108,11 +118,15 @@ def _measure(sides: Sides, a: Ids, b: Ids, whitener: Float32Array) -> Seams:
     unknowns = np.einsum("pks,ps->pk", solve_all, gaps)
     ends = sides.ends[b, ::-1] * turn + shift - sides.ends[a]
     overhangs = (ends * normals[:, [0, -1]].conj()).imag * np.array([-1, 1], np.float32)
+    at_seams = [sides.made_up[turned(a, step)] | sides.made_up[turned(b, -step)] for step in (-1, 1)]
+    overhangs[np.column_stack(at_seams)] *= _SEAM_END_SHARE
     residual_rms = _rms(gaps - np.einsum("psk,pk->ps", jacobians, unknowns))
     weights, colour = _gap_weights(sides, a, index), _colour_cues(sides, a, index)
     unwhitened = gaps - np.einsum("psk,pk->ps", jacobians[..., :3], np.einsum("pks,ps->pk", solve_rigid, gaps))
     sizes = _rms(unwhitened), np.abs(weights * unwhitened).mean(axis=1), residual_rms
-    return Seams(turn[:, 0], shift[:, 0], gaps, *sizes, unknowns[:, 3], -unknowns[:, 4], overhangs, weights, colour)
+    settled = sides.built_together(a, b).astype(np.int8) - sides.ruled_out(a, b)
+    fitted = unknowns[:, 3], -unknowns[:, 4]
+    return Seams(turn[:, 0], shift[:, 0], gaps, *sizes, *fitted, overhangs, weights, colour, settled)
 
 
 def _rms(rows: Float32Array) -> Float32Array:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from jigcell.geometry.curves import Curve, arc_lengths, as_curve, side_normals, unit
+from jigcell.matching.built import built_mates, sections_of
 from jigcell.matching.colour import print_features
 from jigcell.vision.piece import GUESSED_RELIABILITY, Piece, peak_to_peak, tab_score
 
@@ -26,6 +27,8 @@ _SMOOTHING_POINTS = 1.2
 _MIN_TAB_SCORE_RAD, _MIN_GUESSED_TAB_SCORE_RAD = 0.5, 1.5
 """A side whose `tab_score` is nearer to 0 is neither clearly a tab nor clearly a blank. A guessed side needs more."""
 _MAX_GUESSED_SHARE = 0.12
+_MADE_UP_AMPLITUDE, _MADE_UP_TAB_SCORE_RAD = 0.3, 3.0
+"""A made-up side is drawn straight, but counts as a typical tab if it faces right or down, and else as a blank."""
 _BATCH = 32
 """Pieces that are resampled together. Assumed to fit a core's cache."""
 _CORNER_LINE_SAMPLES = np.arange(4, 11)
@@ -50,9 +53,25 @@ class Sides:
     print_features: NDArray[np.float32] | None
     reliability: NDArray[np.float32] | None
     """(sides, SAMPLES)"""
+    sections: Ids
+    """The built section that each side's piece is a cell of, or -1."""
+    built_mates: Ids
+    """Each side's mate in its section, or -1. A side that has one is made up, and its shape and colours say nothing."""
 
     def __len__(self) -> int:
         return len(self.points)
+
+    @cached_property
+    def made_up(self) -> NDArray[np.bool_]:
+        return self.built_mates >= 0
+
+    def built_together(self, a: Ids, b: Ids) -> NDArray[np.bool_]:
+        return np.asarray((self.built_mates[a] == b) & (self.built_mates[b] == a))
+
+    def ruled_out(self, a: Ids, b: Ids) -> NDArray[np.bool_]:
+        """Whether what is built keeps these pairs apart: one is joined already, or both are of one section."""
+        together = (self.sections[a] >= 0) & (self.sections[a] == self.sections[b])
+        return np.asarray((self.made_up[a] | self.made_up[b] | together) & ~self.built_together(a, b))
 
     @cached_property
     def guessed(self) -> NDArray[np.bool_]:
@@ -85,9 +104,9 @@ def turned(side: Ids, quarters: int | Ids) -> Ids:
 
 
 def distinct_pairs(sides: Sides, a: Ids, b: Ids) -> tuple[Ids, Ids]:
-    """The pairs sorted and tab first, without repeats or pairs within one piece."""
+    """The pairs sorted and tab first, without repeats, pairs within one piece, or pairs that are `ruled_out`."""
     a, b = sides.tab_first(np.minimum(a, b), np.maximum(a, b))
-    keys = np.sort((a * len(sides) + b)[a // 4 != b // 4])
+    keys = np.sort((a * len(sides) + b)[(a // 4 != b // 4) & ~sides.ruled_out(a, b)])
     return np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(sides))
 
 
@@ -107,18 +126,21 @@ def sample_sides(
     centres = points.mean(axis=1)
     points -= centres[:, None]
     ends = np.stack([corners, np.roll(corners, -1, axis=1)], axis=-1).reshape(-1, 2) - centres[:, None]
-    compact = points.astype(np.complex64)
+    compact, mates = points.astype(np.complex64), built_mates(pieces)
+    made_up_tabs = np.tile([-1, 1, 1, -1], len(pieces)) * _MADE_UP_TAB_SCORE_RAD
     return Sides(
         compact,
         side_normals(points).astype(np.complex64),
         centres,
         ends.astype(np.complex64),
         np.abs(np.diff(compact)).sum(axis=1, dtype=np.float64),
-        peak_to_peak(points),
-        tab_score(points),
+        np.where(mates < 0, peak_to_peak(points), _MADE_UP_AMPLITUDE),
+        np.where(mates < 0, tab_score(points), made_up_tabs),
         colours,
         None if colours is None else print_features(colours, colours if inner is None else inner),
         _along_sides([piece.reliability for piece in pieces], nearest),
+        sections_of(pieces).repeat(4),
+        mates,
     )
 
 

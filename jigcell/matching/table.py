@@ -18,6 +18,7 @@ COST_CAP = 30.0
 """The cap on a join's cost, so that one damaged side cannot outweigh three good ones. Unlisted pairs cost this."""
 IMPOSSIBLE = 40.0
 """Tab against tab, or blank against blank."""
+_MIN_COST = 0.01
 _SHORTLIST_LENGTH = 24
 _SOFT_CAP_FROM = 24.0
 """Higher costs are compressed smoothly towards COST_CAP."""
@@ -34,6 +35,8 @@ class ScoreTable:
     """As `Sides.polarity`."""
     flatness: Floats
     """The log odds that each side is flat."""
+    built_mates: Ids | None = None
+    """As `Sides.built_mates`, or None if nothing is built. Such a join costs nothing, and its sides join no others."""
 
     @cached_property
     def flat(self) -> NDArray[np.bool_]:
@@ -62,12 +65,27 @@ class ScoreTable:
         """The costs of joining sides a and b, which are broadcast together."""
         wanted = a * len(self.flat) + b
         at = self.keys.searchsorted(wanted)
-        otherwise = np.where(self.polarity[a] * self.polarity[b] > 0, IMPOSSIBLE, COST_CAP)
+        otherwise = np.where((self.polarity[a] * self.polarity[b] > 0) | self.is_made_up(a, b), IMPOSSIBLE, COST_CAP)
         return np.where(self.keys[at] == wanted, self.values[at], otherwise + self.inside[a] + self.inside[b])
 
+    def is_made_up(self, a: Ids, b: Ids) -> NDArray[np.bool_]:
+        """Whether either side of each pair is joined within a built section."""
+        if self.built_mates is None:
+            return np.zeros(np.broadcast(a, b).shape, np.bool_)
+        return np.asarray((self.built_mates[a] >= 0) | (self.built_mates[b] >= 0))
+
+    def with_built(self, mates: Ids) -> "ScoreTable":
+        """A copy with the joins of built sections, given as `built_mates`."""
+        a = np.flatnonzero(mates > np.arange(len(mates)))
+        return replace(self.with_costs(a, mates[a], np.full(len(a), _MIN_COST)), built_mates=mates) if len(a) else self
+
     def with_costs(self, a: Ids, b: Ids, costs: Floats) -> "ScoreTable":
-        """A copy in which the pairs (a, b) are candidates at these costs. The last cost of a repeated pair holds."""
-        count = len(self.flat)
+        """A copy in which the pairs (a, b) are candidates at these costs. The last cost of a repeated pair holds.
+
+        Pairs with a made-up side stay as they are.
+        """
+        count, free = len(self.flat), ~self.is_made_up(a, b)
+        a, b, costs = a[free], b[free], costs[free]
         keys = np.append(self.keys, np.column_stack([a * count + b, b * count + a]))
         keys, last = np.unique(keys[::-1], return_index=True)
         return replace(self, keys=keys, values=np.append(self.values, costs.repeat(2))[::-1][last])
@@ -75,7 +93,7 @@ class ScoreTable:
 
 def as_costs(scores: Floats) -> Floats:
     """Convert scores, which are 0 for a typical true join, to costs. The cap is soft, so poor joins stay ordered."""
-    costs = np.maximum(scores + TYPICAL, 0.01)
+    costs = np.maximum(scores + TYPICAL, _MIN_COST)
     over = np.maximum(costs - _SOFT_CAP_FROM, 0)
     return np.asarray(costs + over / (1 + over / (COST_CAP - _SOFT_CAP_FROM)) - over)
 

@@ -53,9 +53,10 @@ def confidences(
     if not costs.has_exact_count(grid):
         contested = _contested(costs, grid)
         margins[contested] = np.minimum(margins[contested], 0)
+    margins[list(costs.built.intersection(slots_by_piece(grid)))] = np.inf
     margins = _with_attachment(costs, grid, margins, temperature * float(logit(SURE)))
     if islands is not None:
-        guessed = _guessed(grid, islands)
+        guessed = [piece for piece in _guessed(grid, islands) if piece not in costs.built]
         margins[guessed] = np.minimum(margins[guessed], 0)
     return np.asarray(np.minimum(from_fit, expit(margins / temperature)))
 
@@ -97,6 +98,8 @@ def _rival_margins(costs: Costs, grid: Grid) -> NDArray[np.float64]:
     margins[list(where)] = np.inf
     trial = dict(grid)
     for piece, slot in where.items():
+        if piece in costs.built:
+            continue
         around = facing(grid, slot)
         present = costs.placement_cost(grid[slot], around)
         options = costs.options(around, costs.present)

@@ -56,13 +56,22 @@ def active_verdicts(verdicts: Iterable[JoinVerdict]) -> list[JoinVerdict]:
 
 
 class Costs:
-    def __init__(self, table: ScoreTable, verdicts: Iterable[JoinVerdict] = (), absent: Iterable[int] = ()) -> None:
+    """The joins of built sections count as confirmed, whatever the verdicts say, unless `rigid` is false."""
+
+    def __init__(
+        self, table: ScoreTable, verdicts: Iterable[JoinVerdict] = (), absent: Iterable[int] = (), rigid: bool = True
+    ) -> None:
         self.table = table
         self.piece_count = len(table.flat) // 4
         self.absent = frozenset(absent)
         self.present = frozenset(range(self.piece_count)) - self.absent
         self.verdicts = [v for v in active_verdicts(verdicts) if self.absent.isdisjoint(side >> 2 for side in v.join)]
-        self.confirmed: dict[int, int] = {}
+        mates = table.built_mates.tolist() if rigid and table.built_mates is not None else []
+        self.built_mates = {a: b for a, b in enumerate(mates) if b >= 0 and self.absent.isdisjoint((a >> 2, b >> 2))}
+        self.built = frozenset(side >> 2 for side in self.built_mates)
+        """The cells of built sections. They are never placed one by one."""
+        self.verdicts = [v for v in self.verdicts if self.built_mates.keys().isdisjoint(v.join)]
+        self.confirmed = dict(self.built_mates)
         """Each side's mate by a correct verdict. Where two verdicts claim one side, the later holds."""
         self.mates = list(table.mates)
         """For each side, its candidates and their scores, the cheapest first."""
@@ -151,7 +160,7 @@ class Costs:
         for direction, other in enumerate(around):
             if other is not None and other >= 0:
                 for mate, score in self.mates[other].items():
-                    if mate >> 2 in free:
+                    if mate >> 2 in free and mate >> 2 not in self.built:
                         top_id = mate & ~3 | (mate - direction) & 3
                         savings[top_id] = savings.get(top_id, 0.0) + score - COST_CAP
         for direction, other in enumerate(around):

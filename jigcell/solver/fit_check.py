@@ -66,7 +66,7 @@ class FitCheck:
 
 @dataclass(frozen=True, eq=False)
 class _LayoutSeams:
-    """One row for each join of a layout."""
+    """One row for each join of a layout, apart from those within built sections."""
 
     a: Ids
     b: Ids
@@ -81,7 +81,7 @@ class _LayoutSeams:
 def _measure_layout(matches: Matches, layout: Layout) -> _LayoutSeams:
     """Lay the pieces out with one pose each, so that joins which fit singly but not together show as gaps."""
     sides = matches.sides
-    a, b = np.array(joins_of(layout.placements), np.intp).reshape(-1, 2).T
+    a, b = np.array([j for j in joins_of(layout.placements) if not sides.made_up[j[0]]], np.intp).reshape(-1, 2).T
     turns, shifts = np.ones((2, len(matches.pieces)), np.complex128)
     for piece, pose in optimize_poses(matches, layout).items():
         turns[piece], shifts[piece] = pose.turn, pose.position
@@ -128,6 +128,7 @@ def check_fit(matches: Matches, layouts: Sequence[Layout], confirmed: Mapping[in
             if of_line > 1:
                 bad_lines.append(line)
         good_joins = [join for join, value in zip(joins, of_seams, strict=True) if value <= 1]
+        good_joins += [join for join in joins_of(layout.placements) if matches.sides.made_up[join[0]]]
         np.maximum.at(misfit, np.append(seams.a, seams.b) // 4, np.tile(of_seams, 2))
 
         misfit = np.maximum(misfit, _mirror_misfits(matches, seams, untried))
@@ -136,6 +137,7 @@ def check_fit(matches: Matches, layouts: Sequence[Layout], confirmed: Mapping[in
             (_cut_off(layout, good_joins), CUT_OFF),
         ):
             misfit[pieces] = np.maximum(misfit[pieces], value)
+    misfit[matches.sides.sections[::4] >= 0] = 0  # A built piece is where it belongs, whatever is put beside it.
     return FitCheck(misfit, tuple(bad_lines))
 
 

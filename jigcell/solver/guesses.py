@@ -1,6 +1,6 @@
 """Takes the guesswork out of a poor solution, so that what is shown is what is known."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Sequence, Set
 
 from jigcell.matching.sides import Floats
 from jigcell.solver.confidence import SURE
@@ -13,7 +13,7 @@ _MAX_GUESSED_SHARE = 0.2
 
 
 def without_guesses(
-    layouts: Sequence[Layout], islands: Sequence[Grid], confidence: Floats
+    layouts: Sequence[Layout], islands: Sequence[Grid], confidence: Floats, built: Set[int] = frozenset()
 ) -> tuple[list[Layout], list[Grid]]:
     """The layouts and the islands that remain. A guess is a piece in doubt that has none of its island's joins."""
     in_islands = join_set(*islands)
@@ -27,7 +27,7 @@ def without_guesses(
             continue
         # A piece in doubt stays if it is of one island with a sure piece. Other islands have no sure place.
         known = sure.union(*(part for part in connected_components(pieces, links) if part & sure))
-        if 2 * len(known) > layout.rows * layout.cols:
+        if 2 * len(known) > layout.rows * layout.cols or not built.isdisjoint(known):
             kept.append(Layout(layout.rows, layout.cols, tuple(p for p in layout.placements if p.piece in known)))
         elif len(known) > max(map(len, islands), default=1):
             islands = [*parts_among([as_grid([layout])], known), *parts_among(islands, _all_but(islands, known))]

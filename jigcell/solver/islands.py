@@ -13,6 +13,7 @@ from jigcell.solver.costs import Costs
 from jigcell.solver.grid import HOLE, STEPS, WALL, Grid, moved, side_towards, slot_at, unpack
 from jigcell.solver.loops import join_beliefs
 from jigcell.solver.rectangle import border_cost
+from jigcell.solver.sections import section_patches
 from jigcell.solver.weak import median_score
 
 # Chosen by trial on the benchmarks of docs/solver.md.
@@ -140,7 +141,8 @@ class Islands:
         """What the sides that would meet gain in all, less the cost of overlaps and of borders that disagree."""
         host, arriving, costs = self.patches[place[0]], self._moved(number, place), self._costs
         clashes = self._clashes(place[0], arriving)
-        if len(clashes) > _MAX_CLASH_SHARE * len(arriving):
+        stuck = any(self._is_fixed(arriving, slot) and self._is_fixed(host, slot) for slot in clashes)
+        if stuck or len(clashes) > _MAX_CLASH_SHARE * len(arriving):
             return -math.inf
         gain = -_CLASH_COST * len(clashes)
         for slot in arriving.keys() - clashes:
@@ -160,13 +162,17 @@ class Islands:
         outside = arriving.keys() - self._inside if other == self._walled else set()
         return outside | (arriving.keys() & self.patches[other].keys())
 
+    def _is_fixed(self, patch: Grid, slot: int) -> bool:
+        """Whether a slot cannot be emptied: it is not within the walls, or holds a cell of a built section."""
+        return patch.get(slot, WALL) == WALL or patch[slot] >> 2 in self._costs.built
+
     def _merge(self, number: int, place: _Place) -> None:
-        """Where two pieces claim one slot, one of them was merged wrongly, so both are set loose."""
+        """Where two pieces claim one slot, one of them was merged wrongly, so both are set loose unless built."""
         host, arriving = self.patches[place[0]], self._moved(number, place)
         del self.patches[number]
         for slot in sorted(self._clashes(place[0], arriving)):
             for patch in (arriving, host):
-                if patch.get(slot, WALL) != WALL:
+                if not self._is_fixed(patch, slot):
                     self._add({slot: patch.pop(slot)})
         host |= arriving
         self._home.update({top_id >> 2: (place[0], slot) for slot, top_id in arriving.items()})
@@ -181,7 +187,8 @@ class Islands:
 def find_islands(costs: Costs) -> list[Grid]:
     """The islands of two or more pieces, the largest first. Joins on closed loops go first, and lone ones last."""
     beliefs = join_beliefs(costs)
-    islands = Islands(costs, ({slot_at(0, 0, 0): 4 * piece} for piece in sorted(costs.present)))
+    loose = ({slot_at(0, 0, 0): 4 * piece} for piece in sorted(costs.present - costs.built))
+    islands = Islands(costs, [*section_patches(costs), *loose])
     looped = (-beliefs.in_loop).argsort(kind="stable")[: (beliefs.in_loop > _LIKELY).sum()]
     for a, b in beliefs.joins[looped].tolist():
         islands.join(a, b, *_LOOP_GAINS)

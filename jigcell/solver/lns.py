@@ -23,7 +23,7 @@ def large_neighbourhood_search(costs: Costs, grid: Grid) -> Grid:
     regions = _neighbourhoods(costs, grid)
     while budget > 0 and (emptied := next(regions, None)):
         budget -= len(emptied) + len(grid) // 20
-        if better := _refilled(costs, grid, emptied):
+        if better := _refilled(costs, grid, {slot for slot in emptied if grid[slot] >> 2 not in costs.built}):
             grid, regions = better, _neighbourhoods(costs, better)
     return grid
 
@@ -35,6 +35,7 @@ def override_bans(costs: Costs, grid: Grid) -> Grid:
         slot
         for slot, top_id in grid.items()
         if top_id == HOLE or (top_id >= 0 and lenient.placement_cost(top_id, facing(grid, slot)) > -PLACEMENT_GAIN)
+        if top_id >> 2 not in costs.built
     }
     trial = {slot: top_id for slot, top_id in grid.items() if slot not in emptied}
     grow(lenient, trial, costs.free_pieces(trial), sorted(emptied), PLACEMENT_GAIN)
@@ -53,7 +54,7 @@ def _enforce_confirmed(costs: Costs, grid: Grid) -> Grid:
             continue
         direction = (side - grid[slot]) % 4
         target, top_id = slot + STEPS[direction], side_towards(mate, 2 - direction)
-        if grid[target] not in (top_id, WALL):
+        if grid[target] not in (top_id, WALL) and costs.built.isdisjoint((mate >> 2, grid[target] >> 2)):
             changes = {where.get(mate >> 2, target): HOLE} | {target: top_id}
             grid = _merge_improvements(costs, grid, grid | changes, changes)
             where = slots_by_piece(grid)

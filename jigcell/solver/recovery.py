@@ -12,6 +12,7 @@ from jigcell.solver.islands import Islands
 from jigcell.solver.layout import Layout
 from jigcell.solver.marginals import fill_likeliest
 from jigcell.solver.rectangle import Rectangle, borders_seen, rectangles
+from jigcell.solver.sections import section_patches
 from jigcell.solver.weak import connected_components, is_good, join_set, rigid_components
 
 # Chosen by trial on the benchmarks of docs/solver.md.
@@ -39,7 +40,7 @@ def from_islands(costs: Costs, islands: Sequence[Grid], hints: BoxHints) -> Grid
         if failures < _MAX_FAILED_ISLANDS and free.issuperset(slots_by_piece(island)):
             others = [other for other in islands if other is not island and free.issuperset(slots_by_piece(other))]
             attempt = _puzzle_around(costs, island, others, free, hints, first=not (layouts or failures))
-            if attempt and _is_puzzle(costs, attempt, first=not layouts):
+            if attempt and ((not layouts and _holds_built(costs, island)) or _is_puzzle(costs, attempt, not layouts)):
                 layouts += as_layouts(attempt.grid)
                 free.difference_update(slots_by_piece(attempt.grid))
             else:
@@ -61,7 +62,9 @@ def _puzzle_around(
         for rectangle in rectangles(costs, island, free, hints):
             if budget <= 0 or len(tried) == _MAX_FILLS:
                 break
-            if rectangle.layout not in tried and _may_be_puzzle(rectangle, first):
+            if rectangle.layout not in tried and (
+                _may_be_puzzle(rectangle, first) or (first and _holds_built(costs, island))
+            ):
                 grid, work = _filled(costs, rectangle.layout, others, free)
                 tried.append(rectangle.layout)
                 budget -= work
@@ -71,11 +74,22 @@ def _puzzle_around(
         if best is None or best is before:
             return best
         parts = [{slot: best.grid[slot] for slot in sorted(part)} for part in rigid_components(costs, best.grid)]
-        merged = Islands(costs, [part for part in parts if len(part) >= _MIN_KEPT])
+        left = free.difference(slots_by_piece(best.grid))
+        parts += [section for section in section_patches(costs) if left.issuperset(slots_by_piece(section))]
+        merged = Islands(costs, [part for part in parts if len(part) >= _MIN_KEPT or _holds_built(costs, part)])
         merged.merge_by_seams()
-        island, *others = merged.largest_first() or [island]
+        island, *others = built_first(costs, merged.largest_first()) or [island]
         if len(island) == len(slots_by_piece(best.grid)) and borders_seen(costs, as_layouts(best.grid)[0]) == 4:
             return best
+
+
+def built_first(costs: Costs, islands: Sequence[Grid]) -> list[Grid]:
+    """The same order, but those with a built section first. A person works on from there."""
+    return sorted(islands, key=lambda island: not _holds_built(costs, island))
+
+
+def _holds_built(costs: Costs, patch: Grid) -> bool:
+    return any(top_id >> 2 in costs.built for top_id in patch.values())
 
 
 def _may_be_puzzle(rectangle: Rectangle, first: bool) -> bool:
@@ -109,7 +123,8 @@ def _filled(costs: Costs, layout: Layout, islands: list[Grid], free: set[int]) -
     grid = {slot: top for slot, top in merged.items() if top == WALL or all(slot + step in merged for step in STEPS)}
     if 2 * len(slots_by_piece(grid)) < len(slots_by_piece(merged)):
         grid = merged
-    free = free.difference(slots_by_piece(grid))
+    grid |= {slot: top for slot, top in merged.items() if top >> 2 in costs.built}
+    free = free.difference(slots_by_piece(grid), costs.built)
     slots = [slot for slot in empty if slot not in grid]
     fill_likeliest(costs, grid, slots, free)
     grow(costs, grid, free, [slot for slot in slots if slot not in grid])

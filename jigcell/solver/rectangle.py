@@ -12,8 +12,8 @@ from jigcell.solver.grid import Grid, side_towards, unpack
 from jigcell.solver.layout import Layout, Placement
 
 # In nats, and chosen by trial on the benchmarks of docs/solver.md. One clearly flat side on a border gains 16.
-_CUT_COST = 10.0
-"""For leaving a piece of the patch outside the rectangle."""
+_CUT_COST, _BUILT_CUT_COST = 10.0, 1e4
+"""For leaving a piece of the patch outside the rectangle, and a cell of a built section."""
 _COUNT_NATS = 2.5
 """Times the logarithm of the number of pieces that would be missing or extra."""
 _FLAT_COUNT_NATS = 1.5
@@ -86,7 +86,7 @@ def _line_costs(costs: Costs, patch: Grid, extents: Ids, direction: int, reach: 
     """The cost of the border in this direction lying at each line, from the patch's far end to `reach` beyond it."""
     sides = [side_towards(top_id, direction) for top_id in patch.values()]
     lines, count = extents - extents.min(), int(np.ptp(extents)) + 1 + reach
-    cut = _CUT_COST * np.bincount(lines, minlength=count)
+    cut = np.bincount(lines, [_BUILT_CUT_COST if side >> 2 in costs.built else _CUT_COST for side in sides], count)
     on_line = np.bincount(lines, costs.table.border[sides] - costs.table.inside[sides], count)
     return np.asarray(on_line + cut.sum() - cut.cumsum())
 

@@ -6,7 +6,8 @@ from jigcell.solver.frames import filled, frames_of
 from jigcell.solver.grid import Grid, as_grid, holes_of, slots_by_piece
 from jigcell.solver.islands import find_islands
 from jigcell.solver.lns import large_neighbourhood_search
-from jigcell.solver.recovery import from_islands
+from jigcell.solver.recovery import built_first, from_islands
+from jigcell.solver.sections import with_whole_sections
 from jigcell.solver.weak import join_set, median_score, rigid_components
 
 # Chosen by trial on the benchmarks of docs/solver.md.
@@ -21,6 +22,8 @@ _MAX_BEHIND = 0.5
 
 def search(costs: Costs, start: Grid, hints: BoxHints, tour: bool | None = None) -> tuple[Grid, list[Grid] | None]:
     """The cheapest of up to three attempts, and the islands if they had to be found. `solve` explains `tour`."""
+    if costs.built:
+        return _around_sections(costs, start, hints)
     grids = [_improved(costs, start)] if start else []
     repaired = bool(grids) and _is_sound(costs, grids[0])
     if repaired and not tour:
@@ -43,6 +46,17 @@ def search(costs: Costs, start: Grid, hints: BoxHints, tour: bool | None = None)
         grids.append(_improved(costs, from_islands(costs, islands, hints)))
     if framed and costs.rank(framed) < costs.rank(grids[-1]) + _MAX_BEHIND * len(costs.present):
         grids.append(_improved(costs, framed))
+    return min([grid for grid in grids if grid], key=costs.rank, default={}), islands
+
+
+def _around_sections(costs: Costs, start: Grid, hints: BoxHints) -> tuple[Grid, list[Grid] | None]:
+    """As `search`, when part of the puzzle is built. A tour would take a section's frame pieces without the rest."""
+    grids = [_improved(costs, with_whole_sections(costs, start))] if start else []
+    if grids and _is_sound(costs, grids[0]):
+        return grids[0], None
+    islands = find_islands(costs)
+    costs = costs.with_typical(median_score(costs, *islands))
+    grids.append(_improved(costs, from_islands(costs, built_first(costs, islands), hints)))
     return min([grid for grid in grids if grid], key=costs.rank, default={}), islands
 
 

@@ -62,18 +62,20 @@ def solve(
     `keep_guesses` they become strays, and so does a layout that is then mostly holes.
 
     `tour` says whether the frame is solved as a tour on M. By default it is, unless `previous` can be repaired.
+
+    A built section stays whole, in a layout or in an island. Only the default strategy can do that, so it is used.
     """
-    costs, plain = Costs(matches.table, verdicts, absent), Costs(matches.table)
+    costs, plain = Costs(matches.table, verdicts, absent), Costs(matches.table, rigid=False)
     start = {slot: HOLE if top_id >> 2 in costs.absent else top_id for slot, top_id in as_grid(previous).items()}
     baseline = {Strategy.ROWS: row_by_row, Strategy.INWARD: inward}.get(Strategy(strategy))
-    grid, islands = (baseline(costs), None) if baseline else search(costs, start, hints, tour)
+    grid, islands = (baseline(costs), None) if baseline and not costs.built else search(costs, start, hints, tour)
     if any(v.verdict == Verdict.INCORRECT for v in costs.verdicts):
         grid = override_bans(costs, grid)
     layouts = _aligned(as_layouts(grid), previous)
     fit = check_fit(matches, layouts, costs.confirmed)
     confidence = confidences(costs, as_grid(layouts), fit.misfit, islands)
     if islands is not None and not keep_guesses:
-        layouts, islands = without_guesses(layouts, islands, confidence)
+        layouts, islands = without_guesses(layouts, islands, confidence, costs.built)
         if len(slots_by_piece(as_grid(layouts))) < len(slots_by_piece(grid)):
             fit = check_fit(matches, layouts, costs.confirmed)
             confidence = np.minimum(confidence, confidences(costs, as_grid(layouts), fit.misfit, islands))

@@ -28,8 +28,8 @@ def join_set(*grids: Grid) -> set[tuple[int, int]]:
 
 
 def median_score(costs: Costs, *grids: Grid) -> float:
-    """The median of the joins' scores, which verdicts do not change."""
-    a, b = np.array(list(join_set(*grids)), np.intp).reshape(-1, 2).T
+    """The median of the joins' scores, which verdicts do not change. Those within built sections have none."""
+    a, b = np.array([join for join in join_set(*grids) if join[0] not in costs.built_mates], np.intp).reshape(-1, 2).T
     return float(np.median(costs.table.cost(a, b))) if len(a) else TYPICAL
 
 
@@ -55,10 +55,13 @@ def rigid_components(costs: Costs, grid: Grid) -> list[set[int]]:
     """Group the slots into rigid components. The first set unites the largest component of every puzzle.
 
     One good join may be chance, so a component is built only of 4-cycles: squares of four pieces with four good joins.
+    A built section is rigid whatever its shape.
     """
     good = {(slot, other) for slot, other, a, b in adjacent_sides(grid) if is_good(costs, a, b)}
     _, right, down, _ = STEPS
-    links: list[tuple[int, int]] = []
+    links = (
+        [(slot, other) for slot, other, a, _ in adjacent_sides(grid) if a in costs.built_mates] if costs.built else []
+    )
     for slot in grid:
         across = slot + right + down
         square = (slot, slot + right), (slot, slot + down), (slot + right, across), (slot + down, across)

@@ -3,6 +3,7 @@
 Shadows are told from pieces by colour: a shadow dims the surface, but hardly changes its hue.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -24,6 +25,8 @@ MIN_HOLE_PX = 30
 MAX_LIGHT_GRADIENT = 3.0
 """The steepest gradient that uneven light is taken to cause, in grey levels per thumbnail pixel."""
 GROWTH_ROUNDS = 10
+MIN_SURFACE_REACH = 0.15
+"""The share of the photo that a surface round a large object must span. Assumed."""
 
 DEEPEST_SHADOW, USUAL_SHADOW = 0.35, 0.5
 """The share of the surface's brightness left in the darkest shadow, and in most. Chosen by trial on the photo sets."""
@@ -84,15 +87,50 @@ def find_background(image: Image) -> Background:
     return Background(colour, seen, mean, occupied, piece_px * found.factor if piece_px else None)
 
 
-def _segment(image: Image, factor: int) -> _Segmentation:
-    thumbnail = np.asarray(cv2.GaussianBlur(shrink(image, factor).astype(np.float32), (3, 3), 0), np.float32)
+def surrounding_surfaces(image: Image) -> Iterator[Background]:
+    """Surfaces that a large object may lie on: the smooth regions that reach furthest round, such as table and mat.
+
+    `find_background` would not do, since such an object leaves no piece-shaped hole, and may have a plain sky.
+    """
+    thumbnail = _thumbnail(image, max(1, round(np.sqrt(image.shape[0] * image.shape[1]) / THUMBNAIL_PX)))
     roughness = _roughness(thumbnail)
+    found: list[tuple[float, Mask, Mask]] = []
+    for measure, limit in _trials(thumbnail, roughness):
+        smooth = (measure < limit).view(np.uint8)
+        _, labels, boxes, _ = cv2.connectedComponentsWithStats(smooth, connectivity=4)
+        for number in 1 + np.flatnonzero(boxes[1:, 2] * boxes[1:, 3] > MIN_SURFACE_REACH * smooth.size):
+            region = (labels == number).view(np.uint8)
+            reach = cv2.contourArea(cv2.convexHull(cv2.findNonZero(region))) / smooth.size
+            possible = (measure < max(limit, MAX_LIGHT_GRADIENT)).view(np.uint8)
+            # A looser limit leaks into the object, so it must show clearly more of the same surface.
+            same = [k for k, (_, other, _) in enumerate(found) if 2 * (other & region).sum() > other.sum()]
+            if not same:
+                found.append((reach, region, possible))
+            elif reach > 1.15 * max(found[k][0] for k in same):
+                found[same[0]] = reach, region, possible
+    for _, region, possible in sorted(found, key=lambda each: -each[0]):
+        colour, seen = _fit_light(thumbnail, region, possible, roughness, THUMBNAIL_PX / 8)
+        yield Background(colour, seen, np.asarray(colour[seen > 0].mean(axis=0), np.float32), region * 0, None)
+
+
+def _thumbnail(image: Image, factor: int) -> Float32Array:
+    return np.asarray(cv2.GaussianBlur(shrink(image, factor).astype(np.float32), (3, 3), 0), np.float32)
+
+
+def _trials(thumbnail: Float32Array, roughness: Float32Array) -> list[tuple[Float32Array, float]]:
+    """Measures of roughness, each with a limit below which a pixel is smooth, the strictest first."""
     trials = [(roughness, limit) for limit in ROUGHNESS_LIMITS]
-    if image.ndim == 3:  # Grain and hard shadows are smooth in hue, so try the hue's gradient too.
+    if thumbnail.ndim == 3:  # Grain and hard shadows are smooth in hue, so try the hue's gradient too.
         of_hue = _roughness(attenuate_luminance(thumbnail, np.median(thumbnail[::8, ::8], axis=(0, 1)), 0.2))
         trials = sorted(trials + [(of_hue, limit) for limit in ROUGHNESS_LIMITS[:2]], key=lambda trial: trial[1])
+    return trials
+
+
+def _segment(image: Image, factor: int) -> _Segmentation:
+    thumbnail = _thumbnail(image, factor)
+    roughness = _roughness(thumbnail)
     region, smooth = _Region(-1, np.empty(0, np.uint8), []), roughness < 0
-    for measure, limit in trials:
+    for measure, limit in _trials(thumbnail, roughness):
         found = _best_region(
             (measure < limit).view(np.uint8), measure > 2 * limit, max(60, (MIN_HOLE_PX / factor) ** 2)
         )

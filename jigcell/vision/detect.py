@@ -123,7 +123,7 @@ def detect_pieces(path: Path, name: str, page: int | None = None) -> Photo:
     is_mask = bool(outlines) and surface is None
     markers = find_markers(image) if outlines and not is_mask else np.empty((0, 4, 2))
     homography = rectifying_homography(markers)
-    classifier = _Classifier(image, is_mask, name, np.eye(3) if homography is None else homography)
+    classifier = Classifier(image, is_mask, name, np.eye(3) if homography is None else homography)
     rejects = [Reject(marker, Reason.MARKER) for marker in markers] if len(markers) >= MIN_MARKERS else []
     outlines = [o for o in outlines if not any(covers(reject.outline_px, o.points_px) for reject in rejects)]
     lone_mask = is_mask and len(outlines) == 1
@@ -151,16 +151,31 @@ def detect_pieces(path: Path, name: str, page: int | None = None) -> Photo:
         else:
             detections += result
 
-    scale = min(1.0, PREVIEW_PIECE_PX / size if detections else 1500 / max(image.shape), PREVIEW_PX / max(image.shape))
+    photo = as_photo(image, name, detections, rejects, size, surface, is_mask)
+    return replace(photo, levelled=homography is not None)
+
+
+def as_photo(
+    image: Image,
+    name: str,
+    detections: list[Detection],
+    rejects: list[Reject],
+    piece_px: float,
+    surface: Float32Array | None,
+    is_mask: bool = False,
+) -> Photo:
+    """What was found in an image, with a preview at a scale that suits pieces of this size."""
+    scale = PREVIEW_PIECE_PX / piece_px if detections else 1500 / max(image.shape)
+    scale = min(1.0, scale, PREVIEW_PX / max(image.shape))
     preview = None if is_mask else encoded(_resized(image, scale), ".jpg")
-    size_px, levelled = (image.shape[1], image.shape[0]), homography is not None
-    return Photo(
-        name, size_px, detections, rejects, preview, scale, levelled, None if surface is None else _lab(surface)
-    )
+    surface_lab = None if surface is None else _lab(surface)
+    return Photo(name, (image.shape[1], image.shape[0]), detections, rejects, preview, scale, surface_lab=surface_lab)
 
 
 @dataclass(frozen=True, eq=False)
-class _Classifier:
+class Classifier:
+    """Decides which outlines in one image are pieces."""
+
     image: Image
     is_mask: bool
     name: str

@@ -12,7 +12,7 @@ from jigcell.vision.blobs import ONE_PIECE_ELONGATION, elongation
 from jigcell.vision.raster import Float32Array, Image, colour_norm, crop_around, median, sample
 
 # A piece's size is the square root of its area. These are assumed, and checked by benchmarks/photos.py.
-_MAX_POINTS = 8000  # In one outline.
+MAX_POINTS = 8000  # In one outline.
 POINTS_PER_SIZE = 200  # An outline's points are a pixel apart, or this many to a piece's size if that is fewer.
 _SEARCH_SHARE = 0.05  # How far the true edge may be from the traced contour, in piece sizes.
 _HORIZON = 12  # How many neighbours on each side influence a point's choice of edge.
@@ -31,9 +31,9 @@ def smoothed(values: NDArray[Real], sigma: float) -> NDArray[Real]:
     return np.asarray(blurred[:, margin:-margin].T.reshape(values.shape), values.dtype)
 
 
-def with_spacing(ring: Points, spacing_px: float) -> Points:
+def with_spacing(ring: Points, spacing_px: float, max_points: int = MAX_POINTS) -> Points:
     perimeter = arc_lengths(as_curve(ring))[-1]
-    return resample(ring, int(np.clip(perimeter / spacing_px, 16, _MAX_POINTS)), closed=True)
+    return resample(ring, int(np.clip(perimeter / spacing_px, 16, max_points)), closed=True)
 
 
 def ring_of(contour: cv2.typing.MatLike, sigma: float = 1.5) -> Points:

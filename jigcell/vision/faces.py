@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from scipy.ndimage import binary_fill_holes, label
 
 from jigcell.geometry.curves import Points, outward_normals
-from jigcell.vision.edges import ring_of, smoothed, with_spacing
+from jigcell.vision.edges import MAX_POINTS, ring_of, smoothed, with_spacing
 from jigcell.vision.face_map import FaceMap
 from jigcell.vision.network import OUTSIDE_PX, PIECE_PX
-from jigcell.vision.raster import Float32Array, Mask, colour_norm, disc, sample
+from jigcell.vision.raster import Float32Array, Mask, colour_norm, disc, sample_along
 from jigcell.vision.segment import DUST_SHARE, Outline, frame_contact
 
 # Lengths are in the network's pixels, and areas in pieces. Chosen by trial on rendered photos and the photo sets.
@@ -54,6 +54,22 @@ def trace_faces(faces: FaceMap, divide: bool = True) -> Iterator[Outline]:
         yield region.outline(whole, tuple(tuple(map(region.outline, parts)) for parts in divisions))
 
 
+def zero_level(field: Float32Array, contour: cv2.typing.MatLike, max_points: int = MAX_POINTS) -> Points:
+    """A contour moved onto the zero level of distances that are positive inside it."""
+    ring = with_spacing(ring_of(contour, 1.0), _SPACING_PX, max_points)
+    for _ in range(3):
+        steps = sample_along(field, ring).clip(-0.5, 0.5)
+        ring = with_spacing(
+            smoothed(ring + steps[:, None] * outward_normals(smoothed(ring, 1.5)), 0.8), _SPACING_PX, max_points
+        )
+    return ring
+
+
+def reliability_along(error: Float32Array, ring: Points) -> Float32Array:
+    """The `Piece.reliability` of a ring in a map of the network's expected errors."""
+    return 1 / (1 + np.square(smoothed(sample_along(error, ring), 2.0) / HALF_RELIABLE_PX))
+
+
 @dataclass(frozen=True, eq=False)
 class _Region:
     faces: FaceMap
@@ -67,20 +83,14 @@ class _Region:
         contour, *holes = sorted(contours, key=cv2.contourArea, reverse=True)
         distance = self.faces.distance[self.window]
         field = np.where(mask, 1, -1).astype(np.float32) * np.abs(distance)
-        ring = with_spacing(ring_of(contour, 1.0), _SPACING_PX)
-        for _ in range(3):
-            steps = sample(field, ring[None])[0].clip(-0.5, 0.5)
-            ring = with_spacing(
-                smoothed(ring + steps[:, None] * outward_normals(smoothed(ring, 1.5)), 0.8), _SPACING_PX
-            )
-        errors = smoothed(sample(self.faces.error[self.window], ring[None])[0], 2.0)
+        ring = zero_level(field, contour)
         gaps = [ring_of(hole) for hole in holes if cv2.contourArea(hole) > _MIN_GAP_AREA * PIECE_PX**2]
         return Outline(
             self._in_photo(ring),
             frame_contact(contour + self.origin, self.inside) / self.faces.zoom,
             None,
             tuple(map(self._in_photo, gaps)),
-            reliability=1 / (1 + np.square(errors / HALF_RELIABLE_PX)),
+            reliability=reliability_along(self.faces.error[self.window], ring),
             divisions=divisions,
         )
 

@@ -70,3 +70,8 @@ def sample(image: cv2.typing.MatLike, points: Points) -> Float32Array:
     """Interpolated values at a (rows, columns, 2) array of points."""
     x, y = points[..., 0].astype(np.float32), points[..., 1].astype(np.float32)
     return np.asarray(cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), np.float32)
+
+
+def sample_along(image: cv2.typing.MatLike, points: Points) -> Float32Array:
+    """Interpolated values at any number of points. OpenCV takes fewer than 2**15 in a row."""
+    return np.concatenate([sample(image, part[None])[0] for part in np.array_split(points, 1 + len(points) // 2**14)])

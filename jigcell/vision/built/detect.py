@@ -1,0 +1,128 @@
+"""Sorts a photo of a partly built puzzle into the cells of its sections, loose pieces and rejects."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from jigcell.geometry.curves import Points, as_points, resample, signed_area
+from jigcell.vision.background import Background, surrounding_surfaces
+from jigcell.vision.built.levelling import Homography, level
+from jigcell.vision.built.regions import Region, find_regions
+from jigcell.vision.built.sections import Cell, read_sections
+from jigcell.vision.built.view import View, upright_view
+from jigcell.vision.colours import INNER_DEPTHS, OUTER_DEPTHS, edge_colours
+from jigcell.vision.detect import (
+    MAX_FAINT_GUESSED_SHARE,
+    SIZE_RANGE,
+    Classifier,
+    Detection,
+    Photo,
+    Reason,
+    Reject,
+    as_photo,
+    detect_pieces,
+)
+from jigcell.vision.face_map import FaceMap
+from jigcell.vision.faces import trace_faces
+from jigcell.vision.files import read_photo
+from jigcell.vision.markers import warped
+from jigcell.vision.network import OUTSIDE_PX, PIECE_PX
+from jigcell.vision.piece import OUTLINE_POINTS, BuiltCell, built_piece
+from jigcell.vision.raster import Image, disc
+from jigcell.vision.segment import top_to_bottom
+
+# All assumed.
+_MAX_SURFACES = 3
+_MIN_CUT_OFF_KNOBS = 6
+"""A region at the photo's border with fewer knobs is more likely a loose piece or the table than a section."""
+_LEFTOVER_RADIUS = 0.2
+"""In piece sizes. Where a disc of this radius fits in a section's region but in no cell, something touches it."""
+
+
+def detect_built(path: Path, name: str, page: int | None = None) -> Photo:
+    """Read a photo of built sections. Each of their cells is a detection, and so is each loose piece beside them.
+
+    A photo without any section is read as `detect_pieces` reads it.
+    """
+    image, cut_off = read_photo(path, page), None
+    for surface in islice(surrounding_surfaces(image), _MAX_SURFACES):
+        photo = _on_surface(image, name, surface)
+        if photo and any(detection.piece.built for detection in photo.detections):
+            return photo
+        cut_off = cut_off or photo
+    return cut_off or detect_pieces(path, name, page)
+
+
+def _on_surface(image: Image, name: str, surface: Background) -> Photo | None:
+    """None if this surface shows no section, whole or cut off."""
+    if (found := find_regions(image, surface)) is None:
+        return None
+    faces, regions, knob_px = found
+    cut = [r for r in regions if r.cut_off and sum(len(edge.knobs) for edge in r.edges) >= _MIN_CUT_OFF_KNOBS]
+    whole = [region for region in regions if not region.cut_off]
+    levelling, turns = level(faces, whole, (image.shape[1], image.shape[0])) if whole else (np.eye(3), [])
+    rejects = [Reject(_in_photo(faces, as_points(region.edges[0].ring)), Reason.CUT_OFF) for region in cut]
+    sections: list[list[Detection]] = []
+    used = list(cut)
+    for region, turn in zip(whole, turns, strict=True):
+        if (view := upright_view(faces, region, levelling, turn)) and (parts := read_sections(view, knob_px)):
+            first = len(sections)
+            sections += [[_detection(image, name, view, first + k, c) for c in part] for k, part in enumerate(parts)]
+            rejects += _leftovers(faces, region, [cell for section in sections[first:] for cell in section])
+            used.append(region)
+    if not used:
+        return None
+    cells = [cell for section in sections for cell in section]
+    sizes_px = [np.sqrt(signed_area(cell.piece.outline)) for cell in cells]
+    piece_px = float(np.median(sizes_px)) if cells else PIECE_PX / faces.zoom
+    loose, others = _loose(image, name, _without(faces, used), levelling if cells else np.eye(3), piece_px)
+    return as_photo(image, name, cells + loose, rejects + others, piece_px, surface.mean)
+
+
+def _detection(image: Image, name: str, view: View, section: int, cell: Cell) -> Detection:
+    ring = warped(as_points(cell.ring), view.to_photo)
+    outer, inner = (edge_colours(image, ring, depths) for depths in (OUTER_DEPTHS, INNER_DEPTHS))
+    built = BuiltCell(section, cell.row, cell.col)
+    return Detection(built_piece(view.rectified(cell.ring), built, outer, inner, cell.reliability), ring, name)
+
+
+def _in_photo(faces: FaceMap, ring: Points) -> Points:
+    return resample(faces.to_photo(ring), OUTLINE_POINTS, closed=True)
+
+
+def _leftovers(faces: FaceMap, region: Region, cells: list[Detection]) -> Iterator[Reject]:
+    """Whatever touches a section and is not part of it."""
+    mask, corner = region.mask.astype(np.uint8), (region.window[1].start, region.window[0].start)
+    for cell in cells:
+        cv2.fillPoly(mask, [np.rint(faces.from_photo(cell.outline_px) - corner).astype(np.int32)], 0)
+    opened = cv2.morphologyEx(mask, cv2.MORPH_OPEN, disc(_LEFTOVER_RADIUS * PIECE_PX))
+    for contour in cv2.findContours(opened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
+        yield Reject(_in_photo(faces, contour[::-1, 0] + np.array(corner, np.float64)), Reason.CLUMP)
+
+
+def _without(faces: FaceMap, regions: list[Region]) -> FaceMap:
+    distance = faces.distance.copy()
+    for region in regions:
+        distance[region.window][region.mask] = OUTSIDE_PX
+    return replace(faces, distance=distance)
+
+
+def _loose(
+    image: Image, name: str, faces: FaceMap, levelling: Homography, piece_px: float
+) -> tuple[list[Detection], list[Reject]]:
+    classifier, detections, rejects = Classifier(image, False, name, levelling), [], []
+    for outline in top_to_bottom(trace_faces(faces)):
+        if outline.size_px < SIZE_RANGE[0] * piece_px and outline.guessed_share > MAX_FAINT_GUESSED_SHARE:
+            continue  # A stain, or the surface's grain.
+        result = classifier.divided(outline) or classifier.classify(
+            outline, classifier.as_piece(outline), piece_px, False
+        )
+        if isinstance(result, Reason):
+            rejects.append(Reject(resample(outline.points_px, OUTLINE_POINTS, closed=True), result))
+        else:
+            detections += result
+    return detections, rejects

@@ -1,0 +1,103 @@
+"""Outlines the large objects in a photo, with the holes in them, as if their seams were not there."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from jigcell.geometry.curves import Curve, as_curve, as_points
+from jigcell.vision.background import Background
+from jigcell.vision.built.knobs import PIECE_PER_KNOB, Knob, find_knobs, usual_size
+from jigcell.vision.edges import ring_of
+from jigcell.vision.face_map import FaceMap, can_map, map_faces
+from jigcell.vision.faces import reliability_along, zero_level
+from jigcell.vision.foreground import foreground
+from jigcell.vision.network import PIECE_PX
+from jigcell.vision.raster import Float32Array, Image, Mask, disc, rescaled, shrink
+from jigcell.vision.segment import frame_contact
+
+# Chosen by trial on the development seeds of benchmarks/built.py. Areas are in pieces.
+_ROUGH_PX, _ROUGH_PIECE_PX = 1300, 70
+"""The first outline is made at about this size of photo, for pieces taken to be of this size in it."""
+_MIN_ROUGH_SHARE = 0.002
+_MAX_SCALE_ERROR = 1.3
+"""The network runs again if the pieces turn out to differ from its size by more than this factor."""
+_SEAM_PX = 2
+"""Gaps of up to twice this many of the network's pixels are closed."""
+_MIN_AREA, _MIN_HOLE_AREA = 1.35, 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Edge:
+    """A closed edge, in the pixels of a `FaceMap`. It runs clockwise round an object, and anticlockwise round a hole."""
+
+    ring: Curve
+    reliability: Float32Array
+    knobs: list[Knob]
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """An object that is larger than one piece."""
+
+    edges: list[Edge]
+    """The outer edge, then the holes."""
+    cut_off: bool
+    window: tuple[slice, slice]
+    mask: NDArray[np.bool_]
+    """Its pixels in that window of the map."""
+
+
+def find_regions(image: Image, background: Background) -> tuple[FaceMap, list[Region], float] | None:
+    """The network's map, its regions with the largest first, and the size of a knob there. None without any knobs."""
+    factor = max(1, round(np.sqrt(image.shape[0] * image.shape[1]) / _ROUGH_PX))
+    rough = foreground(shrink(image, factor), background, _ROUGH_PIECE_PX)
+    contours = cv2.findContours(rough, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
+    rings = [rescaled(ring_of(c), factor) for c in contours if cv2.contourArea(c) > _MIN_ROUGH_SHARE * rough.size / 8]
+    knobs, found = [knob for ring in rings for knob in find_knobs(as_curve(ring))], None
+    piece_px = PIECE_PER_KNOB * usual_size(knobs) if knobs else 0
+    for _ in range(2):
+        if not can_map(piece_px, rings):
+            break
+        faces = map_faces(image, background.colour, piece_px, rings)
+        regions = sorted(_regions(faces), key=lambda region: -int(region.mask.sum()))
+        knobs = [knob for region in regions for edge in region.edges for knob in find_knobs(edge.ring)]
+        if not knobs:
+            break
+        size = usual_size(knobs)
+        found = faces, [_with_knobs(region, size) for region in regions], size
+        if abs(np.log(PIECE_PER_KNOB * size / PIECE_PX)) < np.log(_MAX_SCALE_ERROR):
+            break
+        piece_px = PIECE_PER_KNOB * size / faces.zoom
+    return found
+
+
+def _with_knobs(region: Region, size: float) -> Region:
+    return replace(region, edges=[replace(edge, knobs=find_knobs(edge.ring, size)) for edge in region.edges])
+
+
+def _regions(faces: FaceMap) -> Iterator[Region]:
+    inside = np.asarray(
+        cv2.morphologyEx((faces.distance > 0).view(np.uint8), cv2.MORPH_CLOSE, disc(_SEAM_PX)), np.uint8
+    )
+    count, labels, boxes, _ = cv2.connectedComponentsWithStats(inside, connectivity=4)
+    for number in range(1, count):
+        left, top, width, height, area = boxes[number].tolist()
+        if area > _MIN_AREA * PIECE_PX**2:
+            window = np.s_[max(top - 4, 0) : top + height + 4, max(left - 4, 0) : left + width + 4]
+            yield _region(faces, window, labels[window] == number, inside)
+
+
+def _region(faces: FaceMap, window: tuple[slice, slice], mask: NDArray[np.bool_], inside: Mask) -> Region:
+    contours = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
+    outer, *holes = sorted(contours, key=cv2.contourArea, reverse=True)
+    holes = [hole for hole in holes if cv2.contourArea(hole) > _MIN_HOLE_AREA * PIECE_PX**2]
+    field = np.where(mask, 1, -1).astype(np.float32) * np.abs(faces.distance[window])
+    origin, edges = complex(window[1].start, window[0].start), []
+    for contour, sign in [(outer, 1), *((hole, -1) for hole in holes)]:
+        ring = zero_level(sign * field, contour, max_points=4 * len(contour))[::sign]
+        edges.append(Edge(as_curve(ring) + origin, reliability_along(faces.error[window], ring), []))
+    cut_off = frame_contact(outer + as_points(np.array(origin)).astype(np.int32), inside) > 0
+    return Region(edges, cut_off, window, mask)
