@@ -339,6 +339,14 @@ class VerdictOverruled(VerdictEvent):
     trial: int | None = None
 
 
+class MarkUndone(PieceEvent):
+    """The operator takes a `VerdictOverruled` back, so that the cell's own tests count again."""
+
+    kind: Literal["unmarked"] = "unmarked"
+    trial: Annotated[int, Field(ge=0)]
+    """The mark's own number. Tests and marks are counted together, from 0."""
+
+
 class QuestionAsked(PieceEvent):
     kind: Literal["asked"] = "asked"
     trial: int
@@ -404,6 +412,8 @@ class PhotosTaken(Event):
     """Why these pieces may not make a whole puzzle."""
     size_known: bool = True
     """Whether enough of the puzzle is there to tell its rows and columns."""
+    part_of_box: bool = False
+    """Whether many of its pieces are in no photo."""
 
 
 class PictureTurned(Event):

@@ -120,8 +120,9 @@ def run_cell(
 ) -> RunResult:
     """Begin a run with `start` as its first event, or with None resume the folder's run.
 
-    With a console, a run that the page or a fault has stopped waits to be resumed or ended there. Without a `supply`,
-    the person at the console or the terminal is asked for each load. `on_end` gets the summary at each stop or finish.
+    With a console, a run that the page or a fault has stopped waits to be resumed or ended there. So does one that
+    ends incomplete with marks or skips to undo, if a person is there. Without a `supply`, the person at the console or
+    the terminal is asked for each load. `on_end` gets the summary at each stop or finish.
     """
     rig, arm, operator = hardware.rig, hardware.arm, frontend.operator()
     owner = frontend.supply(arm)
@@ -142,6 +143,17 @@ def run_cell(
         supply = supply or frontend.extensions.supply or console or owner
         matcher, matches = frontend.extensions.matcher, None
         lid = partial(locate_inventory, folder, start or start_of(journal.events), frontend)
+        results: list[RunResult] = []
+
+        def publish() -> dict[str, Any]:
+            nonlocal matches
+            summary = summarise(run_state, cell.stopped_by, journal.events[-1].t if journal.events else 0.0)
+            matches = cell.matches or matches  # A resumed cell has none until it has photographed again.
+            results.append(write_results(folder, summary, journal.events, run_state, matches, frontend))
+            if console:
+                console.summary = summary
+            return summary
+
         while True:
             station = Station(rig, arm, camera, hardware.calibration)
             manipulator = RobotManipulator(
@@ -160,18 +172,24 @@ def run_cell(
                 _record_stop(cell, journal, error)
                 raise
             finally:
-                summary = summarise(run_state, cell.stopped_by, journal.events[-1].t if journal.events else 0.0)
-                matches = cell.matches or matches  # A resumed cell has none until it has photographed again.
-                result = write_results(folder, summary, journal.events, run_state, matches, frontend)
-                on_end(summary)
                 if console:
-                    console.summary = summary
+                    console.resumable = _is_resumable(cell, run_state, journal)
+                on_end(publish())
             # Whoever stops a run from the terminal wants the terminal back.
-            if console is None or (interrupted.is_set() and not console.stop_pressed):
-                return result
-            if not (cell.stopped_by and journal.events and _resumed(console, arm, cell.stopped_by, frontend)):
-                return result
+            if console is None or (cell.stopped_by and interrupted.is_set() and not console.stop_pressed):
+                return results[-1]
+            if not (console.resumable and _resumed(console, arm, frontend, publish)):
+                console.resumable = False
+                return results[-1]
             start = None
+
+
+def _is_resumable(cell: Cell, run_state: RunState, journal: Journal) -> bool:
+    """Whether the run was stopped, or has ended with pieces left out and a mark or a skip that could be undone."""
+    if cell.stopped_by:
+        return bool(journal.events)
+    left_out = run_state.inventory.poses.keys() - run_state.inventory.placed
+    return bool(left_out and (run_state.marks or run_state.skipped))
 
 
 def _pass_on_warning(frontend: Frontend, event: Event) -> None:
@@ -187,10 +205,20 @@ def _record_stop(cell: Cell, journal: Journal, error: BaseException) -> None:
             journal.write(StateEntered(state=State.STOPPED, reason=cell.stopped_by))
 
 
-def _resumed(console: RobotConsole, arm: SafeArm, stopped_by: str, frontend: Frontend) -> bool:
+def _resumed(console: RobotConsole, arm: SafeArm, frontend: Frontend, publish: Callable[[], object]) -> bool:
+    """`publish` writes the results again, after an order that is given meanwhile."""
+    assert console.summary
+    summary, stopped = console.summary, console.summary["status"] == "stopped"
+
+    def is_wanted() -> bool:
+        return stopped or frontend.attended or console.pages.any_open
+
     with suppress(Stopped), frontend.controlling(arm, pausable=False):
-        frontend.say(f"{stopped_by} Resume or end the run in the console, or end it with Ctrl-C.")
-        return console.wait_for_resume()
+        if is_wanted():
+            outcome = f"Incomplete: {summary['placed']} of {summary['pieces']} pieces placed."
+            why = " ".join(summary["to_do"] if stopped else [outcome, *summary["to_do"][:1]])
+            frontend.say(f"{why} Resume or end the run in the console, or end it with Ctrl-C.")
+        return console.wait_for_resume(is_wanted, publish)
     return False
 
 

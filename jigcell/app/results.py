@@ -20,8 +20,10 @@ class Summary(TypedDict):
     verdicts: dict[str, int]
     withdrawn: int
     faults: dict[str, int]
+    orders: dict[str, int]
     machine_time_s: float
     to_do: list[str]
+    to_do_at_mm: list[list[list[float]]]
 
 
 class WorldPiece(TypedDict):

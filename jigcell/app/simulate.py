@@ -119,7 +119,7 @@ def _run(
                 with frontend.controlling(arm, pausable=False), console_control(console):
                     calibration = calibrate_simulation(world, arm, world.seed, progress_for(frontend, console))
             except (RigFault, Stopped) as error:
-                error.add_note("The run had not begun.")
+                error.add_note("The run had not begun. The rig was still being calibrated, so start the command again.")
                 raise
             finally:  # A refused calibration has moved the arm too.
                 with suppress(OSError):

@@ -120,7 +120,11 @@ class Cell:
     def apply_command(self, command: OperatorCommand) -> None:
         """Carry out an operator's command. Call this only on the cell's thread, between placements."""
         if command.answer == "skip":
-            self._set_aside(command.piece, SKIPPED)
+            if command.piece not in self._run_state.skipped:
+                self._set_aside(command.piece, SKIPPED)
+        elif command.answer == "unmark":
+            for mark in filter(command.names, self._run_state.marks):  # A later order may have replaced it.
+                self._record(events.MarkUndone(piece=mark.piece, trial=mark.number))
         elif command.answer == "retry" or command.trial is None:
             self._record(events.VerdictOverruled(piece=command.piece, joins=(), verdict=Verdict.UNDECIDABLE))
         else:
@@ -240,7 +244,7 @@ class Cell:
         self._manipulator.checkpoint()
         for command in self._operator.pending_commands():
             self.apply_command(command)
-        if self._operator.wants_to_add_pieces():
+        if (self._loader or run_state.guided.active) and self._operator.wants_to_add_pieces():
             return Trigger.PIECES_OFFERED
         if self._policy.is_stale(run_state):
             return self._reason_to_revise()

@@ -4,7 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
+from jigcell.cell.trial import Trial
+
 Answer = Literal["correct", "incorrect", "retry", "skip"]
+Order = Literal[Answer, "unmark"]
 
 
 @dataclass(frozen=True)
@@ -18,11 +21,17 @@ class Question:
 
 @dataclass(frozen=True)
 class OperatorCommand:
-    """`correct` and `incorrect` overrule the trial of that number; `skip` and `retry` are about the piece."""
+    """`correct` and `incorrect` overrule the trial of that number, and `unmark` takes back the mark of that number.
 
-    answer: Answer
+    `skip` and `retry` are about the piece.
+    """
+
+    answer: Order
     piece: int
     trial: int | None = None
+
+    def names(self, trial: Trial) -> bool:
+        return (self.piece, self.trial) == (trial.piece, trial.number)
 
 
 class Cancelled(Exception):

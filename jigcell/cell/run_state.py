@@ -3,50 +3,26 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 from jigcell import events
 from jigcell.cell.build import Build
+from jigcell.cell.consistency import is_consistent
 from jigcell.cell.guided_state import GuidedState
 from jigcell.cell.plan import Plan
+from jigcell.cell.trial import Trial, canonical_join, without_mark
 from jigcell.config import InputError
+from jigcell.config.table import Area
 from jigcell.events import Join
 from jigcell.lid import Place
 from jigcell.options import NO_HINTS, BoxHints, PolicyName
 from jigcell.perception import PieceInventory
 from jigcell.solver import Slot, Verdict
 
+__all__ = ["SKIPPED", "RunState", "Trial", "canonical_join", "damaged"]
+
 SKIPPED = "the operator skipped it"
 _SAME_CORNER_POINTS = 12
 """Corners that have moved by no more of their outline's points are the same ones. Assumed: a tenth of a side."""
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One placement, and the verdict on the joins that it made or failed to make."""
-
-    number: int
-    piece: int
-    joins: tuple[Join, ...]
-    verdict: Verdict
-    by_operator: bool = False
-    misfit_mm: float = field(default=0.0, compare=False)
-    """How badly the piece fitted its neighbours together, as they lay."""
-    entry: tuple[int, int, int, int] | None = field(default=None, compare=False)
-    """The puzzle, row, column and top side that the plan gave the piece."""
-    presses: int | None = field(default=None, compare=False)
-    coverage: float | None = field(default=None, compare=False)
-    seam_mm: float | None = field(default=None, compare=False)
-    """These three are as in `VerdictGiven`."""
-
-    @property
-    def keys(self) -> list[Join]:
-        """The joins in canonical order, as `RunState` indexes them."""
-        return [canonical_join(join) for join in self.joins]
-
-
-def canonical_join(join: Join) -> Join:
-    return min(join), max(join)
 
 
 def damaged(number: int) -> InputError:
@@ -85,6 +61,12 @@ class RunState:
         self.undecided: Counter[int] = Counter()
         self.verdicts: Counter[str] = Counter()
         self.faults: Counter[str] = Counter()
+        self.orders: Counter[str] = Counter()
+        """How many `marks` and `skips` the operator has given, and how many of them were `undone`."""
+        self.overruled = False
+        """Whether the operator has marked, undone or retried something since the last plan."""
+        self.mirrored = False
+        self.supply: tuple[Area, ...] = ()
         self.warnings: list[str] = []
         self.frame_rounds = self.withdrawn = 0
         self.corners: list[tuple[int, int, int, int]] = []
@@ -97,7 +79,8 @@ class RunState:
         self.answers: list[int] = []
         """In guided assembly, the index in `_events` of each answer that can be undone."""
         self._events: list[events.Event] = []
-        self._overruled = False
+        self._lifted_to_skip: set[int] = set()
+        """The pieces of `to_remove` that could stay if their skip were undone."""
 
     @classmethod
     def of(cls, history: Iterable[events.Event]) -> "RunState":
@@ -109,6 +92,15 @@ class RunState:
     @property
     def absent(self) -> frozenset[int]:
         return frozenset(self.inventory.lost | self.inventory.set_aside.keys())
+
+    @property
+    def marks(self) -> list[Trial]:
+        """The operator's verdicts that still count."""
+        return [trial for trial in self.evidence if trial.by_operator]
+
+    @property
+    def skipped(self) -> list[int]:
+        return [piece for piece, why in self.inventory.set_aside.items() if why == SKIPPED]
 
     @property
     def pieces_to_place(self) -> int:
@@ -125,7 +117,7 @@ class RunState:
         """Whether the plan is out of date."""
         if not self.frame_rounds:
             return True
-        news = self.rematched or self._overruled or self.pending_failure is not None
+        news = self.rematched or self.overruled or self.pending_failure is not None
         return self.feedback and (news or self.absent != self.plan.absent)
 
     @property
@@ -144,28 +136,11 @@ class RunState:
         """Apply an event from a file. Raises `InputError` if it contradicts the events before it."""
         try:
             self.apply(event)
-            consistent = self._is_consistent(event)
+            consistent = is_consistent(event, self.inventory, self.plan)
         except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
             consistent = False
         if not consistent:
             raise damaged(number)
-
-    def _is_consistent(self, event: events.Event) -> bool:
-        """Whether the event, once applied, names only pieces that exist, and places no piece that has no pose."""
-        inventory = self.inventory
-        named = [event.piece] if isinstance(event, events.PieceEvent) else []
-        if isinstance(event, events.PieceChosen | events.VerdictEvent):
-            named += [side // 4 for join in event.joins for side in join]
-        if isinstance(event, events.PieceStacked):
-            named.append(event.on)
-        if isinstance(event, events.SidesMatched):
-            named += [place.piece for place in self.lid_places]
-        if isinstance(event, events.PlanRevised):
-            named += self.plan.slot_of
-            named += [piece for odds in event.odds for piece, _, _ in odds.leading]
-            named += [side // 4 for join in event.tour for side in join]
-        no_pose = isinstance(event, events.VerdictGiven) and event.piece in inventory.placed - inventory.poses.keys()
-        return not no_pose and all(piece in range(len(inventory.shapes)) for piece in named)
 
     def apply(self, event: events.Event) -> None:
         if isinstance(event, events.AnswerUndone):
@@ -186,6 +161,7 @@ class RunState:
         match event:
             case events.RunStarted():
                 self.feedback, self.withdrawal = event.feedback, event.withdrawal
+                self.mirrored, self.supply = event.mirrored, event.supply
                 self.policy = event.policy or PolicyName.FRAME_FIRST
                 self.hints = BoxHints(event.box_size, event.box_pieces)
             case events.RunResumed():
@@ -199,11 +175,14 @@ class RunState:
                 self._revise_plan(event)
             case events.VerdictEvent():
                 self._feed_back(event)
+            case events.MarkUndone():
+                self._undo_mark(self.trials[event.trial])
             case events.PieceMoving() | events.PieceUnlocated():
                 self.to_remove.discard(event.piece)
                 self.inspected = False
-            case events.PieceSetAside() if event.piece in self.inventory.placed:
+            case events.PieceSetAside() if event.piece in self.inventory.placed - self.to_remove:
                 self.to_remove.add(event.piece)
+                self._lifted_to_skip.add(event.piece)
             case events.Inspected():
                 self.inspected = event.in_place
 
@@ -212,6 +191,8 @@ class RunState:
             self.faults[event.fault] += 1
         elif isinstance(event, events.Warned) and event.text not in self.warnings:
             self.warnings.append(event.text)
+        elif isinstance(event, events.PieceSetAside):
+            self.orders["skips"] += event.reason == SKIPPED
 
     def _resume(self) -> None:
         """A rig's operator may have fixed the cause of a failure. A guided run goes on from the very same step."""
@@ -254,7 +235,8 @@ class RunState:
         self.withdrawals.update(map(canonical_join, revision.withdrawn))
         self.to_remove |= set(revision.lift) & self.inventory.placed
         self.pending_failure, self.revised_at = None, self.changes
-        self.rematched = self._overruled = False
+        self.rematched = self.overruled = False
+        self._lifted_to_skip.clear()
         if revision.by == "solver":
             self.proposal, self.odds = self.plan, {}
         if revision.restart:
@@ -288,10 +270,11 @@ class RunState:
             self.active_verdicts[join] = trial
 
     def _overrule(self, trial: Trial) -> None:
-        self.attempts[trial.piece] = self.undecided[trial.piece] = 0
-        self.inventory.set_aside.pop(trial.piece, None)
-        self._overruled = True
-        self.build.renew_patience()
+        self.orders["marks"] += trial.verdict != Verdict.UNDECIDABLE
+        if self.inventory.set_aside.pop(trial.piece, None) == SKIPPED:
+            self.orders["undone"] += 1
+            self.to_remove -= self._lifted_to_skip & {trial.piece}
+        self._start_afresh_with(trial.piece)
         if trial.joins:
             self.evidence = [t for t in self.evidence if t.joins != trial.joins]
         else:
@@ -300,6 +283,26 @@ class RunState:
             sides = {side for join in trial.joins for side in join}
             rivals = [j for j, t in self.active_verdicts.items() if t.verdict == Verdict.CORRECT and sides & set(j)]
             self.active_verdicts = {j: t for j, t in self.active_verdicts.items() if j not in rivals}
+
+    def _undo_mark(self, mark: Trial) -> None:
+        placed, joins_of = self.inventory.placed - self.to_remove, self.plan.joins_of
+
+        def is_made(join: Join) -> bool:
+            return {join[0] // 4, join[1] // 4} <= placed and join in joins_of.get(join[0] // 4, ())
+
+        self.evidence, self.active_verdicts = without_mark(
+            mark, self.trials, self.evidence, self.active_verdicts, is_made
+        )
+        self.failures -= Counter(mark.keys if mark.verdict == Verdict.INCORRECT else ())
+        self.pending_failure = None if self.pending_failure == mark else self.pending_failure
+        self.orders["undone"] += 1
+        self.changes += 1
+        self._start_afresh_with(mark.piece)
+
+    def _start_afresh_with(self, piece: int) -> None:
+        self.attempts[piece] = self.undecided[piece] = 0
+        self.overruled = True
+        self.build.renew_patience()
 
     def _forget_failures(self, piece: int) -> None:
         self.evidence = [t for t in self.evidence if t.piece != piece or t.verdict == Verdict.CORRECT]

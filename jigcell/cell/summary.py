@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from jigcell.cell.face_down import FACE_DOWN, OTHER_WAY_UP, PERHAPS_FACE_DOWN
-from jigcell.cell.run_state import RunState
+from jigcell.cell.places import row_and_column, slot_position
+from jigcell.cell.run_state import SKIPPED, RunState
+from jigcell.cell.trial import Trial
 from jigcell.solver import Slot, Verdict
 
 _MAX_LISTED, _MAX_SUSPECTS, _MIN_FAILURES = 8, 3, 3
@@ -14,12 +16,19 @@ _MAX_LONG_SHOTS = 4
 """Any spare piece may be tried in a hole this often: once in each turn."""
 
 
+class _ToDo(NamedTuple):
+    text: str
+    at: tuple[complex, ...] = ()
+    """The places on the table that it is about."""
+
+
 def summarise(run_state: RunState, stopped_by: str, machine_time_s: float) -> dict[str, Any]:
     """The content of `summary.json`."""
     inventory, plan = run_state.inventory, run_state.plan
     # A run is complete only if its puzzles are whole, no piece is left over, and the inspection passed.
     whole = bool(plan.layouts) and not plan.holes and inventory.placed == plan.slot_of.keys() == inventory.poses.keys()
     outcome = "stopped" if stopped_by else "complete" if whole and run_state.inspected else "incomplete"
+    to_do = [_ToDo(stopped_by)] if stopped_by else list(_to_do(run_state)) if outcome == "incomplete" else []
     return {
         "status": outcome,
         "pieces": len(inventory.shapes) - len(inventory.lost),
@@ -29,9 +38,16 @@ def summarise(run_state: RunState, stopped_by: str, machine_time_s: float) -> di
         "verdicts": {verdict.value: run_state.verdicts[verdict] for verdict in Verdict},
         "withdrawn": run_state.withdrawn,
         "faults": dict(sorted(run_state.faults.items())),
+        "orders": {name: run_state.orders[name] for name in ("marks", "skips", "undone")},
         "machine_time_s": round(machine_time_s, 1),
-        "to_do": [stopped_by] if stopped_by else list(_to_do(run_state)) if outcome == "incomplete" else [],
+        "to_do": [item.text for item in to_do],
+        "to_do_at_mm": [[[round(point.real, 1), round(point.imag, 1)] for point in item.at] for item in to_do],
     }
+
+
+def describe_mark(mark: Trial) -> str:
+    others = " and ".join(str(theirs // 4) for _, theirs in mark.joins)
+    return f"piece {mark.piece} {mark.verdict}" + (f" beside {others}" if others else "")
 
 
 def never_reached(run_state: RunState) -> set[int]:
@@ -53,40 +69,76 @@ def suspects(run_state: RunState) -> list[tuple[int, int]]:
     return [(piece, count) for piece, count in failures.most_common(_MAX_SUSPECTS) if count >= _MIN_FAILURES]
 
 
-def _to_do(run_state: RunState) -> Iterator[str]:
+def _to_do(run_state: RunState) -> Iterator[_ToDo]:
     inventory, plan = run_state.inventory, run_state.plan
-    yield from run_state.warnings
+    if run_state.overruled and run_state.feedback:
+        yield _ToDo("Marks or skips have changed since the run ended. Resume it, so that the cell plans again.")
+        return
+    marks = _marks_in_the_way(run_state)
+    for mark in marks:
+        advice = "The cell keeps to that. If it was a mistake, undo the mark in the console, and resume."
+        yield _ToDo(f"The operator marked {describe_mark(mark)}. {advice}", _positions(run_state, mark.piece))
+    yield from map(_ToDo, run_state.warnings)
     if not plan.layouts and not inventory.set_aside:
-        yield "The pieces make no puzzle. Check that they are all there, face up, and in focus."
+        yield _ToDo("The pieces make no puzzle. Check that they are all there, face up, and in focus.")
     if unreached := never_reached(run_state):
-        yield from _stalled(run_state, len(unreached))
+        yield from _stalled(run_state, unreached)
     for piece in sorted(inventory.poses.keys() - inventory.placed - unreached):
-        yield _about_loose_piece(run_state, piece)
+        yield _about_loose_piece(run_state, piece, bool(marks))
     for obstacle in inventory.obstacles:
-        where = _describe_point(complex(obstacle.centroid.x, obstacle.centroid.y))
-        yield f"Something {where} is not a single piece. Spread it out, or take it away."
+        at = complex(obstacle.centroid.x, obstacle.centroid.y)
+        yield _ToDo(f"Something {_describe_point(at)} is not a single piece. Spread it out, or take it away.", (at,))
     if (short := len(plan.holes) - len(inventory.poses.keys() - plan.slot_of.keys())) > 0:
-        yield f"{short} {'piece is' if short == 1 else 'pieces are'} missing. Put any that you find in the supply area."
-    for slot in [] if unreached else plan.holes:
-        yield f"There is no piece for {_describe_slot(run_state, slot)}."
+        missing = f"{short} {'piece is' if short == 1 else 'pieces are'} missing."
+        supply = tuple(complex(*area.centre_mm) for area in run_state.supply[:1])
+        yield _ToDo(f"{missing} Put any that you find in the supply area.", supply)
+    gaps = [] if unreached else plan.holes
+    for slot in sorted(gaps, key=lambda gap: (gap.puzzle, row_and_column(run_state, gap))):
+        yield _ToDo(f"There is no piece for {_describe_slot(run_state, slot)}.", (slot_position(run_state, slot),))
 
 
-def _about_loose_piece(run_state: RunState, piece: int) -> str:
+def _marks_in_the_way(run_state: RunState) -> list[Trial]:
+    """The marks that may be why pieces are left out. A rejected join is borne out once its pieces all have places."""
+    inventory, excused = run_state.inventory, (SKIPPED, FACE_DOWN, PERHAPS_FACE_DOWN)
+    if all(inventory.set_aside.get(piece) in excused for piece in inventory.poses.keys() - inventory.placed):
+        return []
+    return [
+        mark
+        for mark in run_state.marks
+        if mark.verdict == Verdict.CORRECT or {side // 4 for join in mark.joins for side in join} - inventory.placed
+    ]
+
+
+def _about_loose_piece(run_state: RunState, piece: int, marked: bool) -> _ToDo:
+    """With `marked`, a mark may be keeping the piece out, so the piece itself is not blamed."""
     inventory, plan = run_state.inventory, run_state.plan
-    reason, where = inventory.set_aside.get(piece), _describe_point(inventory.poses[piece].position)
-    if reason == FACE_DOWN:
-        return f"Turn over piece {piece}, {where}: {reason}."
-    if reason == PERHAPS_FACE_DOWN:
-        return f"Check piece {piece}, {where}: {reason}."
-    if reason and reason.startswith(OTHER_WAY_UP):
-        return f"Check piece {piece}, {where}: {reason}. Turn over whichever are face down."
-    if piece in plan.slot_of:
-        return f"Piece {piece}, {where}, could not be placed at {_describe_slot(run_state, plan.slot_of[piece])}."
-    if reason:
-        return f"Piece {piece}, {where}, was set aside: {reason}. Check it for damage, and the cup for dirt."
-    if hole := _refusing_hole(run_state, piece):
-        return f"Piece {piece}, {where}, could not be placed at {_describe_slot(run_state, hole)}. Check it for damage."
-    return f"Piece {piece}, {where}, is left over. Check that it belongs to this puzzle, and is face up."
+    reason, at = inventory.set_aside.get(piece), inventory.poses[piece].position
+    name = f"{piece}, {_describe_point(at)}"
+
+    def blaming(check: str) -> str:
+        return "A mark may be keeping it out." if marked else check
+
+    def refused_at(slot: Slot, advice: str) -> _ToDo:
+        text = f"Piece {name}, could not be placed at {_describe_slot(run_state, slot)}. {advice}"
+        return _ToDo(text.rstrip(), (at, slot_position(run_state, slot)))
+
+    if reason == SKIPPED:
+        text = f"Piece {name}, was skipped by the operator. To place it, undo the skip in the console, and resume."
+    elif reason == FACE_DOWN:
+        text = f"Turn over piece {name}: {reason}."
+    elif reason == PERHAPS_FACE_DOWN:
+        text = f"Check piece {name}: {reason}."
+    elif reason and reason.startswith(OTHER_WAY_UP):
+        text = f"Check piece {name}: {reason}. Turn over whichever are face down."
+    elif piece in plan.slot_of:
+        return refused_at(plan.slot_of[piece], blaming(""))
+    elif reason:
+        text = f"Piece {name}, was set aside: {reason}. {blaming('Check it for damage, and the cup for dirt.')}"
+    elif hole := _refusing_hole(run_state, piece):
+        return refused_at(hole, blaming("Check it for damage."))
+    else:
+        text = f"Piece {name}, is left over. {blaming('Check that it belongs to this puzzle, and is face up.')}"
+    return _ToDo(text, (at,))
 
 
 def _refusing_hole(run_state: RunState, piece: int) -> Slot | None:
@@ -96,15 +148,21 @@ def _refusing_hole(run_state: RunState, piece: int) -> Slot | None:
     return next((slot for slot in insisted if slot in run_state.plan.holes), None)
 
 
-def _stalled(run_state: RunState, loose: int) -> Iterator[str]:
-    poses = run_state.inventory.poses
-    yield (
-        f"{loose} pieces are still loose: the tests found no place for them. Finish the puzzle by hand, or improve "
-        "the light and the focus and start a new run."
+def _stalled(run_state: RunState, loose: set[int]) -> Iterator[_ToDo]:
+    yield _ToDo(
+        f"{len(loose)} pieces are still loose: the tests found no place for them. Finish the puzzle by hand, or "
+        "improve the light and the focus and start a new run.",
+        _positions(run_state, *sorted(loose)),
     )
     for piece, count in suspects(run_state):
-        where = f", {_describe_point(poses[piece].position)}," if piece in poses else ""
-        yield f"Check that piece {piece}{where} is right and lies flat: {count} tests failed beside it."
+        at = _positions(run_state, piece)
+        where = f", {_describe_point(at[0])}," if at else ""
+        yield _ToDo(f"Check that piece {piece}{where} is right and lies flat: {count} tests failed beside it.", at)
+
+
+def _positions(run_state: RunState, *pieces: int) -> tuple[complex, ...]:
+    poses = run_state.inventory.poses
+    return tuple(poses[piece].position for piece in pieces if piece in poses)
 
 
 def _describe_point(point: complex) -> str:
@@ -112,10 +170,6 @@ def _describe_point(point: complex) -> str:
 
 
 def _describe_slot(run_state: RunState, slot: Slot) -> str:
-    plan, inventory = run_state.plan, run_state.inventory
-    name = f"row {slot.row}, column {slot.col}" + (f" of puzzle {slot.puzzle}" if len(plan.layouts) > 1 else "")
-    beside = [inventory.poses[p.piece].position for p in plan.around(slot, 1) if p.piece in inventory.placed]
-    if not beside:
-        return name
-    middle = sum(beside) / len(beside)
-    return f"{name} (near x {middle.real:.0f}, y {middle.imag:.0f} mm)"
+    row, column = row_and_column(run_state, slot)
+    puzzle = f" of puzzle {slot.puzzle + 1}" if len(run_state.plan.layouts) > 1 else ""
+    return f"row {row}, column {column}{puzzle} ({_describe_point(slot_position(run_state, slot))})"

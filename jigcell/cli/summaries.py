@@ -53,14 +53,19 @@ def _print_summary(run: RunResult) -> None:
     )
     if faults:
         say(f"Faults: {', '.join(f'{name} {count}' for name, count in faults.items())}.")
-    for line in to_do[:_MAX_TO_DO]:
-        say(f"- {line}")
+    orders = summary["orders"]
+    by_operator = not run.guided and orders["marks"] + orders["skips"] > 0
+    if by_operator:
+        given = f"{_count(orders['marks'], 'mark')} and {_count(orders['skips'], 'skip')}"
+        say(f"The operator gave {given}; {orders['undone']} undone.")
+    for number, line in enumerate(to_do[:_MAX_TO_DO], 1):
+        say(f"{number}. {line}" if summary["status"] == "incomplete" else f"- {line}")
     if len(to_do) > _MAX_TO_DO:
-        say(f"- And {len(to_do) - _MAX_TO_DO} more, in summary.json.")
+        say(f"And {len(to_do) - _MAX_TO_DO} more, in summary.json.")
     if summary["status"] == "complete":
         say(f"Results are in {folder}; open {REPORT} there.")
     else:
-        say(f"Then go on with: jigcell resume {oslex.quote(folder)}")
+        say(f"Then go on with: jigcell resume {oslex.quote(folder)}{' --console' if by_operator else ''}")
     if run.status != summary["status"]:
         complain("The cell believes the puzzle complete, but the simulator does not agree.")
 
@@ -90,8 +95,9 @@ def _result_lines(solved: Solved) -> Iterator[str]:
     )
 
     def named(place: Slot) -> str:
-        puzzle = f"puzzle {place.puzzle} " if len(solution.layouts) > 1 else ""
-        return f"{puzzle}row {place.row} col {place.col}"
+        """Counted from 1, as assembled.png shows it."""
+        puzzle = f"puzzle {place.puzzle + 1} " if len(solution.layouts) > 1 else ""
+        return f"{puzzle}row {place.row + 1} column {place.col + 1}"
 
     if on_islands:
         largest = f", the largest of {len(solved.islands[0].poses)}" if len(solved.islands) > 1 else ""

@@ -9,9 +9,10 @@ import numpy as np
 from jigcell import events
 from jigcell.cell import RunState, State
 from jigcell.cell.plan import Plan
+from jigcell.cell.summary import describe_mark
 from jigcell.config import InputError
+from jigcell.console.log_lines import log_line
 from jigcell.console.odds import OddsFeed
-from jigcell.console.wording import counted, sizes
 from jigcell.events import Event, Join
 from jigcell.geometry import Pose
 from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait_half_px
@@ -30,21 +31,13 @@ _GLOBAL_EVENTS = (
     events.SidesMatched,
     events.RunResumed,
     events.VerdictOverruled,
+    events.MarkUndone,
     events.AnswerUndone,
 )
 """The kinds of event that can change any piece or join. An update of the beliefs is an exception."""
-_WHILE_PAUSED = (events.Jogged, events.VerdictOverruled, events.PieceSetAside, events.FaultNoticed)
+_WHILE_PAUSED = (events.Jogged, events.VerdictOverruled, events.MarkUndone, events.PieceSetAside, events.FaultNoticed)
 _NOT_PLACING = (State.HOMING, State.PHOTOGRAPHING, State.MATCHING, State.STORING, State.LOADING, State.STOPPED)
 _PLACING = [state for state in State if state not in _NOT_PLACING]
-_LOAD_ANSWERS = {
-    "more": "Pieces were added, and more are to come.",
-    "last": "The last pieces were added.",
-    "none": "No pieces were added.",
-}
-_FIXED_LINES: dict[type[Event], str] = {
-    events.RunResumed: "The run was resumed.",
-    events.AnswerUndone: "The last answer was undone.",
-}
 _PACE_WINDOW = 40
 """The time left is estimated from this many of the latest placements. Assumed."""
 _MIN_FOR_PITCH, _MAX_FOR_PITCH = 8, 60
@@ -66,6 +59,7 @@ class EventFeed:
         self._odds = OddsFeed()
         self._stacked_with: dict[int, list[int]] = {}
         self._loading = False
+        self._orders: list[PageUpdate] = []
         self._placed_at_s: deque[float] = deque(maxlen=_PACE_WINDOW)
 
     def catch_up(self, history: Sequence[Event], limit: int | None = None) -> bool:
@@ -116,10 +110,13 @@ class EventFeed:
             **self._details(event),
             **self._load_area(event),
             **self._odds.changes(event, run_state, old_plan),
-            "text": _log_line(event, run_state, old_plan),
+            "text": log_line(event, run_state, old_plan),
             "pieces": self._changed_pieces(range(len(run_state.inventory.shapes)) if is_global else named),
             "joins": judged,
         }
+        if is_global or isinstance(event, events.PieceSetAside):
+            old_orders, self._orders = self._orders, _orders_in_force(run_state)
+            changes |= {"orders": self._orders} if self._orders != old_orders else {}
         if self._plan is not old_plan and (is_global or "frame" in changes or self._grid_changed(old_plan)):
             self._planned_when_drawn = len(self._plan.slot_of)
             changes |= {"plan": _puzzles(run_state), "tour": run_state.tour}
@@ -226,6 +223,16 @@ class EventFeed:
         return {_join_name(join): new.get(join) for join in sorted(old | new) if old.get(join) != new.get(join)}
 
 
+def _orders_in_force(run_state: RunState) -> list[PageUpdate]:
+    """Each mark and skip in words, with the order that undoes it."""
+    marks = [(f"Marked {describe_mark(mark)}", "unmark", mark.piece, mark.number) for mark in run_state.marks]
+    skips = [(f"Skipped piece {piece}", "retry", piece, None) for piece in run_state.skipped]
+    return [
+        {"text": text, "undo": {"answer": answer, "piece": piece, "trial": trial}}
+        for text, answer, piece, trial in (*marks, *skips)
+    ]
+
+
 def _tour(layout: Layout) -> list[int | None]:
     """The pieces round the border, in the order in which M's entries join them. None is a hole."""
     at = {(p.row, p.col): p.piece for p in layout.placements}
@@ -268,54 +275,3 @@ def _puzzles(run_state: RunState) -> list[PageUpdate]:
         }
 
     return [drawn(layout, site) for layout, site in zip(plan.layouts, plan.sites, strict=True)]
-
-
-def _log_line(event: Event, run_state: RunState, old_plan: Plan) -> str:
-    """The log's line for an event that has just been applied to `run_state`; empty if it has none."""
-    match event:
-        case events.SidesMatched():
-            return f"Matched the sides of {counted(len(event.corners), 'piece')}."
-        case events.PlanRevised():
-            return _proposal(event, run_state.frame_rounds, old_plan)
-        case events.VerdictEvent():
-            return _verdict(event)
-        case events.FaultNoticed():
-            return f"{event.fault.capitalize()}: {event.noticed.rstrip('.')}; {event.remedy}."
-        case events.PieceSetAside():
-            return f"Piece {event.piece} is set aside: {event.reason}."
-        case events.Warned() | events.LoadRequested():
-            return event.text
-        case events.LoadAnswered():
-            return _LOAD_ANSWERS[event.answer]
-        case events.PieceLost():
-            return f"Piece {event.piece} is lost."
-        case events.Inspected():
-            return "Every placed piece is in place." if event.in_place else "Placed pieces have moved."
-        case events.StateEntered(state=State.STOPPED):
-            return event.reason
-    return _FIXED_LINES.get(type(event), "")
-
-
-def _proposal(plan: events.PlanRevised, frame_rounds: int, old: Plan) -> str:
-    """An update of the beliefs has a line only if it changes the puzzle's size or undoes something."""
-    parts = ["New plan"] if plan.by == "solver" else []
-    if plan.frame:
-        parts = [f"Frame round {frame_rounds}: {sizes(plan.puzzles) or 'no puzzle'}"]
-    if plan.by == "beliefs" and plan.puzzles != old.sizes:
-        grown = "no layout is sure enough, so the puzzle is grown from a corner"
-        parts.append(f"the puzzle now seems to be {sizes(plan.puzzles)}" if old.layouts else grown)
-    if plan.withdrawn:
-        parts.append(f"verdicts on {counted(len(plan.withdrawn), 'join')} withdrawn")
-    if plan.lift:
-        parts.append(f"{counted(len(plan.lift), 'piece')} to take out")
-    line = "; ".join(parts)
-    return line and f"{line[0].upper()}{line[1:]}."
-
-
-def _verdict(event: events.VerdictEvent) -> str:
-    piece, others = event.piece, [str(theirs // 4) for _, theirs in event.joins]
-    if isinstance(event, events.VerdictOverruled) and not others:
-        return f"Piece {piece} is to be tried again."
-    where = f"Piece {piece} beside {', '.join(others)}" if others else f"Piece {piece} first"
-    why = event.reason if isinstance(event, events.VerdictGiven) else "the operator says so"
-    return f"{where}: {event.verdict}; {why}."

@@ -42,6 +42,7 @@ def write_report(folder: Path, events: Sequence[Event], matches: Matches | None)
     pieces = len(feed.run_state.inventory.shapes)
     portraits = _data_url("image/jpeg", atlas(folder, pieces, _ATLAS_PX))
     data = {"format": FORMAT, "events": feed.updates, "matrix": matrix, "atlas": portraits}
+    data["to_do_at_mm"] = summary["to_do_at_mm"]
     script = bundle("report.js")
     placed = f"{summary['placed']:,} of {counted(summary['pieces'], 'piece')}"
     size = sizes(puzzle.values() for puzzle in summary["puzzles"])
@@ -57,6 +58,7 @@ def write_report(folder: Path, events: Sequence[Event], matches: Matches | None)
         to_do=_to_do(summary, folder),
         rounds=_rounds(feed.updates, matrix),
         faults=_faults(feed.updates),
+        orders=_orders(feed.updates),
         time=_time(feed),
         style=static_text("style.css") + static_text("report.css"),
         icon=_data_url("image/svg+xml", static_text("icon.svg").encode()),
@@ -81,6 +83,8 @@ def _figures(summary: dict[str, Any], size: str) -> str:
         "Withdrawn": summary["withdrawn"],
         "Frame rounds": summary["frame_rounds"],
         "Faults": sum(summary["faults"].values()),
+        "Operator's marks": summary["orders"]["marks"],
+        "Operator's skips": summary["orders"]["skips"],
     }
     return "".join(f"<div><dt>{name}</dt><dd>{escape(str(value))}</dd></div>" for name, value in figures.items())
 
@@ -89,7 +93,9 @@ def _to_do(summary: dict[str, Any], folder: Path) -> str:
     if summary["status"] == "complete":
         return '<p class="quiet">Nothing.</p>'
     items = "".join(f"<li>{escape(line)}</li>" for line in summary["to_do"])
-    return f"<ul>{items}</ul><p>Then go on with <code>jigcell resume {escape(oslex.quote(folder))}</code></p>"
+    console = " --console" if summary["orders"]["marks"] + summary["orders"]["skips"] else ""
+    command = f"jigcell resume {escape(oslex.quote(folder))}{console}"
+    return f'<ol id="to-do">{items}</ol><p>Then go on with <code>{command}</code></p>'
 
 
 def _table(headings: Sequence[str], rows: Iterable[_Row], otherwise: str) -> str:
@@ -154,6 +160,22 @@ def _listed(entries: Sequence[Join]) -> str:
 def _faults(updates: Sequence[PageUpdate]) -> str:
     rows = ((index, update["t"], update["fault"]) for index, update in enumerate(updates) if "fault" in update)
     return _table(("Fault", "What was noticed", "What the cell did"), rows, "None.")
+
+
+def _orders(updates: Sequence[PageUpdate]) -> str:
+    """Each mark and skip, and when it ceased to count."""
+    given: list[tuple[int, float, list[str]]] = []
+    in_force: dict[tuple[object, ...], list[str]] = {}
+    for index, update in enumerate(updates):
+        if "orders" not in update:
+            continue
+        now = {tuple(order["undo"].values()): order["text"] for order in update["orders"]}
+        for ended in in_force.keys() - now.keys():
+            in_force.pop(ended)[1] = f"Undone or replaced at {duration(update['t'])}"
+        for new in [key for key in now if key not in in_force]:
+            in_force[new] = [now[new], "In force"]
+            given.append((index, update["t"], in_force[new]))
+    return _table(("Order", "State"), given, "None.")
 
 
 def _time(feed: EventFeed) -> str:

@@ -1,16 +1,17 @@
 """The console's control of a robot's run. Stop and pause act at once; other commands queue for the arm's thread."""
 
-import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, Protocol, runtime_checkable
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
 from jigcell.cell import RunState, State
 from jigcell.cell.operator import Answer, Operator, OperatorCommand, Question
 from jigcell.cell.supply import Supply
+from jigcell.console.open_load import OpenLoad, PolledSupply
+from jigcell.console.orders import OrderQueue
 from jigcell.console.shared_state import POLL_S, Declined, SharedState
 from jigcell.console.summary import STATE_LABELS
 from jigcell.drivers import ArmPoint, Refused, RigFault, SafeArm, Stopped
@@ -20,27 +21,8 @@ from jigcell.vision.raster import Image
 
 # All assumed.
 ANSWER_WITHIN_S = 300.0  # How long a question waits on an open page.
-_MAX_QUEUED = 8  # The most commands that may wait, and the most orders.
+_MAX_QUEUED = 8  # The most commands that may wait.
 _CAPTURE_EVERY_S = 0.5  # How often the camera takes a picture during a pause.
-
-
-@runtime_checkable
-class PolledSupply(Protocol):
-    """A supply that can wait for its answer while the page does too."""
-
-    def show(self, request: LoadRequested) -> None:
-        """Begin to ask, or begin again."""
-
-    def poll(self) -> LoadAnswer | None:
-        """The answer, if it has come. This must not block."""
-
-
-@dataclass
-class _OpenLoad:
-    request: LoadRequested
-    id: str = field(default_factory=lambda: secrets.token_hex(4))
-    """Random, so that a page left open from an earlier process cannot answer this request either."""
-    answer: LoadAnswer | None = None
 
 
 @dataclass(frozen=True)
@@ -64,16 +46,18 @@ class RobotConsole(SharedState, Operator):
     def __init__(self, arm: SafeArm) -> None:
         super().__init__()
         self.stop_pressed = False
+        self.resumable = False
+        """Whether the run that `summary` describes can be resumed on the page."""
         self._arm = arm
         self._run: RunBindings | None = None
         self._commands: deque[Jogged | Literal["resume", "step"]] = deque()
-        self._pending_commands: deque[OperatorCommand] = deque()
+        self._orders = OrderQueue(self._notify)
         self._question: Question | None = None
         self._answer: Answer | None = None
-        self._load: _OpenLoad | None = None
+        self._load: OpenLoad | None = None
         self._adding = False
         self._resume_wanted = False
-        self._stage, self._notice = ("Starting", 0, 0), ""
+        self._stage, self._notice, self._notices = ("Starting", 0, 0), "", 0
         self._pause_recorded = self._resuming = False
         self._captured_s = 0.0
 
@@ -100,8 +84,9 @@ class RobotConsole(SharedState, Operator):
             self._arm.resume()
 
     def step(self) -> None:
-        self._require("paused")
-        self._queue("step")
+        """A pausing arm is on its way to the next safe point already, so it needs no command."""
+        if self._require("paused", "pausing") == "paused":
+            self._queue("step")
 
     def jog(self, jog: Jogged) -> None:
         self._require("paused")
@@ -113,23 +98,16 @@ class RobotConsole(SharedState, Operator):
         self._require("stopped", "ended")
         self.dismiss()
 
-    def order(self, order: OperatorCommand) -> None:
+    def order(self, order: OperatorCommand, may_lift: bool = True) -> None:
         """Queue an order. If it is about the piece that the cell is asking about, it answers that question."""
         self._require("running", "pausing", "paused", "stopping", "stopped")
-        run_state = self._run.run_state if self._run else RunState()
-        if not 0 <= order.piece < len(run_state.inventory.shapes):
-            raise Declined(f"There is no piece {order.piece}.")
-        if order.answer in ("correct", "incorrect"):
-            tests = [trial.number for trial in run_state.trials if trial.piece == order.piece]
-            if order.trial not in tests:
-                raise Declined(f"Piece {order.piece} has had no such test.")
-        if len(self._pending_commands) >= _MAX_QUEUED:
-            raise Declined("Earlier orders are still waiting for the cell.")
+        self._orders.check(order, self._run.run_state if self._run else RunState())
         question = self._question
-        if question and question.piece == order.piece and order.trial in (None, question.trial):
+        asked_about = question and question.piece == order.piece and order.trial in (None, question.trial)
+        if asked_about and order.answer != "unmark":
             self._answer = order.answer
         else:
-            self._pending_commands.append(order)
+            self._orders.add(order, may_lift)
 
     def add_pieces(self) -> None:
         """Ask the cell to make room for more pieces, once the placement under way is done."""
@@ -153,7 +131,7 @@ class RobotConsole(SharedState, Operator):
         if self.ended:
             return "ended"
         if self.summary:
-            return "stopped" if self.summary["status"] == "stopped" else "ended"
+            return "stopped" if self.resumable else "ended"
         if self.stop_pressed:
             return "stopping"
         at_rest = self._arm.paused and self._pause_recorded and not self._resuming
@@ -176,14 +154,18 @@ class RobotConsole(SharedState, Operator):
             "question": question and asdict(question),
             "load": {"id": load.id, **load.request.model_dump(include={"area", "room", "text"})} if load else None,
             "adding": self._adding,
-            "orders": len(self._pending_commands),
+            "orders": len(self._orders),
             "notice": self._notice,
+            "notices": self._notices,
         }
 
     def _require(self, *modes: str) -> str:
         if (mode := self.mode) not in modes:
             raise Declined(f"That cannot be done while the run is {mode}.")
         return mode
+
+    def _notify(self, text: str) -> None:
+        self._notice, self._notices = text, self._notices + 1
 
     def _queue(self, command: Jogged | Literal["resume", "step"]) -> None:
         if len(self._commands) >= _MAX_QUEUED:
@@ -218,13 +200,13 @@ class RobotConsole(SharedState, Operator):
             self._resume_wanted = False  # A late second press of Resume must not answer a later stop.
             self._adding = False
 
-    def wait_for_resume(self) -> bool:
-        """After a stop: True once the operator resumes, and False if they end the run."""
-        while not (self._resume_wanted or self.dismissed):
-            self._apply_orders()
+    def wait_for_resume(self, is_wanted: Callable[[], bool], after_order: Callable[[], object]) -> bool:
+        """True once the operator resumes; False if they end the run, or the wait is no longer wanted."""
+        while not (self._resume_wanted or self.dismissed) and is_wanted():
+            self._apply_orders(after_order)
             time.sleep(POLL_S)
-        self._apply_orders()
-        if self.dismissed:
+        self._apply_orders(after_order)
+        if self.dismissed or not self._resume_wanted:
             return False
         self._commands.clear()
         self._arm.resume()
@@ -249,18 +231,9 @@ class RobotConsole(SharedState, Operator):
     def next_load(self, request: LoadRequested) -> LoadAnswer:
         """Waits even with no page open, since the owner may have to be called from far away."""
         other = self._run.supply if self._run and isinstance(self._run.supply, PolledSupply) else None
-        self._load = load = _OpenLoad(request)
+        self._load = load = OpenLoad(request)
         try:
-            if other:
-                other.show(request)
-            while True:
-                pausing = self._arm.pausing
-                self._arm.checkpoint()
-                if other and pausing:  # What was typed during the pause is not an answer.
-                    other.show(request)
-                if answer := load.answer or (other.poll() if other else None):
-                    return answer
-                time.sleep(POLL_S)
+            return load.wait(self._arm, other)
         finally:
             self._load, self._adding = None, False  # This load was the chance to add pieces.
 
@@ -270,13 +243,13 @@ class RobotConsole(SharedState, Operator):
         return wanted
 
     def pending_commands(self) -> Iterable[OperatorCommand]:
-        while self._pending_commands:
-            yield self._pending_commands.popleft()
+        return self._orders.take(self._run.run_state) if self._run else ()
 
-    def _apply_orders(self) -> None:
+    def _apply_orders(self, then: Callable[[], object] = lambda: None) -> None:
         for order in self.pending_commands():
             assert self.cell
             self.cell.apply_command(order)
+            then()
 
     def _while_paused(self) -> None:
         if not self._pause_recorded:
@@ -308,7 +281,7 @@ class RobotConsole(SharedState, Operator):
             turn_deg = pose.turn_deg + jog.by if jog.axis == "turn" else None
             self._arm.travel(ArmPoint(pose.x_mm + x_mm, pose.y_mm + y_mm), turn_deg)
         except Refused as refusal:
-            self._notice = str(refusal)
+            self._notify(str(refusal))
             self._commands.clear()
         except RigFault as fault:
             # Stop instead of recovering: recovery homes the arm, and the operator may be reaching in during a pause.
@@ -319,7 +292,8 @@ class RobotConsole(SharedState, Operator):
             try:
                 self._run.camera.capture()
             except RigFault as fault:
-                self._notice = str(fault)
+                if str(fault) != self._notice:
+                    self._notify(str(fault))
             self._captured_s = time.monotonic()
 
     def _record(self, event: Event) -> None:

@@ -10,7 +10,7 @@ from fastapi import Body, FastAPI, HTTPException, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, HTMLResponse, JSONResponse, Response
 
-from jigcell.cell.operator import Answer, OperatorCommand
+from jigcell.cell.operator import OperatorCommand, Order
 from jigcell.console.assets import STATIC, atlas, matrix_scores, render_page
 from jigcell.console.guide.page import Guide
 from jigcell.console.guide.routes import add_guide_routes
@@ -129,9 +129,12 @@ def _add_controls(app: FastAPI, console: RobotConsole) -> None:
 
     @command("/api/order")
     async def order(
-        answer: Annotated[Answer, Body()], piece: Annotated[int, Body()], trial: Annotated[int | None, Body()] = None
+        answer: Annotated[Order, Body()],
+        piece: Annotated[int, Body()],
+        trial: Annotated[int | None, Body()] = None,
+        may_lift: Annotated[bool, Body()] = True,
     ) -> None:
-        console.order(OperatorCommand(answer, piece, trial))
+        console.order(OperatorCommand(answer, piece, trial), may_lift)
 
 
 def _async_route(action: Callable[[], None]) -> Callable[[], Awaitable[None]]:

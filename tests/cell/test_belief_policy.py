@@ -148,7 +148,7 @@ def test_a_piece_that_never_seats_is_named_with_its_place(tmp_path):
 
     run = assemble_blind(world_of((3, 3)), tmp_path, arm=Bent)
     assert (run.summary["status"], run.summary["placed"]) == ("incomplete", 8)
-    assert "could not be placed at row 1, column 1" in run.summary["to_do"][0]
+    assert "could not be placed at row 2, column 2" in run.summary["to_do"][0]
 
 
 def test_a_build_that_stalls_is_begun_again_at_another_corner(tmp_path):

@@ -80,7 +80,7 @@ def test_in_colour_the_table_beside_a_puzzle_is_not_taken_for_an_object(tmp_path
     assert (run.summary["status"], run.records("obstacles")) == ("complete", [])
 
 
-def test_a_face_down_piece_is_named_and_placed_once_it_is_turned_over(tmp_path):
+def test_a_face_down_piece_is_placed_once_it_is_turned_over_and_a_missing_one_once_it_is_added(tmp_path):
     world = world_of((3, 4), scenario=Scenario(face_down=1, missing=1))
     first = assemble(world, tmp_path).summary
     assert (first["status"], first["pieces"], first["placed"]) == ("incomplete", 11, 10)
@@ -91,10 +91,18 @@ def test_a_face_down_piece_is_named_and_placed_once_it_is_turned_over(tmp_path):
         body.cut, body.seen, body.corners = as_cut.cut, as_cut.seen, as_cut.corners
         for cached in ("radius_mm", "shape", "edge"):
             vars(body).pop(cached, None)
+    turned = assemble(world, tmp_path, resume=True).summary
+    assert (turned["status"], turned["pieces"], turned["placed"]) == ("incomplete", 11, 11)
+    assert "1 piece is missing" in turned["to_do"][0]
+
+    (missing,) = [body for body in world.bodies if body not in world.table.bodies]
     world.table.bodies[:] = world.bodies
     run = assemble(world, tmp_path, resume=True)
     assert run.whole
     assert (run.summary["status"], run.summary["pieces"]) == ("complete", 12)
+    (gap,) = turned["to_do_at_mm"][1]
+    assert abs(complex(*gap) - missing.pose(missing.corners).mean()) < 3
+    assert f"(at x {gap[0]:.0f}, y " in turned["to_do"][1]
 
 
 def test_a_full_disk_stops_the_cell_before_it_moves_and_loses_nothing(tmp_path, monkeypatch):

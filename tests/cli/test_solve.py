@@ -87,7 +87,7 @@ def test_missing_pieces_leave_named_holes(solve, tmp_path):
     status, out, solution = solve(save(tmp_path / "a.png", SCENE.only(sorted({*range(20)} - {*missing})).photo()))
     assert (status, solution["status"]) == (1, "incomplete")
     assert true_places(solution) == missing
-    assert all(f"row {hole['row']} col {hole['col']}" in out for hole in solution["holes"])
+    assert all(f"row {hole['row'] + 1} column {hole['col'] + 1}" in out for hole in solution["holes"])
     assert (cv2.imread(str(tmp_path / "out" / "assembled.png")) == ALERT).all(axis=2).any()
 
 

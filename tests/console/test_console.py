@@ -14,6 +14,7 @@ from jigcell.console.server import open_listener
 from jigcell.manipulation import InsertionResult, RobotManipulator
 from jigcell.solver import Verdict
 from tests.cells import records_in
+from tests.console.canvas import MapText
 from tests.console.served import PATIENCE_S
 from tests.platforms import needs_pty, needs_signals
 
@@ -24,8 +25,8 @@ def records(folder, kind):
     return [record for record in records_in(folder) if record["kind"] == kind]
 
 
-def paused_between_placements(serve, folder):
-    served = serve("resume", folder, "--console", "--speed", 20)
+def paused_between_placements(serve, folder, speed=20):
+    served = serve("resume", folder, "--console", "--speed", speed)
     served.post("pause")
     served.step_until(lambda status: status["state"] == "choosing")
     return served
@@ -83,6 +84,41 @@ def test_an_operator_watches_pauses_steps_overrules_stops_and_resumes_to_the_end
     assert saved.value.path().read_bytes() == (half_done / "report.html").read_bytes()
 
 
+def test_a_mistaken_mark_and_a_skip_are_named_and_undone_after_the_run_has_ended_incomplete(serve, half_done, page):
+    run_state, text = RunState.of(read_journal(half_done)), MapText(page)
+    marked, skipped = run_state.trials[-1].piece, min(run_state.plan.slot_of.keys() - run_state.plan.frame)
+    served = paused_between_placements(serve, half_done, speed=100)
+    page.goto(served.url)
+    page.locator("#log button").first.click()
+    page.get_by_role("button", name="Mark incorrect").dblclick()
+    page.locator("#find").fill(str(skipped))
+    page.get_by_role("button", name="Skip this piece").press("Enter")
+    orders = page.locator("#orders li")
+    expect(orders).to_contain_text([f"Marked piece {marked} incorrect beside", f"Skipped piece {skipped}"])
+    page.get_by_role("button", name="Resume").click()
+
+    to_do = page.locator("#to-do")
+    expect(to_do.locator("li").first).to_contain_text(f"1The operator marked piece {marked} incorrect beside")
+    expect(to_do).to_contain_text("was skipped by the operator")
+    expect(to_do).not_to_contain_text("damage")
+    expect(page.locator("#warning")).to_contain_text("Resume homes the arm")
+    assert abs(text.to_do_number(1) - text.piece_number(marked)) < 40
+    assert len({text.to_do_number(item + 1) for item in range(to_do.locator("li").count())}) >= 3
+    for left in (1, 0):
+        orders.first.get_by_role("button", name="Undo").press("Enter")
+        expect(orders).to_have_count(left)
+    expect(to_do).to_contain_text("Marks or skips have changed")
+    page.get_by_role("button", name="Resume").click()
+    expect(page.locator("#mode")).to_contain_text("Complete")
+    status, printed = served.end()
+    assert status == 0
+    assert "The operator gave 1 mark and 1 skip; 2 undone." in printed
+
+    page.goto((half_done / "report.html").as_uri())
+    expect(page.locator(".outcome dl")).to_contain_text("Operator's marks1Operator's skips1")
+    expect(page.locator(".orders tbody tr")).to_contain_text(["Undone or replaced at"] * 2)
+
+
 @pytest.fixture
 def doubtful(half_done, monkeypatch):
     """A piece whose tests stay undecidable until the operator confirms it."""
@@ -136,7 +172,7 @@ def test_an_undecidable_join_is_settled_on_the_page(half_done, doubtful, page):
 def test_a_skipped_piece_is_left_out_until_it_is_tried_again(serve, half_done):
     run_state = RunState.of(read_journal(half_done))
     left_out, retried = sorted(run_state.plan.slot_of.keys() - run_state.plan.frame)
-    served = paused_between_placements(serve, half_done)
+    served = paused_between_placements(serve, half_done, speed=100)
     for answer, piece in (("skip", left_out), ("skip", retried), ("retry", retried)):
         assert served.post("order", answer=answer, piece=piece) == 204
     served.post("resume")
@@ -157,6 +193,7 @@ def test_commands_that_make_no_sense_are_refused_and_move_nothing(serve, half_do
     assert served.post("order", answer="skip", piece=-1) == 409
     assert served.post("order", answer="correct", piece=0, trial=99) == 409
     assert served.post("order", answer="correct", piece=0) == 409
+    assert served.post("order", answer="unmark", piece=0, trial=0) == 409
     assert served.post("end") == 409
     assert served.post("dance") == 404
     assert served.status()["arm"] == arm

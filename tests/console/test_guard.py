@@ -103,7 +103,7 @@ def test_a_token_is_needed_for_everything_and_becomes_a_cookie():
 
 
 def test_every_route_is_documented(open_console):
-    manual = (Path(__file__).parents[2] / "docs" / "console.md").read_text()
+    manual = "".join((Path(__file__).parents[2] / "docs" / name).read_text() for name in ("console.md", "guide.md"))
     documented = set(re.findall(r"`(GET|POST) (/[^`?]*)", manual))
     routes = [route for shared in (open_console[0], Guide()) for route in make_app(shared).routes]
     assert {(method, route.path) for route in routes for method in route.methods} == documented

@@ -1,13 +1,14 @@
 // The operator's console.
 
-import { byId, make, setText, timeLeft } from "./dom.js";
+import { showBanner, showOrders } from "./banner.js";
+import { byId, setText, timeLeft } from "./dom.js";
 import { Feed } from "./feed.js";
 import { notify } from "./requests.js";
 import { Model } from "./model.js";
 import { Views } from "./views.js";
 
 const CAMERA_MS = 250;
-const MOST_TO_DO = 5;
+const [DOUBLE_TAP_MS, DOUBLE_TAP_PX] = [500, 30];
 /** A new request takes no answer for this long, so that a tap that was meant for something else does not move the arm. */
 const LOAD_GUARD_MS = 1000;
 const MODES = {
@@ -21,6 +22,13 @@ const MODES = {
   incomplete: "! Incomplete",
   ended: "\u25a0 Ended",
   lost: "! No connection",
+  locked_out: "! Locked out",
+};
+const PAUSED_WARNING = "Keep clear: Resume and Step move the arm.";
+const WARNINGS = {
+  pausing: PAUSED_WARNING,
+  paused: PAUSED_WARNING,
+  stopped: "Keep clear: Resume homes the arm, which moves it, and looks at the whole table again.",
 };
 const ALLOWED = {
   add: ["running", "pausing", "paused"],
@@ -31,15 +39,16 @@ const ALLOWED = {
 
 const model = new Model();
 const feed = new Feed(model, show);
-const order = (answer, piece, trial) => feed.send("order", { answer, piece, trial });
+const order = (body) => feed.send("order", body);
 const views = new Views(model, order);
 let before = {};
 /** The request for pieces that is shown: its `id`, and when it takes an answer. */
 let load = null;
+let lastPress = null;
 
-function modeOf({ lost, mode, summary, load }) {
-  if (lost) return "lost";
-  if (mode === "ended" && summary && summary.status !== "stopped") return summary.status;
+function modeOf({ lost, locked_out, mode, summary, load }) {
+  if (lost || locked_out) return locked_out ? "locked_out" : "lost";
+  if (summary && summary.status !== "stopped") return summary.status;
   return mode === "running" && load ? "waiting" : mode;
 }
 
@@ -49,18 +58,22 @@ function show(status, changed) {
   document.title = `${MODES[mode]} \u00b7 jigcell`;
   setText("mode", MODES[mode]);
   setText("run", status.run ?? "");
-  for (const [name, modes] of Object.entries(ALLOWED)) byId(name).ariaDisabled = !modes.includes(mode);
+  // A run that has ended incomplete can be resumed while it has marks or skips to undo.
+  const controls = mode === "incomplete" ? status.mode : mode;
+  for (const [name, modes] of Object.entries(ALLOWED)) byId(name).ariaDisabled = !modes.includes(controls);
+  setText("warning", WARNINGS[controls] ?? "");
   byId("stop").ariaDisabled = status.mode === "ended";
   if (status.adding || status.load || !status.state) byId("add").ariaDisabled = true;
   byId("jog").hidden = mode !== "paused" || !status.state;
   if (status.stage) showProgress(status);
-  showBanner(status, mode);
+  showBanner(status, mode, views.map);
   showQuestion(status.question);
   showLoad(status, mode);
-  if (status.notice && status.notice !== before.notice) notify(status.notice);
+  if (status.notice && status.notices !== before.notices) notify(status.notice);
   const { x_mm, y_mm, turn_deg } = (views.map.arm = status.arm) ?? {};
   setText("pose", status.arm ? `x ${x_mm.toFixed(1)}, y ${y_mm.toFixed(1)} mm, ${turn_deg.toFixed(0)}\u00b0` : "");
   views.detail.order = status.mode === "ended" ? null : order;
+  showOrders(model.orders, views.detail.order);
   if (changed || status.mode !== before.mode) views.refresh();
   else if (x_mm !== before.arm?.x_mm || y_mm !== before.arm?.y_mm) views.map.redraw();
   before = status;
@@ -70,35 +83,18 @@ function showProgress(status) {
   const { state, doing, placed, left_s, orders, summary } = status;
   const [stage, done, total] = status.stage;
   const pieces = (!summary && status.to_place) || status.pieces;
-  const staged = total > 0 && stage !== "Placing" && !summary;
-  const left = summary ? "" : timeLeft(left_s);
+  const working = !summary && !status.ended && !status.lost;
+  const staged = total > 0 && stage !== "Placing" && working;
+  const left = working ? timeLeft(left_s) : "";
   const waiting = orders ? `${orders} ${orders === 1 ? "order" : "orders"} waiting` : "";
   const count = staged
     ? `${state ? "" : `${stage} `}${done} of ${total}`
     : pieces
       ? `${placed} of ${pieces} placed`
       : "";
-  setText("doing", summary ? "" : doing);
+  setText("doing", working ? doing : "");
   setText("count", [count, left, waiting].filter(Boolean).join(" \u00b7 "));
   byId("progress").value = staged ? done / total : placed / (pieces || 1);
-}
-
-function showBanner({ summary, run, ended, closed }, mode) {
-  const toDo = summary?.to_do ?? [];
-  const more = toDo.length > MOST_TO_DO ? [`And ${toDo.length - MOST_TO_DO} more, in the report.`] : [];
-  const again = `Go on with: jigcell resume ${run} --console`;
-  const lines = {
-    lost: ["jigcell does not answer. The machine may still be moving, and Stop may not reach it."],
-    stopped: [...toDo, "Resume homes the arm, which moves it, and looks at the whole table again."],
-    complete: [`All ${summary?.placed} pieces are placed and inspected.`],
-    incomplete: [...toDo.slice(0, MOST_TO_DO), ...more, again],
-    ended: summary ? [...toDo, again] : ["The run did not get under way. The terminal says why."],
-  }[mode];
-  byId("banner").hidden = !lines;
-  byId("end").hidden = !(mode === "stopped" || ended) || closed;
-  if (lines && byId("banner-text").textContent !== lines.join("")) {
-    byId("banner-text").replaceChildren(...lines.map((line) => make("p", {}, line)));
-  }
 }
 
 function showQuestion(question) {
@@ -148,13 +144,23 @@ async function watchCamera() {
   }
 }
 
+/** The second half of a double click or tap would repeat the command, or press whatever has taken the button's place. */
+function dropDoubleTap(event) {
+  const { detail, timeStamp, screenX, screenY, target } = event;
+  const soon = detail && lastPress && timeStamp - lastPress.timeStamp < DOUBLE_TAP_MS;
+  const repeat = soon && Math.hypot(screenX - lastPress.screenX, screenY - lastPress.screenY) < DOUBLE_TAP_PX;
+  if (repeat && target.closest(".once")) event.stopPropagation();
+  else lastPress = detail ? event : null;
+}
+
+addEventListener("click", dropDoubleTap, { capture: true });
 // Disabled buttons stay focusable, so that the keyboard focus is not lost.
 for (const name of ["add", "pause", "step", "resume", "end"]) {
   byId(name).onclick = () => byId(name).ariaDisabled !== "true" && feed.send(name);
 }
 byId("stop").onclick = () => feed.status.ended || feed.send("stop");
 for (const button of document.querySelectorAll("[data-answer]")) {
-  button.onclick = () => order(button.dataset.answer, before.question.piece, before.question.trial);
+  button.onclick = () => order({ ...button.dataset, piece: before.question.piece, trial: before.question.trial });
 }
 for (const button of byId("load-answers").children) button.onclick = answerLoad;
 for (const button of document.querySelectorAll("[data-axis]")) {

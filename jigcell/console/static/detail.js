@@ -17,8 +17,10 @@ const STATUS = {
 export class Detail {
   #shown = "";
   #fit = null;
+  /** The placed piece whose skip is waiting to be confirmed. */
+  #confirming = null;
 
-  /** `order(answer, piece, trial)` is given only where the operator can give orders. */
+  /** `order({ answer, piece, ... })` is given only where the operator can give orders. */
   constructor(model, onSelect, order) {
     Object.assign(this, { model, onSelect, order, selection: null });
     this.redraw = painter(byId("overlay"), (pen, width, height) => this.#draw(pen, width, height));
@@ -35,19 +37,19 @@ export class Detail {
     const facts = selection?.join
       ? [model.testsOf(selection.join).length, model.verdictOn(selection.join)?.number]
       : [tests.length, ...["status", "reason", "level", "covered"].map((name) => model.pieces[pieces[0]]?.[name])];
-    const state = JSON.stringify([this.selection, facts, Boolean(this.order)]);
+    if (this.#confirming !== selection?.piece || model.pieces[selection.piece]?.status !== "placed") {
+      this.#confirming = null;
+    }
+    const state = JSON.stringify([selection, known, facts, Boolean(this.order), this.#confirming]);
     this.redraw();
     if (state === this.#shown) return;
     this.#shown = state;
     this.#fit = this.selection?.join && this.#overlaid(selection.join);
-    byId("detail-title").textContent = !known
-      ? "Join"
-      : selection.join
-        ? `Join of pieces ${pieces.join(" and ")}`
-        : `Piece ${pieces[0]}`;
+    const title = selection?.join ? `Join of pieces ${pieces.join(" and ")}` : `Piece ${pieces[0]}`;
+    byId("detail-title").textContent = selection ? title : "Join";
     const focused = byId("detail").contains(document.activeElement);
     byId("detail").replaceChildren(
-      ...(!known ? [] : selection.join ? this.#join(selection.join) : this.#piece(pieces[0])),
+      ...(!known ? this.#unknown(selection) : selection.join ? this.#join(selection.join) : this.#piece(pieces[0])),
     );
     if (focused) byId("detail").focus();
   }
@@ -82,7 +84,9 @@ export class Detail {
       return make("li", {}, badge(test.verdict), make("span", {}, make("b", {}, `${test.verdict}:`), words, dropped));
     });
     const overrule = (verdict) =>
-      trial && standing?.verdict !== verdict && this.#button(`Mark ${verdict}`, verdict, trial.piece, trial.number);
+      trial &&
+      standing?.verdict !== verdict &&
+      this.#button(`Mark ${verdict}`, () => this.order({ answer: verdict, piece: trial.piece, trial: trial.number }));
     const links = join.map((side) => this.#link(`Piece ${side >> 2}`, { piece: side >> 2 }));
     return [
       history.length
@@ -126,18 +130,43 @@ export class Detail {
       const link = () => this.#link(`${verdict} beside piece ${join[1] >> 2}`, { join });
       return join[0] >> 2 === piece ? [make("li", {}, badge(verdict), link())] : [];
     });
-    const action = reason
-      ? this.#button("Try it again", "retry", piece)
-      : this.#button("Skip this piece", "skip", piece);
     return [
       make("p", {}, reason ? `It is set aside: ${reason}.` : STATUS[status], stacked),
       make("ul", { className: "history" }, ...joins),
-      make("div", { className: "actions" }, action),
+      make("div", { className: "actions" }, ...this.#skipping(piece)),
     ];
   }
 
-  #button(label, ...order) {
-    return this.order && make("button", { onclick: () => this.order(...order) }, label);
+  /** Skipping a placed piece lifts it, so that is asked about first. */
+  #skipping(piece) {
+    const { status, reason } = this.model.pieces[piece];
+    const ask = (about) => {
+      this.#confirming = about;
+      this.show({ piece });
+      byId("detail").lastChild.scrollIntoView({ block: "nearest" });
+    };
+    const skip = (may_lift) => this.order({ answer: "skip", piece, may_lift });
+    if (reason) return [this.#button("Try it again", () => this.order({ answer: "retry", piece }))];
+    if (this.#confirming !== piece || !this.order) {
+      return [this.#button("Skip this piece", () => (status === "placed" ? ask(piece) : skip(false)))];
+    }
+    const question = `Lift piece ${piece} out of the puzzle? Pieces that depend on it may come out too.`;
+    return [
+      make("p", { role: "alert" }, make("b", {}, question)),
+      this.#button("Keep it", () => ask(null)),
+      this.#button("Lift and skip it", () => skip(true)),
+    ];
+  }
+
+  #unknown(selection) {
+    if (!selection || selection.join) return [];
+    const count = this.model.pieces.length;
+    const range = count ? `The pieces are numbered from 0 to ${count - 1}.` : "None has been found yet.";
+    return [make("p", {}, `There is no piece ${selection.piece}. ${range}`)];
+  }
+
+  #button(label, onclick) {
+    return this.order && make("button", { className: "once", onclick }, label);
   }
 
   #link(label, selection) {
@@ -146,13 +175,7 @@ export class Detail {
 
   #draw(pen, width, height) {
     const { model, selection } = this;
-    if (!selection)
-      return write(
-        pen,
-        model.trials.length > 1 ? "There is no such piece" : "No join has been tested yet",
-        width / 2,
-        height / 2,
-      );
+    if (!selection) return model.trials.length > 1 || write(pen, "No join has been tested yet", width / 2, height / 2);
     const fit = this.#fit;
     const room = height - (fit ? PLOT_PX : 0);
     const [left, bottom, right, top] = boundsOf(fit ? fit.sides.flat() : model.looks[selection.piece].points, 2.5);

@@ -9,6 +9,7 @@ export const INK = {
   white: "#ffffff",
   accent: "#4cc2ff",
   stack: "#6741d9",
+  toDo: "#d6247a",
   correct: "#12b886",
   incorrect: "#ff5c5c",
   undecidable: "#ffc233",

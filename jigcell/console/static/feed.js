@@ -31,6 +31,8 @@ export class Feed {
   #name = randomName();
   #session = null;
   #portraitsFor = null;
+  /** The summary, as JSON, that the kept report goes with. */
+  #reportFor = "null";
   #downloading = new Set();
   #wake = () => {};
 
@@ -75,7 +77,7 @@ export class Feed {
     const { model } = this;
     const { ended, summary, caught_up, scored } = this.status;
     const hasPortraits = !scored || this.#portraitsFor === model.corners;
-    const hasEnding = Boolean(ended && caught_up && hasPortraits && (this.report || !summary));
+    const hasEnding = Boolean(ended && caught_up && hasPortraits && this.#hasReportFor(summary));
     const query = `after=${model.applied}&page=${this.#name}&has_ending=${hasEnding}`;
     const { status, events, more } = await getJson(`news?${query}`);
     if ((this.#session ??= status.session) !== status.session) return location.reload();
@@ -83,7 +85,7 @@ export class Feed {
     this.show((this.status = { ...status, caught_up: !more, heard_at: new Date() }), events.length > 0);
     if (more) return true;
     if (status.scored && this.#portraitsFor !== model.corners) this.#download(this.#loadPortraits);
-    if (status.ended && status.summary && !this.report) this.#download(this.#keepReport);
+    if (!this.#hasReportFor(status.summary)) this.#download(this.#keepReport);
     return false;
   }
 
@@ -110,9 +112,16 @@ export class Feed {
     this.show(this.status, true);
   }
 
-  /** The page keeps a copy, so that the link still works once jigcell has exited. */
+  #hasReportFor(summary) {
+    return this.#reportFor === JSON.stringify(summary);
+  }
+
+  /** The page keeps a copy, so that the link still works once jigcell has exited. A run that goes on has none. */
   async #keepReport() {
-    this.report = URL.createObjectURL(await get("report.html", (response) => response.blob(), DOWNLOAD_MS));
-    Object.assign(byId("report"), { href: this.report, hidden: false });
+    const { summary } = this.status;
+    const copy = summary && (await get("report.html", (response) => response.blob(), DOWNLOAD_MS));
+    URL.revokeObjectURL(this.report);
+    [this.report, this.#reportFor] = [copy && URL.createObjectURL(copy), JSON.stringify(summary)];
+    Object.assign(byId("report"), { href: this.report ?? "", hidden: !copy });
   }
 }

@@ -3,10 +3,13 @@
 import { INK, SIGNS, drawBadge, painter, stroke, write } from "./dom.js";
 import { boundsOf, distance, mean, pathOf, posed } from "./geometry.js";
 import { Layer } from "./layer.js";
+import { drawToDo } from "./to_do.js";
 import { Viewport } from "./viewport.js";
 
 const PIECE_MM = 25;
 const FINE_PX = 45;
+/** Pieces are numbered if they are drawn at least this wide. */
+const NUMBERED_PIECE_PX = 14;
 const SETTLED = "#b03434";
 const DASHES = { correct: [], incorrect: [5, 5], undecidable: [0.5, 5] };
 
@@ -41,7 +44,7 @@ function drawHeight(pen, height, x, y, half) {
   write(pen, height, x, y + 0.1 * half, INK.white, (height < 10 ? 1.7 : 1.3) * half);
 }
 
-function gridOf({ rows, cols, pose, size_mm: [width, height] }) {
+export function gridOf({ rows, cols, pose, size_mm: [width, height] }) {
   const lines = (count, ends) => Array.from({ length: count + 1 }, (_, n) => posed(ends(n / count - 0.5), pose));
   return [
     ...lines(rows, (at) => [
@@ -62,6 +65,8 @@ export class TableMap {
   slot = null;
   /** Where the arm is, if that is known. */
   arm = null;
+  /** For each item of the to-do list, its places on the table. */
+  toDo = [];
   /** Draws over the map, with the pen in table coordinates and a pixel's size in them. */
   overlay = () => {};
   #seams = new WeakMap();
@@ -148,6 +153,8 @@ export class TableMap {
     this.overlay(pen, pixel);
     pen.restore();
     this.#labelLoadArea(pen, matrix);
+    drawToDo(pen, this.toDo, matrix, 0.55 * PIECE_MM);
+    if (!this.bare && this.model.pieces.length && matrix.a * PIECE_MM < NUMBERED_PIECE_PX) this.#hintAtNumbers(pen);
     if (this.arm) this.#drawArm(pen, matrix.transformPoint({ x: this.arm.x_mm, y: this.arm.y_mm }));
   }
 
@@ -176,15 +183,16 @@ export class TableMap {
     this.#drawSeams(pen, joins, pixel);
     pen.restore();
 
-    const [tops, numbered] = [this.bare ? [] : shown.filter(({ covered }) => !covered), piecePx >= 34];
+    const [tops, numbered] = [this.bare ? [] : shown.filter(({ covered }) => !covered), piecePx >= NUMBERED_PIECE_PX];
     for (const { pose, level } of tops.filter(({ level }) => level > 1)) {
-      const [[x, y], aside] = [onCanvas(pose), numbered ? Math.max(13, piecePx / 4) : 0];
+      const [[x, y], aside] = [onCanvas(pose), numbered ? Math.max(10, Math.min(13, piecePx / 2.6), piecePx / 4) : 0];
       drawHeight(pen, level, x + aside, y - aside, Math.max(4.5, Math.min(9, piecePx / 3)));
     }
     for (const { id, pose, status } of numbered ? tops : []) {
-      Object.assign(pen, { strokeStyle: "#fffa", lineWidth: 2.5, font: "600 11px system-ui, sans-serif" });
+      const size = piecePx < 24 ? 9 : 11;
+      Object.assign(pen, { strokeStyle: "#fffc", lineWidth: 2.5, font: `600 ${size}px system-ui, sans-serif` });
       pen.strokeText(id, ...onCanvas(pose));
-      write(pen, id, ...onCanvas(pose), status === "placed" ? "#3a4656" : INK.table, 11);
+      write(pen, id, ...onCanvas(pose), status === "placed" ? "#3a4656" : INK.table, size);
     }
     for (const { verdict, seam, settled } of joins.filter(({ verdict }) => verdict !== "correct")) {
       const radius = Math.max(5, Math.min(9, piecePx / 7));
@@ -238,6 +246,12 @@ export class TableMap {
     Object.assign(pen, { strokeStyle: INK.table, lineWidth: 4, font: "600 14px system-ui, sans-serif" });
     pen.strokeText("Spread here", ...at);
     write(pen, "Spread here", ...at, INK.undecidable, 14);
+  }
+
+  #hintAtNumbers(pen) {
+    pen.textAlign = "left";
+    write(pen, "Zoom in for the pieces' numbers", 8, 12);
+    pen.textAlign = "center";
   }
 
   #drawMoving(pen, pixel) {

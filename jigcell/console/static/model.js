@@ -5,7 +5,7 @@ import { pathOf, posed } from "./geometry.js";
 const COARSE = 3;
 const FINE_TILE_PX = 80;
 /** The fields that an update replaces whole. */
-const REPLACED = ["table", "corners", "plan", "tour", "trying", "obstacles", "noise_mm", "load"];
+const REPLACED = ["table", "corners", "plan", "tour", "trying", "obstacles", "noise_mm", "load", "orders"];
 
 /** What a piece looks like. */
 class Look {
@@ -46,7 +46,7 @@ export class Model {
   rewind() {
     Object.assign(this, { applied: 0, time: 0, table: { supply: [] }, corners: [], plan: [], obstacles: [] });
     Object.assign(this, { pieces: [], trials: [], joins: new Map(), log: [] });
-    Object.assign(this, { tour: [], odds: new Map(), trying: null, load: false });
+    Object.assign(this, { tour: [], odds: new Map(), trying: null, load: false, orders: [] });
   }
 
   apply(event) {

@@ -2,6 +2,7 @@
 
 import { byId, duration, loadImage, setText } from "./dom.js";
 import { Model } from "./model.js";
+import { linkToMap } from "./to_do.js";
 import { Views } from "./views.js";
 
 const PLAY_S = 25;
@@ -19,6 +20,7 @@ function goTo(applied) {
   slider.value = applied;
   slider.ariaValueText = `${duration(replayed.time)}, ${replayed.placed} placed`;
   setText("position", `${duration(replayed.time)} \u00b7 ${replayed.placed} placed`);
+  replayViews.map.toDo = applied === recorded.events.length ? recorded.to_do_at_mm : [];
   replayViews.refresh();
 }
 
@@ -55,6 +57,10 @@ for (const button of document.querySelectorAll("[data-event]")) {
     byId("replay").scrollIntoView();
   };
 }
+linkToMap(byId("to-do"), recorded.to_do_at_mm, replayViews.map, () => {
+  play(false);
+  goTo(recorded.events.length);
+});
 goTo(recorded.events.length);
 loadImage(recorded.atlas).then((atlas) => {
   replayed.loadPortraits(atlas, replayed.looks.length);

@@ -8,6 +8,8 @@ let noticeTimer = 0;
 export function notify(text) {
   setText("notice", text);
   byId("notice").hidden = false;
+  // The flash shows that the same words have come again.
+  byId("notice").animate({ opacity: [0, 1] }, 300);
   clearTimeout(noticeTimer);
   noticeTimer = setTimeout(() => (byId("notice").hidden = true), NOTICE_MS);
 }

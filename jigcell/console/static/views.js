@@ -1,7 +1,7 @@
 // The views that the console and the report share, tied to one model and one selection.
 
 import { Detail } from "./detail.js";
-import { badge, byId, duration, make } from "./dom.js";
+import { badge, byId, duration, make, setText } from "./dom.js";
 import { TableMap } from "./map.js";
 import { MatrixView } from "./matrix.js";
 import { OddsView } from "./odds.js";
@@ -45,9 +45,12 @@ export class Views {
 
   refresh() {
     const last = this.model.trials.findLast((trial) => trial.joins.length);
-    this.map.selection = this.matrix.selection = this.#selection;
     byId("latest").hidden = !this.#selection;
     this.detail.show(this.#selection ?? (last ? { join: last.joins[0] } : null));
+    // The Piece box takes any number, and a replay can go back to before a piece was found.
+    this.map.selection = this.matrix.selection = this.#selection && this.detail.selection;
+    const unknown = this.#selection?.piece !== undefined && !this.detail.selection;
+    setText("find-note", unknown ? "No such piece" : "");
     const { odds, trying } = this.model;
     if (!odds.has(this.#slot)) this.#slot = null;
     this.map.slot = this.#slot ?? (trying?.odds && trying.verdict !== "correct" ? trying.slot : null);
