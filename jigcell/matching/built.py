@@ -57,7 +57,7 @@ def with_section_borders(pieces: Sequence[Piece], flatness: NDArray[np.float64])
     sections, by_piece = sections_of(pieces), flatness.reshape(-1, 4).copy()
     for section in np.unique(sections[sections >= 0]):
         cells = np.flatnonzero(sections == section)
-        _, rows, cols = np.array([pieces[cell].built for cell in cells]).T
+        _, rows, cols = np.array([pieces[cell].built for cell in cells.tolist()]).T
         for side, depths in enumerate((-rows, cols, rows, -cols)):
             outermost, others = cells[depths == depths.max()], cells[depths < depths.max()]
             by_piece[others, side] = -np.inf

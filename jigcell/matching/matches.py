@@ -174,7 +174,7 @@ def mate_scores(matches: Matches, piece: Piece, ignoring: Iterable[int] = ()) ->
 
 
 def _match_with_sections(pieces: Sequence[Piece], metric: Metric, photos: Ids, rectified: bool) -> Matches:
-    """A section is photographed from much further away, and may have few joins to measure that by. So scale it first."""
+    """A section may be at a very different scale, and have few joins to measure that by. So scale it first."""
 
     def scaled(pieces: Sequence[Piece], factors: Floats) -> tuple[Piece, ...]:
         return tuple(replace(piece, outline=piece.outline * k) for piece, k in zip(pieces, factors, strict=True))

@@ -109,8 +109,20 @@ def surrounding_surfaces(image: Image) -> Iterator[Background]:
             elif reach > 1.15 * max(found[k][0] for k in same):
                 found[same[0]] = reach, region, possible
     for _, region, possible in sorted(found, key=lambda each: -each[0]):
-        colour, seen = _fit_light(thumbnail, region, possible, roughness, THUMBNAIL_PX / 8)
+        alike = _near_quadratic_fit(thumbnail, region)
+        colour, seen = _fit_light(thumbnail, region & alike, possible, roughness, THUMBNAIL_PX / 8)
         yield Background(colour, seen, np.asarray(colour[seen > 0].mean(axis=0), np.float32), region * 0, None)
+
+
+def _near_quadratic_fit(thumbnail: Float32Array, region: Mask) -> NDArray[np.bool_]:
+    """Where the colour is near a robust quadratic fit to the region's. Plain print that it leaked into is not."""
+    y, x = np.indices(region.shape) / THUMBNAIL_PX
+    terms, colours = np.stack([x**0, x, y, x * x, x * y, y * y], axis=-1), np.atleast_3d(thumbnail)
+    errors = np.abs(colours - np.median(colours[region > 0], axis=0)).max(axis=2)
+    for _ in range(3):
+        kept = (region > 0) & (errors <= 3 * np.median(errors[region > 0]))
+        errors = np.abs(colours - terms @ np.linalg.lstsq(terms[kept][::7], colours[kept][::7])[0]).max(axis=2)
+    return np.asarray(errors <= 6 * np.median(errors[region > 0]) + 2)
 
 
 def _thumbnail(image: Image, factor: int) -> Float32Array:

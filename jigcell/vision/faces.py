@@ -67,7 +67,7 @@ def zero_level(field: Float32Array, contour: cv2.typing.MatLike, max_points: int
 
 def reliability_along(error: Float32Array, ring: Points) -> Float32Array:
     """The `Piece.reliability` of a ring in a map of the network's expected errors."""
-    return 1 / (1 + np.square(smoothed(sample_along(error, ring), 2.0) / HALF_RELIABLE_PX))
+    return np.asarray(1 / (1 + np.square(smoothed(sample_along(error, ring), 2.0) / HALF_RELIABLE_PX)))
 
 
 @dataclass(frozen=True, eq=False)

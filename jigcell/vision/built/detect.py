@@ -10,9 +10,10 @@ import numpy as np
 
 from jigcell.geometry.curves import Points, as_points, resample, signed_area
 from jigcell.vision.background import Background, surrounding_surfaces
-from jigcell.vision.built.levelling import Homography, level
+from jigcell.vision.built.levelling import Corners, Homography, level
+from jigcell.vision.built.mesh import Mesh
 from jigcell.vision.built.regions import Region, find_regions
-from jigcell.vision.built.sections import Cell, read_sections
+from jigcell.vision.built.sections import Cell, read_mesh, sections_in
 from jigcell.vision.built.view import View, upright_view
 from jigcell.vision.colours import INNER_DEPTHS, OUTER_DEPTHS, edge_colours
 from jigcell.vision.detect import (
@@ -64,12 +65,12 @@ def _on_surface(image: Image, name: str, surface: Background) -> Photo | None:
     faces, regions, knob_px = found
     cut = [r for r in regions if r.cut_off and sum(len(edge.knobs) for edge in r.edges) >= _MIN_CUT_OFF_KNOBS]
     whole = [region for region in regions if not region.cut_off]
-    levelling, turns = level(faces, whole, (image.shape[1], image.shape[0])) if whole else (np.eye(3), [])
+    levelling, read = _read(faces, whole, knob_px, (image.shape[1], image.shape[0]))
     rejects = [Reject(_in_photo(faces, as_points(region.edges[0].ring)), Reason.CUT_OFF) for region in cut]
     sections: list[list[Detection]] = []
     used = list(cut)
-    for region, turn in zip(whole, turns, strict=True):
-        if (view := upright_view(faces, region, levelling, turn)) and (parts := read_sections(view, knob_px)):
+    for region, view, mesh in read:
+        if parts := sections_in(mesh):
             first = len(sections)
             sections += [[_detection(image, name, view, first + k, c) for c in part] for k, part in enumerate(parts)]
             rejects += _leftovers(faces, region, [cell for section in sections[first:] for cell in section])
@@ -81,6 +82,27 @@ def _on_surface(image: Image, name: str, surface: Background) -> Photo | None:
     piece_px = float(np.median(sizes_px)) if cells else PIECE_PX / faces.zoom
     loose, others = _loose(image, name, _without(faces, used), levelling if cells else np.eye(3), piece_px)
     return as_photo(image, name, cells + loose, rejects + others, piece_px, surface.mean)
+
+
+def _read(
+    faces: FaceMap, regions: list[Region], knob_px: float, size_px: tuple[int, int]
+) -> tuple[Homography, list[tuple[Region, View, Mesh]]]:
+    """The levelling, and the regions that are grids. The first reading's corners level the photo for the second."""
+    levelling, read, corners = np.eye(3), [], []
+    for _ in range(2 if regions else 0):
+        levelling, turns = level(faces, regions, size_px, corners)
+        views = [upright_view(faces, *each, levelling, knob_px) for each in zip(regions, turns, strict=True)]
+        meshes = [view and read_mesh(view, knob_px) for view in views]
+        read = [(r, view, mesh) for r, view, mesh in zip(regions, views, meshes, strict=True) if view and mesh]
+        corners = [_corners(view, mesh) for _, view, mesh in read]
+    return levelling, read
+
+
+def _corners(view: View, mesh: Mesh) -> Corners:
+    rows, cols = np.nonzero(cv2.dilate(np.pad(mesh.filled, (0, 1)).view(np.uint8), np.ones((2, 2), np.uint8)))
+    return Corners(
+        warped(as_points(mesh.nodes[rows, cols]), view.to_photo), np.column_stack([cols, rows]).astype(float)
+    )
 
 
 def _detection(image: Image, name: str, view: View, section: int, cell: Cell) -> Detection:
@@ -101,7 +123,7 @@ def _leftovers(faces: FaceMap, region: Region, cells: list[Detection]) -> Iterat
         cv2.fillPoly(mask, [np.rint(faces.from_photo(cell.outline_px) - corner).astype(np.int32)], 0)
     opened = cv2.morphologyEx(mask, cv2.MORPH_OPEN, disc(_LEFTOVER_RADIUS * PIECE_PX))
     for contour in cv2.findContours(opened, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
-        yield Reject(_in_photo(faces, contour[::-1, 0] + np.array(corner, np.float64)), Reason.CLUMP)
+        yield Reject(_in_photo(faces, contour[::-1, 0].astype(np.float64) + corner), Reason.CLUMP)
 
 
 def _without(faces: FaceMap, regions: list[Region]) -> FaceMap:

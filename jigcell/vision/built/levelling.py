@@ -1,13 +1,14 @@
 """Removes a camera's tilt, by finding the view in which the edges of all sections run along two square axes."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
-from jigcell.geometry.curves import Curve, as_curve, as_points
+from jigcell.geometry.curves import Curve, Points, as_curve, as_points, unit
 from jigcell.vision.built.knobs import off_knobs
 from jigcell.vision.built.regions import Edge, Region
 from jigcell.vision.face_map import FaceMap
@@ -24,14 +25,26 @@ _TILT_SPREAD_RAD = 0.25
 _CHORDS = ((0.2, 0.12), (1.5, 0.012))
 """The length of a chord, and the scale of its direction's error in radians. Only a flat border has the long ones."""
 _MAX_BOW = 0.04
+_CORNER_SPREAD = 0.04
 _ROUGHER = (8.0, 3.0, 1.0)
 """The errors' scales are multiplied by each of these in turn, so that the fit finds the right minimum."""
 
 
-def level(faces: FaceMap, regions: Sequence[Region], size_px: tuple[int, int]) -> tuple[Homography, list[complex]]:
+class Corners(NamedTuple):
+    """The corners of one region's cells, as far as they are known."""
+
+    points_px: Points
+    places: Points
+    """The column and row of each."""
+
+
+def level(
+    faces: FaceMap, regions: Sequence[Region], size_px: tuple[int, int], corners: Sequence[Corners] = ()
+) -> tuple[Homography, list[complex]]:
     """The homography from the photo to a view from straight above, and how each region's grid is turned in that view.
 
-    The view has about the photo's scale and direction. No turn is more than 45 degrees.
+    The view has about the photo's scale and direction. No turn is more than 45 degrees. Given the `corners` of some
+    regions, it also spaces those evenly, which matters where few borders are built.
     """
     found = [
         (owner, spread, _chords(edge, length))
@@ -42,21 +55,35 @@ def level(faces: FaceMap, regions: Sequence[Region], size_px: tuple[int, int]) -
     counts = [len(chords) for *_, chords in found]
     owners, spreads = (np.repeat([each[field] for each in found], counts) for field in (0, 1))
     ends = faces.to_photo(as_points(np.concatenate([chords for *_, chords in found])))
-
-    def directions(camera: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.asarray(np.angle(np.diff(as_curve(warped(ends, _from_above(camera, size_px))))[:, 0]))
+    seen = np.diff(as_curve(ends))[:, 0]
 
     def residuals(terms: NDArray[np.float64], rougher: float) -> NDArray[np.float64]:
-        errors = (directions(terms[:3]) - terms[3:][owners] + np.pi / 4) % (np.pi / 2) - np.pi / 4
+        homography = _from_above(terms[:3], size_px)
+        start, end = as_curve(warped(ends, homography)).T
+        squared = start + (end - start) * np.exp(-1j * _off_axes(np.angle(end - start) - terms[3:][owners]))
+        # Errors are measured in the photo. In the view, a steep tilt would flatten them all.
+        errors = np.angle(as_curve(warped(as_points(squared), np.linalg.inv(homography)) - ends[:, 0]) / seen)
         cauchy = np.sign(errors) * np.sqrt(2 * np.log1p((errors / np.minimum(rougher * spreads, 0.2)) ** 2))
-        return np.append(cauchy, terms[:3] / (_TILT_SPREAD_RAD, _TILT_SPREAD_RAD, _FOCAL_SPREAD))
+        uneven = [_unevenness(each, homography) for each in corners]
+        return np.concatenate([cauchy, terms[:3] / (_TILT_SPREAD_RAD, _TILT_SPREAD_RAD, _FOCAL_SPREAD), *uneven])
 
-    votes = np.exp(4j * directions(np.zeros(3)))
+    votes = unit(seen) ** 4
     terms = np.array([0, 0, 0, *(np.angle(votes[owners == owner].sum()) / 4 for owner in range(len(regions)))])
     for rougher in _ROUGHER:
         terms = least_squares(residuals, terms, args=(rougher,), max_nfev=30).x
-    turns = (terms[3:] + np.pi / 4) % (np.pi / 2) - np.pi / 4
-    return _from_above(terms[:3], size_px), np.exp(1j * turns).tolist()
+    return _from_above(terms[:3], size_px), np.exp(1j * _off_axes(terms[3:])).tolist()
+
+
+def _off_axes(angles: NDArray[np.float64]) -> NDArray[np.float64]:
+    return (angles + np.pi / 4) % (np.pi / 2) - np.pi / 4
+
+
+def _unevenness(corners: Corners, homography: Homography) -> NDArray[np.float64]:
+    """How far the corners are from an affine image of their places, in standard deviations."""
+    terms = np.column_stack([warped(corners.points_px, homography), np.ones(len(corners.places))])
+    errors = terms @ np.linalg.lstsq(terms, corners.places)[0] - corners.places
+    # The corners on one line share most of their error.
+    return np.asarray(errors.ravel() / (_CORNER_SPREAD * len(errors) ** 0.25))
 
 
 def _chords(edge: Edge, length: float) -> Curve:
@@ -67,7 +94,7 @@ def _chords(edge: Edge, length: float) -> Curve:
     arcs = edge.ring[at] - edge.ring[at[:, :1]]
     bows = np.abs((arcs * np.exp(-1j * np.angle(arcs[:, -1:]))).imag).max(axis=1)
     straight = off_knobs(count, edge.knobs)[at].all(axis=1) & (bows < _MAX_BOW * PIECE_PX * min(1, 3 * length))
-    return edge.ring[at[straight][:, [0, -1]]]
+    return np.asarray(edge.ring[at[straight][:, [0, -1]]])
 
 
 def _from_above(camera: NDArray[np.float64], size_px: tuple[int, int]) -> Homography:

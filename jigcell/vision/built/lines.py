@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 _BIN_PX = 3
 _PITCHES = np.geomspace(0.6, 1.65, 35)
 """The pitches that are tried, as multiples of the size that the knobs suggest."""
-# Standard deviations, in pitches. Measured roughly on five real cuts.
+# Standard deviations, in piece sizes or as logarithms. Measured roughly on five real cuts.
 _PITCH_SPREAD, _SPACING_SPREAD, _EDGE_SPREAD, _KNOB_SPREAD = 0.22, 0.11, 0.09, 0.1
 # Chosen by trial on the development seeds of benchmarks/built.py.
 _SPACINGS = (0.6, 1.5)
@@ -47,7 +47,7 @@ def grid_lines(view: View, knob_px: float) -> tuple[Floats, Floats] | None:
     piece_px, body, found = PIECE_PER_KNOB * knob_px, view.body(), []
     for axis in (0, 1):
         evidence = _evidence(view, np.asarray(body.sum(axis=axis), np.float64), axis, piece_px)
-        fits = [_best_lines(evidence, ratio * piece_px / _BIN_PX) for ratio in _PITCHES]
+        fits = [_best_lines(evidence, ratio * piece_px / _BIN_PX, piece_px / _BIN_PX) for ratio in _PITCHES]
         nats = np.array([fit[0] for fit in fits]) - 0.5 * (np.log(_PITCHES) / _PITCH_SPREAD) ** 2
         if not np.isfinite(nats.max()):
             return None
@@ -82,9 +82,12 @@ def _evidence(view: View, widths_px: Floats, axis: int, piece_px: float) -> _Evi
     return _Evidence(lengths_px / (_EDGE_SHARE * piece_px), binned(np.array(middles)), first, last)
 
 
-def _best_lines(evidence: _Evidence, pitch: float) -> tuple[float, Floats]:
+def _best_lines(evidence: _Evidence, pitch: float, size: float) -> tuple[float, Floats]:
     """The log likelihood ratio of the best lines at about this pitch, and their bins."""
-    on_line, midway = _nats(evidence.on_lines, pitch, _EDGE_SPREAD), _nats(evidence.midway, pitch, _KNOB_SPREAD)
+    on_line, midway = (
+        _nats(evidence.on_lines, pitch, _EDGE_SPREAD * size),
+        _nats(evidence.midway, pitch, _KNOB_SPREAD * size),
+    )
     steps = np.arange(round(_SPACINGS[0] * pitch), round(_SPACINGS[1] * pitch) + 1)
     penalties, bins = 0.5 * (np.log(steps / pitch) / _SPACING_SPREAD) ** 2, np.arange(len(on_line))
     starts = np.abs(bins - evidence.first) < 0.4 * pitch
@@ -104,7 +107,10 @@ def _best_lines(evidence: _Evidence, pitch: float) -> tuple[float, Floats]:
 
 
 def _nats(counts: Floats, pitch: float, spread: float) -> Floats:
-    """For each bin, what the observations near it gain if they belong there, rather than anywhere."""
-    offsets = np.arange(-int(pitch / 2), int(pitch / 2) + 1) / pitch
-    density = np.exp(-0.5 * (offsets / spread) ** 2) / (spread * np.sqrt(2 * np.pi))
+    """For each bin, what the observations near it gain if they belong there, rather than anywhere.
+
+    Anywhere is within one pitch, so lines that are twice as dense gain less from each observation.
+    """
+    offsets = np.arange(-int(pitch / 2), int(pitch / 2) + 1)
+    density = pitch * np.exp(-0.5 * (offsets / spread) ** 2) / (spread * np.sqrt(2 * np.pi))
     return np.asarray(convolve1d(counts, np.log1p(_INLIER_ODDS * density), mode="constant"), np.float64)

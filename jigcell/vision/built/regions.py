@@ -24,14 +24,14 @@ _ROUGH_PX, _ROUGH_PIECE_PX = 1300, 70
 _MIN_ROUGH_SHARE = 0.002
 _MAX_SCALE_ERROR = 1.3
 """The network runs again if the pieces turn out to differ from its size by more than this factor."""
-_SEAM_PX = 2
+_SEAM_PX = 3
 """Gaps of up to twice this many of the network's pixels are closed."""
 _MIN_AREA, _MIN_HOLE_AREA = 1.35, 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class Edge:
-    """A closed edge, in the pixels of a `FaceMap`. It runs clockwise round an object, and anticlockwise round a hole."""
+    """A closed edge, in a `FaceMap`'s pixels. It runs clockwise round an object, and anticlockwise round a hole."""
 
     ring: Curve
     reliability: Float32Array

@@ -34,19 +34,22 @@ class Cell(NamedTuple):
     reliability: Float32Array
 
 
-def read_sections(view: View, knob_px: float) -> list[list[Cell]]:
-    """The cells of each section in a view, or none if it is not a grid of pieces. Only whole sides connect a section."""
+def read_mesh(view: View, knob_px: float) -> Mesh | None:
+    """None if the view does not show a grid of pieces."""
     outer, *holes = view.edges
     view = replace(view, edges=[outer, *(hole for hole in holes if len(hole.knobs) >= _MIN_HOLE_KNOBS)])
     if sum(len(edge.knobs) for edge in view.edges) < _MIN_KNOBS or (lines := grid_lines(view, knob_px)) is None:
-        return []
+        return None
     mesh = fit_mesh(view, *lines, filled_cells(view, *lines))
     view = replace(view, edges=[e for e in view.edges if e is outer or _explained(mesh, [e]) > _MIN_HOLE_EXPLAINED])
     mesh = fit_mesh(view, *lines, filled_cells(view, *lines))
     if (strangers := _strangers(mesh)).any():
         mesh = fit_mesh(view, *lines, mesh.filled & ~strangers)
-    if not _is_grid(mesh, view.edges):
-        return []
+    return mesh if _is_grid(mesh, view.edges) else None
+
+
+def sections_in(mesh: Mesh) -> list[list[Cell]]:
+    """The cells of each section. Cells that meet only at a corner are not joined, and one alone is no section."""
     parts, count = label(mesh.filled)
     sections = [list(_cells(mesh, np.argwhere(parts == part))) for part in range(1, count + 1)]
     return [cells for cells in sections if len(cells) > 1]

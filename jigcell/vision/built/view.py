@@ -1,11 +1,12 @@
 """One region as seen from straight above, with its grid upright: its edges, its body, and the seams that show."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from jigcell.geometry.curves import Curve, Points, as_curve, as_points
+from jigcell.vision.built.knobs import find_knobs
 from jigcell.vision.built.levelling import Homography
 from jigcell.vision.built.regions import Edge, Region
 from jigcell.vision.face_map import FaceMap
@@ -47,7 +48,7 @@ class View:
         return np.asarray(cv2.fillPoly(np.zeros(self.seams[0].shape, np.uint8), polygons, 1), np.uint8)
 
 
-def upright_view(faces: FaceMap, region: Region, levelling: Homography, turn: complex) -> View | None:
+def upright_view(faces: FaceMap, region: Region, turn: complex, levelling: Homography, knob_px: float) -> View | None:
     """None if the levelling is so far off that it blows the region up."""
     a, corner = faces.zoom / turn, np.array([region.window[1].start, region.window[0].start], np.float64)
     from_photo = np.array([[a.real, -a.imag, 0], [a.imag, a.real, 0], [0, 0, 1]]) @ levelling
@@ -65,5 +66,8 @@ def upright_view(faces: FaceMap, region: Region, levelling: Homography, turn: co
         np.asarray(cv2.morphologyEx(valleys, cv2.MORPH_OPEN, np.ones(shape, np.uint8)), np.float32)
         for shape in ((_MIN_SEAM_PX, 1), (1, _MIN_SEAM_PX))
     )
-    edges = [replace(edge, ring=ring - complex(*origin)) for edge, ring in zip(region.edges, rings, strict=True)]
+    edges = [
+        Edge(ring - complex(*origin), edge.reliability, find_knobs(ring, knob_px, upright=True))
+        for edge, ring in zip(region.edges, rings, strict=True)
+    ]
     return View(edges, (down, across), np.asarray(np.linalg.inv(from_photo), np.float64), complex(*origin), faces.zoom)
