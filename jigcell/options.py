@@ -42,3 +42,4 @@ class BoxHints:
 
 
 NO_HINTS = BoxHints()
+MIN_BOX_PIECES = 4

@@ -9,11 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
+from jigcell.app.box import NO_BOX
+from jigcell.app.guide import warnings_before_assembly
+from jigcell.app.guide_photos import solve_photos
 from jigcell.cell import Cell, Journal, RunState, summarise
 from jigcell.cell.pieces import match_inventory
 from jigcell.config.table import CellSettings
-from jigcell.console.guide.import_photos import found_events
-from jigcell.console.guide.page import Guide, HumanManipulator
+from jigcell.console.guide.import_photos import PhotoSet, found_events
+from jigcell.console.guide.page import Guide
+from jigcell.console.guide.person import HumanManipulator
 from jigcell.events import RunStarted
 from jigcell.matching import match
 from jigcell.options import Metric
@@ -39,12 +43,18 @@ class Box:
 
 def photographed(puzzle: Path) -> Box:
     detections, truth = find_pieces([puzzle / "images"]), json.loads((puzzle / "truth.json").read_text())["pieces"]
-    found, places = list(found_events(detections, lambda name, image: None)), []
+    found, places = found_events(PhotoSet.first(detections), lambda name, image: None), []
     for seen in detections.pieces:
         here = (true for true in truth if true["image"] == Path(seen.image).name)
         true = min(here, key=lambda true: math.dist((true["x"], true["y"]), (seen.x, seen.y)))
         places.append(complex(true["col"], true["row"]))
     return Box(found, places, _tops(match_inventory(RunState.of(found).inventory).table, places))
+
+
+def warnings_about(*paths):
+    """What `jigcell guide` prints before its first step."""
+    photos = PhotoSet.first(find_pieces(paths))
+    return list(warnings_before_assembly(solve_photos(photos, NO_BOX), NO_BOX.hints))
 
 
 def _tops(table, places):
@@ -103,7 +113,7 @@ def assemble_guided(box, folder, metric=Metric.AUTO, wrong_share=0.0, seed=0, **
     matcher = None if metric == Metric.AUTO else lambda matches: match(matches.pieces, metric, rectified=True)
     with closing(Journal(folder, time.monotonic, resume=False)) as journal:
         journal.listeners.append(run_state.apply)
-        person = HumanManipulator(puzzler, journal, run_state, box.found)
+        person = HumanManipulator(puzzler, journal.write, run_state, box.found)
         puzzler.cell = cell = Cell(person, journal, run_state, CellSettings(retries=0), person, matcher=matcher)
         cell.run(RunStarted(command="guide", mirrored=True, pieces=len(box.found), **start))
     placed = run_state.inventory.placed

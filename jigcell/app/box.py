@@ -12,14 +12,12 @@ from jigcell.events import RunStarted
 from jigcell.geometry.curves import as_points
 from jigcell.lid import MAX_LID_PIECES, PieceImage, Place, count_sure, places_on_lid, read_lid
 from jigcell.matching import Matches
-from jigcell.options import NO_HINTS, BoxHints
+from jigcell.options import MIN_BOX_PIECES, NO_HINTS, BoxHints
 from jigcell.outputs import LID_COPY
 from jigcell.perception import PieceInventory
 from jigcell.perception.mosaic import portrait_outline
 from jigcell.vision.piece import MAX_PIECES
 from jigcell.vision.raster import Image
-
-_MIN_PIECES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +49,8 @@ def read_box(options: BoxOptions) -> Box:
     size, count = None if options.size is None else rows_and_cols(options.size), options.pieces
     if size and size[0] * size[1] > MAX_PIECES:
         raise InputError(f"--size {options.size} is over {MAX_PIECES:,} pieces, the limit. Count pieces, not mm.")
-    if count is not None and not _MIN_PIECES <= count <= MAX_PIECES:
-        raise InputError(f"--pieces {count} is out of range. Give the box's count, {_MIN_PIECES} to {MAX_PIECES:,}.")
+    if count is not None and not MIN_BOX_PIECES <= count <= MAX_PIECES:
+        raise InputError(f"--pieces {count} is out of range. Give the box's count, {MIN_BOX_PIECES} to {MAX_PIECES:,}.")
     return Box(Lid(options.lid, read_lid(options.lid)) if options.lid else None, BoxHints(size, count))
 
 

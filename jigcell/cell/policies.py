@@ -1,6 +1,9 @@
 """The policies that `--policy` chooses between."""
 
+from functools import partial
+
 from jigcell.cell.beliefs.policy import BeliefPolicy
+from jigcell.cell.by_hand import ByHandPolicy
 from jigcell.cell.frame_first import FrameFirstPolicy
 from jigcell.cell.policy import PolicyFactory
 from jigcell.cell.run_state import RunState
@@ -16,4 +19,5 @@ def policy_for(start: RunStarted) -> PolicyName:
 
 
 def policy_of(run_state: RunState) -> PolicyFactory:
-    return POLICIES[run_state.policy]
+    policy = POLICIES[run_state.policy]
+    return partial(ByHandPolicy, policy) if run_state.guided.active else policy

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from jigcell.app.options import (
     DEFAULT_NOISE_MM,
@@ -109,8 +109,16 @@ def solve(
 
 
 def guide(
-    photos: options.Photos,
+    photos: Annotated[
+        list[Path] | None,
+        Argument(
+            metavar="[PATH]", help="Photos of the loose pieces. Without any, add them on the page.", readable=False
+        ),
+    ] = None,
     out: options.Out = None,
+    built: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="A photo of a part that is built already.", readable=False)
+    ] = None,
     positions: options.Positions = None,
     lid: options.Lid = None,
     size: options.BoxSize = None,
@@ -122,6 +130,7 @@ def guide(
     """Assemble a puzzle by hand, led piece by piece by a web page. No robot is needed.
 
     Photograph the pieces laid apart on a plain background, and leave them lying there.
+    To use a phone, and take the photos with it: jigcell guide --host 0.0.0.0
     Every answer is saved, and jigcell resume goes on another day.
     """
     from jigcell.app.box import read_box
@@ -129,7 +138,8 @@ def guide(
     from jigcell.cli.summaries import run_and_exit
 
     box = read_box(BoxOptions(lid, size, pieces))
-    run_and_exit(lambda terminal: guide(photos, positions, out, ViewOptions(True, host, port), terminal, box, policy))
+    view = ViewOptions(True, host, port)
+    run_and_exit(lambda terminal: guide(photos or [], positions, out, view, terminal, box, policy, built or []))
 
 
 def emulate(

@@ -20,7 +20,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from jigcell.config import InputError
 from jigcell.console.assets import static_text
-from jigcell.console.guide.routes import MAX_UPLOAD_BYTES, UPLOAD_PATH
+from jigcell.console.guide.routes import UPLOAD_PATH
+from jigcell.console.guide.uploads import MAX_UPLOAD_BYTES
 from jigcell.console.lan import lan_address
 from jigcell.console.routes import make_app
 from jigcell.console.shared_state import SharedState

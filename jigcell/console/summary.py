@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jigcell.cell import RunState, State, summarise
-from jigcell.console.leftovers import guided_to_do
+from jigcell.console.leftovers import ending_of
 from jigcell.events import Event, StateEntered, start_of
 
 STATE_LABELS = {
@@ -36,5 +36,6 @@ def summary_of(events: Sequence[Event], run_state: RunState, stopped_by: str = "
     stopped_by = stopped_by or ends.get(last.state, "The run was cut off, or is still going.")
     summary = summarise(run_state, stopped_by, events[-1].t)
     if start_of(events).command == "guide" and summary["status"] == "incomplete":
-        summary["to_do"] = guided_to_do(run_state, events)
+        summary["to_do"] = ending_of(run_state).to_do
+        summary["to_do_at_mm"] = [[] for _ in summary["to_do"]]  # Photos give no places on a table.
     return summary

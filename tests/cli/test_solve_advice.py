@@ -8,14 +8,12 @@ import pytest
 
 from jigcell import solve_photos
 from jigcell.app.advice import explain
-from jigcell.app.frontend import Frontend
-from jigcell.app.guide import warnings_before_assembly
-from jigcell.app.solve import read_photos
 from jigcell.solver.causes import SpoiledPieces
 from jigcell.vision.dataset import find_pieces
 from jigcell.vision.drawing import TABLE
 from jigcell.vision.visibility import CARDS
 from tests import cuts
+from tests.guided import warnings_about
 from tests.scenes import save, scatter
 
 BLACK = (15, 15, 15)
@@ -49,7 +47,7 @@ def test_the_real_overlapping_photos_are_merged_into_a_whole_puzzle(solve, data)
 def test_the_guide_and_the_api_merge_overlapping_photos_too(tmp_path):
     image = scatter(3, 4, 80).photo(BLACK, None)
     paths = [save(tmp_path / "a.png", image[:, :500]), save(tmp_path / "b.png", image[:, 170:])]
-    [note] = warnings_before_assembly(read_photos(paths, None, Frontend()))
+    [note] = warnings_about(*paths)
     assert note.startswith("6 pieces are in more than one photo")
     result = solve_photos(paths)
     assert (result.status, len(result.pieces), len(result.repeated_pieces)) == ("complete", 12, 6)

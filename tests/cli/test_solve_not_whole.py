@@ -2,9 +2,7 @@ import json
 
 import pytest
 
-from jigcell.app.frontend import Frontend
-from jigcell.app.guide import warnings_before_assembly
-from jigcell.app.solve import read_photos
+from tests.guided import warnings_about
 from tests.scenes import save, scatter
 
 
@@ -42,6 +40,7 @@ def test_a_person_is_warned_of_a_missing_row_before_assembling(tmp_path):
     scene = scatter(3, 4)
     whole = save(tmp_path / "whole.png", scene.photo())
     short = save(tmp_path / "short.png", scene.only([*range(4), *range(8, 12)]).photo())
-    assert list(warnings_before_assembly(read_photos([whole], None, Frontend()))) == []
-    [warning] = warnings_before_assembly(read_photos([short], None, Frontend()))
-    assert "a row is missing" in warning
+    assert warnings_about(whole) == []
+    missing, cause = warnings_about(short)
+    assert missing.startswith("Pieces seem to be missing")
+    assert "a row is missing" in cause

@@ -11,7 +11,7 @@ from jigcell.app.world import make_world
 from jigcell.cell import RunState, read_journal, summarise
 from jigcell.cell.pieces import match_inventory
 from jigcell.console.feed import EventFeed
-from jigcell.console.leftovers import guided_to_do
+from jigcell.console.leftovers import ending_of
 from jigcell.console.report import write_report
 from jigcell.console.server import open_listener, serving
 from jigcell.console.shared_state import SharedState
@@ -116,7 +116,7 @@ def test_a_puzzle_that_stalls_has_a_short_to_do_list_that_names_the_suspect(grow
     *before, failure = up_to(grown, lambda event: event.kind == "verdict" and event.verdict == "incorrect")
     run_state = RunState.of([*before, failure, failure, failure])
     loose, suspect = PIECES - len(run_state.inventory.placed), failure.joins[0][1] // 4
-    for to_do in (summarise(run_state, "", 0)["to_do"], guided_to_do(run_state, before)):
+    for to_do in (summarise(run_state, "", 0)["to_do"], ending_of(run_state).to_do):
         assert len(to_do) <= 4
         assert to_do[0].startswith(f"{loose} pieces are still loose")
         assert f"piece {suspect}" in to_do[1]

@@ -7,16 +7,14 @@ import math
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
 
 from jigcell.cell import RunState, read_journal
 from jigcell.geometry import Pose
 from jigcell.geometry.curves import as_curve, as_points, signed_area
 from jigcell.sim.cut import cut_puzzle
 from tests.cells import records_in
+from tests.console.puzzler import Person, expect, truth_of
 from tests.scenes import Scene, save, scatter
-
-expect = pytest.importorskip("playwright.sync_api").expect
 
 ROWS, COLS, PIECE_PX = 3, 5, 110
 TWINS = (0, 1), (0, 3)
@@ -45,62 +43,10 @@ def puzzle_with_twins():
     return Scene(rings, homes, (round(2.1 * COLS * PIECE_PX), round(2.15 * ROWS * PIECE_PX))).photo(), truth
 
 
-class Person:
-    """Finds each ringed piece in the photo, and goes by what the page says alone."""
-
-    def __init__(self, served, page, truth, px_per_shown_px=1.0):
-        self.served, self.page, self.truth, self.scale = served, page, truth, px_per_shown_px
-        self.known, self.laid, self.lifted, self.step = {}, {}, [], {"number": None}
-        page.goto(served.url)
-
-    def look(self):
-        answered = self.step["number"]
-        self.step = self.served.until(lambda status: status["step"] and status["step"]["number"] != answered)["step"]
-        self.page.wait_for_selector(f"body[data-step='{self.step['number']}']")
-        if seen := self.step.get("seen"):
-            where = self.scale * as_curve(np.array(seen["ring_px"])).mean()
-            self.known[self.step["piece"]] = min(self.truth, key=lambda p: abs(complex(p["x"], p["y"]) - where))
-            expect(self.page.locator("#title")).to_contain_text(f"piece {self.step['piece']}")
-        return self.step
-
-    def place_of(self, piece):
-        return complex(self.known[piece]["col"], self.known[piece]["row"])
-
-    def press(self, name):
-        self.page.get_by_role("button", name=name).click()
-
-    def answer(self):
-        step = self.step
-        if step["kind"] == "lift":
-            self.lifted.append(step["piece"])
-            self.page.keyboard.press("d")
-        elif all(abs(self.place_of(step["piece"]) - self.place_of(side // 4)) == 1 for _, side in step["joins"]):
-            self.laid[step["piece"]] = step
-            self.press("Fits" if step["joins"] else "It is laid down")
-        else:
-            self.press("Does not fit")
-
-    def finish(self):
-        while self.look()["kind"] != "finish":
-            self.answer()
-        expect(self.page.locator("#title")).to_have_text("The puzzle is complete")
-        self.press("Finish")
-        expect(self.page.get_by_role("link", name="Save the report")).to_be_visible()
-        assert self.served.finish()[0] == 0
-
-    def check_instructions(self):
-        """Every turn and every row and column must have been the truth's, with the whole puzzle one way up."""
-        assert len(self.laid) == len(self.truth)
-        offs = [step["turn_deg"] - self.known[piece]["rotation_deg"] for piece, step in self.laid.items()]
-        way_up = 1j ** round(offs[0] / 90)
-        assert max(abs(cmath.phase(cmath.rect(1, math.radians(off)) / way_up)) for off in offs) < math.radians(12)
-        assert len({complex(s["col"], s["row"]) - way_up * self.place_of(piece) for piece, s in self.laid.items()}) == 1
-
-
 def test_a_person_completes_a_puzzle_whose_first_proposal_is_wrong(serve, page, tmp_path):
     photo, truth = puzzle_with_twins()
     person = Person(serve("guide", save(tmp_path / "p.jpg", photo), "--out", tmp_path / "run"), page, truth)
-    twins = [piece for piece in truth if (piece["row"], piece["col"]) in TWINS]
+    twins, person.hurried = [piece for piece in truth if (piece["row"], piece["col"]) in TWINS], True
     while person.known[person.look()["piece"]] not in twins:
         person.answer()
     # Their print is such that whichever twin the shapes chose is the wrong one.
@@ -123,6 +69,7 @@ def test_a_wrong_piece_that_seemed_to_fit_is_taken_out_again(serve, page, tmp_pa
     photo, truth = puzzle_with_twins()
     person = Person(serve("guide", save(tmp_path / "p.jpg", photo), "--out", tmp_path / "run"), page, truth)
     twins, seen = [piece for piece in truth if (piece["row"], piece["col"]) in TWINS], []
+    person.hurried = True
     while True:
         step = person.look()
         if person.known[step["piece"]] in twins:
@@ -134,6 +81,14 @@ def test_a_wrong_piece_that_seemed_to_fit_is_taken_out_again(serve, page, tmp_pa
         person.answer()
         if len(seen) == 2:
             break
+    lift = person.go_on_until(lambda step: step["kind"] == "lift")
+    expect(page.locator("#title")).to_have_text(f"Take piece {lift['piece']} out again")
+    page.keyboard.press("d")
+    person.look()
+    person.reply("undo")
+    person.go_on_until(lambda step: True)
+    expect(page.locator(".note")).to_contain_text("put it back in the puzzle")
+    person.answer()
     person.finish()
     person.check_instructions()
     assert seen[0] in person.lifted
@@ -152,7 +107,7 @@ def test_photos_at_different_scales_are_brought_to_one(serve, tmp_path):
 
 def test_a_person_undoes_doubts_skips_and_goes_on_another_day(serve, page, tmp_path, jigcell):
     scene, folder = scatter(3, 3), tmp_path / "run"
-    truth = [{"x": x, "y": y, "row": n // 3, "col": n % 3} for n, (x, y) in enumerate(scene.centres())]
+    truth = truth_of(scene, 3)
     name = "<img src=x onerror=alert(1)>.png"
     person = Person(serve("guide", save(tmp_path / name, scene.photo()), "--out", folder), page, truth)
     assert "undo" not in person.look()["replies"]
@@ -164,19 +119,18 @@ def test_a_person_undoes_doubts_skips_and_goes_on_another_day(serve, page, tmp_p
         page.keyboard.press(key)
         person.look()
         page.keyboard.press("z")
-        assert {**person.look(), "number": second["number"]} == second
+        assert {**person.look(), "number": second["number"], "undone": None} == second
     assert person.served.post("reply", step=second["number"], reply="fits") == 409
     assert RunState.of(read_journal(folder)).verdicts == {"correct": 1}
 
     person.press("Unsure")
     assert person.look()["piece"] != second["piece"]
-    while person.step["borders"]:
-        person.answer()
-        person.look()
+    person.hurried = True
+    person.answer()
+    person.go_on_until(lambda step: not step["borders"])
     person.press("Can't find it")
-    while person.look()["kind"] != "finish":
-        person.answer()
-    expect(page.locator("#words")).to_contain_text(f"in {name}, is left over")
+    person.go_on_until()
+    expect(page.locator("#leftovers li")).to_contain_text(f"in {name}You could not find it.")
     person.press("Stop for now")
     expect(page.locator("#words")).to_contain_text(f"jigcell resume {folder}")
     assert person.served.finish()[0] == 3
@@ -193,11 +147,9 @@ def test_a_person_undoes_doubts_skips_and_goes_on_another_day(serve, page, tmp_p
 
 def test_a_person_completes_a_real_puzzle(serve, page, tmp_path, data):
     puzzle = data / "puzzles" / "green-24"
-    served = serve("guide", puzzle / "images", "--out", tmp_path)
-    served.until(lambda status: status["step"])
-    person = Person(served, page, json.loads((puzzle / "truth.json").read_text())["pieces"])
-    with Image.open(next((puzzle / "images").iterdir())) as photo, Image.open(tmp_path / "photos" / "0.jpg") as shown:
-        person.scale = max(photo.size) / max(shown.size)
+    truth = json.loads((puzzle / "truth.json").read_text())["pieces"]
+    person = Person(serve("guide", puzzle / "images", "--out", tmp_path), page, truth)
+    person.hurried = True
     person.finish()
     person.check_instructions()
 

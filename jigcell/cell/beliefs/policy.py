@@ -21,7 +21,7 @@ from jigcell.cell.beliefs.site import Site
 from jigcell.cell.frame_first import FrameFirstPolicy
 from jigcell.cell.plan import Plan
 from jigcell.cell.policy import Choice
-from jigcell.cell.run_state import RunState, canonical_join
+from jigcell.cell.run_state import SKIPPED, RunState, canonical_join
 from jigcell.cell.sequencing import options, start_pose, task_for
 from jigcell.config import InputError
 from jigcell.config.table import Area, CellSettings
@@ -83,10 +83,12 @@ class BeliefPolicy:
         return gain < MIN_PROBABILITY and not all(map(site.is_sure, outdated))
 
     def propose_frame(self, run_state: RunState) -> PlanRevised:
-        if self._is_grown(run_state) or (self._in_doubt(run_state) and not run_state.rematched):
+        grown = self._is_grown(run_state)
+        # With more photos the solver may be sure. A person can keep what was grown, but an arm would have to lift it.
+        if (grown and not run_state.guided.active) or (self._in_doubt(run_state) and not run_state.rematched):
             return self._update(run_state, self._tour(run_state))
         solution, withdrawn = self._solver.solved(run_state, tour=True)
-        if not run_state.inventory.placed and self._is_guesswork(solution, run_state):
+        if (grown or not run_state.inventory.placed) and self._is_guesswork(solution, run_state):
             return self._update(run_state, self._tour(run_state), grown=True)
         try:
             return self._solver.planned(run_state, solution, withdrawn)
@@ -133,10 +135,16 @@ class BeliefPolicy:
         """Whether the puzzle is grown from a corner with no layout to follow."""
         return bool(run_state.plan.layouts) and not run_state.proposal.layouts
 
+    def _may_grow(self, run_state: RunState) -> bool:
+        """A person's built part cannot be grown from a corner, and growing a part of a box only wastes their time."""
+        return not (run_state.guided.photos.part_of_box or any(piece.built for piece in self.matches.pieces))
+
     def _is_guesswork(self, solution: Solution, run_state: RunState) -> bool:
         """A layout of part of a box is never sure. But it is no guess if it has a place for every piece."""
         present = [piece for piece in self._in_box(run_state) if piece not in run_state.absent]
-        if not present or not sizes.is_one_puzzle(self.matches, self._in_box(run_state)):
+        if not (present and self._may_grow(run_state)) or not sizes.is_one_puzzle(
+            self.matches, self._in_box(run_state)
+        ):
             return False
         missing = len(solution.holes) - len(run_state.inventory.set_aside)
         if len(solution.layouts) == 1 and not solution.strays and missing > _PARTIAL_SHARE * len(present):
@@ -205,7 +213,8 @@ class BeliefPolicy:
         """
         build, pieces = run_state.build, self._in_box(run_state)
         stalled = build.failures_since_braced > _PATIENCE * (1 + build.number / 2) + _PATIENCE_PER_PIECE * build.braced
-        early = build.braced < _EARLY_SHARE * len(pieces) and build.number < _MAX_RESTARTS
+        stalled |= self._is_walled_in(run_state)
+        early = build.braced < _EARLY_SHARE * len(pieces) and build.number < _MAX_RESTARTS and self._may_grow(run_state)
         if not (stalled and early and len(run_state.plan.layouts) == 1 and sizes.is_one_puzzle(self.matches, pieces)):
             return None
         likely = sizes.size_probabilities(sizes.size_priors(self.matches, pieces, run_state.hints), self.matches, [])
@@ -215,6 +224,12 @@ class BeliefPolicy:
             return None
         revision = plan.changes_from(run_state.plan, [], run_state.inventory.placed)
         return revision.model_copy(update={"by": "beliefs", "restart": True})
+
+    def _is_walled_in(self, run_state: RunState) -> bool:
+        """Whether a person has just failed to find a second piece, with next to nothing grown."""
+        skipped = {piece for piece, why in run_state.inventory.set_aside.items() if why == SKIPPED}
+        early = run_state.guided.active and self._is_grown(run_state) and not run_state.build.braced
+        return early and bool(run_state.inventory.placed and len(skipped) > 1 and skipped - run_state.plan.absent)
 
     def _tour(self, run_state: RunState) -> list[Join]:
         """The frame's cheapest tour on M. A seat enters M as zero, and a failure of one join as almost infinity."""

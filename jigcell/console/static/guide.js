@@ -1,183 +1,183 @@
 // Guided assembly: the next piece in the person's photo, how it turns, and where it goes.
 
-import { INK, byId, loadImage, make, painter, setText, stroke, timeLeft } from "./dom.js";
+import { byId, make, painter, setText, timeLeft } from "./dom.js";
 import { Feed } from "./feed.js";
-import { notify } from "./requests.js";
-import { boundsOf, pathOf, posed } from "./geometry.js";
-import { TableMap, drawPiece } from "./map.js";
+import { Album } from "./guide_album.js";
+import { PuzzleMap, drawTurn, portrait } from "./guide_map.js";
+import { PhotoView } from "./guide_photo.js";
+import { wordsFor } from "./guide_words.js";
 import { Model } from "./model.js";
-import { Viewport } from "./viewport.js";
 
 const KEYS = { f: "fits", n: "does_not_fit", u: "unsure", d: "done", z: "undo" };
-const KINDS = ["an inside piece", "an edge piece", "a corner"];
-const CLOSE_UP_FROM = 120;
+const DONE_LABELS = { place: "It is laid down", lift: "It is out", finish: "Finish" };
+/** Nothing is answered for this long after a press, since the second tap of a double tap can take half a second. */
+const DOUBLE_TAP_MS = 650;
+const MOST_LEFTOVERS = 60;
 
 const model = new Model();
 const feed = new Feed(model, show);
-const maps = ["map", "overview"].map((id) => new TableMap(byId(id), model, undefined, true));
-const redrawPhoto = painter(byId("photo"), drawPhoto);
-const redrawTurn = painter(byId("turn"), drawTurn);
-const photoView = new Viewport(byId("photo"), redrawPhoto);
-const buttons = [...document.querySelectorAll("[data-reply]")];
-let [step, photo, waiting] = [null, {}, true];
+const map = new PuzzleMap(byId("map"), model);
+const photo = new PhotoView(byId("photo"));
+const album = new Album(showControls);
+const redrawTurn = painter(byId("turn"), (...canvas) => step?.kind === "place" && drawTurn(...canvas, model, step));
+const replies = [...document.querySelectorAll("[data-reply]")];
+let [step, albumOpen, addingPhotos] = [null, false, false];
+/** True just after a press. */
+let settling = false;
+/** The warnings that the album was last opened for, and what the leftovers were last drawn from. */
+let [warnedOf, drawnFrom] = ["", []];
+
+const isOpen = ({ lost, ended, step: latest }) => !lost && !ended && latest?.number === step?.number && step?.open;
 
 function show(status, changed) {
   // A step is shown only once the model has applied every earlier update.
   const fresh = status.step && status.step.number !== step?.number && status.caught_up;
-  if (fresh) step = status.step;
-  waiting = !status.step || status.step.number !== step?.number || step.answered || status.lost;
-  if (status.ended || status.lost) showEnd(status);
-  else if (fresh || document.body.dataset.kind === "ended") showStep();
-  for (const button of buttons) button.ariaDisabled = Boolean(waiting);
-  document.body.dataset.step = waiting ? "" : step.number;
-  const left = status.left_s && !status.ended ? ` \u00b7 ${timeLeft(status.left_s)}` : "";
-  const total = (!status.ended && step?.kind !== "finish" && status.to_place) || status.pieces;
-  if (total) setText("count", `${status.placed} of ${total} placed${left}`);
-  setText("doing", waiting && !status.ended && !status.step ? (status.doing ?? "") : "");
-  byId("progress").value = status.placed / total || 0;
-  if (changed || fresh) for (const redraw of [redrawPhoto, redrawTurn, ...maps.map((map) => map.redraw)]) redraw();
+  if (fresh) step = { ...status.step, open: true };
+  if (status.ended) showEnd(status);
+  else if (fresh) showStep(status);
+  else if (step?.kind === "finish") showLeftovers(step.ending.leftovers);
+  if (albumOpen && !status.ended && !status.lost) album.refresh(status.photos_version);
+  showProgress(status);
+  showConnection(status);
+  showControls();
+  if (changed || fresh) for (const redraw of [map.redraw, redrawTurn]) redraw();
 }
 
-function say(kind, title, lines) {
+function showProgress({ placed, pieces, left_s, paced, ended, doing, step: latest }) {
+  setText("count", pieces ? `${placed} of ${pieces} placed` : "");
+  setText("left", paced && !ended ? timeLeft(left_s) : "");
+  setText("doing", ended || latest || (settling && step?.kind !== "photos") ? "" : (doing ?? ""));
+  byId("progress").value = placed / pieces || 0;
+}
+
+function showConnection({ lost, locked_out: lockedOut, run }) {
+  const again = `If it was stopped, go on with: jigcell resume ${run ?? ""}`;
+  byId("connection").hidden = !lost && !lockedOut;
+  setText(
+    "connection",
+    lockedOut
+      ? "jigcell has been started again. Scan its new code, or open its new address."
+      : `jigcell does not answer. Every answer is saved. ${again}`,
+  );
+}
+
+function showControls() {
+  const { status } = feed;
+  const [open, ended] = [Boolean(isOpen(status)) && !settling, Boolean(status.ended)];
+  const inAlbum = albumOpen && !ended;
+  Object.assign(document.body.dataset, { step: open ? step.number : "", view: inAlbum ? "album" : "step" });
+  [byId("step").hidden, byId("album").hidden] = [inAlbum, !inAlbum];
+  for (const button of replies) {
+    button.hidden = ended || !step?.replies.includes(button.dataset.reply);
+    button.ariaDisabled = !open;
+  }
+  for (const id of ["stop", "open-album", "turn-picture"]) byId(id).hidden = ended;
+  const warnings = status.warnings ?? [];
+  byId("warned").hidden = !warnings.length;
+  if (byId("warnings").textContent !== warnings.join("")) {
+    byId("warnings").replaceChildren(...warnings.map((line) => make("p", {}, line)));
+  }
+  setText("album-title", status.pieces ? "Your photos" : "Photograph your puzzle");
+  setText("close-album", warnings.length && !status.answered ? "Go on anyway" : "Back to the puzzle");
+  byId("close-album").hidden = !status.pieces;
+  byId("close-album").ariaDisabled = byId("end").ariaDisabled = settling;
+  byId("use-photos").ariaDisabled = !open || album.busy || !album.hasNews;
+  byId("end").hidden = !ended || status.closed;
+}
+
+function say(kind, { title, lines, detail, note }) {
   document.body.dataset.kind = kind;
   setText("title", title);
-  byId("words").replaceChildren(...lines.filter(Boolean).map((line) => make("p", {}, line)));
-  for (const button of buttons) button.hidden = kind === "ended" || !step?.replies.includes(button.dataset.reply);
-  byId("stop").hidden = kind === "ended";
+  const paragraphs = lines.map((line) => make("p", {}, line));
+  if (detail) paragraphs[0].append(make("span", { className: "wide" }, ` ${detail}`));
+  byId("words").replaceChildren(...paragraphs, ...(note ? [make("p", { className: "note" }, note)] : []));
 }
 
-function showStep() {
-  if (!step) return say("starting", "Looking at your pieces", []);
-  const { kind, piece, seen, to_do: toDo } = step;
-  setText("done-label", { place: "It is laid down", lift: "It is out", finish: "Finish" }[kind]);
-  maps[0].view.frame();
-  byId("overview").parentElement.hidden = kind === "finish" || model.pieces.length < CLOSE_UP_FROM;
-  if (kind === "finish") return say(kind, toDo.length ? "That is as far as it goes" : "The puzzle is complete", toDo);
-  if (kind === "lift") {
-    say(kind, `Take piece ${piece} out again`, [
-      "It seemed to fit, but the rest of the puzzle says otherwise. Put it back where it lay.",
-    ]);
-  } else say(kind, step.joins.length ? `Does piece ${piece} fit here?` : `Start with piece ${piece}`, placing());
-  if (!byId("overview").parentElement.hidden) maps[0].view.frame(boundsOf([step.pose], 90));
+function showStep(status) {
+  const { kind, seen, row, col, puzzle } = step;
+  const warning = status.answered ? warnedOf : status.warnings.join();
+  // After new photos, the album stays open only if there is something to say about them.
+  if (kind === "photos" || (warning && warning !== warnedOf)) albumOpen = true;
+  else if (addingPhotos) albumOpen = step.undone === "photos";
+  [warnedOf, addingPhotos] = [warning, false];
+  if (albumOpen) byId("album").scrollTop = 0;
+  if (kind === "photos") return;
+  setText("done-label", DONE_LABELS[kind]);
+  map.show(seen ? step : null, status);
+  showLeftovers(step.ending?.leftovers ?? []);
+  if (kind === "finish") return say(kind, step.ending);
+  say(kind, wordsFor(step));
   setText("photo-title", kind === "lift" ? "Where it lay" : "Find it");
   setText("map-title", kind === "lift" ? "Take it from here" : "Put it here");
-  setText("photo-name", seen.name);
-  photoView.frame();
-  if (photo.number === seen.photo) return;
-  const own = (photo = { number: seen.photo });
-  loadImage(`api/photos/${seen.photo}.jpg`).then(
-    (image) => (own.image = image) && redrawPhoto(),
-    () => notify(`The copy of ${seen.name} is missing from the run's folder.`),
-  );
-}
-
-function placing() {
-  const { turn_deg: turn, row, col, puzzle, borders, joins, refused_before: again } = step;
-  const rounded = 5 * Math.round(Math.abs(turn) / 5);
-  setText("turn-words", rounded ? `${rounded}\u00b0 ${turn > 0 ? "clockwise" : "anticlockwise"}` : "No turn is needed");
   const where = `row ${row + 1}, column ${col + 1}${model.plan.length > 1 ? ` of puzzle ${puzzle + 1}` : ""}`;
-  setText("place", where);
-  return [
-    `It is ${KINDS[borders]}, for ${where}. ` +
-      (joins.length
-        ? "If it does not fit, put it back where it lay."
-        : "Lay it down as shown, with room for the rest."),
-    again && "You have turned it down here before, but nothing else fits as well. Check its neighbours too.",
-  ];
+  setText("place", kind === "place" && status.size_known ? where : "");
+  setText("photo-name", seen.name);
+  photo.show(seen);
 }
 
-function showEnd({ lost, summary, run }) {
-  const again = `Every answer is saved. Go on with: jigcell resume ${run}`;
-  if (lost || !summary) say("ended", "jigcell does not answer", [again]);
-  else if (summary.status === "complete")
-    say("ended", "The puzzle is complete", [`The picture and the report are in ${run}`]);
-  else say("ended", "Stopped for now", [...(summary.status === "stopped" ? [] : summary.to_do), again]);
-  byId("overview").parentElement.hidden = true;
-  maps[0].view.frame();
+function showEnd(status) {
+  const { summary, ending, run, failure, closed } = status;
+  const again = `Every answer is saved. To go on, or to add photos: jigcell resume ${run}`;
+  const finished = summary && summary.status !== "stopped";
+  const title = finished ? ending.title : "Stopped for now";
+  const lines = finished ? [...ending.lines] : [failure].filter(Boolean);
+  lines.push(summary?.status === "complete" ? `The picture and the report are in ${run}` : again);
+  if (closed) lines.push("jigcell has closed, and so can this page.");
+  if (document.body.dataset.kind !== "ended") map.show(null, status);
+  if (byId("words").textContent !== lines.join("")) say("ended", { title, lines });
+  showLeftovers(finished ? ending.leftovers : []);
 }
 
-function drawPhoto(pen, width, height) {
-  if (!step?.seen) return;
-  const ring = step.seen.ring_px;
-  photoView.home = photo.image ? [0, 0, photo.image.width, photo.image.height] : boundsOf(ring, 200);
-  const { a: scale, e, f } = photoView.matrix;
-  if (photo.image) pen.drawImage(photo.image, e, f, scale * photo.image.width, scale * photo.image.height);
-  const onCanvas = ring.map(([x, y]) => [scale * (x + 0.5) + e, scale * (y + 0.5) + f]);
-  const [left, top, right, bottom] = boundsOf(onCanvas);
-  const spot = new Path2D();
-  spot.arc((left + right) / 2, (top + bottom) / 2, 0.62 * Math.max(right - left, bottom - top) + 8, 0, 2 * Math.PI);
-  const shade = new Path2D(`M0 0H${width}V${height}H0z`);
-  shade.addPath(spot);
-  pen.fillStyle = `${INK.table}80`;
-  pen.fill(shade, "evenodd");
-  stroke(pen, spot, INK.table, 7);
-  stroke(pen, spot, INK.accent, 4);
-}
-
-/** The piece as it lies in the photo, and then as it goes in. */
-function drawTurn(pen, width, height) {
-  const look = step?.kind === "place" && model.looks[step.piece];
-  if (!look) return;
-  const radius = Math.min(Math.max(width, height) / 5.4, Math.min(width, height) / 2.1);
-  [step.seen.turn_deg, step.pose[2]].forEach((degrees, n) => {
-    pen.save();
-    const along = (n ? 1.6 : -1.6) * radius;
-    pen.translate(width / 2 + (width > height ? along : 0), height / 2 + (width > height ? 0 : along));
-    pen.scale(radius / look.half, radius / look.half);
-    drawPiece(pen, look, [0, 0, degrees]);
-    if (n) drawJoins(pen, [0, 0, degrees], look.half / radius);
-    pen.restore();
+/** They are drawn again once the pieces' portraits have come. */
+function showLeftovers(leftovers) {
+  const state = [JSON.stringify(leftovers), model.sheet, model.looks.length];
+  if (state.every((part, n) => part === drawnFrom[n])) return;
+  drawnFrom = state;
+  const cards = leftovers.slice(0, MOST_LEFTOVERS).map(({ piece, photo: name, reason }) => {
+    const words = make("p", {}, make("b", {}, `Piece ${piece}, in ${name}`), `${reason[0].toUpperCase()}${reason.slice(1)}.`);
+    return make("li", {}, model.looks[piece] && portrait(model.looks[piece]), words);
   });
-  const [way, size] = [Math.sign(step.turn_deg) || 1, 0.36 * radius];
-  const end = -Math.PI / 2 + (Math.max(25, Math.abs(step.turn_deg)) * Math.PI) / 180;
-  const arrow = new Path2D();
-  arrow.arc(0, 0, size, -Math.PI / 2, end);
-  arrow.addPath(
-    pathOf(
-      posed(
-        [
-          [size - 6, -6],
-          [size, 1],
-          [size + 6, -6],
-        ],
-        [0, 0, (end * 180) / Math.PI],
-      ),
-    ),
-  );
-  pen.translate(width / 2, height / 2);
-  pen.scale(way, 1);
-  stroke(pen, new Path2D(`M${-size} 0a${size} ${size} 0 1 0 0 -0.01`), INK.rule, 1);
-  if (Math.abs(step.turn_deg) > 2) stroke(pen, arrow, INK.accent, 3);
+  const more = leftovers.length - cards.length;
+  byId("leftovers").hidden = !cards.length;
+  byId("leftovers").lastElementChild.replaceChildren(...cards, ...(more ? [make("li", {}, `And ${more} more.`)] : []));
 }
 
-function drawJoins(pen, pose, pixel) {
-  for (const [side] of step.joins) stroke(pen, pathOf(posed(model.side(side), pose)), INK.accent, 4 * pixel);
+async function reply(name, more = {}) {
+  const asked = step;
+  asked.open = false;
+  asked.open = !(await feed.send("reply", { step: asked.number, reply: name, ...more }));
+  return !asked.open;
 }
 
-function drawTarget(pen, pixel) {
-  const look = ["place", "lift"].includes(document.body.dataset.kind) && model.looks[step.piece];
-  if (!look) return;
-  const lifting = step.kind === "lift";
-  const outline = pathOf(posed(look.points, step.pose), true);
-  drawPiece(pen, look, step.pose);
-  stroke(pen, outline, INK.table, 6 * pixel);
-  stroke(pen, outline, lifting ? INK.incorrect : INK.accent, 3.5 * pixel, lifting ? [6 * pixel, 7 * pixel] : []);
-}
-
-for (const map of maps) map.overlay = drawTarget;
-for (const button of buttons) {
+/** Whatever comes under the finger next must not get the second tap of a double tap. */
+function onPress(button, action) {
   button.onclick = () => {
-    if (waiting || button.hidden) return;
-    const asked = step;
-    asked.answered = waiting = true;
-    feed.send("reply", { step: asked.number, reply: button.dataset.reply }).then((sent) => (asked.answered = sent));
+    if (settling || !button.offsetParent || button.ariaDisabled === "true") return;
+    settling = true;
+    setTimeout(() => ((settling = false), showControls()), DOUBLE_TAP_MS);
+    action();
+    showControls();
   };
 }
+
+for (const button of replies) onPress(button, () => reply(button.dataset.reply));
+onPress(byId("close-album"), () => (albumOpen = false));
+onPress(byId("end"), () => feed.send("end"));
+onPress(byId("use-photos"), async () => {
+  [addingPhotos, warnedOf] = [true, ""];
+  if (!(await reply("photos", { box_pieces: album.boxPieces }))) addingPhotos = false;
+});
+byId("turn-picture").onclick = () => isOpen(feed.status) && reply("turn");
+byId("open-album").onclick = () => {
+  albumOpen = true;
+  show(feed.status, false);
+};
 byId("stop").onclick = () => feed.send("stop");
 addEventListener("keydown", ({ key, repeat, ctrlKey, metaKey, altKey }) => {
   if (repeat || ctrlKey || metaKey || altKey) return;
-  buttons.find((button) => button.dataset.reply === KEYS[key?.toLowerCase()])?.click();
+  replies.find((button) => button.dataset.reply === KEYS[key?.toLowerCase()])?.click();
 });
 
-showStep();
+say("starting", { title: "Looking at your pieces", lines: [] });
+showControls();
 feed.run();

@@ -8,11 +8,14 @@ const ARROWS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], Arr
 export class Viewport {
   home = [0, 0, 1, 1];
   yDown = true;
+  /** The point that the zoom buttons move to, until someone drags the view. */
+  focus = null;
+  #panned = false;
   #moved = null;
   #touches = new Map();
   #dragged = 0;
 
-  /** `onTap` gets a point of the canvas. The canvas's parent may hold buttons with `data-zoom`. */
+  /** `onTap` gets a point of the canvas. The canvas's card may hold buttons with `data-zoom`. */
   constructor(canvas, redraw, onTap = () => {}) {
     Object.assign(this, { canvas, redraw });
     const at = (event) => [event.offsetX, event.offsetY];
@@ -37,7 +40,7 @@ export class Viewport {
       if (zoom === undefined) this.#move(ARROWS[event.key], 1);
       else this.#zoom(zoom);
     };
-    for (const button of canvas.parentElement.querySelectorAll("[data-zoom]")) {
+    for (const button of canvas.closest(".card").querySelectorAll("[data-zoom]")) {
       button.onclick = () => this.#zoom(Number(button.dataset.zoom));
     }
   }
@@ -54,7 +57,7 @@ export class Viewport {
 
   /** With no argument, shows `home`. */
   frame(bounds) {
-    this.#moved = bounds ? this.#framing(bounds) : null;
+    [this.#moved, this.#panned] = [bounds ? this.#framing(bounds) : null, false];
     this.redraw();
   }
 
@@ -64,8 +67,9 @@ export class Viewport {
   }
 
   #zoom(factor) {
-    if (factor) this.#move([0, 0], factor);
-    else this.frame();
+    if (!factor) return this.frame();
+    if (this.focus && !this.#panned) this.#moved = [this.matrix.a, ...this.focus];
+    this.#move([0, 0], factor);
   }
 
   #drag(pointer, point) {
@@ -78,6 +82,7 @@ export class Viewport {
   }
 
   #move([dx, dy], factor, [px, py] = [this.canvas.clientWidth / 2, this.canvas.clientHeight / 2]) {
+    this.#panned ||= Boolean(dx || dy);
     const [least] = this.#framing(this.home);
     const scale = Math.max(least / 20, Math.min(least * 200, this.matrix.a * factor));
     const { x, y } = this.matrix.inverse().transformPoint({ x: px, y: py });

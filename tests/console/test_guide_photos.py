@@ -1,0 +1,221 @@
+"""Photos that reach the guide through its page, at the start or later."""
+
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+from jigcell.cell import RunState, read_journal
+from jigcell.console.guide.uploads import MAX_UPLOAD_BYTES
+from jigcell.sim.cut import cut_puzzle
+from jigcell.sim.picture import generate_picture
+from tests.cells import records_in
+from tests.console.puzzler import Person, expect, truth_of
+from tests.console.served import request
+from tests.half_built import built_places, half_built
+from tests.scenes import save, scatter
+
+
+def use_photos(person):
+    """The album stays open if the new photos leave something to warn of."""
+    person.press("Use these photos")
+    person.look()
+    person.read()
+
+
+def test_a_real_puzzle_is_finished_from_uploads_with_half_of_them_added_midway(serve, page, tmp_path, data, jigcell):
+    puzzle, fold_px = data / "puzzles" / "green-24", 730
+    whole = cv2.imread(str(puzzle / "images" / "green-24-01.jpg"))
+    top = save(tmp_path / "top.jpg", whole[:fold_px])
+    bottom = save(tmp_path / "bottom.jpg", cv2.resize(whole[fold_px:], None, fx=0.7, fy=0.7))
+    truth = [
+        piece | {"image": "top.jpg"}
+        if piece["y"] < fold_px
+        else piece | {"image": "bottom.jpg", "x": 0.7 * piece["x"], "y": 0.7 * (piece["y"] - fold_px)}
+        for piece in json.loads((puzzle / "truth.json").read_text())["pieces"]
+    ]
+    page.set_viewport_size({"width": 390, "height": 720})
+    person = Person(serve("guide", "--out", tmp_path / "run"), page, truth)
+    assert person.look()["kind"] == "photos"
+    expect(page.locator("#limits")).to_contain_text("up to 50 MB")
+    person.upload("pieces", top)
+    expect(person.card("top.jpg")).to_contain_text("Found 12 pieces")
+    expect(person.card("top.jpg").locator("img")).to_have_js_property("naturalWidth", 1200)
+    use_photos(person)
+    expect(page.locator("#warnings")).to_contain_text("Pieces seem to be missing: the photos show 12")
+    person.press("Go on anyway")
+    person.hurried = True
+    person.answer()
+    person.go_on_until(lambda step: len(person.laid) == 8)
+    expect(page.locator("#place")).to_be_empty()  # Rows and columns would be guesses.
+
+    person.press("Photos")
+    person.upload("pieces", bottom)
+    use_photos(person)
+    expect(page.locator("#count")).to_have_text("8 of 24 placed")
+    expect(page.locator("#place")).to_contain_text("row")
+    assert "undo" not in person.step["replies"]
+    person.answer()
+    person.finish()
+    assert (len(person.laid), person.lifted) == (24, [])
+    assert json.loads((tmp_path / "run" / "summary.json").read_text())["verdicts"]["incorrect"] == 0
+    assert jigcell("replay", tmp_path / "run")[0] == 0
+
+
+def test_one_scan_of_two_is_said_to_be_a_part_and_a_resume_takes_the_other(serve, page, tmp_path, data):
+    puzzle = data / "puzzles" / "backs-49a"
+    first, second = sorted((puzzle / "images").iterdir())
+    served = serve("guide", first, "--out", tmp_path)
+    served.until(lambda status: status["step"])
+    scale = cv2.imread(str(tmp_path / "photos" / "0.jpg")).shape[1] / cv2.imread(str(first)).shape[1]
+    truth = json.loads((puzzle / "truth.json").read_text())["pieces"]
+    truth = [piece | {"x": scale * piece["x"], "y": scale * piece["y"]} for piece in truth]
+    person = Person(served, page, truth)
+    expect(page.locator("#warnings")).to_be_visible()
+    expect(page.locator("#warnings")).to_contain_text("Pieces seem to be missing")
+    person.press("Go on anyway")
+    person.hurried = True
+    person.go_on_until()
+    expect(page.locator("#words")).to_contain_text("its size is not known. Add photos of the rest.")
+    person.press("Finish")
+    status, printed = served.end()
+    assert status == 1
+    assert " x " not in printed
+    assert RunState.of(read_journal(tmp_path)).verdicts["incorrect"] < 12
+
+    known, person = person.known, Person(serve("resume", tmp_path), page, truth)
+    person.known, person.hurried = known, True
+    person.look()
+    person.press("Photos")
+    person.upload("pieces", second)
+    use_photos(person)
+    person.answer()
+    person.finish()
+
+
+def test_a_half_built_puzzle_is_finished_the_way_up_that_it_lies(serve, page, tmp_path):
+    rng = np.random.default_rng(11)
+    cut, places = cut_puzzle(5, 6, rng, 25.0), built_places("staircase", 5, 6, rng)
+    scene = half_built(cut, generate_picture(rng, 750, 900, 150), places, rng, turn_deg=97, tilt_deg=8)
+    built, loose = paths = scene.save(tmp_path)
+    truth = [seen._asdict() | {"image": paths[seen.photo].name} for seen in scene.truth]
+    person = Person(serve("guide", "--out", tmp_path / "run"), page, truth)
+    person.look()
+    person.upload("pieces", loose)
+    person.upload("built", built)
+    expect(person.card("built.jpg")).to_contain_text(f"Found a built part of {len(places)} pieces")
+    use_photos(person)
+    expect(page.locator("#count")).to_have_text(f"{len(places)} of 30 placed")
+    for piece, seen in RunState.of(read_journal(tmp_path / "run")).guided.seen.items():
+        person.known[piece] = person.find(seen.name, seen.ring_px)
+    person.hurried = True
+    person.answer()
+    person.finish()
+    assert (len(person.laid), person.lifted) == (30 - len(places), [])
+    assert RunState.of(read_journal(tmp_path / "run")).verdicts["incorrect"] == 0
+    # The camera was turned by a quarter, so the puzzle's rows are the photo's columns.
+    said = {(step["row"], step["col"]): person.known[piece] for piece, step in person.laid.items()}
+    assert all(place == (piece["col"], 4 - piece["row"]) for place, piece in said.items())
+
+
+def test_a_turned_picture_changes_the_instructions_and_the_results(serve, page, tmp_path):
+    scene, folder = scatter(2, 3), tmp_path / "run"
+    person = Person(serve("guide", save(tmp_path / "p.png", scene.photo()), "--out", folder), page, truth_of(scene, 3))
+    person.hurried = True
+    before = person.go_on_until(lambda step: step["joins"])
+    person.press("Turn the picture")
+    after = person.go_on_until(lambda step: True)
+    assert (after["piece"], after["row"], after["col"]) == (before["piece"], before["col"], 1 - before["row"])
+    assert (after["turn_deg"] - before["turn_deg"]) % 360 == 90
+    expect(page.locator("#place")).to_have_text(f"row {after['row'] + 1}, column {after['col'] + 1}")
+    person.reply("undo")
+    person.finish()
+    height, width, _ = cv2.imread(str(folder / "assembled.png")).shape
+    assert height > 1.2 * width
+
+
+def test_a_piece_that_was_face_down_or_missing_is_added_after_a_resume(serve, page, tmp_path):
+    scene, folder, face_down, missing = scatter(4, 5, 110, seed=3), tmp_path / "run", 7, 13
+    truth, turned = truth_of(scene, 5), scene.only([n for n in range(20) if n != missing])
+    ring = turned.rings[face_down]
+    turned.rings[face_down] = (ring - ring.mean()).conj()[::-1] + ring.mean()
+    person = Person(serve("guide", save(tmp_path / "all.png", turned.photo()), "--out", folder), page, truth)
+    expect(page.locator("#warnings")).to_contain_text("1 piece seems to be missing: the photos show 19 of about 20")
+    expect(page.locator("#warnings")).to_contain_text("A piece in all.png seems to lie face down")
+    person.press("Go on anyway")
+    person.hurried = True
+    person.go_on_until()
+    expect(page.locator("#leftovers li")).to_contain_text("Turn it over, and add a photo of it")
+    person.press("Finish")
+    assert person.served.end()[0] == 1
+
+    page.goto((folder / "report.html").as_uri())
+    expect(page.locator("h2").first).to_have_text("That is as far as it goes")
+    assert page.locator("#picture").bounding_box()["height"] > 400
+    expect(page.locator(".leftovers li")).to_contain_text("in all.png")
+    assert page.locator(".leftovers img").evaluate("image => image.naturalWidth") > 50
+
+    # The first release did not list a run's photos.
+    records = [json.dumps(record) for record in records_in(folder) if record["kind"] != "photos"]
+    (folder / "journal.jsonl").write_text("\n".join(records) + "\n")
+    known, person = person.known, Person(serve("resume", folder), page, truth)
+    person.known, person.hurried = known, True
+    person.look()
+    person.press("Photos")
+    expect(person.card("all.png")).to_contain_text("19 pieces")
+    person.upload("pieces", save(tmp_path / "two.png", scene.only([face_down, missing]).photo()))
+    use_photos(person)
+    person.answer()
+    person.finish()
+
+
+@pytest.mark.parametrize("taken_in", [False, True])
+def test_pieces_that_are_photographed_again_count_once_and_are_shown_where_they_now_lie(
+    serve, page, tmp_path, taken_in
+):
+    scene = scatter(3, 4, seed=2)
+    first = save(tmp_path / "first.png", scene.photo(card=None))
+    again = save(tmp_path / "again.png", np.rot90(scene.only(range(5)).photo(card=None)))
+    person = Person(serve("guide", *[first] * taken_in, "--out", tmp_path / "run"), page, truth_of(scene, 4))
+    person.look()
+    if taken_in:
+        person.press("Photos")
+    person.upload("pieces", *[first] * (not taken_in), again)
+    expect(person.card("again.png")).to_contain_text("Found 5 pieces")
+    use_photos(person)
+    names = [seen.name for seen in RunState.of(read_journal(tmp_path / "run")).guided.seen.values()]
+    assert sorted(names) == ["again.png"] * 5 + ["first.png"] * 7
+
+
+def test_each_upload_gets_its_own_verdict_and_waits_through_a_resume(serve, page, tmp_path):
+    scene, folder = scatter(3, 4), tmp_path / "run"
+    cut_px = round(np.sort(scene.centres()[:, 0])[-1])
+    (text := tmp_path / "<b>notes.jpg").write_text("not a photo")
+    with (huge := tmp_path / "huge.jpg").open("wb") as file:
+        file.truncate(MAX_UPLOAD_BYTES + 1)
+    blank = save(tmp_path / "blank.png", np.full((300, 400, 3), 90, np.uint8))
+    person = Person(serve("guide", "--out", folder), page, [])
+    person.look()
+    person.upload("pieces", text, huge, blank)
+    expect(person.card("<b>notes.jpg").locator(".advice")).to_contain_text("<b>notes.jpg is not a readable image")
+    expect(person.card("huge.jpg")).to_contain_text("It is over 50 MB, the limit")
+    expect(person.card("blank.png")).to_contain_text("Take it again")
+    expect(page.get_by_role("button", name="Use these photos")).to_be_disabled()
+    assert person.served.post("reply", step=person.step["number"], reply="photos") == 409
+    too_long = str(MAX_UPLOAD_BYTES + 1)
+    assert request(person.served.url, "POST", "/api/uploads?name=a.jpg", Content_Length=too_long)[0] == 413
+    person.upload("built", save(tmp_path / "loose.png", scene.photo()))
+    expect(person.card("loose.png")).to_contain_text("No built part was found")
+    person.press("Remove loose.png")
+    person.upload("pieces", save(tmp_path / "cut.png", scene.photo()[:, :cut_px]))
+    expect(person.card("cut.png")).to_contain_text("The photo's edge cuts off 3 pieces")
+    person.served.close()
+
+    person = Person(serve("resume", folder), page, [])
+    expect(person.card("cut.png")).to_contain_text("Found 9 pieces")
+    expect(person.card("loose.png")).to_have_count(0)
+    page.get_by_label("Pieces in the box").fill("12")
+    person.press("Use these photos")
+    expect(page.locator("#warnings")).to_contain_text("3 pieces seem to be missing: the photos show 9 of about 12")
+    assert [path.name for path in folder.glob(".jigcell-uploads*")] == []
