@@ -59,7 +59,7 @@ class RobotConsole(SharedState, Operator):
         self._resume_wanted = False
         self._stage, self._notice, self._notices = ("Starting", 0, 0), "", 0
         self._pause_recorded = self._resuming = False
-        self._captured_s = 0.0
+        self._captured_s, self._before_run = 0.0, "Starting"
 
     # Called on the server's thread.
 
@@ -148,7 +148,7 @@ class RobotConsole(SharedState, Operator):
         return {
             "mode": self.mode,
             "state": cell and cell.state,
-            "doing": STATE_LABELS[cell.state] if cell else "Calibrating",
+            "doing": STATE_LABELS[cell.state] if cell else self._before_run,
             "stage": self._stage,
             "arm": arm,
             "question": question and asdict(question),
@@ -183,6 +183,7 @@ class RobotConsole(SharedState, Operator):
     def in_control(self, run: RunBindings | None) -> Iterator[None]:
         """Within this block, run queued commands whenever the arm is paused. `run` is None during calibration."""
         self._run, self._pause_recorded, self._resuming = run, False, False
+        self._before_run = "Starting" if run else "Calibrating"
         previous: Callable[[], None] | None = self._arm.while_paused
 
         def while_paused() -> None:

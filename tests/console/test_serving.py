@@ -1,12 +1,13 @@
 """How long a page is served, and how a phone or a tablet gets in."""
 
 import os
+import queue
 import re
 import signal
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from io import BytesIO, TextIOWrapper
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -76,17 +77,24 @@ class InTerminal:
         kind = os.environ | {"TERM": "xterm-256color", "COLUMNS": "80"}
         self.process = subprocess.Popen(command, stdin=terminal, stdout=terminal, env=kind)
         os.close(terminal)
-        self._screen = closing.enter_context(os.fdopen(screen, encoding="utf-8"))
+        self._lines = queue.Queue()
+        threading.Thread(target=self._read, args=[screen], daemon=True).start()
         closing.enter_context(self.process)
         closing.callback(self.process.kill)
         self.printed_url = self.read_to("The console is at").split()[-1]
         parts = urlsplit(self.printed_url)
         self.port, self.url = parts.port, f"http://127.0.0.1:{parts.port}/?{parts.query}"
 
+    def _read(self, screen):
+        """A terminal that nobody reads would fill up, and block the command."""
+        with suppress(OSError), os.fdopen(screen, encoding="utf-8") as lines:
+            for line in lines:
+                self._lines.put(line)
+
     def read_to(self, words):
         printed = ""
         while words not in printed:
-            printed += self._screen.readline()
+            printed += self._lines.get(timeout=PATIENCE_S)
         return printed
 
 

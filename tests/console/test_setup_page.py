@@ -103,6 +103,7 @@ def test_an_owner_goes_from_no_rig_file_to_an_assembled_puzzle(protocol, page, j
         else:
             page.get_by_role("button", name="Assemble them").click()
         expect(page.locator("#map")).to_be_attached()  # The console has taken over.
+        page.get_by_role("button", name="Close jigcell").click()
         status, printed = setup.finish()
         assert (status, "Complete: 6 of 6" in printed) == (0, True), printed
         assert "jigcell run" in jigcell("doctor", tmp_path / "rig.yaml")[1]
