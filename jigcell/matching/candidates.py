@@ -21,6 +21,8 @@ _MATES_FOLLOWED = 3
 """How many of each side's best mates a loop may pass through."""
 _MIN_SURE_JOINS = 60
 """If loops give fewer sure joins, the clearest mutual best matches are added."""
+_MAX_SURE_SPREAD = 6.0
+"""In nats: two standard deviations of true joins."""
 SURELY_FLAT_AMPLITUDE = 0.02
 """A side with a smaller `peak_to_peak` gets no mates."""
 _MAX_TRAINING_PAIRS = 2000
@@ -68,6 +70,9 @@ def loop_consistent_joins(a: Ids, b: Ids, scores: Floats, side_count: int, built
     support[mutual] += 1
     sure = np.flatnonzero(support >= 2)
     clearest = mutual[: min((len(mutual) + 1) // 2, _MIN_SURE_JOINS)]
+    if built is not None and (built >= 0).any() and len(clearest):
+        # Beside a built section, a handful of pieces may be all that was photographed, and most have no mate.
+        clearest = clearest[scores[clearest] < np.quantile(scores[clearest], 0.25) + _MAX_SURE_SPREAD]
     return sure if len(sure) >= _MIN_SURE_JOINS else np.union1d(sure, clearest)
 
 

@@ -38,8 +38,6 @@ from jigcell.vision.segment import top_to_bottom
 
 # All assumed.
 _MAX_SURFACES = 3
-_MIN_CUT_OFF_KNOBS = 6
-"""A region at the photo's border with fewer knobs is more likely a loose piece or the table than a section."""
 _LEFTOVER_RADIUS = 0.2
 """In piece sizes. Where a disc of this radius fits in a section's region but in no cell, something touches it."""
 
@@ -49,31 +47,35 @@ def detect_built(path: Path, name: str, page: int | None = None) -> Photo:
 
     A photo without any section is read as `detect_pieces` reads it.
     """
-    image, cut_off = read_photo(path, page), None
+    image, unread = read_photo(path, page), None
     for surface in islice(surrounding_surfaces(image), _MAX_SURFACES):
         photo = _on_surface(image, name, surface)
         if photo and any(detection.piece.built for detection in photo.detections):
             return photo
-        cut_off = cut_off or photo
-    return cut_off or detect_pieces(path, name, page)
+        unread = unread or photo
+    return unread or detect_pieces(path, name, page)
 
 
 def _on_surface(image: Image, name: str, surface: Background) -> Photo | None:
-    """None if this surface shows no section, whole or cut off."""
+    """None if this surface shows nothing like a section."""
     if (found := find_regions(image, surface)) is None:
         return None
     faces, regions, knob_px = found
-    cut = [r for r in regions if r.cut_off and sum(len(edge.knobs) for edge in r.edges) >= _MIN_CUT_OFF_KNOBS]
     whole = [region for region in regions if not region.cut_off]
     levelling, read = _read(faces, whole, knob_px, (image.shape[1], image.shape[0]))
-    rejects = [Reject(_in_photo(faces, as_points(region.edges[0].ring)), Reason.CUT_OFF) for region in cut]
+    rejects: list[Reject] = []
     sections: list[list[Detection]] = []
-    used = list(cut)
+    used = []
     for region, view, mesh in read:
         if parts := sections_in(mesh):
             first = len(sections)
             sections += [[_detection(image, name, view, first + k, c) for c in part] for k, part in enumerate(parts)]
             rejects += _leftovers(faces, region, [cell for section in sections[first:] for cell in section])
+            used.append(region)
+    for region in regions:
+        if region not in used and region.looks_built:
+            reason = Reason.CUT_OFF if region.cut_off else Reason.SHAPE
+            rejects.append(Reject(_in_photo(faces, as_points(region.edges[0].ring)), reason))
             used.append(region)
     if not used:
         return None
@@ -88,11 +90,11 @@ def _read(
     faces: FaceMap, regions: list[Region], knob_px: float, size_px: tuple[int, int]
 ) -> tuple[Homography, list[tuple[Region, View, Mesh]]]:
     """The levelling, and the regions that are grids. The first reading's corners level the photo for the second."""
-    levelling, read, corners = np.eye(3), [], []
+    levelling, read, corners = np.eye(3), [], list[Corners]()
     for _ in range(2 if regions else 0):
         levelling, turns = level(faces, regions, size_px, corners)
         views = [upright_view(faces, *each, levelling, knob_px) for each in zip(regions, turns, strict=True)]
-        meshes = [view and read_mesh(view, knob_px) for view in views]
+        meshes = [read_mesh(view, knob_px) if view else None for view in views]
         read = [(r, view, mesh) for r, view, mesh in zip(regions, views, meshes, strict=True) if view and mesh]
         corners = [_corners(view, mesh) for _, view, mesh in read]
     return levelling, read

@@ -62,7 +62,8 @@ def level(
         start, end = as_curve(warped(ends, homography)).T
         squared = start + (end - start) * np.exp(-1j * _off_axes(np.angle(end - start) - terms[3:][owners]))
         # Errors are measured in the photo. In the view, a steep tilt would flatten them all.
-        errors = np.angle(as_curve(warped(as_points(squared), np.linalg.inv(homography)) - ends[:, 0]) / seen)
+        expected = warped(as_points(squared), np.asarray(np.linalg.inv(homography), np.float64)) - ends[:, 0]
+        errors = np.asarray(np.angle(as_curve(expected) / seen), np.float64)
         cauchy = np.sign(errors) * np.sqrt(2 * np.log1p((errors / np.minimum(rougher * spreads, 0.2)) ** 2))
         uneven = [_unevenness(each, homography) for each in corners]
         return np.concatenate([cauchy, terms[:3] / (_TILT_SPREAD_RAD, _TILT_SPREAD_RAD, _FOCAL_SPREAD), *uneven])

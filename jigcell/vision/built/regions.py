@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from jigcell.geometry.curves import Curve, as_curve, as_points
+from jigcell.geometry.curves import Curve, as_curve, as_points, unit
 from jigcell.vision.background import Background
 from jigcell.vision.built.knobs import PIECE_PER_KNOB, Knob, find_knobs, usual_size
 from jigcell.vision.edges import ring_of
@@ -27,6 +27,7 @@ _MAX_SCALE_ERROR = 1.3
 _SEAM_PX = 3
 """Gaps of up to twice this many of the network's pixels are closed."""
 _MIN_AREA, _MIN_HOLE_AREA = 1.35, 0.25
+_MIN_KNOBS, _MIN_ALIGNMENT = 5, 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,12 @@ class Region:
     window: tuple[slice, slice]
     mask: NDArray[np.bool_]
     """Its pixels in that window of the map."""
+
+    @property
+    def looks_built(self) -> bool:
+        """Whether it has more knobs than one piece, and these face along two square axes, unlike those of a heap."""
+        necks = np.array([e.ring[k.end % len(e.ring)] - e.ring[k.start] for e in self.edges for k in e.knobs])
+        return len(necks) >= _MIN_KNOBS and bool(np.abs(np.mean(unit(necks) ** 4)) > _MIN_ALIGNMENT)
 
 
 def find_regions(image: Image, background: Background) -> tuple[FaceMap, list[Region], float] | None:
