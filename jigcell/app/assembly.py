@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
-import numpy as np
 import oslex
 
 from jigcell.app.box import Box, locate_inventory
@@ -21,19 +20,17 @@ from jigcell.cell.loading import Loader
 from jigcell.cell.supply import Supply
 from jigcell.config import InputError, Rig
 from jigcell.config.files import FORMAT, write_atomically, write_json
-from jigcell.console.assets import read_portrait
+from jigcell.console.assets import assembled_picture
 from jigcell.console.report import write_report
 from jigcell.console.robot_console import RobotConsole, RunBindings
 from jigcell.drivers import Camera, Clock, RigFault, SafeArm, Stopped
 from jigcell.drivers.cameras import CheckedCamera
 from jigcell.events import Event, FaultNoticed, Recorder, RunStarted, StateEntered, Warned, start_of
-from jigcell.geometry.curves import as_points
 from jigcell.manipulation import Fault, RobotManipulator
 from jigcell.manipulation.verdict_rule import default_verdict_rule
 from jigcell.matching import Matches
 from jigcell.outputs import LID_COPY
-from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait_outline
-from jigcell.vision.drawing import Tile, draw_assembly, encoded
+from jigcell.vision.drawing import encoded
 from jigcell.vision.raster import Image
 
 if TYPE_CHECKING:  # The web server is slow to import, and most runs have no console.
@@ -237,7 +234,8 @@ def write_results(
         frontend.warn(f"Cannot write the summary in {folder}: {error.strerror}.")
     if events:
         with suppress(OSError):
-            _write_assembled(folder, run_state, mirrored=start_of(events).mirrored)
+            picture = assembled_picture(folder, run_state, start_of(events).mirrored)
+            write_atomically(folder / "assembled.png", encoded(picture, ".png"))
         try:
             write_report(folder, events, matches)
         except Exception as error:  # No failure here may change how the run ends.
@@ -259,18 +257,3 @@ def save_lid(folder: Path, box: Box) -> None:
     """Keep a copy of the lid, so that a resume does not need the user's file."""
     if box.lid:
         save_picture(folder, LID_COPY, box.lid.image)
-
-
-def _write_assembled(folder: Path, run_state: RunState, mirrored: bool) -> None:
-    """Draw each placed piece's first photo where the piece was last seen."""
-    inventory, tiles = run_state.inventory, []
-    for piece in sorted(inventory.placed):
-        model, pose = inventory.shapes[piece], inventory.poses[piece]
-        outline = portrait_outline(model)
-        # Pictures have y down, and the table has it up.
-        turn = pose.turn.conjugate() / PORTRAIT_PX_PER_MM
-        shift = pose(complex(model.outline[0])).conjugate() - turn * complex(outline[0])
-        tiles.append(Tile(read_portrait(folder, piece), as_points(outline), turn, shift))
-    picture = draw_assembly(tiles)[:: -1 if mirrored else 1]
-    upright = np.rot90(picture, -(run_state.guided.quarter_turns or 0))
-    write_atomically(folder / "assembled.png", encoded(upright, ".png"))

@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from jigcell.app.advice import cut_fault, explain, overlap_note
-from jigcell.app.assembly import listening, require_unused, save_lid, write_results
+from jigcell.app.assembly import listening, require_unused, save_lid, save_picture, write_results
 from jigcell.app.box import NO_BOX, Box, locate_inventory
 from jigcell.app.frontend import Frontend
-from jigcell.app.guide_photos import photo_events, solve_photos, take_uploads
+from jigcell.app.guide_photos import photos_taken, solve_photos, take_uploads
 from jigcell.app.guide_warnings import census_of, is_credible
 from jigcell.app.options import ViewOptions
 from jigcell.app.results import RunResult
@@ -21,7 +21,7 @@ from jigcell.app.solve import PhotosRead, no_pieces, read_photos
 from jigcell.cell import Cell, Journal, RunState
 from jigcell.config import InputError
 from jigcell.config.table import CellSettings
-from jigcell.console.guide.import_photos import PhotoSet
+from jigcell.console.guide.import_photos import PhotoSet, found_events
 from jigcell.console.guide.known_photos import with_unique_sections
 from jigcell.console.guide.page import Guide
 from jigcell.console.guide.person import HumanManipulator
@@ -136,8 +136,7 @@ def _first_events(folder: Path, detections: Detections, box: Box, frontend: Fron
     for warning in warnings_before_assembly(solved, box.hints):
         frontend.warn(warning)
     frontend.progress(f"Cutting out {len(detections.pieces)} pieces")
-    found, taken = photo_events(folder, photos, box, solved)
-    return [*found, taken]
+    return [*found_events(photos, partial(save_picture, folder)), photos_taken(photos, box, solved)]
 
 
 def _serve(

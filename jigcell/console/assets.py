@@ -1,5 +1,6 @@
-"""What the pages load: the files in `static`, the frame matrix's scores, and the pieces' portraits."""
+"""What the pages load: the files in `static`, the frame matrix's scores, and pictures of the pieces."""
 
+import base64
 import math
 import re
 from pathlib import Path
@@ -9,9 +10,12 @@ from typing import Any
 import cv2
 import numpy as np
 
+from jigcell.cell import RunState
+from jigcell.geometry.curves import as_points
 from jigcell.matching import COST_CAP, Matches
+from jigcell.perception.mosaic import PORTRAIT_PX_PER_MM, portrait_outline
 from jigcell.solver.frames import frame_matrix
-from jigcell.vision.drawing import CARD, encoded
+from jigcell.vision.drawing import CARD, Tile, draw_assembly, encoded
 from jigcell.vision.raster import Image
 
 STATIC = Path(__file__).with_name("static")
@@ -77,3 +81,21 @@ def atlas(folder: Path, pieces: int, max_px: int) -> bytes:
                 portrait = np.asarray(cv2.resize(portrait, None, fx=0.5, fy=0.5), np.uint8)
             sheet[piece // across, :, piece % across] = cv2.resize(portrait, (tile_px, tile_px))
     return encoded(sheet.reshape(across * tile_px, across * tile_px, 3), ".jpg")
+
+
+def assembled_picture(folder: Path, run_state: RunState, mirrored: bool) -> Image:
+    """Draw each placed piece's first photo where the piece was last seen."""
+    inventory, tiles = run_state.inventory, []
+    for piece in sorted(inventory.placed):
+        model, pose = inventory.shapes[piece], inventory.poses[piece]
+        outline = portrait_outline(model)
+        # Pictures have y down, and the table has it up.
+        turn = pose.turn.conjugate() / PORTRAIT_PX_PER_MM
+        shift = pose(complex(model.outline[0])).conjugate() - turn * complex(outline[0])
+        tiles.append(Tile(read_portrait(folder, piece), as_points(outline), turn, shift))
+    picture = draw_assembly(tiles)[:: -1 if mirrored else 1]
+    return np.ascontiguousarray(np.rot90(picture, -(run_state.guided.quarter_turns or 0)))
+
+
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

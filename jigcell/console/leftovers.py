@@ -42,31 +42,35 @@ def ending_of(run_state: RunState) -> Ending:
     ]
     lines, unreached = list(_advice(run_state)), never_reached(run_state)
     named = [
-        f"Piece {each.piece}, in {each.photo}, is left over: {each.reason}."
+        f"Piece {each.piece}, in {each.photo}, is left over. {each.reason}"
         for each in leftovers
         if each.piece not in unreached
     ]
     placed = f"{len(inventory.placed):,} of the {counted(len(inventory.poses), 'piece')} in your photos"
-    return Ending("That is as far as it goes", [f"In place: {placed}.", *lines], leftovers, lines + named)
+    whole = bool(plan.layouts) and len(inventory.placed) == plan.slot_count
+    title = "The puzzle is whole, with pieces to spare" if whole else "That is as far as it goes"
+    return Ending(title, [f"In place: {placed}.", *lines], leftovers, lines + named)
 
 
 def refused_pieces(run_state: RunState) -> set[int]:
     """The pieces that are not placed, and that the person has turned down somewhere."""
     refused = {trial.piece for trial in run_state.evidence if trial.verdict == Verdict.INCORRECT}
     return {
-        piece for piece in refused - run_state.inventory.placed if run_state.inventory.set_aside.get(piece) != SKIPPED
+        piece
+        for piece in refused - run_state.inventory.placed - run_state.inventory.lost
+        if run_state.inventory.set_aside.get(piece) != SKIPPED
     }
 
 
 def _reason(run_state: RunState, piece: int, refused: bool) -> str:
     why = run_state.inventory.set_aside.get(piece, "")
     if why == SKIPPED:
-        return "you could not find it"
+        return "You could not find it."
     if why in (FACE_DOWN, PERHAPS_FACE_DOWN) or why.startswith(OTHER_WAY_UP):
-        return "it seems to lie face down. Turn it over, and add a photo of it"
+        return "It seems to lie face down. Turn it over, and add a photo of it."
     if refused:
-        return "it did not fit where it was tried"
-    return "the pieces beside it are not in place" if piece in run_state.plan.slot_of else "no place was found for it"
+        return "It did not fit where it was tried."
+    return "Its neighbours are not in place." if piece in run_state.plan.slot_of else "No place was found for it."
 
 
 def _advice(run_state: RunState) -> Iterator[str]:

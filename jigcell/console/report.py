@@ -13,8 +13,9 @@ import oslex
 
 from jigcell.cell import State
 from jigcell.config.files import FORMAT, write_atomically
-from jigcell.console.assets import atlas, bundle, matrix_scores, render_page, static_text
+from jigcell.console.assets import atlas, bundle, data_url, matrix_scores, render_page, static_text
 from jigcell.console.feed import PAUSED, EventFeed, PageUpdate
+from jigcell.console.guide_report import ending_html
 from jigcell.console.summary import STATE_LABELS, summary_of
 from jigcell.console.wording import counted, duration, sizes
 from jigcell.events import Event, Join, start_of
@@ -40,10 +41,10 @@ def write_report(folder: Path, events: Sequence[Event], matches: Matches | None)
     feed.catch_up(events)
     summary, matrix = summary_of(events, feed.run_state), matrix_scores(matches)
     pieces = len(feed.run_state.inventory.shapes)
-    portraits = _data_url("image/jpeg", atlas(folder, pieces, _ATLAS_PX))
+    portraits = data_url("image/jpeg", atlas(folder, pieces, _ATLAS_PX))
     data = {"format": FORMAT, "events": feed.updates, "matrix": matrix, "atlas": portraits}
     data["to_do_at_mm"] = summary["to_do_at_mm"]
-    script = bundle("report.js")
+    script, guided = bundle("report.js"), feed.run_state.guided.active
     placed = f"{summary['placed']:,} of {counted(summary['pieces'], 'piece')}"
     size = sizes(puzzle.values() for puzzle in summary["puzzles"])
     page = render_page(
@@ -52,6 +53,8 @@ def write_report(folder: Path, events: Sequence[Event], matches: Matches | None)
         kind=escape(_KINDS.get(start.command, "Run")),
         when=escape(start.when[:16].replace("T", " at ")),
         status=summary["status"],
+        ending=ending_html(folder, feed.run_state, summary) if guided else "",
+        open="" if guided else "open",
         sign=_SIGNS[summary["status"]],
         headline=f"{summary['status'].capitalize()}: {placed} placed",
         figures=_figures(summary, size),
@@ -61,7 +64,7 @@ def write_report(folder: Path, events: Sequence[Event], matches: Matches | None)
         orders=_orders(feed.updates),
         time=_time(feed),
         style=static_text("style.css") + static_text("report.css"),
-        icon=_data_url("image/svg+xml", static_text("icon.svg").encode()),
+        icon=data_url("image/svg+xml", static_text("icon.svg").encode()),
         # In a script element, only "<" could end the text.
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
         script=script,
@@ -69,10 +72,6 @@ def write_report(folder: Path, events: Sequence[Event], matches: Matches | None)
     )
     write_atomically(folder / REPORT, page.encode(errors="replace"))
     return folder / REPORT
-
-
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def _figures(summary: dict[str, Any], size: str) -> str:

@@ -38,4 +38,6 @@ def summary_of(events: Sequence[Event], run_state: RunState, stopped_by: str = "
     if start_of(events).command == "guide" and summary["status"] == "incomplete":
         summary["to_do"] = ending_of(run_state).to_do
         summary["to_do_at_mm"] = [[] for _ in summary["to_do"]]  # Photos give no places on a table.
+    if not run_state.guided.photos.size_known and summary["status"] != "complete":
+        summary["puzzles"] = []  # The plan's size is only a guess.
     return summary

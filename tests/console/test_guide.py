@@ -59,6 +59,7 @@ def test_a_person_completes_a_puzzle_whose_first_proposal_is_wrong(serve, page, 
     assert (summary["status"], summary["verdicts"]["incorrect"], summary["frame_rounds"]) == ("complete", 1, 2)
 
     page.goto((tmp_path / "run" / "report.html").as_uri())
+    page.get_by_text("How jigcell worked it out").click()
     refused = next(record for record in records_in(tmp_path / "run") if record.get("verdict") == "incorrect")
     pieces = [side // 4 for side in refused["joins"][0]]
     banned = page.locator(".rounds tbody tr").nth(1).locator("td").nth(4).inner_text()

@@ -4,16 +4,17 @@ import json
 
 import cv2
 import numpy as np
-import pytest
 
 from jigcell.cell import RunState, read_journal
 from jigcell.console.guide.uploads import MAX_UPLOAD_BYTES
 from jigcell.sim.cut import cut_puzzle
+from jigcell.sim.lid import LidView, photograph_lid
 from jigcell.sim.picture import generate_picture
 from tests.cells import records_in
 from tests.console.puzzler import Person, expect, truth_of
 from tests.console.served import request
 from tests.half_built import built_places, half_built
+from tests.lids import printed_puzzle
 from tests.scenes import save, scatter
 
 
@@ -170,22 +171,36 @@ def test_a_piece_that_was_face_down_or_missing_is_added_after_a_resume(serve, pa
     person.finish()
 
 
-@pytest.mark.parametrize("taken_in", [False, True])
-def test_pieces_that_are_photographed_again_count_once_and_are_shown_where_they_now_lie(
-    serve, page, tmp_path, taken_in
-):
-    scene = scatter(3, 4, seed=2)
-    first = save(tmp_path / "first.png", scene.photo(card=None))
-    again = save(tmp_path / "again.png", np.rot90(scene.only(range(5)).photo(card=None)))
-    person = Person(serve("guide", *[first] * taken_in, "--out", tmp_path / "run"), page, truth_of(scene, 4))
-    person.look()
-    if taken_in:
-        person.press("Photos")
-    person.upload("pieces", *[first] * (not taken_in), again)
-    expect(person.card("again.png")).to_contain_text("Found 5 pieces")
+def test_pieces_that_are_photographed_again_count_once_and_a_late_lid_turns_the_picture(serve, page, tmp_path):
+    puzzle, folder = printed_puzzle(tmp_path / "photos", 3, 4, seed=7, piece_px=100, sky_share=0), tmp_path / "run"
+    photo = cv2.imread(str(tmp_path / "photos" / "0.jpg"))
+    fold_px = len(photo) // 3
+    truth = [{"image": "0.jpg", "x": z.real, "y": z.imag, "row": r, "col": c} for z, r, c in puzzle.slots["0.jpg"]]
+    truth += [p | {"image": "again.jpg", "x": p["y"], "y": photo.shape[1] - p["x"]} for p in truth if p["y"] < fold_px]
+    person = Person(serve("guide", tmp_path / "photos", "--out", folder), page, truth)
+    person.hurried = True
+    person.go_on_until(lambda step: len(person.laid) == 2)
+    person.press("Photos")
+    person.upload("pieces", save(tmp_path / "again.jpg", np.rot90(photo[: fold_px + 10])))
+    lid = photograph_lid(puzzle.picture, LidView(quarter_turns=1, width_px=700), np.random.default_rng(0))
+    person.upload("lid", save(tmp_path / "box.jpg", lid))
+    expect(person.card("box.jpg")).to_contain_text("The picture on the box")
     use_photos(person)
-    names = [seen.name for seen in RunState.of(read_journal(tmp_path / "run")).guided.seen.values()]
-    assert sorted(names) == ["again.png"] * 5 + ["first.png"] * 7
+    expect(page.locator("#count")).to_have_text("2 of 12 placed")
+    person.press("Photos")
+    expect(person.card("box.jpg")).to_contain_text("It shows where 12 of the pieces go")
+    person.press("Back to the puzzle")
+    person.answer()
+    person.finish()
+    # Each loose piece is shown where it was last photographed.
+    moved = {(p["row"], p["col"]) for p in truth if p["image"] == "again.jpg"}
+    later = [person.known[piece] for piece in list(person.laid)[2:]]
+    assert [p["image"] == "again.jpg" for p in later] == [(p["row"], p["col"]) in moved for p in later]
+    assert {p["image"] for p in later} == {"0.jpg", "again.jpg"}
+    built, upright = (cv2.resize(each, (24, 32)) for each in (cv2.imread(str(folder / "assembled.png")), lid))
+    likeness = [np.corrcoef(built.ravel(), each.ravel())[0, 1] for each in (upright, np.rot90(upright, 2))]
+    assert likeness[0] > likeness[1] + 0.2
+    assert np.subtract(*cv2.imread(str(folder / "assembled.png")).shape[:2]) > 0
 
 
 def test_each_upload_gets_its_own_verdict_and_waits_through_a_resume(serve, page, tmp_path):

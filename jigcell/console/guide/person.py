@@ -101,7 +101,7 @@ class HumanManipulator(Operator):
             self._record(events.StepAnswered(reply="retry"))
         else:
             self._turn_like_lid()
-            again |= run_state.inventory.set_aside.keys()
+            again |= run_state.inventory.set_aside.keys() - run_state.inventory.lost
             ending = ending_of(run_state)
             step = {"kind": "finish", "to_do": ending.to_do, "ending": ending.to_json()}
             if self._ask(step, ["done", "retry"] if again else ["done"]) == "done":

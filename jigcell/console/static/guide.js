@@ -134,7 +134,7 @@ function showLeftovers(leftovers) {
   if (state.every((part, n) => part === drawnFrom[n])) return;
   drawnFrom = state;
   const cards = leftovers.slice(0, MOST_LEFTOVERS).map(({ piece, photo: name, reason }) => {
-    const words = make("p", {}, make("b", {}, `Piece ${piece}, in ${name}`), `${reason[0].toUpperCase()}${reason.slice(1)}.`);
+    const words = make("p", {}, make("b", {}, `Piece ${piece}, in ${name}`), reason);
     return make("li", {}, model.looks[piece] && portrait(model.looks[piece]), words);
   });
   const more = leftovers.length - cards.length;

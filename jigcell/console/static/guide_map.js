@@ -50,12 +50,14 @@ export class PuzzleMap {
     pen.rotate((this.#quarterTurns * Math.PI) / 2);
     for (const line of grid) stroke(pen, pathOf(line), INK.rule, 1 / scale);
     const shown = this.#turned(poses).map(([x, y]) => [scale * x + e, scale * y + f]);
+    pen.globalAlpha = this.#step ? 0.6 : 1; // The step's piece must stand out from a busy picture.
     placed.forEach(([id, pose], n) => {
       const [x, y] = shown[n];
       if (Math.min(x, y, width - x, height - y) < -scale * model.reach) return;
       drawPiece(pen, model.looks[id], pose);
       if (scale * PIECE_MM > OUTLINED_FROM_PX) stroke(pen, this.#outline(id, pose), "#0007", 1 / scale);
     });
+    pen.globalAlpha = 1;
     if (this.#step) this.#drawTarget(pen, 1 / scale);
   }
 

@@ -67,14 +67,11 @@ export class TableMap {
   arm = null;
   /** For each item of the to-do list, its places on the table. */
   toDo = [];
-  /** Draws over the map, with the pen in table coordinates and a pixel's size in them. */
-  overlay = () => {};
   #seams = new WeakMap();
   #layer;
 
-  /** A `bare` map shows only the puzzles, with no verdicts. */
-  constructor(canvas, model, onSelect = () => {}, bare = false) {
-    Object.assign(this, { model, bare });
+  constructor(canvas, model, onSelect = () => {}) {
+    this.model = model;
     this.redraw = painter(canvas, (pen, width, height) => this.#draw(pen, width, height));
     this.#layer = new Layer(model, (pen, part) => this.#drawStill(pen, part), this.redraw);
     this.view = new Viewport(canvas, this.redraw, (point) => onSelect(this.#pick(point)));
@@ -83,8 +80,8 @@ export class TableMap {
   #extent() {
     const { table, plan, looks } = this.model;
     if (table.assembly) return boundsOf([table.assembly, ...table.supply].flatMap(cornersOf), 14);
-    const points = [...plan.flatMap(gridOf).flat(), ...(this.bare ? [] : looks.map((look) => look.firstPose))];
-    return points.length ? boundsOf(points, (this.bare ? 0.6 : 1.2) * PIECE_MM) : [0, 0, 1, 1];
+    const points = [...plan.flatMap(gridOf).flat(), ...looks.map((look) => look.firstPose)];
+    return points.length ? boundsOf(points, 1.2 * PIECE_MM) : [0, 0, 1, 1];
   }
 
   /** A side of a piece that is placed, as it lies. Cached until the piece moves. */
@@ -148,13 +145,12 @@ export class TableMap {
     pen.transform(matrix.a, 0, 0, matrix.d, matrix.e, matrix.f);
     this.#drawLoadArea(pen, pixel);
     this.#drawMoving(pen, pixel);
-    if (!this.bare) this.#drawSlots(pen, pixel);
+    this.#drawSlots(pen, pixel);
     this.#drawSelection(pen, pixel);
-    this.overlay(pen, pixel);
     pen.restore();
     this.#labelLoadArea(pen, matrix);
     drawToDo(pen, this.toDo, matrix, 0.55 * PIECE_MM);
-    if (!this.bare && this.model.pieces.length && matrix.a * PIECE_MM < NUMBERED_PIECE_PX) this.#hintAtNumbers(pen);
+    if (this.model.pieces.length && matrix.a * PIECE_MM < NUMBERED_PIECE_PX) this.#hintAtNumbers(pen);
     if (this.arm) this.#drawArm(pen, matrix.transformPoint({ x: this.arm.x_mm, y: this.arm.y_mm }));
   }
 
@@ -165,13 +161,13 @@ export class TableMap {
     const [pixel, piecePx, margin] = [1 / a, a * PIECE_MM, a * model.reach + 12];
     const onCanvas = ([x, y]) => [a * x + e, d * y + f];
     const shows = ({ status, pose }) => {
-      if (status !== "placed" && (this.bare || status === "moving" || !pose)) return false;
+      if (status !== "placed" && (status === "moving" || !pose)) return false;
       const [x, y] = onCanvas(pose);
       return Math.min(x - left, y - top, right - x, bottom - y) > -margin;
     };
     const shown = model.pieces.flatMap((piece, id) => (shows(piece) ? [{ ...piece, id, look: model.looks[id] }] : []));
     shown.sort((one, other) => one.level - other.level);
-    const joins = this.bare ? [] : [...this.#joins(new Set(shown.map(({ id }) => id)))];
+    const joins = [...this.#joins(new Set(shown.map(({ id }) => id)))];
     // A failed join gets only a small sign once another piece has fitted there.
     const made = new Set(joins.filter(({ verdict }) => verdict === "correct").flatMap(({ join }) => join));
     for (const each of joins) each.settled = each.verdict !== "correct" && made.has(each.seam.side);
@@ -183,7 +179,7 @@ export class TableMap {
     this.#drawSeams(pen, joins, pixel);
     pen.restore();
 
-    const [tops, numbered] = [this.bare ? [] : shown.filter(({ covered }) => !covered), piecePx >= NUMBERED_PIECE_PX];
+    const [tops, numbered] = [shown.filter(({ covered }) => !covered), piecePx >= NUMBERED_PIECE_PX];
     for (const { pose, level } of tops.filter(({ level }) => level > 1)) {
       const [[x, y], aside] = [onCanvas(pose), numbered ? Math.max(10, Math.min(13, piecePx / 2.6), piecePx / 4) : 0];
       drawHeight(pen, level, x + aside, y - aside, Math.max(4.5, Math.min(9, piecePx / 3)));
@@ -206,7 +202,7 @@ export class TableMap {
     pen.fillStyle = INK.area;
     for (const area of table.supply) pen.fill(pathOf(cornersOf(area), true));
     if (table.assembly) stroke(pen, pathOf(cornersOf(table.assembly), true), INK.rule, pixel, [4 * pixel, 4 * pixel]);
-    for (const line of plan.flatMap(gridOf)) stroke(pen, pathOf(line), this.bare ? INK.rule : "#2a3441", pixel);
+    for (const line of plan.flatMap(gridOf)) stroke(pen, pathOf(line), "#2a3441", pixel);
     for (const outline of obstacles) stroke(pen, pathOf(outline, true), INK.undecidable, 1.5 * pixel);
   }
 
@@ -224,7 +220,6 @@ export class TableMap {
       drawPiece(pen, piece.look, piece.pose);
       pen.globalAlpha = 1;
       if (piece.status === "aside") stroke(pen, outline(piece), INK.undecidable, 1.5 * pixel, [3 * pixel, 3 * pixel]);
-      if (this.bare && PIECE_MM / pixel > FINE_PX / 2) stroke(pen, outline(piece), "#0009", pixel);
     }
   }
 
