@@ -78,10 +78,14 @@ def _tops(table, places):
 
 
 class Puzzler(Guide):
-    """Says whether each offer is right, but gives the opposite answer to a share of them."""
+    """Says whether each offer is right, but gives the opposite answer to a share of them.
 
-    def __init__(self, box: Box, wrong_share: float, seed: int):
+    The pieces of the offers whose numbers are in `skips`, counted from 1, cannot be found.
+    """
+
+    def __init__(self, box: Box, wrong_share: float, seed: int, skips=()):
         super().__init__()
+        self._skips = skips
         self._box, self._wrong_share, self._rng = box, wrong_share, np.random.default_rng(seed)
         self.offers = self.lifts = self.wrong_answers = 0
         self.waits_s, self._answered_s = [], None
@@ -92,7 +96,9 @@ class Puzzler(Guide):
         self.offers += step["kind"] == "place"
         self.lifts += step["kind"] == "lift"
         reply = "done"
-        if step.get("joins"):
+        if step["kind"] == "place" and self.offers in self._skips:
+            reply = "skip"
+        elif step.get("joins"):
             errs = self._rng.random() < self._wrong_share
             self.wrong_answers += errs
             reply = "fits" if all(map(self._box.is_true, step["joins"])) != errs else "does_not_fit"
@@ -108,8 +114,8 @@ class Outcome:
     puzzler: Puzzler
 
 
-def assemble_guided(box, folder, metric=Metric.AUTO, wrong_share=0.0, seed=0, **start) -> Outcome:
-    puzzler, run_state = Puzzler(box, wrong_share, seed), RunState()
+def assemble_guided(box, folder, metric=Metric.AUTO, wrong_share=0.0, seed=0, skips=(), **start) -> Outcome:
+    puzzler, run_state = Puzzler(box, wrong_share, seed, skips), RunState()
     matcher = None if metric == Metric.AUTO else lambda matches: match(matches.pieces, metric, rectified=True)
     with closing(Journal(folder, time.monotonic, resume=False)) as journal:
         journal.listeners.append(run_state.apply)

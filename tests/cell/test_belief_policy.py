@@ -227,3 +227,12 @@ def test_the_guide_finishes_real_photos_from_shape_alone_despite_wrong_answers(t
     assert outcome.summary["status"] == "complete"
     assert bool(outcome.puzzler.wrong_answers) == bool(wrong_share)
     assert outcome.puzzler.offers <= 48 + 3 * outcome.puzzler.wrong_answers
+
+
+@pytest.mark.parametrize("how", ["beliefs", "grown", "frame-first"])
+def test_the_guide_places_all_the_rest_when_the_first_pieces_cannot_be_found(touching, how, tmp_path, monkeypatch):
+    monkeypatch.setattr("jigcell.cell.beliefs.policy._MIN_SURE_SHARE", 2 if how == "grown" else 0)
+    policy = "frame-first" if how == "frame-first" else "beliefs"
+    summary = assemble_guided(touching, tmp_path, skips=(2, 3), policy=policy).summary
+    assert summary["placed"] >= 45
+    assert summary["verdicts"]["incorrect"] < 48

@@ -120,6 +120,32 @@ def test_a_half_built_puzzle_is_finished_the_way_up_that_it_lies(serve, page, tm
     assert all(place == (piece["col"], 4 - piece["row"]) for place, piece in said.items())
 
 
+def test_separate_built_parts_move_whole_and_a_second_photo_of_them_is_refused(serve, page, tmp_path):
+    rng = np.random.default_rng(12)
+    cut = cut_puzzle(3, 6, rng, 25.0)
+    places = {(row, col) for row in range(3) for col in (0, 1)} | {(0, 4), (0, 5), (1, 4), (1, 5)}
+    scene = half_built(cut, generate_picture(rng, 360, 720, 120), places, rng)
+    paths = scene.save(tmp_path)
+    truth = [seen._asdict() | {"image": paths[seen.photo].name} for seen in scene.truth]
+    person = Person(serve("guide", *paths, "--built", paths[0], "--out", tmp_path / "run"), page, truth)
+    person.look()
+    for piece, seen in RunState.of(read_journal(tmp_path / "run")).guided.seen.items():
+        person.known[piece] = person.find(seen.name, seen.ring_px)
+    person.press("Photos")
+    person.upload("built", paths[0])
+    use_photos(person)
+    expect(page.locator(".advice").first).to_contain_text("shows built pieces that are in other photos too")
+    expect(page.locator("#count")).to_have_text("6 of 18 placed")
+    person.press("Back to the puzzle")
+    person.hurried = True
+    person.answer()
+    person.go_on_until(lambda step: step["built"])
+    expect(page.locator("#words")).to_contain_text("Move its whole built part, of 4 pieces")
+    person.answer()
+    person.finish()
+    assert len(person.laid) == 18 - 10 + 1
+
+
 def test_a_turned_picture_changes_the_instructions_and_the_results(serve, page, tmp_path):
     scene, folder = scatter(2, 3), tmp_path / "run"
     person = Person(serve("guide", save(tmp_path / "p.png", scene.photo()), "--out", folder), page, truth_of(scene, 3))
