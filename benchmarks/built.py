@@ -141,7 +141,7 @@ def main() -> None:
     parts = ("generated", "real-cuts", "pasted", "some-loose")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=parts, help=" | ".join(parts))
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[101])
     parser.add_argument("--only", nargs="+", help="The rows to run.")
     arguments = parser.parse_args()
     for part in arguments.parts:

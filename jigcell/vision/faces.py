@@ -137,7 +137,7 @@ def _divisions(distance: Float32Array, whole: NDArray[np.bool_]) -> list[list[ND
         for _ in range(2):
             if len(cores) <= len(divisions[-1]):
                 break
-            flooded = _flooded(np.where(np.isin(labels, cores), labels, 0), distance)
+            flooded = flood(np.where(np.isin(labels, cores), labels, 0), distance)
             large = np.bincount(flooded.ravel(), minlength=cores.max() + 1)[cores] > _MIN_PART_AREA * PIECE_PX**2
             if large.all() and np.mean(distance[_borders(flooded)] < _SEAM_DEPTH_PX) > _MIN_SEEN_SEAM:
                 divisions.append([flooded == core for core in cores])
@@ -147,7 +147,7 @@ def _divisions(distance: Float32Array, whole: NDArray[np.bool_]) -> list[list[ND
     return divisions[1:]
 
 
-def _flooded(cores: NDArray[np.integer], distance: Float32Array) -> NDArray[np.uint16]:
+def flood(cores: NDArray[np.integer], distance: Float32Array) -> NDArray[np.uint16]:
     """A watershed of the distances: the labelled cores grow downhill until they meet."""
     labels = cores.astype(np.uint16)
     cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))

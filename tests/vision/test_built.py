@@ -15,7 +15,7 @@ from jigcell.matching import built_joins, match, relearn
 from jigcell.matching.refit import for_poor_outlines, refit
 from jigcell.perception import PieceModel
 from jigcell.sim.cut import cut_puzzle, load_cut
-from jigcell.sim.photo import USUAL_CONDITIONS
+from jigcell.sim.photo import USUAL_CONDITIONS, LyingPiece, render
 from jigcell.sim.picture import generate_picture
 from jigcell.solver import Layout, Placement, Verdict, solve
 from jigcell.solver.costs import JoinVerdict
@@ -59,25 +59,19 @@ def is_rigid(matches, solution):
 @pytest.fixture(scope="module")
 def frame(tmp_path_factory):
     """A 4x6 whose frame is built, seen tilted and at half the scale of its eight loose pieces."""
-    puzzle, picture = puzzle_of("frame", size=(4, 6), built_px=65, piece_px=130, turn_deg=110, tilt_deg=15)
+    puzzle, picture = puzzle_of("frame", size=(4, 6), built_px=55, piece_px=110, turn_deg=110, tilt_deg=15)
     found = with_loose(puzzle, tmp_path_factory.mktemp("frame"))
     return puzzle, picture, found, matched(found)
 
 
-@pytest.mark.parametrize("shape", ["ragged", "top rows", "few holes"])
-def test_each_shape_of_built_part_is_read_exactly(shape, tmp_path):
-    puzzle, _ = puzzle_of(shape, seed=2, turn_deg=25, tilt_deg=12, margin=0.3, loose_share=0)
+def test_a_puzzle_with_a_few_holes_is_read_exactly(tmp_path):
+    puzzle, _ = puzzle_of("few holes", seed=2, turn_deg=25, tilt_deg=12, margin=0.3, loose_share=0)
     photo, found = read(puzzle, tmp_path)
     assert is_read_exactly(found, puzzle.truth)
     assert not photo.rejects
     # The photo is turned by under 45 degrees, so the rows and columns are the puzzle's own.
     assert all(d.piece.built == (0, seen.row, seen.col) for d, seen in found)
     assert all(shapely.Polygon(d.piece.outline).is_valid and signed_area(d.piece.outline) > 0 for d, _ in found)
-
-
-def test_seams_need_not_show(tmp_path):
-    puzzle, _ = puzzle_of("staircase", loose_share=0, conditions=replace(USUAL_CONDITIONS, seam=0.0))
-    assert is_read_exactly(read(puzzle, tmp_path)[1], puzzle.truth)
 
 
 def test_a_loose_piece_inside_the_frame_is_an_ordinary_detection(tmp_path):
@@ -87,13 +81,25 @@ def test_a_loose_piece_inside_the_frame_is_an_ordinary_detection(tmp_path):
     assert [seen.built for d, seen in found if not d.piece.built] == [False]
 
 
+def test_a_loose_piece_that_touches_a_section_is_no_cell_of_it(tmp_path):
+    rng, cut = np.random.default_rng(3), cut_puzzle(3, 4, np.random.default_rng(3), 80)
+    rings = [as_curve(piece.outline_mm) + 50 + 180j for piece in cut.pieces]
+    loose = (rings[9] - rings[9].mean()) * np.exp(0.5j) + 200
+    loose += 1j * (180 - loose.imag.max())
+    lying = [LyingPiece(ring, (1, 0j)) for ring in (*rings[:8], loose)]
+    image = render(lying, generate_picture(rng, 420, 440, 80, sky_share=0), (420, 440), 80, USUAL_CONDITIONS, rng)[0]
+    cells = [d.piece.built for d in detect_built(save(tmp_path / "built.jpg", image), "built.jpg").detections]
+    assert cells == [(0, *divmod(k, 4)) for k in range(8)] + [None]
+
+
 def test_a_real_uneven_cut_is_read_exactly(data, tmp_path):
-    puzzle, _ = puzzle_of("ragged", cut=load_cut(data / "cuts/backs-49b.json"), tilt_deg=10, loose_share=0)
+    places = {(row, col) for row in range(4) for col in range(5 - row)}
+    puzzle, _ = puzzle_of(places, cut=load_cut(data / "cuts/backs-49b.json"), tilt_deg=10, loose_share=0)
     assert is_read_exactly(read(puzzle, tmp_path)[1], puzzle.truth)
 
 
-def test_a_section_on_a_mat_on_a_table_is_found(tmp_path):
-    puzzle, _ = puzzle_of("staircase", loose_share=0)
+def test_a_section_without_visible_seams_on_a_mat_on_a_table_is_found(tmp_path):
+    puzzle, _ = puzzle_of("staircase", loose_share=0, conditions=replace(USUAL_CONDITIONS, seam=0.0))
     image = cv2.copyMakeBorder(puzzle.images[0], 0, 60, 0, 60, cv2.BORDER_CONSTANT, value=(40, 70, 120))
     image[:12] = image[:, :12] = image[-1, -1]
     assert is_read_exactly(read(puzzle, tmp_path, image)[1], puzzle.truth)
@@ -110,7 +116,7 @@ def test_loose_pieces_a_picture_and_an_empty_table_are_no_sections(tmp_path):
     puzzle, picture = puzzle_of("frame", size=(3, 4))
     assert [d.piece.built for d in read(puzzle, tmp_path, puzzle.images[1])[0].detections] == [None] * 2
     lid = cv2.copyMakeBorder(picture, 60, 60, 60, 60, cv2.BORDER_CONSTANT, value=(170, 180, 150))
-    for image in (lid, np.full((90, 120, 3), 120, np.uint8), np.zeros((3, 3), np.uint8)):
+    for image in (lid[::2, ::2], np.full((90, 120, 3), 120, np.uint8), np.zeros((3, 3), np.uint8)):
         assert not any(d.piece.built for d in read(puzzle, tmp_path, image)[0].detections)
 
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from jigcell.geometry.curves import Points, as_points, resample, signed_area
 from jigcell.vision.background import Background, surrounding_surfaces
+from jigcell.vision.built.knobs import PIECE_PER_KNOB
 from jigcell.vision.built.levelling import Corners, Homography, level
 from jigcell.vision.built.mesh import Mesh
-from jigcell.vision.built.regions import Region, find_regions
+from jigcell.vision.built.regions import Found, Region, find_regions
 from jigcell.vision.built.sections import Cell, read_mesh, sections_in
 from jigcell.vision.built.view import View, upright_view
 from jigcell.vision.colours import INNER_DEPTHS, OUTER_DEPTHS, edge_colours
@@ -33,11 +34,13 @@ from jigcell.vision.files import read_photo
 from jigcell.vision.markers import warped
 from jigcell.vision.network import OUTSIDE_PX, PIECE_PX
 from jigcell.vision.piece import OUTLINE_POINTS, BuiltCell, built_piece
+from jigcell.vision.piece_size import ALIKE
 from jigcell.vision.raster import Image, disc
 from jigcell.vision.segment import top_to_bottom
 
 # All assumed.
-_MAX_SURFACES = 3
+_MAX_SURFACES = 2
+_MIN_LOOSE, _MAX_CLUMP = 2, 4
 _LEFTOVER_RADIUS = 0.2
 """In piece sizes. Where a disc of this radius fits in a section's region but in no cell, something touches it."""
 
@@ -48,18 +51,27 @@ def detect_built(path: Path, name: str, page: int | None = None) -> Photo:
     A photo without any section is read as `detect_pieces` reads it.
     """
     image, unread = read_photo(path, page), None
-    for surface in islice(surrounding_surfaces(image), _MAX_SURFACES):
-        photo = _on_surface(image, name, surface)
-        if photo and any(detection.piece.built for detection in photo.detections):
-            return photo
-        unread = unread or photo
+    for number, surface in enumerate(islice(surrounding_surfaces(image), _MAX_SURFACES)):
+        for found in find_regions(image, surface, thorough=number == 0):
+            photo = _sorted(image, name, surface, found)
+            if photo and any(detection.piece.built for detection in photo.detections):
+                return photo
+            if not photo and _holds_loose_pieces(found):
+                return detect_pieces(path, name, page)
+            unread = unread or photo
     return unread or detect_pieces(path, name, page)
 
 
-def _on_surface(image: Image, name: str, surface: Background) -> Photo | None:
-    """None if this surface shows nothing like a section."""
-    if (found := find_regions(image, surface)) is None:
-        return None
+def _holds_loose_pieces(found: Found) -> bool:
+    """Whether several objects are of one piece's size, and none is much larger."""
+    boxes = cv2.connectedComponentsWithStats((found.faces.distance > 0).view(np.uint8))[2]
+    sizes = np.sqrt(boxes[1:, cv2.CC_STAT_AREA]) / (PIECE_PER_KNOB * found.knob_px)
+    large = any(not region.cut_off and region.mask.sum() > _MAX_CLUMP * PIECE_PX**2 for region in found.regions)
+    return not large and int(np.count_nonzero(np.abs(sizes - 1) < ALIKE)) >= _MIN_LOOSE
+
+
+def _sorted(image: Image, name: str, surface: Background, found: Found) -> Photo | None:
+    """None if nothing is like a section."""
     faces, regions, knob_px = found
     whole = [region for region in regions if not region.cut_off]
     levelling, read = _read(faces, whole, knob_px, (image.shape[1], image.shape[0]))

@@ -20,8 +20,8 @@ from jigcell.vision.raster import Float32Array
 _MIN_HOLE_KNOBS, _MIN_KNOBS = 2, 3
 _MIN_EXPLAINED, _MIN_HOLE_EXPLAINED = 0.8, 0.5
 """The share of all edges that must be sides of cells. A hole with less is print in the surface's colour."""
-_MIN_KNOBBED = 0.55
-"""The share of open sides, apart from flat borders, that must have one tab or blank."""
+_MIN_KNOBBED, _MORE_KNOBBED = 0.45, 2
+"""The share of open sides, flat borders apart, that must have one tab or blank; and so many more, if there are any."""
 _MAX_FLAT_BULGE = 0.1
 """As a share of the side's length."""
 
@@ -81,7 +81,8 @@ def _is_grid(mesh: Mesh, edges: list[Edge]) -> bool:
     knobbed = [
         bool(arc and arc.knobs == 1) for side, arc in mesh.arcs.items() if not (arc and _is_border(mesh, side, arc))
     ]
-    return sum(knobbed) >= max(_MIN_KNOBS, _MIN_KNOBBED * len(knobbed)) and _explained(mesh, edges) > _MIN_EXPLAINED
+    needed = max(_MIN_KNOBS, min(len(knobbed), _MIN_KNOBBED * len(knobbed) + _MORE_KNOBBED))
+    return sum(knobbed) >= needed and _explained(mesh, edges) > _MIN_EXPLAINED
 
 
 def _cells(mesh: Mesh, places: NDArray[np.intp]) -> Iterator[Cell]:
