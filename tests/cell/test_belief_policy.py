@@ -235,4 +235,4 @@ def test_the_guide_places_all_the_rest_when_the_first_pieces_cannot_be_found(tou
     policy = "frame-first" if how == "frame-first" else "beliefs"
     summary = assemble_guided(touching, tmp_path, skips=(2, 3), policy=policy).summary
     assert summary["placed"] >= 45
-    assert summary["verdicts"]["incorrect"] < 48
+    assert summary["verdicts"]["incorrect"] < 10
