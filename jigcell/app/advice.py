@@ -23,7 +23,7 @@ _MAX_NAMED = 4
 """Pieces or photos named in one sentence. More would not fit on two lines of a terminal."""
 _MAX_GREY_CHROMA = 1.0
 """In CIELAB units. Even a grey subject exceeds it somewhere in a colour photo."""
-_ADD_PHOTO = "Add the new photo to the others and solve again"
+ADD_PHOTO = "Add the new photo to the others and solve again"
 _FIXED_TEXTS: dict[Cause, tuple[str, str]] = {
     causes.PartOfPuzzle(): (
         "part_of_puzzle",
@@ -174,7 +174,7 @@ def _photograph_again(pieces: Sequence[int], detections: Detections) -> dict[str
             f"with new photos of the same pieces {surface}."
         )
     else:
-        remedy = f"Photograph {'it' if one else 'them'} again {surface}. {_ADD_PHOTO}: the better view is used."
+        remedy = f"Photograph {'it' if one else 'them'} again {surface}. {ADD_PHOTO}: the better view is used."
     edges = "the edge of 1 piece was" if one else f"the edges of {len(pieces)} pieces were"
     text = f"{edges} seen badly ({_named(pieces, detections)}). {remedy}{_colour_tip(detections)}"
     return _entry("photograph_again", text, pieces=list(pieces), card=card)
@@ -188,7 +188,7 @@ def _left_out(detections: Detections) -> dict[str, Any]:
     return _entry(
         "pieces_left_out",
         f"things that may be the missing pieces were left out ({where}), and are ringed in orange in annotated/. "
-        f"Photograph them again, apart and wholly in view{f', on {card} card' if card else ''}. {_ADD_PHOTO}."
+        f"Photograph them again, apart and wholly in view{f', on {card} card' if card else ''}. {ADD_PHOTO}."
         f"{_colour_tip(detections)}",
         card=card,
     )

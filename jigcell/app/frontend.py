@@ -35,6 +35,8 @@ class Frontend:
         self.extensions = extensions or Extensions()
         self.leaving = False
         """Whether the command is to end without waiting for anyone, as after a signal."""
+        self.page_options = ""
+        """The options with which a resumed run would serve its page to the same devices."""
         self._put_off: list[Callable[[], None]] | None = None
 
     def __enter__(self) -> Self:

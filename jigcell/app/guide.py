@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from jigcell.app.advice import cut_fault, explain, overlap_note
+from jigcell.app.advice import ADD_PHOTO, cut_fault, explain, overlap_note
 from jigcell.app.assembly import listening, require_unused, save_lid, save_picture, write_results
 from jigcell.app.box import NO_BOX, Box, locate_inventory
 from jigcell.app.frontend import Frontend
@@ -96,8 +96,10 @@ def warnings_before_assembly(solved: Solved, hints: BoxHints) -> Iterator[str]:
     if census.warning:
         yield f"{census.warning} You can add photos on the page at any time."
     for cause in solved.causes:
-        if is_credible(cause, census):
+        if is_credible(cause, solved, census):
             text = explain(cause, solved.detections, len(solved.solution.layouts))["text"]
+            # The guide takes added photos on its page, and writes no annotated copies.
+            text = text.replace(ADD_PHOTO, "Add the new photo on the page").replace("annotated/", "the page's photos")
             yield f"These pieces may not make a whole puzzle. Likely cause: {text}"
 
 

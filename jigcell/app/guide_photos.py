@@ -17,7 +17,7 @@ from jigcell.cell import RunState
 from jigcell.config import InputError
 from jigcell.console.guide.findings import describe
 from jigcell.console.guide.import_photos import PhotoSet, found_events
-from jigcell.console.guide.known_photos import AlreadyKnown, with_new_photos
+from jigcell.console.guide.known_photos import AlreadyKnown, removable_photos, with_new_photos
 from jigcell.console.guide.page import Guide
 from jigcell.console.guide.uploads import Upload
 from jigcell.lid import read_lid
@@ -56,46 +56,69 @@ def photos_taken(photos: PhotoSet, box: Box, solved: Solved) -> events.PhotosTak
 def take_uploads(folder: Path, page: Guide, record: events.Recorder) -> None:
     """Record the photos that are waiting. Those that cannot be used stay on the page, with the reason."""
     assert page.uploads
-    run_state, waiting = page.run_state, [upload for upload in page.uploads.waiting if upload.reading]
+    waiting = [upload for upload in page.uploads.waiting if upload.reading]
     usable = [upload for upload in waiting if upload.reading and upload.reading.usable]
-    new = [photo for upload in usable if upload.reading for photo in upload.reading.photos if photo.detections]
-    hints = BoxHints(run_state.hints.size, page.box_pieces or run_state.hints.pieces)
-    box = Box(_lid(folder, run_state, usable), hints)
     try:
-        photos = with_new_photos(run_state, folder, new)
-        solved = solve_photos(photos, box, run_state.inventory.lost)
+        for event in _events_for(usable, page.uploads.unwanted, folder, page):
+            record(event)
+        page.uploads.unwanted = set()
+        for upload in waiting:
+            page.uploads.remove(upload.number)
     except InputError as error:
         for upload in usable:
             if not isinstance(error, AlreadyKnown) or (upload.reading and error.photo in upload.reading.photos):
                 page.uploads.reject(upload, str(error))
-        return
-    found, gone = found_events(photos, partial(save_picture, folder)), set(run_state.inventory.lost)
-    ids = [piece for piece in photos.piece_ids if piece not in gone]
-    mirrored = {ids[n] for cause in solved.causes if isinstance(cause, MirroredPieces) for n in cause.pieces}
-    if replaced := set(_replaced(found, run_state, mirrored)):
+    finally:
+        page.taking_photos = ""
+
+
+def _events_for(uploads: Sequence[Upload], unwanted: set[int], folder: Path, page: Guide) -> list[events.Event]:
+    def begin(stage: int) -> None:
+        page.check_stop()
+        page.taking_photos = f"Working: {stage} of 3"
+
+    run_state, inventory = page.run_state, page.run_state.inventory
+    new = [photo for upload in uploads if upload.reading for photo in upload.reading.photos if photo.detections]
+    count = run_state.hints.pieces if page.box_pieces is None else page.box_pieces or None
+    box = Box(_lid(folder, run_state, uploads), BoxHints(run_state.hints.size, count))
+    removed = unwanted & removable_photos(run_state)
+    gone = inventory.lost | {piece for piece, seen in run_state.guided.seen.items() if seen.photo in removed}
+    begin(1)
+    photos = with_new_photos(run_state, folder, new, gone)
+    begin(2)
+    solved = solve_photos(photos, box, gone)
+    begin(3)
+    found = found_events(photos, partial(save_picture, folder))
+    if replaced := set(_replaced(found, run_state, solved, [p for p in photos.piece_ids if p not in gone])):
         gone |= replaced
         solved = solve_photos(photos, box, gone)
-    if any(upload.kind == "lid" for upload in usable):
+    if any(upload.kind == "lid" for upload in uploads):
         save_lid(folder, box)
-    for event in [*_in_place(found, run_state, gone), photos_taken(photos, box, solved)]:
-        record(event)
-    for upload in waiting:
-        page.uploads.remove(upload.number)
+    return [*_in_place(found, run_state, gone), photos_taken(photos, box, solved)]
 
 
-def _replaced(found: Sequence[events.PieceFound], run_state: RunState, mirrored: set[int]) -> Iterator[int]:
-    """The known pieces that lay face down or could not be found, and whose outline one of the new pieces has.
+def _replaced(
+    found: Sequence[events.PieceFound], run_state: RunState, solved: Solved, ids: Sequence[int]
+) -> Iterator[int]:
+    """The known pieces that lay face down or could not be found, and that a later photo shows again.
 
-    Print cannot show these to be one piece, since one of the two views is of its back or is plain.
+    Print cannot tell, if one view is of the back or is plain. Nor can the outline alone, since dies repeat their
+    shapes. So the puzzle must also have pieces to spare, and room for only one of the two. `ids` are those of the
+    pieces in `solved`.
     """
-    inventory = run_state.inventory
-    rings = [PieceModel.from_event(event).ring for event in found[len(inventory.shapes) :]]
-    for piece in sorted((mirrored | inventory.set_aside.keys()) & (inventory.poses.keys() - inventory.placed)):
-        shape = PieceModel.from_event(found[piece])
-        views = (shape, PieceModel(shape.outline.conj()[::-1], None))
-        fits = [min(view.register(ring)[0] for view in views) for ring in rings]
-        if fits and min(fits) < _SAME_OUTLINE_MM and not shape.built:
-            del rings[fits.index(min(fits))]
+    inventory, solution = run_state.inventory, solved.solution
+    strays, spare = {ids[n] for n in solution.strays}, len(solution.strays) - len(solution.holes)
+    mirrored = {ids[n] for cause in solved.causes if isinstance(cause, MirroredPieces) for n in cause.pieces}
+    suspects = (mirrored | inventory.set_aside.keys()).intersection(
+        ids, range(len(inventory.shapes))
+    ) - inventory.placed
+    shapes = {piece: PieceModel.from_event(found[piece]) for piece in ids} if suspects and spare > 0 else {}
+    for piece in sorted(suspects.intersection(shapes)):
+        views = (shapes[piece], PieceModel(shapes[piece].outline.conj()[::-1], None))
+        rivals = (other for other in shapes if other > piece and (other in strays) != (piece in strays))
+        fits = {other: min(view.register(shapes[other].ring)[0] for view in views) for other in rivals}
+        if spare > 0 and fits and min(fits.values()) < _SAME_OUTLINE_MM and not shapes[piece].built:
+            spare -= 1
             yield piece
 
 

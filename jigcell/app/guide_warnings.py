@@ -47,7 +47,7 @@ def census_of(solved: Solved, hints: BoxHints) -> Census:
         return Census(count, corners, True, roomy, max(room, 0))
     if expected := math.prod(hints.size) if hints.size else hints.pieces:
         short = count < _MIN_SHARE_OF_COUNT * expected
-        return Census(count, corners, False, short, expected - count if short else None)
+        return Census(count, corners, False, short or corners < 3, expected - count if short else None)
     explained = any(isinstance(c, causes.PartOfPuzzle | MissingLine | causes.FewPiecesFit) for c in solved.causes)
     short_border = sum(flats) < _MIN_BORDER_RATIO * 4 * math.sqrt(count) or corners < 3
     return Census(count, corners, False, explained or roomy or short_border, None)
@@ -67,15 +67,22 @@ def _is_size_known(solved: Solved, corners: int, roomy: bool) -> bool:
 
 def page_warnings(solved: Solved, census: Census) -> Iterator[str]:
     if census.warning:
-        whole = " If they are all there, type the box's count below." if census.missing is None else ""
-        yield f"{census.warning} Add photos of the rest, and of any part that is built.{whole}"
+        whole = (
+            " If none is, type the count that is printed on the box."
+            if census.corners > 2 and not census.missing
+            else ""
+        )
+        built = "" if any(piece.built for piece in solved.pieces) else ", and of any part that is built"
+        yield f"{census.warning} Add photos of the other loose pieces{built}.{whole}"
     for cause in solved.causes:
-        if is_credible(cause, census) and (words := _in_words(cause, solved)):
+        if is_credible(cause, solved, census) and (words := _in_words(cause, solved)):
             yield words
 
 
-def is_credible(cause: causes.Cause, census: Census) -> bool:
+def is_credible(cause: causes.Cause, solved: Solved, census: Census) -> bool:
     """A piece whose neighbours are missing matches nothing, however good its photo is and whichever way up it lies."""
+    if isinstance(cause, causes.NoTabs | causes.NoGrid):  # The seams within a built part are drawn straight.
+        return not any(piece.built for piece in solved.pieces)
     by_chance = causes.PartOfPuzzle | causes.PoorOutlines | causes.MirroredPieces | causes.ForeignPieces
     return not (census.part_of_box and isinstance(cause, by_chance))
 

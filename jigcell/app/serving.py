@@ -18,6 +18,9 @@ def serving_page(shared: SharedState, address: ListenAddress, frontend: Frontend
 
     The front end puts the wait off until the command has closed its files and devices, and has told how the run ended.
     """
+    host = "" if address.is_loopback else f" --host {address.listener.getsockname()[0]}"
+    console = " --console" if name == "console" else ""
+    shared.resume_options, frontend.page_options = console + host, console + host if host else ""
     with ExitStack() as server:
         server.enter_context(serving(shared, address))
         announce(f"The {name}", address, frontend)

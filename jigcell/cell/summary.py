@@ -98,15 +98,11 @@ def _to_do(run_state: RunState) -> Iterator[_ToDo]:
 
 
 def _marks_in_the_way(run_state: RunState) -> list[Trial]:
-    """The marks that may be why pieces are left out. A rejected join is borne out once its pieces all have places."""
+    """The marks that may be why pieces are left out. One can keep out any piece, by moving the pieces that it names."""
     inventory, excused = run_state.inventory, (SKIPPED, FACE_DOWN, PERHAPS_FACE_DOWN)
     if all(inventory.set_aside.get(piece) in excused for piece in inventory.poses.keys() - inventory.placed):
         return []
-    return [
-        mark
-        for mark in run_state.marks
-        if mark.verdict == Verdict.CORRECT or {side // 4 for join in mark.joins for side in join} - inventory.placed
-    ]
+    return list(run_state.marks)
 
 
 def _about_loose_piece(run_state: RunState, piece: int, marked: bool) -> _ToDo:

@@ -29,11 +29,11 @@ def run_and_exit(work: Callable[[Terminal], RunResult]) -> NoReturn:
             run = work(terminal)
         finally:
             terminal.end_progress()
-        _print_summary(run)
+        _print_summary(run, terminal.page_options)
     exit_with(run.status)
 
 
-def _print_summary(run: RunResult) -> None:
+def _print_summary(run: RunResult, page_options: str) -> None:
     summary, folder = run.summary, run.folder
     if isinstance(run, SimulationResult):
         say(
@@ -47,10 +47,11 @@ def _print_summary(run: RunResult) -> None:
         f"{summary['status'].capitalize()}: {summary['placed']} of {summary['pieces']} pieces placed"
         f"{f' ({sizes})' if sizes else ''}, in {minutes:.1f} minutes of {'work' if run.guided else 'machine time'}."
     )
-    say(
-        f"Verdicts: {', '.join(f'{count} {name}' for name, count in verdicts.items())}; "
-        f"{summary['withdrawn']} withdrawn. Frame rounds: {summary['frame_rounds']}."
-    )
+    if not run.guided:
+        say(
+            f"Verdicts: {', '.join(f'{count} {name}' for name, count in verdicts.items())}; "
+            f"{summary['withdrawn']} withdrawn. Frame rounds: {summary['frame_rounds']}."
+        )
     if faults:
         say(f"Faults: {', '.join(f'{name} {count}' for name, count in faults.items())}.")
     orders = summary["orders"]
@@ -65,7 +66,7 @@ def _print_summary(run: RunResult) -> None:
     if summary["status"] == "complete":
         say(f"Results are in {folder}; open {REPORT} there.")
     else:
-        say(f"Then go on with: jigcell resume {oslex.quote(folder)}{' --console' if by_operator else ''}")
+        say(f"Then go on with: jigcell resume {oslex.quote(folder)}{page_options or ' --console' * by_operator}")
     if run.status != summary["status"]:
         complain("The cell believes the puzzle complete, but the simulator does not agree.")
 

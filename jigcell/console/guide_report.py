@@ -19,12 +19,14 @@ from jigcell.vision.drawing import encoded
 _MAX_PICTURED = 200
 _PORTRAIT_PX = 160
 
+_FOR_A_PHONE = "For a phone, add --host 0.0.0.0."
+
 
 def ending_html(folder: Path, run_state: RunState, summary: dict[str, Any]) -> str:
     ending, stopped = ending_of(run_state), summary["status"] == "stopped"
     lines = ending.lines[:1] if stopped else ending.lines
     if summary["status"] != "complete":
-        lines = [*lines, f"To go on, or to add photos: jigcell resume {oslex.quote(folder)}"]
+        lines = [*lines, f"To go on, or to add photos: jigcell resume {oslex.quote(folder)}", _FOR_A_PHONE]
     size = sizes(puzzle.values() for puzzle in summary["puzzles"])
     facts = [
         *([f"{size} pieces"] if size else []),

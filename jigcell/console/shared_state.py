@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import oslex
+
 from jigcell.cell import Cell
 from jigcell.console.feed import EventFeed
 from jigcell.console.presence import SILENT_S, OpenPages
@@ -42,6 +44,7 @@ class SharedState:
         self.dismissed = False
         """Whether someone has asked jigcell to exit."""
         self.pages = OpenPages()
+        self.resume_options = ""
 
     @property
     def watched(self) -> bool:
@@ -66,6 +69,7 @@ class SharedState:
             status |= {
                 "session": self._session,
                 "run": self.folder and str(self.folder),
+                "resume": self.folder and f"jigcell resume {oslex.quote(self.folder)}{self.resume_options}",
                 "placed": len(run_state.inventory.placed),
                 "pieces": len(run_state.inventory.shapes) - len(run_state.inventory.lost),
                 "to_place": max(run_state.pieces_to_place, len(run_state.inventory.placed)),

@@ -10,6 +10,13 @@ from jigcell.geometry.curves import as_curve
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
+DOUBLE_TAP = """([selector, apartMs]) => new Promise((resolve) => {
+  const { x, y, width, height } = document.querySelector(selector).getBoundingClientRect();
+  const tap = () => document.elementFromPoint(x + 0.9 * width, y + height / 2).click();
+  tap();
+  setTimeout(() => resolve(tap()), apartMs);
+})"""
+
 
 def truth_of(scene, cols):
     return [{"x": x, "y": y, "row": n // cols, "col": n % cols} for n, (x, y) in enumerate(scene.centres())]

@@ -1,6 +1,7 @@
 """Photos that reach the guide through its page, at the start or later."""
 
 import json
+import re
 
 import cv2
 import numpy as np
@@ -11,8 +12,9 @@ from jigcell.sim.cut import cut_puzzle
 from jigcell.sim.lid import LidView, photograph_lid
 from jigcell.sim.picture import generate_picture
 from tests.cells import records_in
-from tests.console.puzzler import Person, expect, truth_of
+from tests.console.puzzler import DOUBLE_TAP, Person, expect, truth_of
 from tests.console.served import request
+from tests.console.twins import PIECE_PX, TWINS, puzzle_with_twins
 from tests.half_built import built_places, half_built
 from tests.lids import printed_puzzle
 from tests.scenes import save, scatter
@@ -122,9 +124,9 @@ def test_a_half_built_puzzle_is_finished_the_way_up_that_it_lies(serve, page, tm
 
 def test_separate_built_parts_move_whole_and_a_second_photo_of_them_is_refused(serve, page, tmp_path):
     rng = np.random.default_rng(12)
-    cut = cut_puzzle(3, 6, rng, 25.0)
-    places = {(row, col) for row in range(3) for col in (0, 1)} | {(0, 4), (0, 5), (1, 4), (1, 5)}
-    scene = half_built(cut, generate_picture(rng, 360, 720, 120), places, rng)
+    cut = cut_puzzle(3, 8, rng, 25.0)
+    places = {(row, col) for row in range(3) for col in (0, 1, 2)} | {(row, col) for row in (0, 1) for col in (5, 6, 7)}
+    scene = half_built(cut, generate_picture(rng, 360, 960, 120), places, rng)
     paths = scene.save(tmp_path)
     truth = [seen._asdict() | {"image": paths[seen.photo].name} for seen in scene.truth]
     person = Person(serve("guide", *paths, "--built", paths[0], "--out", tmp_path / "run"), page, truth)
@@ -135,15 +137,15 @@ def test_separate_built_parts_move_whole_and_a_second_photo_of_them_is_refused(s
     person.upload("built", paths[0])
     use_photos(person)
     expect(page.locator(".advice").first).to_contain_text("shows built pieces that are in other photos too")
-    expect(page.locator("#count")).to_have_text("6 of 18 placed")
+    expect(page.locator("#count")).to_have_text("9 of 24 placed")
     person.press("Back to the puzzle")
     person.hurried = True
     person.answer()
     person.go_on_until(lambda step: step["built"])
-    expect(page.locator("#words")).to_contain_text("Move its whole built part, of 4 pieces")
+    expect(page.locator("#words")).to_contain_text("Move its whole built part, of 6 pieces")
     person.answer()
     person.finish()
-    assert len(person.laid) == 18 - 10 + 1
+    assert len(person.laid) == 24 - 15 + 1
 
 
 def test_a_turned_picture_changes_the_instructions_and_the_results(serve, page, tmp_path):
@@ -260,3 +262,58 @@ def test_each_upload_gets_its_own_verdict_and_waits_through_a_resume(serve, page
     person.press("Use these photos")
     expect(page.locator("#warnings")).to_contain_text("3 pieces seem to be missing: the photos show 9 of about 12")
     assert [path.name for path in folder.glob(".jigcell-uploads*")] == []
+
+
+def test_a_photo_of_the_wrong_kind_is_named_as_such_and_can_be_removed_once_used(serve, page, tmp_path):
+    rng = np.random.default_rng(13)
+    cut, picture = cut_puzzle(4, 5, rng, 25.0), generate_picture(rng, 480, 600, 120)
+    scene = half_built(cut, picture, built_places("staircase", 4, 5, rng), rng)
+    built, loose = scene.save(tmp_path)
+    (tmp_path / "again").mkdir()
+    stranger = save(tmp_path / "again" / loose.name, scatter(3, 3).only([4]).photo())
+    person = Person(serve("guide", "--built", built, "--out", tmp_path / "run"), page, [{"x": 0, "y": 0, "row": 0}])
+    person.hurried = True
+    person.look()
+    expect(page.locator("#warnings p")).to_have_text([re.compile("Add photos of the other loose pieces\\.")])
+    person.upload("pieces", save(tmp_path / "box.jpg", picture), built)
+    expect(person.card("box.jpg")).to_contain_text("add it as the lid")
+    expect(person.card("built.jpg (2)")).to_contain_text("as a built part")
+    page.evaluate(DOUBLE_TAP, ["#findings button", 400])
+    expect(person.card("built.jpg (2)")).to_have_count(0)
+    person.press("Remove box.jpg")
+    person.upload("pieces", loose, stranger)
+    expect(person.card("loose-1.jpg (2)")).to_contain_text("Found 1 piece")
+    person.press("Go on anyway")
+    expect(page.locator("#warned")).to_be_visible()
+    person.press("Photos")
+    page.get_by_label("Pieces in the box").fill("1")
+    person.press("Use these photos")
+    expect(page.locator("#notice")).to_contain_text("A box has 4 to 20,000 pieces")
+    page.get_by_label("Pieces in the box").fill("")
+    person.press("Use these photos")
+    expect(page.locator("#count")).to_contain_text("of 21 placed")
+    if not page.locator("#album").is_visible():
+        person.press("Photos")
+    person.press("Remove loose-1.jpg (2)")
+    person.press("Use these photos")
+    expect(page.locator("#count")).to_contain_text("of 20 placed")
+    assert person.served.post("discard", photo=0) == 409
+
+
+def test_a_piece_that_cannot_be_found_is_not_taken_for_its_double_in_a_later_photo(serve, page, tmp_path):
+    photo, truth = puzzle_with_twins()
+    twins = [piece for piece in truth if (piece["row"], piece["col"]) in TWINS]
+    x, y, half = round(twins[1]["x"]), round(twins[1]["y"]), PIECE_PX
+    later = np.full_like(photo, 40)
+    spot = np.s_[y - half : y + half, x - half : x + half]
+    later[spot], photo[spot] = photo[spot], 40
+    person = Person(serve("guide", save(tmp_path / "a.png", photo), "--out", tmp_path / "run"), page, truth)
+    person.hurried = True
+    person.press("Go on anyway")
+    person.go_on_until(lambda step: person.known[step["piece"]] is twins[0])
+    person.reply("skip")
+    person.look()
+    person.press("Photos")
+    person.upload("pieces", save(tmp_path / "b.png", later))
+    person.press("Use these photos")
+    expect(page.locator("#count")).to_contain_text("of 15 placed")

@@ -6,17 +6,11 @@ import shutil
 import pytest
 
 from jigcell.cell import RunState, read_journal
-from tests.console.puzzler import Person, expect, truth_of
+from tests.console.puzzler import DOUBLE_TAP, Person, expect, truth_of
 from tests.console.served import Served
 from tests.scenes import save, scatter
 
 PHONES = (360, 640), (375, 553), (390, 720), (640, 360), (720, 390), (667, 320)
-DOUBLE_TAP = """([selector, apartMs]) => new Promise((resolve) => {
-  const { x, y, width, height } = document.querySelector(selector).getBoundingClientRect();
-  const tap = () => document.elementFromPoint(x + 0.9 * width, y + height / 2).click();
-  tap();
-  setTimeout(() => resolve(tap()), apartMs);
-})"""
 RING = """(canvas) => new Promise((resolve) => requestAnimationFrame(() => {
   const { data, width, height } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
   const [xs, ys] = [[], []];

@@ -10,7 +10,7 @@ import numpy as np
 
 from jigcell.cell import RunState
 from jigcell.console.guide.findings import marked
-from jigcell.console.guide.known_photos import stored_photos
+from jigcell.console.guide.known_photos import removable_photos, stored_photos
 from jigcell.console.guide.uploads import MAX_PAGES, MAX_UPLOAD_BYTES, MAX_WAITING, Upload, Uploads
 from jigcell.console.wording import counted
 from jigcell.lid import count_sure
@@ -24,14 +24,19 @@ _LIMITS = (
 
 def album(run_state: RunState, uploads: Uploads) -> dict[str, Any]:
     counts = Counter(seen.photo for seen in list(run_state.guided.seen.values()))
+    lost = Counter(run_state.guided.seen[piece].photo for piece in list(run_state.inventory.lost))
+    removable = removable_photos(run_state)
     taken = [
         {
             "name": photo.name,
             "summary": photo.summary or counted(counts[photo.number], "piece"),
             "advice": photo.advice,
             "picture": f"api/marked/{photo.number}.jpg",
+            "photo": photo.number if photo.number in removable else None,
+            "unwanted": photo.number in uploads.unwanted,
         }
         for photo in stored_photos(run_state)
+        if not 0 < lost[photo.number] == counts[photo.number]
     ]
     return {
         "limits": _LIMITS,

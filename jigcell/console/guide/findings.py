@@ -11,12 +11,14 @@ from jigcell.console.wording import counted
 from jigcell.events import StoredPhoto
 from jigcell.geometry.curves import Points, resample, signed_area
 from jigcell.lid.photo import reduced
+from jigcell.lid.recognition import Content, content_of
 from jigcell.vision.blobs import elongation
 from jigcell.vision.dataset import Detections
 from jigcell.vision.detect import HARMLESS, Photo, Reason, Reject
 from jigcell.vision.drawing import ALERT, SEAM, Colour, draw_lines, encoded
 from jigcell.vision.left_out import lost_pieces
 from jigcell.vision.raster import Image, as_bgr, rescaled
+from jigcell.vision.touching import has_two_knobs_on_a_side
 from jigcell.vision.visibility import best_card, is_spoiled
 
 # All assumed.
@@ -24,6 +26,7 @@ _MIN_PIECE_PX = 70  # Smaller pieces are often found, but match poorly.
 _MAX_SPOILED_SHARE = 0.5
 _MIN_BUILT_PIECES = 5  # A clump of so many may be a built part.
 _MAX_ELONGATION = 5  # A longer shape is the edge of a card or a table.
+_FEW = 4  # A photo of the wrong kind yields no more false pieces than this.
 _RING_POINTS = 48
 _SHOWN_PX = 1200
 _FOUND: Colour = (255, 194, 76)
@@ -70,11 +73,14 @@ def _summary(photo: Photo) -> str:
     if loose:
         parts.append(counted(loose, "loose piece" if sections else "piece"))
     if repeats:
-        parts.append(f"{counted(repeats, 'piece')} that another photo shows too")
+        parts.append(f"{counted(repeats, 'piece')} already counted")
     return f"Found {', and '.join(parts) or 'no pieces'}"
 
 
 def _advice(photo: Photo, missed: Sequence[tuple[Reject, int]]) -> Iterator[str]:
+    if mistake := _other_kind(photo):
+        yield mistake
+        return
     if not photo.detections:
         if not any(reject.reason in HARMLESS - {Reason.MARKER} for reject in photo.rejects):
             yield "Take it again from straight above, with the pieces apart on a plain surface of another colour."
@@ -94,6 +100,20 @@ def _advice(photo: Photo, missed: Sequence[tuple[Reject, int]]) -> Iterator[str]
         yield "The pieces are too small to match well. Take it again from closer, or at a higher resolution."
     elif sum(is_spoiled(seen.piece, photo.surface_lab) for seen in loose) > _MAX_SPOILED_SHARE * len(loose):
         yield f"Many edges are hard to see. The guide will ask less if you take it again on {_surface(photo)}."
+
+
+def _other_kind(photo: Photo) -> str | None:
+    """Advice for a photo that seems to have been added as the wrong kind."""
+    if any(seen.piece.built for seen in photo.detections):
+        return None
+    found = photo.detections
+    block = len(found) <= _FEW and any(has_two_knobs_on_a_side(seen.piece) for seen in found)
+    if block or sum(seen.split for seen in found) > max(_FEW, len(found) / 2):
+        return "This looks like joined pieces, or a picture. If so, remove it, and add it as a built part or the lid."
+    content = content_of(photo)
+    if content is Content.PICTURE or (content is Content.UNCLEAR and len(found) <= _FEW):
+        return "The surface is not plain. If this is the box, remove it, and add it as the lid. If not, take it again."
+    return None
 
 
 def _surface(photo: Photo) -> str:

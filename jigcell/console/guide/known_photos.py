@@ -1,7 +1,7 @@
 """Joins new photos to those that a run has already, so that all their pieces can be matched together again."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,8 +38,15 @@ def stored_photos(run_state: RunState) -> list[StoredPhoto]:
     return guided.photos.photos or [StoredPhoto(number=number, name=name) for number, name in sorted(names.items())]
 
 
-def with_new_photos(run_state: RunState, folder: Path, new: Sequence[Photo]) -> PhotoSet:
-    """Raises `InputError` if the photos cannot be used together."""
+def removable_photos(run_state: RunState) -> set[int]:
+    """The numbers of the photos that have pieces in the run, none of them placed."""
+    inventory, seen = run_state.inventory, run_state.guided.seen
+    in_use, placed = ({seen[piece].photo for piece in list(each)} for each in (inventory.poses, inventory.placed))
+    return in_use - placed
+
+
+def with_new_photos(run_state: RunState, folder: Path, new: Sequence[Photo], gone: Collection[int]) -> PhotoSet:
+    """No new view is merged with a piece that is `gone`. Raises `InputError` if the photos do not go together."""
     stored = stored_photos(run_state)
     old, ids = _restored(run_state, folder, stored, _typical_size([seen for p in new for seen in p.detections]))
     photos = [*old, *with_unique_sections(new, old)]
@@ -48,7 +55,8 @@ def with_new_photos(run_state: RunState, folder: Path, new: Sequence[Photo]) -> 
     photo_of = {seen: number for number, photo in enumerate(photos) for seen in photo.detections}
     dropped: set[Detection] = set()
     twice = Counter[int]()
-    for views in _views_of_each(merge_repeats(photos)[1]):
+    present = [replace(p, detections=[seen for seen in p.detections if ids.get(seen) not in gone]) for p in photos]
+    for views in _views_of_each(merge_repeats(present)[1]):
         known = [ids[seen] for seen in views if seen in ids]
         latest = max(views, key=lambda seen: photo_of[seen])
         if len(known) > 1 or latest in ids:

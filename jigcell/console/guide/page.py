@@ -8,6 +8,8 @@ from jigcell.cell import RunState, State
 from jigcell.console.guide.uploads import Uploads
 from jigcell.console.shared_state import POLL_S, Declined, SharedState
 from jigcell.drivers import Stopped
+from jigcell.options import MIN_BOX_PIECES
+from jigcell.vision.piece import MAX_PIECES
 
 StepReply = Literal["fits", "does_not_fit", "unsure", "done", "skip", "retry", "undo", "photos", "turn"]
 
@@ -23,7 +25,9 @@ class Guide(SharedState):
         super().__init__()
         self.run_state, self.uploads = run_state or RunState(), uploads
         self.box_pieces: int | None = None
-        """The box's count, if it has been typed on the page and not yet taken in."""
+        """The box's count, if it has been typed on the page and not yet taken in. It is 0 if it has been cleared."""
+        self.taking_photos = ""
+        """How far the work on new photos has come, while it lasts."""
         self.ending: dict[str, Any] | None = None
         self._step: dict[str, Any] | None = None
         self._replies: dict[int, StepReply] = {}
@@ -39,7 +43,7 @@ class Guide(SharedState):
             raise Declined("That is no answer to this step.")
         if reply == "photos":
             self._require_photos(box_pieces)
-            self.box_pieces = box_pieces
+            self.box_pieces, self.taking_photos = box_pieces, "Working"
         self._replies[number] = reply
 
     def stop(self) -> None:
@@ -49,7 +53,8 @@ class Guide(SharedState):
         step, run_state, guided = self._step, self.run_state, self.run_state.guided
         reading = self.cell is None or self.cell.state in _READING
         return {
-            "doing": "Looking at your pieces" if reading else "Thinking",
+            "doing": "Stopping" if self.dismissed else self.taking_photos or ("Matching" if reading else "Thinking"),
+            "unused_photos": bool(self.uploads and any(u.reading and u.reading.usable for u in self.uploads.waiting)),
             "step": step if step and step["number"] not in self._replies else None,
             "quarter_turns": guided.quarter_turns or 0,
             "size_known": guided.photos.size_known,
@@ -78,10 +83,13 @@ class Guide(SharedState):
 
     def _require_photos(self, box_pieces: int | None) -> None:
         readings = [upload.reading for upload in self.uploads.waiting] if self.uploads else []
+        unwanted, run_state = self.uploads.unwanted if self.uploads else set(), self.run_state
         if None in readings:
             raise Declined("Some photos are still being read. Wait a moment.")
-        if not self.run_state.inventory.shapes:
-            if not any(photo.detections for reading in readings if reading for photo in reading.photos):
-                raise Declined("Add a photo of the pieces first.")
-        elif not any(r and r.usable for r in readings) and box_pieces in (None, self.run_state.hints.pieces):
+        if box_pieces and not MIN_BOX_PIECES <= box_pieces <= MAX_PIECES:
+            raise Declined(f"A box has {MIN_BOX_PIECES} to {MAX_PIECES:,} pieces. Type its count, or leave that empty.")
+        kept = any(run_state.guided.seen[piece].photo not in unwanted for piece in run_state.inventory.poses)
+        if not (kept or any(photo.detections for reading in readings if reading for photo in reading.photos)):
+            raise Declined("Add a photo of the pieces first.")
+        if not (unwanted or box_pieces is not None or any(reading and reading.usable for reading in readings)):
             raise Declined("There are no new photos to use.")

@@ -8,12 +8,11 @@ from fastapi.responses import FileResponse, Response
 from starlette.requests import ClientDisconnect
 
 from jigcell.console.guide.album import album, marked_photo
+from jigcell.console.guide.known_photos import removable_photos, stored_photos
 from jigcell.console.guide.page import Guide, StepReply
 from jigcell.console.guide.uploads import PhotoKind, Uploads
 from jigcell.console.shared_state import Declined
-from jigcell.options import MIN_BOX_PIECES
 from jigcell.outputs import LID_COPY
-from jigcell.vision.piece import MAX_PIECES
 
 UPLOAD_PATH = "/api/uploads"
 _MAX_NAME = 255  # As in most file systems.
@@ -24,7 +23,7 @@ def add_guide_routes(app: FastAPI, guide: Guide) -> None:
     async def reply(
         step: Annotated[int, Body()],
         reply: Annotated[StepReply, Body()],
-        box_pieces: Annotated[int | None, Body(ge=MIN_BOX_PIECES, le=MAX_PIECES)] = None,
+        box_pieces: Annotated[int | None, Body()] = None,
     ) -> None:
         guide.reply(step, reply, box_pieces)
 
@@ -65,11 +64,18 @@ def _add_uploading(app: FastAPI, guide: Guide) -> None:
             content = await request.body()
         except ClientDisconnect:
             raise Declined(f"{name} did not arrive whole. Send it again.") from None
-        await run_in_threadpool(uploads().add, name, kind, content)
+        await run_in_threadpool(uploads().add, name, kind, content, {p.name for p in stored_photos(guide.run_state)})
 
     @app.post("/api/discard", status_code=204)
-    def discard(upload: Annotated[int, Body(embed=True)]) -> None:
-        uploads().remove(upload)
+    def discard(upload: Annotated[int | None, Body()] = None, photo: Annotated[int | None, Body()] = None) -> None:
+        if guide.taking_photos:
+            raise Declined("The photos are being taken in. Remove it afterwards.")
+        if upload is not None:
+            uploads().remove(upload)
+        elif photo is not None and photo in removable_photos(guide.run_state):
+            uploads().toggle_unwanted(photo)
+        else:
+            raise Declined("Only a photo whose pieces are all still loose can be removed.")
 
     @app.get("/api/uploads/{number}/{page}.jpg")
     def finding(number: int, page: int) -> Response:

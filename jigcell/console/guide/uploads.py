@@ -3,8 +3,9 @@
 Each is read at once on a thread of its own, and waits on the disk, so that a resumed run still has it.
 """
 
+import itertools
 import threading
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -76,6 +77,8 @@ class Uploads:
         self._waiting: dict[int, Upload] = {}
         self._reader = ThreadPoolExecutor(1, "uploads")
         self._next_number = 0
+        self.unwanted: set[int] = set()
+        """The numbers of the run's own photos that are to be removed."""
         for path in sorted(self._folder.glob("*.json")):
             with suppress(OSError, ValueError):  # Its upload was never acknowledged.
                 self._queue(int(path.stem), _Label.model_validate_json(path.read_bytes()))
@@ -85,8 +88,12 @@ class Uploads:
         with self._lock:
             return sorted(self._waiting.values(), key=lambda upload: upload.number)
 
-    def add(self, name: str, kind: PhotoKind, content: bytes) -> None:
+    def add(self, name: str, kind: PhotoKind, content: bytes, taken: Collection[str] = ()) -> None:
+        """A name that is waiting or `taken` gets a number, since some phones call every photo image.jpg."""
         with self._lock:
+            names = itertools.chain([name], (f"{name} ({copy})" for copy in itertools.count(2)))
+            in_use = {*taken, *(upload.name for upload in self._waiting.values())}
+            name = next(each for each in names if each not in in_use)
             if len(self._waiting) >= MAX_WAITING:
                 raise Declined(f"{MAX_WAITING} photos are waiting, the limit. Use them first, and then add more.")
             number, label = self._next_number, _Label(name=name, kind=kind)
@@ -105,6 +112,11 @@ class Uploads:
             self._path(number).with_suffix(".json").unlink()
             self._path(number).unlink()
             self._folder.rmdir()
+
+    def toggle_unwanted(self, photo: int) -> None:
+        with self._lock:
+            self.unwanted ^= {photo}
+            self.version += 1
 
     def reject(self, upload: Upload, error: str) -> None:
         upload.reading = Reading(error=error)

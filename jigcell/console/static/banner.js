@@ -27,9 +27,10 @@ function outOfTouch({ mode, heard_at, placed }) {
 
 /** The paragraphs before the to-do list, and those after it. */
 function wordsFor(status, mode) {
-  const { summary, run, failure, closed } = status;
-  const goOn = `${closed ? "To go on," : "To go on, close jigcell, and"} run: jigcell resume ${run} --console`;
-  const next = status.mode === "stopped" ? "Undo a mark or a skip below and resume, or end the run." : goOn;
+  const { summary, resume, failure, closed } = status;
+  const goOn = `${closed ? "To go on," : "To go on, close jigcell, and"} run: ${resume}`;
+  const undo = shown.orders?.length ? "Undo a mark or a skip below and resume" : "Resume";
+  const next = status.mode === "stopped" ? `${undo}, or end the run.` : goOn;
   const words = {
     lost: () => [outOfTouch(status), []],
     locked_out: () => [
@@ -68,6 +69,8 @@ export function showBanner(status, mode, map) {
 /** `order` is null once the run takes no more orders. */
 export function showOrders(orders, order) {
   if (orders === shown.orders && Boolean(order) === shown.open) return;
+  // After an undo, the next thing to do is in the banners above.
+  if (orders.length < shown.orders?.length && !byId("banner").hidden) scrollTo(0, 0);
   shown = { ...shown, orders, open: Boolean(order) };
   const line = ({ text, undo }) => {
     const button = { className: "once", ariaLabel: `Undo: ${text}`, onclick: () => order(undo) };

@@ -18,7 +18,7 @@ const model = new Model();
 const feed = new Feed(model, show);
 const map = new PuzzleMap(byId("map"), model);
 const photo = new PhotoView(byId("photo"));
-const album = new Album(showControls);
+const album = new Album(showControls, onPress);
 const redrawTurn = painter(byId("turn"), (...canvas) => step?.kind === "place" && drawTurn(...canvas, model, step));
 const replies = [...document.querySelectorAll("[data-reply]")];
 let [step, albumOpen, addingPhotos] = [null, false, false];
@@ -46,12 +46,12 @@ function show(status, changed) {
 function showProgress({ placed, pieces, left_s, paced, ended, doing, step: latest }) {
   setText("count", pieces ? `${placed} of ${pieces} placed` : "");
   setText("left", paced && !ended ? timeLeft(left_s) : "");
-  setText("doing", ended || latest || (settling && step?.kind !== "photos") ? "" : (doing ?? ""));
+  setText("doing", ended || latest || (settling && !addingPhotos) ? "" : (doing ?? ""));
   byId("progress").value = placed / pieces || 0;
 }
 
-function showConnection({ lost, locked_out: lockedOut, run }) {
-  const again = `If it was stopped, go on with: jigcell resume ${run ?? ""}`;
+function showConnection({ lost, locked_out: lockedOut, resume }) {
+  const again = resume ? `If it was stopped, go on with: ${resume}` : "";
   byId("connection").hidden = !lost && !lockedOut;
   setText(
     "connection",
@@ -73,14 +73,15 @@ function showControls() {
   }
   for (const id of ["stop", "open-album", "turn-picture"]) byId(id).hidden = ended;
   const warnings = status.warnings ?? [];
-  byId("warned").hidden = !warnings.length;
+  byId("warned").hidden = !warnings.length && !status.unused_photos;
   if (byId("warnings").textContent !== warnings.join("")) {
     byId("warnings").replaceChildren(...warnings.map((line) => make("p", {}, line)));
   }
-  setText("album-title", status.pieces ? "Your photos" : "Photograph your puzzle");
+  const title = status.pieces ? "Your photos" : "Photograph your puzzle";
+  setText("album-title", addingPhotos ? "Looking at your pieces. This can take a minute" : title);
   setText("close-album", warnings.length && !status.answered ? "Go on anyway" : "Back to the puzzle");
   byId("close-album").hidden = !status.pieces;
-  byId("close-album").ariaDisabled = byId("end").ariaDisabled = settling;
+  for (const button of document.querySelectorAll("#close-album, #end, #findings button")) button.ariaDisabled = settling;
   byId("use-photos").ariaDisabled = !open || album.busy || !album.hasNews;
   byId("end").hidden = !ended || status.closed;
 }
@@ -105,7 +106,8 @@ function showStep(status) {
   setText("done-label", DONE_LABELS[kind]);
   map.show(seen ? step : null, status);
   showLeftovers(step.ending?.leftovers ?? []);
-  if (kind === "finish") return say(kind, step.ending);
+  const unused = status.unused_photos && "Some photos have not been used yet. Press Photos.";
+  if (kind === "finish") return say(kind, { ...step.ending, note: unused });
   say(kind, wordsFor(step));
   setText("photo-title", kind === "lift" ? "Where it lay" : "Find it");
   setText("map-title", kind === "lift" ? "Take it from here" : "Put it here");
@@ -116,8 +118,8 @@ function showStep(status) {
 }
 
 function showEnd(status) {
-  const { summary, ending, run, failure, closed } = status;
-  const again = `Every answer is saved. To go on, or to add photos: jigcell resume ${run}`;
+  const { summary, ending, run, resume, failure, closed } = status;
+  const again = `Every answer is saved. To go on, or to add photos: ${resume}`;
   const finished = summary && summary.status !== "stopped";
   const title = finished ? ending.title : "Stopped for now";
   const lines = finished ? [...ending.lines] : [failure].filter(Boolean);
@@ -154,7 +156,10 @@ function onPress(button, action) {
   button.onclick = () => {
     if (settling || !button.offsetParent || button.ariaDisabled === "true") return;
     settling = true;
-    setTimeout(() => ((settling = false), showControls()), DOUBLE_TAP_MS);
+    setTimeout(() => {
+      settling = false;
+      showControls();
+    }, DOUBLE_TAP_MS);
     action();
     showControls();
   };
@@ -172,7 +177,11 @@ byId("open-album").onclick = () => {
   albumOpen = true;
   show(feed.status, false);
 };
-byId("stop").onclick = () => feed.send("stop");
+byId("stop").onclick = () => {
+  // A finger can hit it by mistake, and only the computer can start the guide again.
+  const byFinger = matchMedia("(pointer: coarse)").matches;
+  if (!byFinger || confirm("Stop for now? Everything is saved, but you will need the computer to go on.")) feed.send("stop");
+};
 addEventListener("keydown", ({ key, repeat, ctrlKey, metaKey, altKey }) => {
   if (repeat || ctrlKey || metaKey || altKey) return;
   replies.find((button) => button.dataset.reply === KEYS[key?.toLowerCase()])?.click();

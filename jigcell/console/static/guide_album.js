@@ -15,8 +15,9 @@ export class Album {
   #cards = new Map();
   #fetches = 0;
 
-  constructor(onChange) {
-    this.onChange = onChange;
+  /** `onPress(button, action)` guards a button against double taps. */
+  constructor(onChange, onPress) {
+    Object.assign(this, { onChange, onPress });
     for (const row of document.querySelectorAll("[data-photos]")) this.#addButtons(row, row.dataset.photos);
     byId("box-pieces").oninput = onChange;
   }
@@ -26,13 +27,13 @@ export class Album {
   }
 
   get hasNews() {
-    return this.#list.waiting.some(({ usable }) => usable) || this.boxPieces !== null;
+    return [...this.#list.waiting, ...this.#list.taken].some((each) => each.usable || each.unwanted) || this.boxPieces !== null;
   }
 
-  /** The box's count, if it has been changed. */
+  /** The box's count if it has been changed, and 0 if it has been cleared. */
   get boxPieces() {
-    const typed = byId("box-pieces").valueAsNumber;
-    return Number.isNaN(typed) || typed === this.#list.box_pieces ? null : typed;
+    const typed = Math.round(byId("box-pieces").valueAsNumber) || 0;
+    return typed === (this.#list.box_pieces ?? 0) ? null : typed;
   }
 
   /** Fetches the list if it is out of date. After a failure, the next call tries again. */
@@ -116,9 +117,11 @@ export class Album {
   }
 
   #card(entry) {
-    const { name, summary, advice, picture, upload, reading } = entry;
-    const removable = upload !== undefined || (!picture && !reading);
-    const remove = () => (upload === undefined ? this.#forget(entry) : post("discard", { upload }));
+    const { name, summary, advice, picture, upload, photo, unwanted, reading } = entry;
+    const onServer = (upload ?? photo ?? null) !== null;
+    const action = unwanted ? "Keep" : "Remove";
+    const button = (onServer || (!picture && !reading)) && make("button", { ariaLabel: `${action} ${name}` }, action);
+    if (button) this.onPress(button, () => (onServer ? post("discard", { upload, photo }) : this.#forget(entry)));
     const alt = `${name}. What was found is outlined in blue, and what was left out in orange.`;
     return make(
       "li",
@@ -126,8 +129,8 @@ export class Album {
       make(
         "header",
         {},
-        make("p", {}, make("b", {}, summary, reading && "\u2026"), make("span", {}, name)),
-        removable && make("button", { onclick: remove, ariaLabel: `Remove ${name}` }, "Remove"),
+        make("p", {}, make("b", {}, unwanted ? "It will be removed" : summary, reading && "\u2026"), make("span", {}, name)),
+        button,
       ),
       ...advice.map((line) => make("p", { className: "advice" }, line)),
       picture && make("img", { loading: "lazy", alt, src: picture }),
