@@ -7,7 +7,7 @@ from jigcell.solver.grid import Grid, as_grid, holes_of, slots_by_piece
 from jigcell.solver.islands import find_islands
 from jigcell.solver.lns import large_neighbourhood_search
 from jigcell.solver.recovery import built_first, from_islands
-from jigcell.solver.sections import with_whole_sections
+from jigcell.solver.sections import with_whole_sections, without_borrowed
 from jigcell.solver.weak import join_set, median_score, rigid_components
 
 # Chosen by trial on the benchmarks of docs/solver.md.
@@ -57,7 +57,8 @@ def _around_sections(costs: Costs, start: Grid, hints: BoxHints) -> tuple[Grid, 
     islands = find_islands(costs)
     costs = costs.with_typical(median_score(costs, *islands))
     grids.append(_improved(costs, from_islands(costs, built_first(costs, islands), hints)))
-    return min([grid for grid in grids if grid], key=costs.rank, default={}), islands
+    best = min([grid for grid in grids if grid], key=costs.rank, default={})
+    return without_borrowed(costs, best, islands), islands
 
 
 def _is_near(costs: Costs, grid: Grid) -> bool:

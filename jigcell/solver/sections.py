@@ -1,9 +1,10 @@
 """Keeps the sections that a person has already built in one piece. A section moves whole or not at all."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from jigcell.solver.costs import Costs
-from jigcell.solver.grid import HOLE, STEPS, WALL, Grid, moved, side_towards, slot_at, slots_by_piece
+from jigcell.solver.grid import HOLE, STEPS, WALL, Grid, facing, moved, side_towards, slot_at, slots_by_piece
 
 
 def section_patches(costs: Costs) -> list[Grid]:
@@ -20,6 +21,22 @@ def section_patches(costs: Costs) -> list[Grid]:
         waiting.difference_update(slots_by_piece(patch))
         patches.append(patch)
     return sorted(patches, key=len, reverse=True)
+
+
+def without_borrowed(costs: Costs, grid: Grid, islands: Sequence[Grid]) -> Grid:
+    """The grid less the pieces that fit better in the island of a section for which it has no place."""
+    where, kept = slots_by_piece(grid), dict(grid)
+    for island in islands:
+        members = slots_by_piece(island)
+        if (cells := costs.built.intersection(members)) and cells.isdisjoint(where):
+            for piece in members.keys() & where.keys():
+                here, there = (
+                    costs.placement_cost(patch[slot], facing(patch, slot))
+                    for patch, slot in ((grid, where[piece]), (island, members[piece]))
+                )
+                if there < here:
+                    kept[where[piece]] = HOLE
+    return kept
 
 
 def with_whole_sections(costs: Costs, grid: Grid) -> Grid:
