@@ -81,7 +81,7 @@ class Sight:
         self._rivals = np.maximum(np.where(on_frame, (on_frame & ~flat).sum() / 2, (~on_frame & ~flat).sum()), 1)
         """How many sides each one could join, by its flat neighbours alone."""
         matrix = _symmetric(self._a, self._b, self._likelihoods, count).astype(np.float64)
-        totals = matrix.sum(axis=1)[self._joining]
+        totals = matrix.sum(axis=1)[self._joining[~matches.sides.made_up[self._joining]]]
         typical = max(float(np.median(totals)) if len(totals) else 0, 1e-12)
         self._scales = _balancing_scales(matrix / typical) * np.sqrt(self._rivals / typical)
 
