@@ -7,7 +7,9 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.run
 	$(BIN)/jigcell simulate --world cardboard
 
+# Many tests start jigcell, and each would compile it again where Python is told to keep no bytecode.
 test: $(VENV)/.test
+	$(BIN)/python -m compileall -q jigcell compat
 	$(BIN)/pytest -n auto --dist worksteal
 
 lint: $(VENV)/.lint

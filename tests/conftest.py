@@ -4,6 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# The workers fill the cores already, so these libraries' own threads would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("quick")
 

@@ -4,6 +4,12 @@ import pytest
 
 from tests.console.served import PATIENCE_S, Served
 
+UNUSED_FEATURES = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,SpareRendererForSitePerProcess,"
+    "MediaRouter,DialMediaRouteProvider,OptimizationHints,Translate,HttpsUpgrades,PaintHolding"
+)
+"""Chromium's own toolbar costs each test over a second. The rest are Playwright's choice, which this list replaces."""
+
 
 @pytest.fixture(scope="package")
 def browser():
@@ -13,7 +19,7 @@ def browser():
         pytest.skip("the browser tests need Chromium on the PATH: apt-get install chromium")
     playwright.expect.set_options(timeout=1000 * PATIENCE_S)
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
+        yield driver.chromium.launch(executable_path=chromium, args=[f"--disable-features={UNUSED_FEATURES}"])
 
 
 @pytest.fixture

@@ -118,15 +118,6 @@ def test_a_person_undoes_doubts_skips_and_goes_on_another_day(serve, page, tmp_p
     assert jigcell("replay", folder)[0] == 0
 
 
-def test_a_person_completes_a_real_puzzle(serve, page, tmp_path, data):
-    puzzle = data / "puzzles" / "green-24"
-    truth = json.loads((puzzle / "truth.json").read_text())["pieces"]
-    person = Person(serve("guide", puzzle / "images", "--out", tmp_path), page, truth)
-    person.hurried = True
-    person.finish()
-    person.check_instructions()
-
-
 def test_photos_with_no_pieces_are_refused(jigcell, tmp_path):
     blank = save(tmp_path / "blank.png", np.full((300, 400, 3), 90, np.uint8))
     status, _, errors = jigcell("guide", blank, "--out", tmp_path / "run", "--port", 0)

@@ -130,9 +130,11 @@ def test_the_guide_goes_on_elsewhere_when_the_first_pieces_cannot_be_found(serve
     puzzle = data / "puzzles" / "green-24"
     truth = json.loads((puzzle / "truth.json").read_text())["pieces"]
     person = Person(serve("guide", puzzle / "images", "--out", tmp_path), page, truth)
-    for reply in ("done", "skip", "skip"):
+    person.look()
+    person.answer()
+    for _ in range(2):
         person.look()
-        person.reply(reply)
+        person.press("Can't find it")
     person.look()
     expect(page.locator("#title")).to_contain_text("Go on elsewhere")
     person.hurried = True
@@ -145,6 +147,7 @@ def test_the_guide_goes_on_elsewhere_when_the_first_pieces_cannot_be_found(serve
     expect(page.locator(".note")).to_contain_text("Slide them together")
     person.answer()
     person.finish()
+    person.check_instructions()
     assert person.lifted == []
 
 
