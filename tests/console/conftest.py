@@ -19,7 +19,9 @@ def browser():
         pytest.skip("the browser tests need Chromium on the PATH: apt-get install chromium")
     playwright.expect.set_options(timeout=1000 * PATIENCE_S)
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=[f"--disable-features={UNUSED_FEATURES}"])
+        yield driver.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", f"--disable-features={UNUSED_FEATURES}"]
+        )
 
 
 @pytest.fixture

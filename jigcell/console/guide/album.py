@@ -33,7 +33,7 @@ def album(run_state: RunState, uploads: Uploads) -> dict[str, Any]:
             "advice": photo.advice,
             "picture": f"api/marked/{photo.number}.jpg",
             "photo": photo.number if photo.number in removable else None,
-            "unwanted": photo.number in uploads.unwanted,
+            "unwanted": photo.number in uploads.unwanted & removable,
         }
         for photo in stored_photos(run_state)
         if not 0 < lost[photo.number] == counts[photo.number]

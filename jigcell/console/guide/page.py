@@ -31,7 +31,7 @@ class Guide(SharedState):
         self.ending: dict[str, Any] | None = None
         self._step: dict[str, Any] | None = None
         self._replies: dict[int, StepReply] = {}
-        # Numbers start from the clock, so that a page left open from an earlier session cannot answer a new step.
+        # Numbers start from the clock, so that a page left open from an earlier process cannot answer a new step.
         self._numbers = itertools.count(time.time_ns() // 1_000_000)
 
     def reply(self, number: int, reply: StepReply, box_pieces: int | None = None) -> None:

@@ -45,7 +45,7 @@ function wordsFor(status, mode) {
     incomplete: () => [["Left for you to do. Rows and columns count from the puzzle's top left on the map."], [next]],
     ended: () => (summary ? [summary.to_do, [goOn]] : [[failure || "jigcell has failed. The terminal says why."], []]),
   }[mode]?.();
-  if (closed && mode !== "locked_out") words[1].push("jigcell has exited, or is out of reach.");
+  if (words && closed && mode !== "locked_out") words[1].push("jigcell has exited, or is out of reach.");
   return words;
 }
 

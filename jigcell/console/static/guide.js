@@ -81,7 +81,8 @@ function showControls() {
   setText("album-title", addingPhotos ? "Looking at your pieces. This can take a minute" : title);
   setText("close-album", warnings.length && !status.answered ? "Go on anyway" : "Back to the puzzle");
   byId("close-album").hidden = !status.pieces;
-  for (const button of document.querySelectorAll("#close-album, #end, #findings button")) button.ariaDisabled = settling;
+  for (const button of document.querySelectorAll("#close-album, #end, #findings button"))
+    button.ariaDisabled = settling;
   byId("use-photos").ariaDisabled = !open || album.busy || !album.hasNews;
   byId("end").hidden = !ended || status.closed;
 }
@@ -180,7 +181,8 @@ byId("open-album").onclick = () => {
 byId("stop").onclick = () => {
   // A finger can hit it by mistake, and only the computer can start the guide again.
   const byFinger = matchMedia("(pointer: coarse)").matches;
-  if (!byFinger || confirm("Stop for now? Everything is saved, but you will need the computer to go on.")) feed.send("stop");
+  if (!byFinger || confirm("Stop for now? Everything is saved, but you will need the computer to go on."))
+    feed.send("stop");
 };
 addEventListener("keydown", ({ key, repeat, ctrlKey, metaKey, altKey }) => {
   if (repeat || ctrlKey || metaKey || altKey) return;

@@ -27,7 +27,10 @@ export class Album {
   }
 
   get hasNews() {
-    return [...this.#list.waiting, ...this.#list.taken].some((each) => each.usable || each.unwanted) || this.boxPieces !== null;
+    return (
+      [...this.#list.waiting, ...this.#list.taken].some((each) => each.usable || each.unwanted) ||
+      this.boxPieces !== null
+    );
   }
 
   /** The box's count if it has been changed, and 0 if it has been cleared. */
@@ -45,7 +48,9 @@ export class Album {
 
   async #fetch() {
     const asked = ++this.#fetches;
-    const list = await fetch("api/album").then((response) => response.ok && response.json()).catch(() => null);
+    const list = await fetch("api/album")
+      .then((response) => response.ok && response.json())
+      .catch(() => null);
     if (!list || asked !== this.#fetches) return Boolean(list);
     if (list.box_pieces !== this.#list.box_pieces) byId("box-pieces").value = list.box_pieces ?? "";
     this.#list = list;
@@ -129,7 +134,12 @@ export class Album {
       make(
         "header",
         {},
-        make("p", {}, make("b", {}, unwanted ? "It will be removed" : summary, reading && "\u2026"), make("span", {}, name)),
+        make(
+          "p",
+          {},
+          make("b", {}, unwanted ? "It will be removed" : summary, reading && "\u2026"),
+          make("span", {}, name),
+        ),
         button,
       ),
       ...advice.map((line) => make("p", { className: "advice" }, line)),

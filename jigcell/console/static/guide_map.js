@@ -70,7 +70,8 @@ export class PuzzleMap {
     const [[left, right], [top, bottom]] = [width, height].map((px, axis) => {
       const span = (px / CLOSE_UP_PIECE_PX) * PIECE_MM;
       const [low, high] = [home[axis] - PIECE_MM / 2, home[axis + 2] + PIECE_MM / 2];
-      const from = high - low < span ? (low + high - span) / 2 : Math.min(Math.max(focus[axis] - span / 2, low), high - span);
+      const from =
+        high - low < span ? (low + high - span) / 2 : Math.min(Math.max(focus[axis] - span / 2, low), high - span);
       return [from, from + span];
     });
     this.view.frame([left, top, right, bottom]);

@@ -29,7 +29,11 @@ export class PhotoView {
     while (photo === this.#photo && !photo.image) {
       this.#report(photo, photo.trouble ?? "Loading the photo");
       const response = await fetch(`api/photos/${photo.number}.jpg`).catch(() => null);
-      if (response?.ok) photo.image = await response.blob().then(createImageBitmap).catch(() => null);
+      if (response?.ok)
+        photo.image = await response
+          .blob()
+          .then(createImageBitmap)
+          .catch(() => null);
       if (photo.image) return this.#report(photo, "");
       const missing = response?.status === 404;
       this.#report(photo, missing ? "This photo is missing from the run's folder" : "No photo yet. Trying again");

@@ -8,7 +8,8 @@ function turning({ turn_deg: turn }) {
 }
 
 function placingNote({ piece, joins, undone, unsure_before: unsure, refused_before: refused, bridges, apart }) {
-  if (undone === "fits" || undone === "done") return `Undone: take piece ${piece} off the table, and then answer again.`;
+  if (undone === "fits" || undone === "done")
+    return `Undone: take piece ${piece} off the table, and then answer again.`;
   if (undone && undone !== "photos") return "Your last answer is undone.";
   if (unsure) return "You were unsure, but it is all that is left to try. Look again, or press Can't find it.";
   if (refused) return "You turned it down here, but nothing fits better. Check its neighbours too.";
