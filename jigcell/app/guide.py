@@ -160,7 +160,7 @@ def _serve(
         person = HumanManipulator(page, journal.write, run_state, first, take)
         cell = Cell(person, journal, run_state, _SETTINGS, person, lid=on_lid)
         page.follow(folder, journal.events, cell)
-        with serving_page(page, address, frontend, "guide"), frontend.stopping_with(page.stop):
+        with serving_page(page, address, frontend, "guide"), frontend.stopping_with(page.dismiss):
             frontend.say("Every answer is saved. Stop there, or with Ctrl-C.")
             cell.run(start)
             if not journal.events:

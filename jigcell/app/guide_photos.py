@@ -57,7 +57,7 @@ def take_uploads(folder: Path, page: Guide, record: events.Recorder) -> None:
     """Record the photos that are waiting. Those that cannot be used stay on the page, with the reason."""
     assert page.uploads
     waiting = [upload for upload in page.uploads.waiting if upload.reading]
-    usable = [upload for upload in waiting if upload.reading and upload.reading.usable]
+    usable = [upload for upload in waiting if upload.usable]
     try:
         for event in _events_for(usable, page.uploads.unwanted, folder, page):
             record(event)
@@ -66,7 +66,7 @@ def take_uploads(folder: Path, page: Guide, record: events.Recorder) -> None:
             page.uploads.remove(upload.number)
     except InputError as error:
         for upload in usable:
-            if not isinstance(error, AlreadyKnown) or (upload.reading and error.photo in upload.reading.photos):
+            if not isinstance(error, AlreadyKnown) or error.photo in upload.photos:
                 page.uploads.reject(upload, str(error))
     finally:
         page.taking_photos = ""
@@ -78,7 +78,7 @@ def _events_for(uploads: Sequence[Upload], unwanted: set[int], folder: Path, pag
         page.taking_photos = f"Working: {stage} of 3"
 
     run_state, inventory = page.run_state, page.run_state.inventory
-    new = [photo for upload in uploads if upload.reading for photo in upload.reading.photos if photo.detections]
+    new = [photo for upload in uploads for photo in upload.photos]
     count = run_state.hints.pieces if page.box_pieces is None else page.box_pieces or None
     box = Box(_lid(folder, run_state, uploads), BoxHints(run_state.hints.size, count))
     removed = unwanted & removable_photos(run_state)
@@ -141,8 +141,8 @@ def _in_place(found: Sequence[events.PieceFound], run_state: RunState, gone: set
 def _lid(folder: Path, run_state: RunState, uploads: Sequence[Upload]) -> Lid | None:
     """The latest lid to be uploaded, or else the run's own."""
     for upload in reversed(uploads):
-        if upload.reading and upload.reading.lid is not None:
-            return Lid(Path(upload.name), upload.reading.lid)
+        if upload.lid is not None:
+            return Lid(Path(upload.name), upload.lid)
     if name := run_state.guided.photos.lid:
         with suppress(InputError):
             return Lid(Path(name), read_lid(folder / LID_COPY))

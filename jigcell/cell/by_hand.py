@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from jigcell.cell.plan import Plan
 from jigcell.cell.policy import Choice, PolicyFactory
-from jigcell.cell.run_state import SKIPPED, RunState
+from jigcell.cell.run_state import RunState
 from jigcell.cell.sequencing import start_pose
 from jigcell.config.table import Area, CellSettings
 from jigcell.events import PlanRevised
@@ -94,9 +94,9 @@ def _fresh_start(run_state: RunState) -> int | None:
 
 def _without_skipped(run_state: RunState) -> PlanRevised | None:
     """The solver's plan with a gap, if the only news is a piece that cannot be found. It still belongs there."""
-    plan, set_aside = run_state.plan, run_state.inventory.set_aside
+    plan = run_state.plan
     skipped = run_state.absent - plan.absent
-    if not skipped or any(set_aside.get(piece) != SKIPPED for piece in skipped):
+    if not skipped or not skipped.issubset(run_state.skipped):
         return None
     if plan is not run_state.proposal or run_state.rematched or run_state.pending_failure:
         return None

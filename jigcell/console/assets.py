@@ -62,8 +62,13 @@ def matrix_scores(matches: Matches | None) -> dict[str, Any]:
 
 
 def read_portrait(folder: Path, piece: int) -> Image | None:
+    return read_picture(folder / "pieces" / f"{piece}.jpg")
+
+
+def read_picture(path: Path) -> Image | None:
+    """One of a run's own pictures, or None if it is missing or damaged."""
     try:
-        image = cv2.imdecode(np.fromfile(folder / "pieces" / f"{piece}.jpg", np.uint8), cv2.IMREAD_COLOR)
+        image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
     except (OSError, cv2.error):
         return None
     return None if image is None else np.asarray(image, np.uint8)

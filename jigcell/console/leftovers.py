@@ -55,11 +55,7 @@ def ending_of(run_state: RunState) -> Ending:
 def refused_pieces(run_state: RunState) -> set[int]:
     """The pieces that are not placed, and that the person has turned down somewhere."""
     refused = {trial.piece for trial in run_state.evidence if trial.verdict == Verdict.INCORRECT}
-    return {
-        piece
-        for piece in refused - run_state.inventory.placed - run_state.inventory.lost
-        if run_state.inventory.set_aside.get(piece) != SKIPPED
-    }
+    return refused.difference(run_state.inventory.placed, run_state.inventory.lost, run_state.skipped)
 
 
 def _reason(run_state: RunState, piece: int, refused: bool) -> str:

@@ -21,7 +21,7 @@ from jigcell.cell.beliefs.site import Site
 from jigcell.cell.frame_first import FrameFirstPolicy
 from jigcell.cell.plan import Plan
 from jigcell.cell.policy import Choice
-from jigcell.cell.run_state import SKIPPED, RunState, canonical_join
+from jigcell.cell.run_state import RunState, canonical_join
 from jigcell.cell.sequencing import options, start_pose, task_for
 from jigcell.config import InputError
 from jigcell.config.table import Area, CellSettings
@@ -227,7 +227,7 @@ class BeliefPolicy:
 
     def _is_walled_in(self, run_state: RunState) -> bool:
         """Whether a person has just failed to find a second piece, with next to nothing grown."""
-        skipped = {piece for piece, why in run_state.inventory.set_aside.items() if why == SKIPPED}
+        skipped = set(run_state.skipped)
         early = run_state.guided.active and self._is_grown(run_state) and not run_state.build.braced
         return early and bool(run_state.inventory.placed and len(skipped) > 1 and skipped - run_state.plan.absent)
 

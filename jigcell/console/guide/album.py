@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from jigcell.cell import RunState
+from jigcell.console.assets import read_picture
 from jigcell.console.guide.findings import marked
 from jigcell.console.guide.known_photos import removable_photos, stored_photos
 from jigcell.console.guide.uploads import MAX_PAGES, MAX_UPLOAD_BYTES, MAX_WAITING, Upload, Uploads
@@ -49,12 +49,9 @@ def album(run_state: RunState, uploads: Uploads) -> dict[str, Any]:
 
 def marked_photo(run_state: RunState, folder: Path, number: int) -> bytes | None:
     photo = next((photo for photo in stored_photos(run_state) if photo.number == number), None)
-    try:
-        picture = cv2.imdecode(np.fromfile(folder / "photos" / f"{number}.jpg", np.uint8), cv2.IMREAD_COLOR)
-    except (OSError, cv2.error):
-        return None
+    picture = read_picture(folder / "photos" / f"{number}.jpg")
     rings = [np.array(seen.ring_px) for seen in list(run_state.guided.seen.values()) if seen.photo == number]
-    return None if photo is None or picture is None else marked(np.asarray(picture, np.uint8), rings, photo)
+    return None if photo is None or picture is None else marked(picture, rings, photo)
 
 
 def _entries(upload: Upload) -> Iterator[dict[str, Any]]:
@@ -66,7 +63,7 @@ def _entries(upload: Upload) -> Iterator[dict[str, Any]]:
     for photo, _ in reading.findings if reading else ():
         picture = f"api/uploads/{upload.number}/{photo.number}.jpg"
         words = photo.model_dump(include={"name", "summary", "advice"})
-        yield entry | words | {"picture": picture, "usable": bool(reading and reading.usable)}
+        yield entry | words | {"picture": picture, "usable": upload.usable}
 
 
 def _lid(run_state: RunState) -> Iterator[dict[str, Any]]:

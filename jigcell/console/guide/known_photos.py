@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from jigcell.cell import RunState
 from jigcell.config import InputError
+from jigcell.console.assets import read_picture
 from jigcell.console.guide.import_photos import PhotoSet
 from jigcell.events import StoredPhoto
 from jigcell.geometry.curves import as_curve, as_points, signed_area
@@ -116,14 +116,9 @@ def _restored(
 
 def _photo(folder: Path, stored: StoredPhoto, detections: list[Detection]) -> Photo:
     path = folder / "photos" / f"{stored.number}.jpg"
-    try:
-        content = path.read_bytes()
-        picture = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_GRAYSCALE)
-    except (OSError, cv2.error):
-        picture = None
-    if picture is None:
+    if (picture := read_picture(path)) is None:
         raise InputError(f"The copy of {stored.name}, {path}, is missing or damaged. Restore it, or start a new guide.")
-    return Photo(stored.name, (picture.shape[1], picture.shape[0]), detections, [], content, 1.0)
+    return Photo(stored.name, (picture.shape[1], picture.shape[0]), detections, [], path.read_bytes(), 1.0)
 
 
 def with_unique_sections(new: Sequence[Photo], old: Sequence[Photo]) -> list[Photo]:

@@ -46,15 +46,12 @@ class Guide(SharedState):
             self.box_pieces, self.taking_photos = box_pieces, "Working"
         self._replies[number] = reply
 
-    def stop(self) -> None:
-        self.dismiss()
-
     def status(self) -> dict[str, Any]:
         step, run_state, guided = self._step, self.run_state, self.run_state.guided
         reading = self.cell is None or self.cell.state in _READING
         return {
             "doing": "Stopping" if self.dismissed else self.taking_photos or ("Matching" if reading else "Thinking"),
-            "unused_photos": bool(self.uploads and any(u.reading and u.reading.usable for u in self.uploads.waiting)),
+            "unused_photos": bool(self.uploads and any(upload.usable for upload in self.uploads.waiting)),
             "step": step if step and step["number"] not in self._replies else None,
             "quarter_turns": guided.quarter_turns or 0,
             "size_known": guided.photos.size_known,
@@ -82,14 +79,14 @@ class Guide(SharedState):
         return self._replies.pop(number)
 
     def _require_photos(self, box_pieces: int | None) -> None:
-        readings = [upload.reading for upload in self.uploads.waiting] if self.uploads else []
+        waiting = self.uploads.waiting if self.uploads else []
         unwanted, run_state = self.uploads.unwanted if self.uploads else set(), self.run_state
-        if None in readings:
+        if any(upload.reading is None for upload in waiting):
             raise Declined("Some photos are still being read. Wait a moment.")
         if box_pieces and not MIN_BOX_PIECES <= box_pieces <= MAX_PIECES:
             raise Declined(f"A box has {MIN_BOX_PIECES} to {MAX_PIECES:,} pieces. Type its count, or leave that empty.")
         kept = any(run_state.guided.seen[piece].photo not in unwanted for piece in run_state.inventory.poses)
-        if not (kept or any(photo.detections for reading in readings if reading for photo in reading.photos)):
+        if not (kept or any(upload.photos for upload in waiting)):
             raise Declined("Add a photo of the pieces first.")
-        if not (unwanted or box_pieces is not None or any(reading and reading.usable for reading in readings)):
+        if not (unwanted or box_pieces is not None or any(upload.usable for upload in waiting)):
             raise Declined("There are no new photos to use.")

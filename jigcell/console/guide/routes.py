@@ -29,7 +29,7 @@ def add_guide_routes(app: FastAPI, guide: Guide) -> None:
 
     @app.post("/api/stop", status_code=204)
     async def stop() -> None:
-        guide.stop()
+        guide.dismiss()
 
     @app.get("/api/photos/{number}.jpg")
     def photo(number: int) -> Response:

@@ -55,10 +55,6 @@ class Reading:
     """For each page, the words and the marked picture."""
     error: str = ""
 
-    @property
-    def usable(self) -> bool:
-        return self.lid is not None or any(photo.detections for photo in self.photos)
-
 
 @dataclass(eq=False)
 class Upload:
@@ -67,6 +63,19 @@ class Upload:
     kind: PhotoKind
     reading: Reading | None = field(default=None, repr=False)
     """None until it has been read."""
+
+    @property
+    def photos(self) -> list[Photo]:
+        """Its pages that show pieces."""
+        return [photo for photo in self.reading.photos if photo.detections] if self.reading else []
+
+    @property
+    def lid(self) -> Image | None:
+        return self.reading.lid if self.reading else None
+
+    @property
+    def usable(self) -> bool:
+        return self.lid is not None or bool(self.photos)
 
 
 class Uploads:
